@@ -1,0 +1,136 @@
+//! The cards that the simulator can pose as, and the limits that they share.
+
+use crate::lanes::WARP_SIZE;
+
+pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
+pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+pub const SHARED_WITHOUT_OPT_IN: u32 = 48 << 10;
+pub const CONSTANT_BYTES: u32 = 64 << 10;
+const REGISTERS_PER_SM: u32 = 65_536;
+
+pub struct Card {
+    pub model: &'static str,
+    /// The compute capability, as in `sm_90`.
+    pub architecture: u32,
+    pub memory_gib: usize,
+    pub sms: u32,
+    pub threads_per_sm: u32,
+    blocks_per_sm: u32,
+    shared_kib_per_sm: u32,
+    l2_mib: u32,
+    clock_mhz: u32,
+    memory_clock_mhz: u32,
+    bus_bits: u32,
+    fp32_to_fp64_ratio: u32,
+}
+
+/// The first is the default.
+#[rustfmt::skip]
+pub static CARDS: [Card; 6] = [
+    Card::new("H100",     90,  80, [132, 2048, 32, 228, 50, 1980,  2619, 5120,  2]),
+    Card::new("T4",       75,  16, [ 40, 1024, 16,  64,  4, 1590,  5001,  256, 32]),
+    Card::new("A100",     80,  40, [108, 2048, 32, 164, 40, 1410,  1215, 5120,  2]),
+    Card::new("RTX 3090", 86,  24, [ 82, 1536, 16, 100,  6, 1695,  9751,  384, 64]),
+    Card::new("RTX 4090", 89,  24, [128, 1536, 24, 100, 72, 2520, 10501,  384, 64]),
+    Card::new("RTX 5090", 120, 32, [170, 1536, 24, 100, 96, 2407, 14001,  512, 64]),
+];
+
+impl Card {
+    const fn new(
+        model: &'static str,
+        architecture: u32,
+        memory_gib: usize,
+        figures: [u32; 9],
+    ) -> Self {
+        let [
+            sms,
+            threads_per_sm,
+            blocks_per_sm,
+            shared_kib_per_sm,
+            l2_mib,
+            clock_mhz,
+            memory_clock_mhz,
+            bus_bits,
+            fp32_to_fp64_ratio,
+        ] = figures;
+        Self {
+            model,
+            architecture,
+            memory_gib,
+            sms,
+            threads_per_sm,
+            blocks_per_sm,
+            shared_kib_per_sm,
+            l2_mib,
+            clock_mhz,
+            memory_clock_mhz,
+            bus_bits,
+            fp32_to_fp64_ratio,
+        }
+    }
+
+    pub fn target(&self) -> String {
+        format!("sm_{}", self.architecture)
+    }
+
+    fn reserved_shared(&self) -> u32 {
+        if self.architecture >= 80 { 1024 } else { 0 }
+    }
+
+    pub fn shared_with_opt_in(&self) -> u32 {
+        (self.shared_kib_per_sm << 10) - self.reserved_shared()
+    }
+
+    /// How many blocks one SM holds at once.
+    pub fn resident_blocks(&self, threads: u32, registers: u32, shared_bytes: usize) -> u32 {
+        let warps = threads.div_ceil(WARP_SIZE as u32);
+        let granule = if self.architecture >= 80 { 128 } else { 256 };
+        let shared = (shared_bytes + self.reserved_shared() as usize).next_multiple_of(granule);
+        let by_shared = ((self.shared_kib_per_sm as usize) << 10) / shared.max(1);
+        let warp_slots = warps_that_fit(registers).min(self.threads_per_sm / WARP_SIZE as u32);
+        (warp_slots / warps)
+            .min(by_shared as u32)
+            .min(self.blocks_per_sm)
+    }
+
+    /// The value of a `CUdevice_attribute`. Features that are not listed are absent, hence 0.
+    pub fn attribute(&self, attribute: u32, ordinal: u32) -> u32 {
+        match attribute {
+            1 => MAX_THREADS_PER_BLOCK,
+            2..=4 => MAX_BLOCK[attribute as usize - 2],
+            5..=7 => MAX_GRID[attribute as usize - 5],
+            8 => SHARED_WITHOUT_OPT_IN,
+            9 => CONSTANT_BYTES,
+            10 => WARP_SIZE as u32,
+            11 => i32::MAX as u32, // pitch
+            12 | 82 => REGISTERS_PER_SM,
+            13 => self.clock_mhz * 1000,
+            14 => 512, // texture alignment
+            16 => self.sms,
+            33 => ordinal + 1, // PCI bus
+            36 => self.memory_clock_mhz * 1000,
+            37 => self.bus_bits,
+            38 => self.l2_mib << 20,
+            39 => self.threads_per_sm,
+            40 => 3, // copy engines
+            75 => self.architecture / 10,
+            76 => self.architecture % 10,
+            81 => self.shared_kib_per_sm << 10,
+            87 => self.fp32_to_fp64_ratio,
+            97 => self.shared_with_opt_in(),
+            106 => self.blocks_per_sm,
+            111 => self.reserved_shared(),
+            // Overlapped copies, mapped host memory, concurrent kernels, unified addressing, stream
+            // priorities, both L1 caches, managed memory (also concurrently) and memory pools.
+            15 | 19 | 31 | 41 | 78 | 79 | 80 | 83 | 89 | 115 => 1,
+            _ => 0,
+        }
+    }
+}
+
+/// Each quarter of an SM has its own register file, and hands out registers eight at a time.
+pub fn warps_that_fit(registers_per_thread: u32) -> u32 {
+    let per_warp = registers_per_thread.max(1).next_multiple_of(8) * WARP_SIZE as u32;
+    REGISTERS_PER_SM / 4 / per_warp * 4
+}

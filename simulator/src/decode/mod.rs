@@ -1,0 +1,64 @@
+//! Turns a kernel's syntax tree into a program: resolves names, inlines calls, orders the control
+//! flow and packs the registers.
+
+mod builder;
+mod calls;
+mod flow;
+mod operation;
+mod packing;
+mod symbols;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub use operation::{Decoded, Operation};
+
+use crate::error::{Result, Status};
+use crate::program::{Kernel, quote_line};
+use crate::ptx::{Function, Module};
+use builder::Builder;
+
+/// A module whose global and constant variables have their addresses.
+pub struct Linked<'a> {
+    pub source: Arc<str>,
+    pub syntax: &'a Module<'a>,
+    pub architecture: u32,
+    pub addresses: FxHashMap<&'a str, u64>,
+}
+
+pub fn kernel<'a>(module: &'a Linked<'a>, function: &'a Function<'a>) -> Result<Kernel> {
+    let mut builder = Builder::new(module);
+    builder.kernel(function).map_err(|reason| {
+        let place = quote_line(&module.source, builder.line);
+        Status::INVALID_PTX.because(format!("kernel `{}`: {reason} ({place})", function.name))
+    })?;
+    let mut steps = builder.steps;
+    let mut presets = Vec::from_iter(
+        builder
+            .presets
+            .into_iter()
+            .map(|(preset, register)| (register, preset)),
+    );
+    flow::link(&mut steps, &builder.labels);
+    let register_count = packing::pack(&mut steps, &mut presets, builder.register_count);
+    let dimensions = |directive: &str| {
+        let (_, numbers) = function
+            .tuning
+            .iter()
+            .find(|(name, _)| *name == directive)?;
+        Some([0, 1, 2].map(|axis| numbers.get(axis).copied().unwrap_or(1)))
+    };
+    Ok(Kernel {
+        name: function.name.to_owned(),
+        source: module.source.clone(),
+        steps,
+        register_count,
+        presets,
+        parameters: builder.parameters,
+        shared: builder.shared,
+        local_bytes: builder.local_bytes,
+        max_threads: dimensions(".maxntid").map(|sizes| sizes.iter().product()),
+        required_block: dimensions(".reqntid"),
+    })
+}

@@ -1,0 +1,179 @@
+//! Stream and event calls. A query runs the work that it asks about, so it never says "not ready".
+
+use super::Out;
+use crate::driver::calls::{call_in_context, call_to_destroy};
+use crate::driver::queues::{Event, Stream, Work};
+use crate::driver::{Driver, Handle, find};
+use crate::error::{Result, Status, ensure};
+
+const STREAM_NON_BLOCKING: u32 = 1;
+const EVENT_DISABLE_TIMING: u32 = 2;
+
+impl Driver {
+    fn event(&mut self, event: Handle) -> Result<&mut Event> {
+        find(&mut self.events, event, "event")
+    }
+
+    fn synchronize_event(&mut self, event: Handle) -> Result {
+        self.event(event)?
+            .mark
+            .map_or(Ok(()), |mark| self.wait_for(mark))
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamCreate(stream: Out<Handle>, flags: u32) -> Status {
+    call_in_context("cuStreamCreate", |driver, context| {
+        let handle = driver.new_handle();
+        driver.streams.insert(
+            handle,
+            Stream::new(context, flags & STREAM_NON_BLOCKING == 0),
+        );
+        stream.set(handle)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamCreateWithPriority(
+    stream: Out<Handle>,
+    flags: u32,
+    _priority: i32,
+) -> Status {
+    cuStreamCreate(stream, flags)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status {
+    call_to_destroy("cuStreamDestroy", |driver, context| {
+        ensure!(
+            driver.stream(context, stream)? != context,
+            INVALID_HANDLE,
+            "the default stream cannot be destroyed"
+        );
+        let finished = driver.synchronize_stream(context, stream);
+        driver.streams.remove(&stream);
+        finished
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
+    call_in_context("cuStreamSynchronize", |driver, context| {
+        driver.synchronize_stream(context, stream)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamQuery(stream: Handle) -> Status {
+    call_in_context("cuStreamQuery", |driver, context| {
+        driver.synchronize_stream(context, stream)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) -> Status {
+    call_in_context("cuStreamWaitEvent", |driver, context| {
+        match driver.event(event)?.mark {
+            Some(mark) => driver.enqueue(context, stream, Work::Wait(mark)),
+            None => driver.stream(context, stream).map(drop),
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status {
+    call_in_context("cuStreamIsCapturing", |driver, context| {
+        driver.stream(context, stream).and_then(|_| status.set(0))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamBeginCapture_v2(_stream: Handle, _mode: u32) -> Status {
+    call_in_context("cuStreamBeginCapture", |_, _| {
+        Err(Status::NOT_SUPPORTED.because("graphs are not simulated"))
+    })
+}
+
+/// The function runs before this returns, since nothing else would run it for a host that waits
+/// on its effect.
+#[unsafe(no_mangle)]
+extern "C" fn cuLaunchHostFunc(
+    stream: Handle,
+    function: extern "C" fn(usize),
+    data: usize,
+) -> Status {
+    let status = call_in_context("cuLaunchHostFunc", |driver, context| {
+        driver.synchronize_stream(context, stream)
+    });
+    if status == Status::SUCCESS {
+        function(data);
+    }
+    status
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventCreate(event: Out<Handle>, flags: u32) -> Status {
+    call_in_context("cuEventCreate", |driver, context| {
+        let handle = driver.new_handle();
+        driver.events.insert(
+            handle,
+            Event {
+                context,
+                has_timing: flags & EVENT_DISABLE_TIMING == 0,
+                mark: None,
+            },
+        );
+        event.set(handle)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventDestroy_v2(event: Handle) -> Status {
+    call_to_destroy("cuEventDestroy", |driver, _| {
+        driver.event(event)?;
+        driver.events.remove(&event);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Status {
+    call_in_context("cuEventRecord", |driver, context| {
+        driver.event(event)?.mark = Some(driver.mark(context, stream)?);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventSynchronize(event: Handle) -> Status {
+    call_in_context("cuEventSynchronize", |driver, _| {
+        driver.synchronize_event(event)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventQuery(event: Handle) -> Status {
+    call_in_context("cuEventQuery", |driver, _| driver.synchronize_event(event))
+}
+
+/// Always 0: the simulator says nothing about time.
+#[unsafe(no_mangle)]
+extern "C" fn cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Handle, end: Handle) -> Status {
+    call_in_context("cuEventElapsedTime", |driver, _| {
+        for handle in [start, end] {
+            let event = driver.event(handle)?;
+            ensure!(
+                event.has_timing && event.mark.is_some(),
+                INVALID_HANDLE,
+                "the event has no timing, or was never recorded"
+            );
+            driver.synchronize_event(handle)?;
+        }
+        milliseconds.set(0.0)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle) -> Status {
+    cuEventElapsedTime_v2(milliseconds, start, end)
+}

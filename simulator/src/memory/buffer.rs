@@ -1,0 +1,98 @@
+//! A run of bytes that knows which of them have been written.
+
+use std::ops::Range;
+
+use memmap2::{MmapMut, MmapOptions};
+
+use crate::error::{Result, Status};
+
+pub struct Buffer {
+    /// The generic address of the first byte.
+    pub base: u64,
+    pub len: usize,
+    /// The bytes, then a flag for each. Pages cost nothing until they are touched.
+    map: MmapMut,
+    /// Whether every byte counts as written, whatever its flag says.
+    complete: bool,
+}
+
+impl Buffer {
+    pub fn new(base: u64, len: usize) -> Result<Self> {
+        let map = MmapOptions::new().len(2 * len).no_reserve_swap().map_anon();
+        let map = map.map_err(|error| {
+            Status::OUT_OF_MEMORY.because(format!("the host cannot map {len} bytes: {error}"))
+        })?;
+        Ok(Self {
+            base,
+            len,
+            map,
+            complete: false,
+        })
+    }
+
+    /// Lets the host use the bytes directly, at the address that kernels use.
+    pub fn expose_to_host(&mut self) {
+        self.base = self.map.as_mut_ptr().expose_provenance() as u64;
+        self.complete = true;
+    }
+
+    /// The bytes, and their flags unless all are written.
+    #[inline]
+    pub fn parts(&mut self) -> (&mut [u8], Option<&mut [u8]>) {
+        let (bytes, flags) = self.map.split_at_mut(self.len);
+        (bytes, (!self.complete).then_some(flags))
+    }
+
+    pub fn range(&self, address: u64, len: usize) -> Option<Range<usize>> {
+        let start = address.checked_sub(self.base)? as usize;
+        Some(start..start.checked_add(len)?).filter(|range| range.end <= self.len)
+    }
+
+    pub fn bytes(&self, range: Range<usize>) -> &[u8] {
+        &self.map[range]
+    }
+
+    /// Nothing if the whole range is written.
+    pub fn flags(&self, range: Range<usize>) -> Option<&[u8]> {
+        Some(&self.map[self.len..][range]).filter(|flags| !self.complete && flags.contains(&0))
+    }
+
+    /// Marks a range as written, or else as `flags` say, and returns it for filling.
+    pub fn overwrite(&mut self, range: Range<usize>, flags: Option<&[u8]>) -> &mut [u8] {
+        self.complete |= flags.is_none() && range.len() == self.len;
+        let (bytes, own_flags) = self.parts();
+        match (own_flags, flags) {
+            (Some(own), Some(flags)) => own[range.clone()].copy_from_slice(flags),
+            (Some(own), None) => own[range.clone()].fill(1),
+            (None, _) => {}
+        }
+        &mut bytes[range]
+    }
+
+    pub fn fill(&mut self, range: Range<usize>, pattern: &[u8]) {
+        const PAGE: usize = 4096;
+        let page = pattern.repeat(PAGE / pattern.len());
+        let is_fresh =
+            range.len() == self.len && !self.is_exposed() && pattern.iter().all(|&byte| byte == 0);
+        // New pages are zero already, which keeps a huge zeroed allocation cheap.
+        if is_fresh && let Ok(fresh) = Self::new(self.base, self.len) {
+            *self = Self {
+                complete: true,
+                ..fresh
+            };
+            return;
+        }
+        for chunk in self.overwrite(range, None).chunks_mut(PAGE) {
+            chunk.copy_from_slice(&page[..chunk.len()]);
+        }
+    }
+
+    pub fn forget_writes(&mut self) {
+        self.map[self.len..].fill(0);
+        self.complete = false;
+    }
+
+    fn is_exposed(&self) -> bool {
+        self.base == self.map.as_ptr().addr() as u64
+    }
+}
