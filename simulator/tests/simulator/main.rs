@@ -2,6 +2,15 @@
 //!
 //! Run them with `scripts/simulate cargo test -p kernelsmith-simulator`.
 
+mod child;
+mod instructions;
+mod launch_checks;
 mod math;
+mod memory_checks;
+mod options;
 mod programs;
+mod report;
+mod rounding;
+mod streams;
 mod support;
+mod thread_checks;

@@ -150,7 +150,9 @@ fn votes_matches_and_reductions_span_their_masks() {
         "",
         "int same; p[i] = __match_all_sync(~0u, i < 40, &same) / 2 + same;",
         64,
-        |i| if i < 32 { 1 << 31 } else { 0 },
+        |i| {
+            if i < 32 { 1 << 31 } else { 0 }
+        },
     );
     check_threads(
         "",

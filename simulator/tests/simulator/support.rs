@@ -173,3 +173,26 @@ pub fn run<T: DeviceRepr>(source: &str, config: LaunchConfig, data: &[T]) -> Out
     let gpu = Gpu::new();
     gpu.apply(&gpu.kernel(source), config, data)
 }
+
+/// Runs two kernels on `unsigned p[64] = {}`, with `i` as the thread's index in its block. Where
+/// `body` has `<<right|wrong>>`, one takes each side. Only the wrong one may fail, with a message
+/// that names the kernel, a thread and each of the phrases.
+#[track_caller]
+pub fn check_twins(body: &str, config: LaunchConfig, status: sys::CUresult, phrases: &[&str]) {
+    let (before, rest) = body.split_once("<<").unwrap();
+    let (choices, after) = rest.split_once(">>").unwrap();
+    let (right, wrong) = choices.split_once('|').unwrap();
+    let outcome = |choice| {
+        let source =
+            format!("KERNEL k(unsigned* p) {{ int i = threadIdx.x; {before}{choice}{after} }}");
+        run(&source, config, &[0u32; 64])
+    };
+    outcome(right).unwrap();
+    assert_fails(
+        outcome(wrong),
+        status,
+        &[&["kernel `k`, block (", "thread ("], phrases].concat(),
+    );
+}
+
+pub const EMPTY: &str = "KERNEL k(int) {}";

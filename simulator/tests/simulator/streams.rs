@@ -1,0 +1,119 @@
+//! Work is deferred, so a missing wait gives stale data as it may on a card.
+
+use cudarc::driver::sys::CUresult::CUDA_ERROR_INVALID_CONTEXT;
+use cudarc::driver::{CudaContext, result, sys};
+
+use crate::support::{Gpu, assert_fails, compile, shape};
+
+fn untracked_gpu() -> Gpu {
+    let gpu = Gpu::new();
+    // SAFETY: these tests order their streams by hand, or mean not to.
+    unsafe { gpu.context.disable_event_tracking() };
+    gpu
+}
+
+#[test]
+fn a_stream_sees_anothers_work_only_after_waiting_for_it() {
+    let gpu = untracked_gpu();
+    let [writer, reader] = [(); 2].map(|()| gpu.context.new_stream().unwrap());
+    let mut buffer = writer.clone_htod(&[1]).unwrap();
+    writer.synchronize().unwrap();
+    writer.memcpy_htod(&[2], &mut buffer).unwrap();
+    let written = writer.record_event(None).unwrap();
+    writer.memcpy_htod(&[3], &mut buffer).unwrap();
+    assert_eq!(reader.clone_dtoh(&buffer).unwrap(), [1]);
+    reader.wait(&written).unwrap();
+    assert_eq!(reader.clone_dtoh(&buffer).unwrap(), [2]);
+    gpu.context.synchronize().unwrap();
+    assert_eq!(reader.clone_dtoh(&buffer).unwrap(), [3]);
+}
+
+#[test]
+fn a_blocking_stream_follows_the_default_stream() {
+    let gpu = untracked_gpu();
+    let blocking = result::stream::create(result::stream::StreamKind::Default).unwrap();
+    let buffer = gpu.stream.clone_htod(&[7]).unwrap();
+    let mut host = [0];
+    // SAFETY: the buffer is as long as `host`, and the stream is not used again.
+    unsafe {
+        result::memcpy_dtoh_async(&mut host, gpu.address(&buffer), blocking).unwrap();
+        result::stream::destroy(blocking).unwrap();
+    }
+    assert_eq!(host, [7]);
+}
+
+#[test]
+fn pinned_memory_is_read_and_written_when_the_stream_gets_there() {
+    let gpu = untracked_gpu();
+    let stream = gpu.stream.cu_stream();
+    let buffer = gpu.stream.alloc_zeros::<i32>(1).unwrap();
+    let device = gpu.address(&buffer);
+    // SAFETY: the allocation holds two numbers, and the simulator touches it only within calls.
+    unsafe {
+        let host = result::malloc_host(8, 0).unwrap().cast::<[i32; 2]>();
+        host.write([1, 0]);
+        sys::cuMemcpyHtoDAsync_v2(device, host.cast(), 4, stream)
+            .result()
+            .unwrap();
+        sys::cuMemcpyDtoHAsync_v2(host.byte_add(4).cast(), device, 4, stream)
+            .result()
+            .unwrap();
+        assert_eq!(host.replace([2, 0]), [1, 0]);
+        gpu.stream.synchronize().unwrap();
+        assert_eq!(host.read(), [2, 2]);
+        result::free_host(host.cast()).unwrap();
+    }
+}
+
+#[test]
+fn a_call_needs_a_current_context_on_its_thread() {
+    let context = CudaContext::new(0).unwrap();
+    let thread = std::thread::spawn(move || {
+        assert_fails(
+            result::mem_get_info(),
+            CUDA_ERROR_INVALID_CONTEXT,
+            &["no current context"],
+        );
+        context.bind_to_thread().unwrap();
+        result::mem_get_info().unwrap().1
+    });
+    assert_eq!(thread.join().unwrap(), 80 << 30);
+}
+
+#[test]
+fn the_host_can_set_a_modules_constants() {
+    let gpu = Gpu::new();
+    let source = "__constant__ unsigned char table[2]; KERNEL k(int* p) { p[threadIdx.x] = table[threadIdx.x]; }";
+    let module = gpu.load(&compile(source, &["-arch=sm_90"])).unwrap();
+    gpu.stream
+        .memcpy_htod(
+            &[5u8, 6],
+            &mut module.get_global("table", &gpu.stream).unwrap(),
+        )
+        .unwrap();
+    assert_eq!(
+        gpu.apply(&module.load_function("k").unwrap(), shape(1, 2), &[0; 2])
+            .unwrap(),
+        [5, 6]
+    );
+}
+
+#[test]
+fn the_default_pool_keeps_its_release_threshold() {
+    let gpu = Gpu::new();
+    let attribute = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+    let (mut pool, mut raised, mut read) = (std::ptr::null_mut(), u64::MAX, 0u64);
+    // SAFETY: the attribute has 64 bits.
+    unsafe {
+        sys::cuDeviceGetDefaultMemPool(&raw mut pool, gpu.context.cu_device())
+            .result()
+            .unwrap();
+        sys::cuMemPoolSetAttribute(pool, attribute, (&raw mut raised).cast())
+            .result()
+            .unwrap();
+        sys::cuMemPoolGetAttribute(pool, attribute, (&raw mut read).cast())
+            .result()
+            .unwrap();
+    }
+    assert_eq!(read, raised);
+}
