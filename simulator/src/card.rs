@@ -28,48 +28,39 @@ pub struct Card {
 /// The first is the default.
 #[rustfmt::skip]
 pub static CARDS: [Card; 6] = [
-    Card::new("H100",     90,  80, [132, 2048, 32, 228, 50, 1980,  2619, 5120,  2]),
-    Card::new("T4",       75,  16, [ 40, 1024, 16,  64,  4, 1590,  5001,  256, 32]),
-    Card::new("A100",     80,  40, [108, 2048, 32, 164, 40, 1410,  1215, 5120,  2]),
-    Card::new("RTX 3090", 86,  24, [ 82, 1536, 16, 100,  6, 1695,  9751,  384, 64]),
-    Card::new("RTX 4090", 89,  24, [128, 1536, 24, 100, 72, 2520, 10501,  384, 64]),
-    Card::new("RTX 5090", 120, 32, [170, 1536, 24, 100, 96, 2407, 14001,  512, 64]),
+    Card {
+        model: "H100", architecture: 90, memory_gib: 80,
+        sms: 132, threads_per_sm: 2048, blocks_per_sm: 32, shared_kib_per_sm: 228,
+        l2_mib: 50, clock_mhz: 1980, memory_clock_mhz: 2619, bus_bits: 5120, fp32_to_fp64_ratio: 2,
+    },
+    Card {
+        model: "T4", architecture: 75, memory_gib: 16,
+        sms: 40, threads_per_sm: 1024, blocks_per_sm: 16, shared_kib_per_sm: 64,
+        l2_mib: 4, clock_mhz: 1590, memory_clock_mhz: 5001, bus_bits: 256, fp32_to_fp64_ratio: 32,
+    },
+    Card {
+        model: "A100", architecture: 80, memory_gib: 40,
+        sms: 108, threads_per_sm: 2048, blocks_per_sm: 32, shared_kib_per_sm: 164,
+        l2_mib: 40, clock_mhz: 1410, memory_clock_mhz: 1215, bus_bits: 5120, fp32_to_fp64_ratio: 2,
+    },
+    Card {
+        model: "RTX 3090", architecture: 86, memory_gib: 24,
+        sms: 82, threads_per_sm: 1536, blocks_per_sm: 16, shared_kib_per_sm: 100,
+        l2_mib: 6, clock_mhz: 1695, memory_clock_mhz: 9751, bus_bits: 384, fp32_to_fp64_ratio: 64,
+    },
+    Card {
+        model: "RTX 4090", architecture: 89, memory_gib: 24,
+        sms: 128, threads_per_sm: 1536, blocks_per_sm: 24, shared_kib_per_sm: 100,
+        l2_mib: 72, clock_mhz: 2520, memory_clock_mhz: 10501, bus_bits: 384, fp32_to_fp64_ratio: 64,
+    },
+    Card {
+        model: "RTX 5090", architecture: 120, memory_gib: 32,
+        sms: 170, threads_per_sm: 1536, blocks_per_sm: 24, shared_kib_per_sm: 100,
+        l2_mib: 96, clock_mhz: 2407, memory_clock_mhz: 14001, bus_bits: 512, fp32_to_fp64_ratio: 64,
+    },
 ];
 
 impl Card {
-    const fn new(
-        model: &'static str,
-        architecture: u32,
-        memory_gib: usize,
-        figures: [u32; 9],
-    ) -> Self {
-        let [
-            sms,
-            threads_per_sm,
-            blocks_per_sm,
-            shared_kib_per_sm,
-            l2_mib,
-            clock_mhz,
-            memory_clock_mhz,
-            bus_bits,
-            fp32_to_fp64_ratio,
-        ] = figures;
-        Self {
-            model,
-            architecture,
-            memory_gib,
-            sms,
-            threads_per_sm,
-            blocks_per_sm,
-            shared_kib_per_sm,
-            l2_mib,
-            clock_mhz,
-            memory_clock_mhz,
-            bus_bits,
-            fp32_to_fp64_ratio,
-        }
-    }
-
     pub fn target(&self) -> String {
         format!("sm_{}", self.architecture)
     }
@@ -89,9 +80,7 @@ impl Card {
         let shared = (shared_bytes + self.reserved_shared() as usize).next_multiple_of(granule);
         let by_shared = ((self.shared_kib_per_sm as usize) << 10) / shared.max(1);
         let warp_slots = warps_that_fit(registers).min(self.threads_per_sm / WARP_SIZE as u32);
-        (warp_slots / warps)
-            .min(by_shared as u32)
-            .min(self.blocks_per_sm)
+        (warp_slots / warps).min(by_shared as u32).min(self.blocks_per_sm)
     }
 
     /// The value of a `CUdevice_attribute`. Features that are not listed are absent, hence 0.

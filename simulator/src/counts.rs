@@ -70,12 +70,7 @@ impl Traffic {
 }
 
 /// The distinct values of `address / unit` among the given lanes.
-fn distinct<'a>(
-    addresses: &Lanes,
-    mask: Mask,
-    unit: u64,
-    scratch: &'a mut Lanes,
-) -> impl Iterator<Item = u64> + 'a {
+fn distinct<'a>(addresses: &Lanes, mask: Mask, unit: u64, scratch: &'a mut Lanes) -> impl Iterator<Item = u64> + 'a {
     let units = &mut scratch[..mask.count_ones() as usize];
     for (slot, lane) in units.iter_mut().zip(lanes_of(mask)) {
         *slot = addresses[lane] / unit;
@@ -95,9 +90,8 @@ impl Counts {
     /// groups double in size when neighbouring lanes pair up on the same addresses.
     pub fn count_shared(&mut self, addresses: &Lanes, mask: Mask, bytes: usize) {
         let paired = |distance: usize| {
-            lanes_of(mask).all(|lane| {
-                mask >> (lane ^ distance) & 1 == 0 || addresses[lane] == addresses[lane ^ distance]
-            })
+            lanes_of(mask)
+                .all(|lane| mask >> (lane ^ distance) & 1 == 0 || addresses[lane] == addresses[lane ^ distance])
         };
         let mut group = BANKS * BANK_BYTES / bytes.max(BANK_BYTES);
         if group < WARP_SIZE && (paired(1) || paired(2)) {
@@ -118,33 +112,18 @@ impl Counts {
 
     /// The report's fields, scaled from the blocks that ran to the whole grid.
     pub fn to_json(&self, blocks_run: u64, blocks: u64) -> Value {
-        let scale =
-            |count: u64| (u128::from(count) * u128::from(blocks) / u128::from(blocks_run)) as u64;
+        let scale = |count: u64| (u128::from(count) * u128::from(blocks) / u128::from(blocks_run)) as u64;
         let bytes = |traffic: &Traffic| scale(traffic.sectors) * SECTOR_BYTES;
         let widths = |traffic: &Traffic| -> Map<_, _> {
-            let used = traffic
-                .by_width
-                .iter()
-                .enumerate()
-                .filter(|&(_, &count)| count > 0);
-            used.map(|(log, &count)| ((1 << log).to_string(), scale(count).into()))
-                .collect()
+            let used = traffic.by_width.iter().enumerate().filter(|&(_, &count)| count > 0);
+            used.map(|(log, &count)| ((1 << log).to_string(), scale(count).into())).collect()
         };
         let classes = |counts: &[u64]| -> Map<_, _> {
             let scaled = counts.iter().map(|&count| scale(count));
-            let named = CLASS_NAMES
-                .into_iter()
-                .zip(scaled.clone())
-                .chain([("total", scaled.sum())]);
-            named
-                .map(|(name, count)| (name.to_owned(), count.into()))
-                .collect()
+            let named = CLASS_NAMES.into_iter().zip(scaled.clone()).chain([("total", scaled.sum())]);
+            named.map(|(name, count)| (name.to_owned(), count.into())).collect()
         };
-        let [loads, stores, atomics] = [
-            &self.global_loads,
-            &self.global_stores,
-            &self.global_atomics,
-        ];
+        let [loads, stores, atomics] = [&self.global_loads, &self.global_stores, &self.global_atomics];
         json!({
             "global_bytes": bytes(loads) + bytes(stores) + bytes(atomics),
             "global_load_bytes": bytes(loads),

@@ -63,10 +63,7 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 impl Status {
     pub fn because(self, message: impl Into<String>) -> Error {
-        Error {
-            status: self,
-            message: message.into(),
-        }
+        Error { status: self, message: message.into() }
     }
 }
 

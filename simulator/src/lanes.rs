@@ -17,6 +17,20 @@ pub fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Faster than [`lanes_of`] for a whole warp, whose loop can be unrolled.
+#[inline(always)]
+pub fn for_each_lane(mask: Mask, mut body: impl FnMut(usize)) {
+    if mask == Mask::MAX {
+        for lane in 0..WARP_SIZE {
+            body(lane);
+        }
+    } else {
+        for lane in lanes_of(mask) {
+            body(lane);
+        }
+    }
+}
+
 pub fn first_lane(mask: Mask) -> usize {
     mask.trailing_zeros() as usize % WARP_SIZE
 }
@@ -30,16 +44,30 @@ pub fn lanes_where(values: &Lanes, test: impl Fn(u64) -> bool) -> Mask {
     mask
 }
 
+/// Unlike `array::map`, this is reliably vectorised.
+#[inline(always)]
+pub fn map_lanes(values: &Lanes, function: impl Fn(u64) -> u64) -> Lanes {
+    let mut mapped = [0; WARP_SIZE];
+    for lane in 0..WARP_SIZE {
+        mapped[lane] = function(values[lane]);
+    }
+    mapped
+}
+
 pub fn true_lanes(predicate: &Lanes) -> Mask {
     lanes_where(predicate, |value| value & 1 != 0)
 }
 
-#[inline]
+#[inline(always)]
 pub fn write_masked(target: &mut Lanes, values: &Lanes, mask: Mask) {
     if mask == Mask::MAX {
         *target = *values;
-        return;
+    } else {
+        blend(target, values, mask);
     }
+}
+
+fn blend(target: &mut Lanes, values: &Lanes, mask: Mask) {
     for lane in 0..WARP_SIZE {
         let selected = (u64::from(mask) >> lane & 1).wrapping_neg();
         target[lane] = values[lane] & selected | target[lane] & !selected;

@@ -62,8 +62,8 @@ pub enum Action {
     Compute(Compute),
     /// Reads a kernel parameter at a fixed offset.
     Parameter(usize, Type),
-    /// The input is the address.
-    Load(Access),
+    /// The input is the address. The mask has a bit for each byte whose value the kernel uses.
+    Load(Access, u32),
     /// Inputs: the address, then the elements.
     Store(Access),
     /// Inputs: the address and two operands.
@@ -184,10 +184,7 @@ pub enum Preset {
 impl Extent {
     /// The place of a variable that follows the given ones.
     pub fn after(others: &[Self], size: usize, alignment: usize) -> Self {
-        Self {
-            offset: Self::end_of(others).next_multiple_of(alignment),
-            size,
-        }
+        Self { offset: Self::end_of(others).next_multiple_of(alignment), size }
     }
 
     pub fn end_of(extents: &[Self]) -> usize {
@@ -232,12 +229,6 @@ impl Reduction {
 
 /// Names a line of PTX and quotes it, for a message.
 pub fn quote_line(source: &str, line: u32) -> String {
-    let text = source
-        .lines()
-        .nth(line.saturating_sub(1) as usize)
-        .unwrap_or_default();
-    format!(
-        "PTX line {line}: {}",
-        Vec::from_iter(text.split_whitespace()).join(" ")
-    )
+    let text = source.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+    format!("PTX line {line}: {}", Vec::from_iter(text.split_whitespace()).join(" "))
 }

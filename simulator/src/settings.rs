@@ -47,9 +47,7 @@ pub struct Log(File);
 
 impl Settings {
     fn from_environment() -> Self {
-        let card = variable("CARD", |name| {
-            CARDS.iter().find(|card| card.target() == name)
-        });
+        let card = variable("CARD", |name| CARDS.iter().find(|card| card.target() == name));
         let card = card.unwrap_or(&CARDS[0]);
         let sampled_blocks = variable("SAMPLE", |text| number(text).filter(|&blocks| blocks > 0));
         let mut allowed = variable("ALLOW", Allowed::parse).unwrap_or_default();
@@ -57,7 +55,7 @@ impl Settings {
         allowed.uninitialised |= sampled_blocks.is_some();
         Self {
             card,
-            devices: variable("DEVICES", number).unwrap_or(1),
+            devices: visible_devices(variable("DEVICES", number).unwrap_or(1)),
             memory: variable("MEMORY", byte_count).unwrap_or(card.memory_gib << 30),
             driver: variable("DRIVER", version).unwrap_or((13, 0)),
             seed: variable("SEED", number).unwrap_or(0),
@@ -81,6 +79,15 @@ fn variable<T>(name: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
         eprintln!("simulator: cannot use {name}={text}; see `scripts/simulate --help`");
         std::process::exit(2)
     })
+}
+
+/// As with NVIDIA's driver, the list ends at its first entry that is not a device.
+fn visible_devices(installed: u32) -> u32 {
+    let Ok(list) = std::env::var("CUDA_VISIBLE_DEVICES") else {
+        return installed;
+    };
+    let entries = list.split(',').map_while(|entry| number::<u32>(entry.trim()));
+    installed.min(entries.take_while(|&ordinal| ordinal < installed).count() as u32)
 }
 
 fn number<T: FromStr>(text: &str) -> Option<T> {
@@ -117,33 +124,20 @@ impl Allowed {
 impl Failure {
     /// Parses `[NAME:]N[:CODE]`.
     fn parse(text: &str) -> Option<Self> {
-        let (prefix, rest) = if text.starts_with("cu") {
-            text.split_once(':')?
-        } else {
-            ("", text)
-        };
+        let (prefix, rest) = if text.starts_with("cu") { text.split_once(':')? } else { ("", text) };
         let (nth, status) = match rest.split_once(':') {
             Some((nth, code)) => (nth, Status(number(code)?)),
             None => (rest, Status::UNKNOWN),
         };
         // An unknown code would be an invalid value of the caller's enum.
         status.describe()?;
-        Some(Self {
-            prefix: prefix.to_owned(),
-            nth: number(nth).filter(|&nth| nth > 0)?,
-            status,
-        })
+        Some(Self { prefix: prefix.to_owned(), nth: number(nth).filter(|&nth| nth > 0)?, status })
     }
 }
 
 impl Log {
     fn open(path: &str) -> Option<Self> {
-        File::options()
-            .append(true)
-            .create(true)
-            .open(path)
-            .ok()
-            .map(Self)
+        File::options().append(true).create(true).open(path).ok().map(Self)
     }
 
     pub fn append(&self, line: impl std::fmt::Display) {

@@ -28,6 +28,8 @@ pub struct Builder<'a> {
     pub scopes: Vec<Scope<'a>>,
     pub frames: Vec<Frame<'a>>,
     pub line: u32,
+    /// From a pragma, for the next load.
+    pub used_bytes: Option<u32>,
 }
 
 impl<'a> Builder<'a> {
@@ -50,6 +52,7 @@ impl<'a> Builder<'a> {
             scopes: Vec::new(),
             frames: Vec::new(),
             line: 0,
+            used_bytes: None,
         }
     }
 
@@ -57,10 +60,7 @@ impl<'a> Builder<'a> {
         let mut scope = Scope::default();
         for parameter in &function.parameters {
             let extent = Extent::after(&self.parameters, parameter.size, parameter.alignment);
-            scope.declare(
-                parameter.name,
-                Symbol::Variable(Space::Param, PARAMETERS + extent.offset as u64),
-            );
+            scope.declare(parameter.name, Symbol::Variable(Space::Param, PARAMETERS + extent.offset as u64));
             self.parameters.push(extent);
         }
         self.scope(scope, &function.body)?;
@@ -73,9 +73,7 @@ impl<'a> Builder<'a> {
         for statement in statements {
             match statement {
                 Statement::Label(name) => scope.declare(name, Symbol::Label(self.new_label())),
-                Statement::BranchTargets(name, labels) => {
-                    scope.declare(name, Symbol::BranchTargets(labels))
-                }
+                Statement::BranchTargets(name, labels) => scope.declare(name, Symbol::BranchTargets(labels)),
                 _ => {}
             }
         }
@@ -90,6 +88,7 @@ impl<'a> Builder<'a> {
                     self.place_label(label);
                 }
                 Statement::BranchTargets(..) => {}
+                Statement::UsedBytes(mask) => self.used_bytes = Some(*mask),
                 Statement::Scope(inner) => self.scope(Scope::default(), inner)?,
                 Statement::Instruction(instruction) => self.instruction(instruction)?,
             }
@@ -102,10 +101,7 @@ impl<'a> Builder<'a> {
     fn instruction(&mut self, instruction: &'a Instruction<'a>) -> Decoded {
         self.line = instruction.line;
         let guard = match instruction.guard {
-            Some((name, negated)) => Some(Guard {
-                predicate: self.register(name)?,
-                negated,
-            }),
+            Some((name, negated)) => Some(Guard { predicate: self.register(name)?, negated }),
             None => None,
         };
         let class = if matches!(instruction.opcode, "call" | "call.uni") {
@@ -120,33 +116,17 @@ impl<'a> Builder<'a> {
         if let Some(last) = self.steps.last_mut() {
             last.class = Some(class);
         }
+        self.used_bytes = None;
         Ok(())
     }
 
-    pub fn emit(
-        &mut self,
-        action: Action,
-        guard: Option<Guard>,
-        inputs: &[Register],
-        outputs: &[Register],
-    ) {
+    pub fn emit(&mut self, action: Action, guard: Option<Guard>, inputs: &[Register], outputs: &[Register]) {
         let (inputs, outputs) = (inputs.into(), outputs.into());
-        self.steps.push(Step {
-            action,
-            guard,
-            inputs,
-            outputs,
-            class: None,
-            rank: 0,
-            line: self.line,
-        });
+        self.steps.push(Step { action, guard, inputs, outputs, class: None, rank: 0, line: self.line });
     }
 
     pub fn jump(&mut self, labels: &[usize], guard: Option<Guard>, inputs: &[Register]) {
-        let edges = labels
-            .iter()
-            .map(|&target| Edge { target, rank: 0 })
-            .collect();
+        let edges = labels.iter().map(|&target| Edge { target, rank: 0 }).collect();
         self.emit(Action::Jump(edges), guard, inputs, &[]);
     }
 

@@ -27,16 +27,12 @@ impl<'a> Builder<'a> {
         let (results, arguments) = (self.variables(results)?, self.variables(arguments)?);
         match (*name, &arguments[..]) {
             ("vprintf", &[format, values]) => {
-                let inputs = [
-                    self.read_argument(format, 64),
-                    self.read_argument(values, 64),
-                ];
+                let inputs = [self.read_argument(format, 64), self.read_argument(values, 64)];
                 self.emit(Action::Print, guard, &inputs, &[]);
                 Ok(())
             }
             ("__assertfail", &[text, file, line, ..]) => {
-                let inputs = [(text, 64), (file, 64), (line, 32)]
-                    .map(|(at, bits)| self.read_argument(at, bits));
+                let inputs = [(text, 64), (file, 64), (line, 32)].map(|(at, bits)| self.read_argument(at, bits));
                 self.emit(Action::FailedAssertion, guard, &inputs, &[]);
                 Ok(())
             }
@@ -45,46 +41,23 @@ impl<'a> Builder<'a> {
     }
 
     fn inline(&mut self, name: &str, addresses: &[u64], guard: Option<Guard>) -> Decoded {
-        let function = self
-            .module
-            .syntax
-            .functions
-            .iter()
-            .find(|function| function.name == name);
+        let function = self.module.syntax.functions.iter().find(|function| function.name == name);
         let function = function.ok_or_else(|| format!("the module does not define `{name}`"))?;
         if self.frames.iter().any(|frame| frame.name == name) {
             return Err(format!("`{name}` is recursive, which is not simulated"));
         }
         if addresses.len() != function.results.len() + function.parameters.len() {
-            return Err(format!(
-                "the call does not match the parameters of `{name}`"
-            ));
+            return Err(format!("the call does not match the parameters of `{name}`"));
         }
         let mut scope = Scope::default();
-        for (formal, &address) in function
-            .results
-            .iter()
-            .chain(&function.parameters)
-            .zip(addresses)
-        {
+        for (formal, &address) in function.results.iter().chain(&function.parameters).zip(addresses) {
             scope.declare(formal.name, Symbol::Variable(Space::Param, address));
         }
         let return_label = self.new_label();
         if let Some(guard) = guard {
-            self.jump(
-                &[return_label],
-                Some(Guard {
-                    negated: !guard.negated,
-                    ..guard
-                }),
-                &[],
-            );
+            self.jump(&[return_label], Some(Guard { negated: !guard.negated, ..guard }), &[]);
         }
-        self.frames.push(Frame {
-            name: function.name,
-            first_scope: self.scopes.len(),
-            return_label,
-        });
+        self.frames.push(Frame { name: function.name, first_scope: self.scopes.len(), return_label });
         self.scope(scope, &function.body)?;
         self.frames.pop();
         self.place_label(return_label);
@@ -105,15 +78,9 @@ impl<'a> Builder<'a> {
 
     fn read_argument(&mut self, address: u64, bits: u32) -> Register {
         let element = Type::new(Kind::Unsigned, bits);
-        let access = Access {
-            space: Space::Param,
-            offset: 0,
-            element,
-            count: 1,
-            strength: Strength::Weak,
-        };
+        let access = Access { space: Space::Param, offset: 0, element, count: 1, strength: Strength::Weak };
         let (address, value) = (self.constant(address), self.new_register());
-        self.emit(Action::Load(access), None, &[address], &[value]);
+        self.emit(Action::Load(access, u32::MAX), None, &[address], &[value]);
         value
     }
 }

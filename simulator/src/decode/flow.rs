@@ -18,8 +18,7 @@ type Graph = GraphMap<usize, (), petgraph::Directed, FxBuildHasher>;
 /// Every label follows a jump, so jumps and exits alone end the blocks.
 pub fn basic_blocks(steps: &[Step]) -> Vec<Range<usize>> {
     let mut start = 0;
-    let blocks =
-        steps.split_inclusive(|step| matches!(step.action, Action::Jump(_) | Action::Exit));
+    let blocks = steps.split_inclusive(|step| matches!(step.action, Action::Jump(_) | Action::Exit));
     blocks
         .map(|block| {
             start += block.len();
@@ -54,11 +53,7 @@ pub fn link(steps: &mut [Step], labels: &[usize]) {
             if let Action::Jump(edges) = &mut step.action {
                 for edge in edges {
                     let forward = ranks.blocks[&edge.target];
-                    edge.rank = if forward > rank {
-                        forward
-                    } else {
-                        ranks.loop_ends[&edge.target]
-                    };
+                    edge.rank = if forward > rank { forward } else { ranks.loop_ends[&edge.target] };
                 }
             }
         }
@@ -88,11 +83,8 @@ impl Ranks {
             for &block in &component {
                 body.add_node(block);
             }
-            let is_entry = |&block: &usize| {
-                graph
-                    .neighbors_directed(block, Incoming)
-                    .any(|from| !body.contains_node(from))
-            };
+            let is_entry =
+                |&block: &usize| graph.neighbors_directed(block, Incoming).any(|from| !body.contains_node(from));
             let header = component.iter().copied().find(is_entry).unwrap_or(first);
             for (from, to, ()) in component.iter().flat_map(|&block| graph.edges(block)) {
                 if to != header && body.contains_node(to) {

@@ -7,6 +7,7 @@ mod flow;
 mod operation;
 mod packing;
 mod symbols;
+mod unused;
 
 use std::sync::Arc;
 
@@ -34,19 +35,12 @@ pub fn kernel<'a>(module: &'a Linked<'a>, function: &'a Function<'a>) -> Result<
         Status::INVALID_PTX.because(format!("kernel `{}`: {reason} ({place})", function.name))
     })?;
     let mut steps = builder.steps;
-    let mut presets = Vec::from_iter(
-        builder
-            .presets
-            .into_iter()
-            .map(|(preset, register)| (register, preset)),
-    );
+    let mut presets = Vec::from_iter(builder.presets.into_iter().map(|(preset, register)| (register, preset)));
+    unused::mark_dead_elements(&mut steps);
     flow::link(&mut steps, &builder.labels);
     let register_count = packing::pack(&mut steps, &mut presets, builder.register_count);
     let dimensions = |directive: &str| {
-        let (_, numbers) = function
-            .tuning
-            .iter()
-            .find(|(name, _)| *name == directive)?;
+        let (_, numbers) = function.tuning.iter().find(|(name, _)| *name == directive)?;
         Some([0, 1, 2].map(|axis| numbers.get(axis).copied().unwrap_or(1)))
     };
     Ok(Kernel {

@@ -49,11 +49,7 @@ impl Builder<'_> {
 impl<'a, 'b> Operation<'a, 'b> {
     pub const CARRY: Register = Builder::CARRY;
 
-    pub(super) fn new(
-        builder: &'b mut Builder<'a>,
-        instruction: &'a Instruction<'a>,
-        guard: Option<Guard>,
-    ) -> Self {
+    pub(super) fn new(builder: &'b mut Builder<'a>, instruction: &'a Instruction<'a>, guard: Option<Guard>) -> Self {
         let mut modifiers = Vec::from_iter(instruction.opcode.split('.'));
         Self {
             name: modifiers.remove(0),
@@ -68,18 +64,11 @@ impl<'a, 'b> Operation<'a, 'b> {
     }
 
     pub(super) fn finish(self) -> Decoded {
-        if self.modifiers.is_empty() {
-            Ok(())
-        } else {
-            Err(self.unknown())
-        }
+        if self.modifiers.is_empty() { Ok(()) } else { Err(self.unknown()) }
     }
 
     pub fn unknown(&self) -> String {
-        format!(
-            "the simulator does not know the instruction `{}` with these operands",
-            self.opcode
-        )
+        format!("the simulator does not know the instruction `{}` with these operands", self.opcode)
     }
 
     pub fn require_architecture(&self, needed: u32) -> Decoded {
@@ -91,11 +80,8 @@ impl<'a, 'b> Operation<'a, 'b> {
 
     /// Takes the first modifier that `recognise` accepts.
     pub fn take_with<T>(&mut self, recognise: impl Fn(&'a str) -> Option<T>) -> Option<T> {
-        let (index, value) = self
-            .modifiers
-            .iter()
-            .enumerate()
-            .find_map(|(index, word)| Some((index, recognise(word)?)))?;
+        let (index, value) =
+            self.modifiers.iter().enumerate().find_map(|(index, word)| Some((index, recognise(word)?)))?;
         self.modifiers.remove(index);
         Some(value)
     }
@@ -109,12 +95,7 @@ impl<'a, 'b> Operation<'a, 'b> {
     }
 
     pub fn choose<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
-        self.take_with(|word| {
-            choices
-                .iter()
-                .find(|(name, _)| *name == word)
-                .map(|&(_, value)| value)
-        })
+        self.take_with(|word| choices.iter().find(|(name, _)| *name == word).map(|&(_, value)| value))
     }
 
     pub fn take_type(&mut self) -> Decoded<Type> {
@@ -123,6 +104,10 @@ impl<'a, 'b> Operation<'a, 'b> {
 
     pub fn take_space(&mut self) -> Space {
         self.take_with(Space::named).unwrap_or(Space::Generic)
+    }
+
+    pub fn used_bytes(&self) -> u32 {
+        self.builder.used_bytes.unwrap_or(u32::MAX)
     }
 
     pub fn is_float(&self) -> bool {
@@ -142,23 +127,15 @@ impl<'a, 'b> Operation<'a, 'b> {
     }
 
     pub fn literal(&self, index: usize) -> Decoded<u64> {
-        self.operand(index)?
-            .literal(None)
-            .ok_or_else(|| self.unknown())
+        self.operand(index)?.literal(None).ok_or_else(|| self.unknown())
     }
 
     pub fn is_predicate(&mut self, index: usize) -> bool {
-        let Some(&(Operand::Name(name, _) | Operand::Negated(name))) = self.operands.get(index)
-        else {
+        let Some(&(Operand::Name(name, _) | Operand::Negated(name))) = self.operands.get(index) else {
             return false;
         };
         let register = self.builder.register(name);
-        register.is_ok_and(|register| {
-            self.builder
-                .predicates
-                .iter()
-                .any(|range| range.contains(&register))
-        })
+        register.is_ok_and(|register| self.builder.predicates.iter().any(|range| range.contains(&register)))
     }
 
     pub fn constant(&mut self, bits: u64) -> Register {
@@ -176,9 +153,7 @@ impl<'a, 'b> Operation<'a, 'b> {
             }
             Operand::Name(name, offset) => match self.builder.symbol(name)? {
                 Symbol::Register(register) if offset == 0 => Ok(register),
-                Symbol::Variable(_, address) => {
-                    Ok(self.constant(address.wrapping_add_signed(offset)))
-                }
+                Symbol::Variable(_, address) => Ok(self.constant(address.wrapping_add_signed(offset))),
                 _ => Err(self.unknown()),
             },
             _ => Err(self.unknown()),
@@ -195,9 +170,7 @@ impl<'a, 'b> Operation<'a, 'b> {
     }
 
     pub fn input_list(&mut self) -> Decoded<Vec<Register>> {
-        (1..self.operands.len())
-            .map(|index| self.input(index))
-            .collect()
+        (1..self.operands.len()).map(|index| self.input(index)).collect()
     }
 
     /// The registers of the destination, with a scratch one for each `_`.
@@ -221,9 +194,7 @@ impl<'a, 'b> Operation<'a, 'b> {
             return Ok((self.read(inner)?, 0));
         };
         let base = match self.builder.symbol(name)? {
-            Symbol::Variable(home, address) if space == Space::Generic => {
-                self.constant(to_generic(home, address))
-            }
+            Symbol::Variable(home, address) if space == Space::Generic => self.constant(to_generic(home, address)),
             _ => self.read(&Operand::Name(name, 0))?,
         };
         Ok((base, offset))
@@ -235,9 +206,7 @@ impl<'a, 'b> Operation<'a, 'b> {
             && let Operand::Name(name, offset) = **inner
             && let Ok(Symbol::Variable(Space::Param, address)) = self.builder.symbol(name)
         {
-            let offset = address
-                .wrapping_add_signed(offset)
-                .checked_sub(PARAMETERS)? as usize;
+            let offset = address.wrapping_add_signed(offset).checked_sub(PARAMETERS)? as usize;
             let fits = offset + bytes <= Extent::end_of(&self.builder.parameters);
             return (fits && offset.is_multiple_of(bytes)).then_some(offset);
         }
@@ -275,19 +244,11 @@ impl<'a, 'b> Operation<'a, 'b> {
     }
 
     pub fn assign(&mut self, target: Register, value: Register) {
-        let just_computed = self
-            .builder
-            .steps
-            .last()
-            .is_some_and(|last| last.outputs[..] == [value]);
+        let just_computed = self.builder.steps.last().is_some_and(|last| last.outputs[..] == [value]);
         if !(just_computed && value >= self.first_temporary) {
             self.compute([value], |[value]| value);
         }
-        let last = self
-            .builder
-            .steps
-            .last_mut()
-            .expect("a step computes the value");
+        let last = self.builder.steps.last_mut().expect("a step computes the value");
         last.outputs[0] = target;
         last.guard = self.guard;
     }
@@ -302,10 +263,9 @@ impl<'a, 'b> Operation<'a, 'b> {
             return Err(self.unknown());
         };
         let labels = match self.builder.symbol(name)? {
-            Symbol::BranchTargets(names) if !inputs.is_empty() => names
-                .iter()
-                .map(|name| self.builder.label(name))
-                .collect::<Decoded<_>>()?,
+            Symbol::BranchTargets(names) if !inputs.is_empty() => {
+                names.iter().map(|name| self.builder.label(name)).collect::<Decoded<_>>()?
+            }
             _ => vec![self.builder.label(name)?],
         };
         self.builder.jump(&labels, self.guard, inputs);

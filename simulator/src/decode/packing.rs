@@ -28,16 +28,10 @@ pub fn pack(steps: &mut [Step], presets: &mut [(Register, Preset)], count: Regis
     for (position, step) in steps.iter_mut().enumerate() {
         let mut released = Vec::new();
         let guard = step.guard.as_mut().map(|guard| &mut guard.predicate);
-        for register in guard
-            .into_iter()
-            .chain(&mut step.inputs)
-            .chain(&mut step.outputs)
-        {
+        for register in guard.into_iter().chain(&mut step.inputs).chain(&mut step.outputs) {
             let usage = &mut usages[*register as usize];
             let confined = usage.confined_to.is_some();
-            *register = *usage
-                .row
-                .get_or_insert_with(|| free.pop_if(|_| confined).unwrap_or_else(&mut new_row));
+            *register = *usage.row.get_or_insert_with(|| free.pop_if(|_| confined).unwrap_or_else(&mut new_row));
             if confined && usage.last_step.take_if(|last| *last == position).is_some() {
                 released.push(*register);
             }
@@ -52,15 +46,8 @@ fn survey(steps: &[Step], count: Register) -> Vec<Usage> {
     for block in basic_blocks(steps) {
         for position in block.clone() {
             let step = &steps[position];
-            let reads = step
-                .guard
-                .iter()
-                .map(|guard| &guard.predicate)
-                .chain(&step.inputs);
-            let writes = step
-                .outputs
-                .iter()
-                .map(|register| (register, step.guard.is_none()));
+            let reads = step.guard.iter().map(|guard| &guard.predicate).chain(&step.inputs);
+            let writes = step.outputs.iter().map(|register| (register, step.guard.is_none()));
             for (&register, overwrites) in reads.map(|register| (register, false)).chain(writes) {
                 let usage = &mut usages[register as usize];
                 let confined = match usage.last_step.replace(position) {

@@ -42,9 +42,7 @@ impl<'a> Scope<'a> {
 
 impl<'a> Builder<'a> {
     fn innermost(&mut self) -> &mut Scope<'a> {
-        self.scopes
-            .last_mut()
-            .expect("declarations are inside a function")
+        self.scopes.last_mut().expect("declarations are inside a function")
     }
 
     pub fn declare_registers(&mut self, name: &'a str, count: Option<u64>, ty: Type) {
@@ -54,10 +52,7 @@ impl<'a> Builder<'a> {
             self.predicates.push(first..self.register_count);
         }
         match count {
-            Some(count) => self
-                .innermost()
-                .ranges
-                .push((name, first, count as Register)),
+            Some(count) => self.innermost().ranges.push((name, first, count as Register)),
             None => self.innermost().declare(name, Symbol::Register(first)),
         }
     }
@@ -73,14 +68,10 @@ impl<'a> Builder<'a> {
                 LOCAL + offset as u64
             }
             _ => {
-                return Err(format!(
-                    "`{}` must be declared outside the function",
-                    variable.name
-                ));
+                return Err(format!("`{}` must be declared outside the function", variable.name));
             }
         };
-        self.innermost()
-            .declare(variable.name, Symbol::Variable(variable.space, address));
+        self.innermost().declare(variable.name, Symbol::Variable(variable.space, address));
         Ok(())
     }
 
@@ -102,22 +93,11 @@ impl<'a> Builder<'a> {
             return Ok(symbol);
         }
         let module = self.module;
-        if let Some(variable) = module
-            .syntax
-            .variables
-            .iter()
-            .find(|variable| variable.name == name)
-        {
-            let address = module
-                .addresses
-                .get(name)
-                .copied()
-                .unwrap_or_else(|| self.place_shared(variable));
+        if let Some(variable) = module.syntax.variables.iter().find(|variable| variable.name == name) {
+            let address = module.addresses.get(name).copied().unwrap_or_else(|| self.place_shared(variable));
             return Ok(Symbol::Variable(variable.space, address));
         }
-        self.special_register(name)
-            .map(Symbol::Register)
-            .ok_or_else(|| format!("unknown name `{name}`"))
+        self.special_register(name).map(Symbol::Register).ok_or_else(|| format!("unknown name `{name}`"))
     }
 
     fn special_register(&mut self, name: &str) -> Option<Register> {
@@ -137,20 +117,12 @@ impl<'a> Builder<'a> {
             "WARP_SZ" => Preset::Constant(WARP_SIZE as u64),
             "%lanemask_eq" | "%lanemask_ge" | "%lanemask_gt" | "%lanemask_le" | "%lanemask_lt" => {
                 let shift = u32::from(name.ends_with("gt") || name.ends_with("le"));
-                let invert = if name.starts_with("%lanemask_l") {
-                    u64::MAX
-                } else {
-                    0
-                };
+                let invert = if name.starts_with("%lanemask_l") { u64::MAX } else { 0 };
                 let only_own = name.ends_with("eq");
                 let lane = self.preset(Preset::Lane);
                 return Some(self.compute([lane], move |[lane]| {
                     let from = lanes_from(lane);
-                    if only_own {
-                        from & from.wrapping_neg()
-                    } else {
-                        from << shift ^ invert
-                    }
+                    if only_own { from & from.wrapping_neg() } else { from << shift ^ invert }
                 }));
             }
             "%clock" | "%clock64" | "%globaltimer" => {

@@ -55,20 +55,13 @@ pub fn call_early(name: &'static str, body: impl FnOnce(&mut Driver) -> Result) 
 
 pub fn call(name: &'static str, body: impl FnOnce(&mut Driver) -> Result) -> Status {
     call_early(name, |driver| {
-        ensure!(
-            driver.is_initialised,
-            NOT_INITIALIZED,
-            "cuInit has not succeeded"
-        );
+        ensure!(driver.is_initialised, NOT_INITIALIZED, "cuInit has not succeeded");
         body(driver)
     })
 }
 
 /// Serves a call that needs a current context with no sticky error.
-pub fn call_in_context(
-    name: &'static str,
-    body: impl FnOnce(&mut Driver, Handle) -> Result,
-) -> Status {
+pub fn call_in_context(name: &'static str, body: impl FnOnce(&mut Driver, Handle) -> Result) -> Status {
     call(name, |driver| {
         let context = driver.current_context()?;
         driver.sticky_error(context)?;
@@ -78,10 +71,7 @@ pub fn call_in_context(
 
 /// Serves a call that destroys something. It does so despite a sticky error, which it still
 /// returns, so that cleaning up after a fault does not count as leaking.
-pub fn call_to_destroy(
-    name: &'static str,
-    body: impl FnOnce(&mut Driver, Handle) -> Result,
-) -> Status {
+pub fn call_to_destroy(name: &'static str, body: impl FnOnce(&mut Driver, Handle) -> Result) -> Status {
     call(name, |driver| {
         let context = driver.current_context()?;
         body(driver, context)?;
@@ -115,21 +105,13 @@ impl Tally {
     /// Prints an error the first time that it is seen, and keeps it for `cuGetErrorString`, whose
     /// callers expect text that lives for ever.
     pub fn announce(&mut self, call: &str, error: &Error) -> Status {
-        let text = *self
-            .messages
-            .entry(error.message.clone())
-            .or_insert_with(|| {
-                // Every valid CUBIN is declined, which is no news.
-                if error.status != Status::NO_BINARY_FOR_GPU {
-                    let _ = std::io::stderr()
-                        .write_all(format!("simulator: {call}: {}\n", error.message).as_bytes());
-                }
-                Box::leak(
-                    CString::new(error.message.replace('\0', ""))
-                        .unwrap_or_default()
-                        .into_boxed_c_str(),
-                )
-            });
+        let text = *self.messages.entry(error.message.clone()).or_insert_with(|| {
+            // Every valid CUBIN is declined, which is no news.
+            if error.status != Status::NO_BINARY_FOR_GPU {
+                let _ = std::io::stderr().write_all(format!("simulator: {call}: {}\n", error.message).as_bytes());
+            }
+            Box::leak(CString::new(error.message.replace('\0', "")).unwrap_or_default().into_boxed_c_str())
+        });
         LAST_ERROR.set(Some((error.status, text)));
         error.status
     }
@@ -145,13 +127,7 @@ extern "C" fn at_exit() {
         driver.reset_context(context);
     }
     if let Some(summary) = &SETTINGS.summary {
-        let Leaks {
-            allocations,
-            bytes,
-            modules,
-            streams,
-            events,
-        } = driver.tally.leaks;
+        let Leaks { allocations, bytes, modules, streams, events } = driver.tally.leaks;
         summary.append(json!({
             "process": std::process::id(),
             "calls": driver.tally.calls,

@@ -27,23 +27,13 @@ pub struct Context {
 }
 
 pub fn check_device(device: u32) -> Result<u32> {
-    ensure!(
-        device < SETTINGS.devices,
-        INVALID_DEVICE,
-        "there is no device {}",
-        device as i32
-    );
+    ensure!(device < SETTINGS.devices, INVALID_DEVICE, "there is no device {}", device as i32);
     Ok(device)
 }
 
 impl Driver {
     pub fn create_context(&mut self, device: u32, is_primary: bool) -> Result<Handle> {
-        let context = Context {
-            device: check_device(device)?,
-            is_primary,
-            references: 1,
-            ..Context::default()
-        };
+        let context = Context { device: check_device(device)?, is_primary, references: 1, ..Context::default() };
         let handle = self.new_handle();
         self.contexts.insert(handle, context);
         self.streams.insert(handle, Stream::new(handle, true));
@@ -52,30 +42,19 @@ impl Driver {
 
     pub fn primary_context(&self, device: u32) -> Option<Handle> {
         let mut contexts = self.contexts.iter();
-        contexts
-            .find(|(_, context)| context.is_primary && context.device == device)
-            .map(|(&handle, _)| handle)
+        contexts.find(|(_, context)| context.is_primary && context.device == device).map(|(&handle, _)| handle)
     }
 
     pub fn context(&mut self, handle: Handle) -> Result<&mut Context> {
         let context = self.contexts.get_mut(&handle);
-        context
-            .ok_or_else(|| Status::INVALID_CONTEXT.because(format!("{handle:#x} is not a context")))
+        context.ok_or_else(|| Status::INVALID_CONTEXT.because(format!("{handle:#x} is not a context")))
     }
 
     pub fn current_context(&mut self) -> Result<Handle> {
         let handle = CURRENT.get();
-        ensure!(
-            handle != 0,
-            INVALID_CONTEXT,
-            "the calling thread has no current context"
-        );
+        ensure!(handle != 0, INVALID_CONTEXT, "the calling thread has no current context");
         let context = self.context(handle)?;
-        ensure!(
-            context.references > 0,
-            CONTEXT_IS_DESTROYED,
-            "the current context has been destroyed"
-        );
+        ensure!(context.references > 0, CONTEXT_IS_DESTROYED, "the current context has been destroyed");
         Ok(handle)
     }
 
@@ -85,11 +64,7 @@ impl Driver {
 
     pub fn release_context(&mut self, handle: Handle) -> Result {
         let context = self.context(handle)?;
-        ensure!(
-            context.references > 0,
-            INVALID_CONTEXT,
-            "the context is released more often than it was retained"
-        );
+        ensure!(context.references > 0, INVALID_CONTEXT, "the context is released more often than it was retained");
         context.references -= 1;
         if context.references == 0 {
             self.reset_context(handle);
@@ -103,10 +78,7 @@ impl Driver {
             self.tally.announce("at the end of a context", &error);
         }
         let leaks = &mut self.tally.leaks;
-        let owned = self
-            .heap
-            .allocations()
-            .filter(|allocation| allocation.context == handle);
+        let owned = self.heap.allocations().filter(|allocation| allocation.context == handle);
         for (address, len, origin) in
             Vec::from_iter(owned.map(|owned| (owned.buffer.base, owned.buffer.len, owned.origin)))
         {
@@ -116,20 +88,10 @@ impl Driver {
             }
             self.heap.free(address);
         }
-        self.functions
-            .retain(|_, function| function.context != handle);
-        leaks.modules += self
-            .modules
-            .extract_if(.., |_, module| module.context == handle)
-            .count();
-        leaks.events += self
-            .events
-            .extract_if(.., |_, event| event.context == handle)
-            .count();
-        leaks.streams += self
-            .streams
-            .extract_if(.., |&own, stream| stream.context == handle && own != handle)
-            .count();
+        self.functions.retain(|_, function| function.context != handle);
+        leaks.modules += self.modules.extract_if(.., |_, module| module.context == handle).count();
+        leaks.events += self.events.extract_if(.., |_, event| event.context == handle).count();
+        leaks.streams += self.streams.extract_if(.., |&own, stream| stream.context == handle && own != handle).count();
         if let Some(context) = self.contexts.get_mut(&handle) {
             context.fault = None;
         }

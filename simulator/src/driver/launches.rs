@@ -18,19 +18,10 @@ pub struct PendingLaunch {
 
 impl PendingLaunch {
     pub fn new(function: &Function, launch: Launch) -> Result<Self> {
-        let Launch {
-            kernel,
-            grid,
-            block,
-            dynamic_shared_bytes: shared,
-            ..
-        } = &launch;
+        let Launch { kernel, grid, block, dynamic_shared_bytes: shared, .. } = &launch;
         let name = &kernel.name;
         let within = |sizes: &[u32; 3], limits: [u32; 3]| {
-            sizes
-                .iter()
-                .zip(limits)
-                .all(|(size, limit)| (1..=limit).contains(size))
+            sizes.iter().zip(limits).all(|(size, limit)| (1..=limit).contains(size))
         };
         ensure!(
             within(grid, MAX_GRID),
@@ -43,21 +34,14 @@ impl PendingLaunch {
             "kernel `{name}`: the block {block:?} is empty or over {MAX_BLOCK:?}"
         );
         let threads = launch.threads_per_block();
-        let bound = kernel
-            .max_threads
-            .unwrap_or(u32::MAX)
-            .min(MAX_THREADS_PER_BLOCK);
+        let bound = kernel.max_threads.unwrap_or(u32::MAX).min(MAX_THREADS_PER_BLOCK);
         ensure!(
             threads <= bound,
             INVALID_VALUE,
             "kernel `{name}`: a block of {threads} threads is over the limit of {bound}"
         );
         let required = kernel.required_block.unwrap_or(*block);
-        ensure!(
-            required == *block,
-            INVALID_VALUE,
-            "kernel `{name}`: the block is {block:?}, and must be {required:?}"
-        );
+        ensure!(required == *block, INVALID_VALUE, "kernel `{name}`: the block is {block:?}, and must be {required:?}");
         let registers = function.registers();
         ensure!(
             threads <= function.max_threads(),
@@ -83,8 +67,7 @@ impl PendingLaunch {
             line["kernel"] = json!(launch.kernel.name);
             line["grid"] = json!(launch.grid);
             line["block"] = json!(launch.block);
-            line["shared_bytes"] =
-                json!(launch.kernel.static_shared_bytes() + launch.dynamic_shared_bytes);
+            line["shared_bytes"] = json!(launch.kernel.static_shared_bytes() + launch.dynamic_shared_bytes);
             line["registers"] = json!(self.registers);
             line["resident_blocks"] = json!(self.resident_blocks);
             report.append(line);

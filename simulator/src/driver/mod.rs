@@ -48,7 +48,5 @@ impl Driver {
 }
 
 fn find<'a, T>(table: &'a mut Table<T>, handle: Handle, what: &str) -> Result<&'a mut T> {
-    table
-        .get_mut(&handle)
-        .ok_or_else(|| Status::INVALID_HANDLE.because(format!("{handle:#x} is not a live {what}")))
+    table.get_mut(&handle).ok_or_else(|| Status::INVALID_HANDLE.because(format!("{handle:#x} is not a live {what}")))
 }

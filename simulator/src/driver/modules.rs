@@ -43,28 +43,19 @@ pub struct Function {
 
 impl Function {
     pub fn registers(&self) -> u32 {
-        self.resources
-            .map_or(ASSUMED_REGISTERS, |resources| resources.registers)
+        self.resources.map_or(ASSUMED_REGISTERS, |resources| resources.registers)
     }
 
     pub fn max_threads(&self) -> u32 {
         let by_registers = warps_that_fit(self.registers()) * WARP_SIZE as u32;
-        self.kernel
-            .max_threads
-            .unwrap_or(u32::MAX)
-            .min(by_registers)
-            .min(MAX_THREADS_PER_BLOCK)
+        self.kernel.max_threads.unwrap_or(u32::MAX).min(by_registers).min(MAX_THREADS_PER_BLOCK)
     }
 
     pub fn resident_blocks(&self, threads: u32, dynamic_shared: usize) -> u32 {
         if threads > self.max_threads() || dynamic_shared > self.max_dynamic_shared as usize {
             return 0;
         }
-        SETTINGS.card.resident_blocks(
-            threads,
-            self.registers(),
-            self.kernel.static_shared_bytes() + dynamic_shared,
-        )
+        SETTINGS.card.resident_blocks(threads, self.registers(), self.kernel.static_shared_bytes() + dynamic_shared)
     }
 }
 
@@ -72,53 +63,27 @@ impl Driver {
     pub fn load_module(&mut self, context: Handle, image: &[u8]) -> Result<Handle> {
         if image.starts_with(&elf::abi::ELFMAGIC) {
             DECLINED.set(Some(cubin::check(image)?));
-            return Err(Status::NO_BINARY_FOR_GPU
-                .because("the simulator runs no machine code: load the PTX instead"));
+            return Err(Status::NO_BINARY_FOR_GPU.because("the simulator runs no machine code: load the PTX instead"));
         }
         let source = std::str::from_utf8(image)
             .map_err(|_| Status::INVALID_IMAGE.because("the image is neither PTX nor a CUBIN"))?;
         let syntax = ptx::parse(source.trim_end_matches('\0'))?;
         let architecture = check_target(syntax.target)?;
-        let entries = || {
-            syntax
-                .functions
-                .iter()
-                .filter(|function| function.is_kernel)
-        };
+        let entries = || syntax.functions.iter().filter(|function| function.is_kernel);
         let cubin = DECLINED.take().filter(|cubin| {
-            cubin.architecture == architecture
-                && entries().all(|entry| cubin.kernels.contains_key(entry.name))
+            cubin.architecture == architecture && entries().all(|entry| cubin.kernels.contains_key(entry.name))
         });
         check_version(syntax.version, cubin.is_some())?;
 
         let handle = self.new_handle();
-        self.modules.insert(
-            handle,
-            Module {
-                context,
-                functions: BTreeMap::new(),
-                variables: BTreeMap::new(),
-            },
-        );
-        let loaded = self
-            .place_variables(handle, &syntax.variables)
-            .and_then(|addresses| {
-                let linked = Linked {
-                    source: source.into(),
-                    syntax: &syntax,
-                    architecture,
-                    addresses,
-                };
-                entries().try_for_each(|entry| {
-                    let resources = cubin.as_ref().map(|cubin| cubin.kernels[entry.name]);
-                    self.add_function(
-                        handle,
-                        decode::kernel(&linked, entry)?,
-                        architecture,
-                        resources,
-                    )
-                })
-            });
+        self.modules.insert(handle, Module { context, functions: BTreeMap::new(), variables: BTreeMap::new() });
+        let loaded = self.place_variables(handle, &syntax.variables).and_then(|addresses| {
+            let linked = Linked { source: source.into(), syntax: &syntax, architecture, addresses };
+            entries().try_for_each(|entry| {
+                let resources = cubin.as_ref().map(|cubin| cubin.kernels[entry.name]);
+                self.add_function(handle, decode::kernel(&linked, entry)?, architecture, resources)
+            })
+        });
         if loaded.is_err() {
             self.remove_module(handle);
         }
@@ -130,10 +95,7 @@ impl Driver {
             for function in module.functions.values() {
                 self.functions.remove(function);
             }
-            module
-                .variables
-                .values()
-                .for_each(|&(address, _)| self.heap.free(address));
+            module.variables.values().for_each(|&(address, _)| self.heap.free(address));
         }
     }
 
@@ -152,26 +114,15 @@ impl Driver {
         architecture: u32,
         resources: Option<Resources>,
     ) -> Result {
-        let (name, shared, parameters) = (
-            &kernel.name,
-            kernel.static_shared_bytes(),
-            Extent::end_of(&kernel.parameters),
-        );
+        let (name, shared, parameters) =
+            (&kernel.name, kernel.static_shared_bytes(), Extent::end_of(&kernel.parameters));
         ensure!(
             shared <= SHARED_WITHOUT_OPT_IN as usize,
             INVALID_PTX,
             "kernel `{name}` has {shared} bytes of static shared memory, over 48 KiB"
         );
-        let limit = if SETTINGS.driver >= (12, 1) {
-            32_764
-        } else {
-            4096
-        };
-        ensure!(
-            parameters <= limit,
-            INVALID_PTX,
-            "kernel `{name}` has {parameters} bytes of parameters, over {limit}"
-        );
+        let limit = if SETTINGS.driver >= (12, 1) { 32_764 } else { 4096 };
+        ensure!(parameters <= limit, INVALID_PTX, "kernel `{name}` has {parameters} bytes of parameters, over {limit}");
         let handle = self.new_handle();
         let module = self.module(module)?;
         module.functions.insert(name.clone(), handle);
@@ -187,16 +138,9 @@ impl Driver {
         Ok(())
     }
 
-    fn place_variables<'a>(
-        &mut self,
-        module: Handle,
-        variables: &[Variable<'a>],
-    ) -> Result<FxHashMap<&'a str, u64>> {
-        let constants: usize = variables
-            .iter()
-            .filter(|variable| variable.space == Space::Const)
-            .map(|variable| variable.size)
-            .sum();
+    fn place_variables<'a>(&mut self, module: Handle, variables: &[Variable<'a>]) -> Result<FxHashMap<&'a str, u64>> {
+        let constants: usize =
+            variables.iter().filter(|variable| variable.space == Space::Const).map(|variable| variable.size).sum();
         ensure!(
             constants <= CONSTANT_BYTES as usize,
             INVALID_PTX,
@@ -204,33 +148,24 @@ impl Driver {
         );
         let context = self.module(module)?.context;
         let mut addresses = FxHashMap::default();
-        let variables = variables
-            .iter()
-            .filter(|variable| variable.space != Space::Shared);
+        let variables = variables.iter().filter(|variable| variable.space != Space::Shared);
         for variable in variables.clone() {
             let address = self.allocate(context, variable.size, Origin::Module)?;
             addresses.insert(variable.name, address);
-            self.module(module)?
-                .variables
-                .insert(variable.name.to_owned(), (address, variable.size));
+            self.module(module)?.variables.insert(variable.name.to_owned(), (address, variable.size));
         }
         for variable in variables {
             let (buffer, range) = self.heap.span(addresses[variable.name], variable.size)?;
-            let slots = buffer
-                .overwrite(range, None)
-                .chunks_exact_mut(variable.element.bytes());
+            let slots = buffer.overwrite(range, None).chunks_exact_mut(variable.element.bytes());
             for (slot, value) in slots.zip(&variable.initialiser) {
                 let bits = match *value {
-                    Operand::Name(name, offset) => addresses
-                        .get(name)
-                        .map(|address| address.wrapping_add_signed(offset)),
+                    Operand::Name(name, offset) => {
+                        addresses.get(name).map(|address| address.wrapping_add_signed(offset))
+                    }
                     _ => value.literal(Some(variable.element)),
                 };
                 let bits = bits.ok_or_else(|| {
-                    Status::INVALID_PTX.because(format!(
-                        "the initialiser of `{}` is not simulated",
-                        variable.name
-                    ))
+                    Status::INVALID_PTX.because(format!("the initialiser of `{}` is not simulated", variable.name))
                 })?;
                 slot.copy_from_slice(&bits.to_le_bytes()[..slot.len()]);
             }
@@ -242,17 +177,11 @@ impl Driver {
 /// PTX runs on its target and on later cards, unless a suffix ties it to one.
 fn check_target(target: &str) -> Result<u32> {
     let card = SETTINGS.card.architecture;
-    let digits = target
-        .trim_start_matches("sm_")
-        .trim_end_matches(['a', 'f']);
-    let runs = |&architecture: &u32| {
-        architecture == card || architecture < card && target.ends_with(digits)
-    };
+    let digits = target.trim_start_matches("sm_").trim_end_matches(['a', 'f']);
+    let runs = |&architecture: &u32| architecture == card || architecture < card && target.ends_with(digits);
     let architecture = digits.parse().ok().filter(runs);
     architecture.ok_or_else(|| {
-        Status::INVALID_PTX.because(format!(
-            "the PTX is for {target}, which an sm_{card} card cannot run"
-        ))
+        Status::INVALID_PTX.because(format!("the PTX is for {target}, which an sm_{card} card cannot run"))
     })
 }
 

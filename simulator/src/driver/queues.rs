@@ -15,20 +15,9 @@ const LAST_SPECIAL_STREAM: Handle = 2;
 
 pub enum Work {
     Launch(PendingLaunch),
-    Upload {
-        target: u64,
-        bytes: Vec<u8>,
-    },
-    Copy {
-        target: u64,
-        source: u64,
-        len: usize,
-    },
-    Fill {
-        target: u64,
-        len: usize,
-        pattern: Vec<u8>,
-    },
+    Upload { target: u64, bytes: Vec<u8> },
+    Copy { target: u64, source: u64, len: usize },
+    Fill { target: u64, len: usize, pattern: Vec<u8> },
     Free(u64),
     Wait(Mark),
 }
@@ -56,43 +45,27 @@ pub struct Event {
 
 impl Stream {
     pub fn new(context: Handle, is_blocking: bool) -> Self {
-        Self {
-            context,
-            is_blocking,
-            queue: VecDeque::new(),
-            finished: 0,
-        }
+        Self { context, is_blocking, queue: VecDeque::new(), finished: 0 }
     }
 
     fn end(&self, handle: Handle) -> Mark {
-        Mark {
-            stream: handle,
-            items: self.finished + self.queue.len(),
-        }
+        Mark { stream: handle, items: self.finished + self.queue.len() }
     }
 }
 
 impl Driver {
     /// Checks a stream's handle, and resolves the special ones.
     pub fn stream(&mut self, context: Handle, stream: Handle) -> Result<Handle> {
-        let stream = if stream <= LAST_SPECIAL_STREAM {
-            context
-        } else {
-            stream
-        };
+        let stream = if stream <= LAST_SPECIAL_STREAM { context } else { stream };
         find(&mut self.streams, stream, "stream").map(|_| stream)
     }
 
     /// The point that new work on a stream would follow.
     pub fn mark(&mut self, context: Handle, stream: Handle) -> Result<Mark> {
         let handle = self.stream(context, stream)?;
-        let (context, is_blocking) = (
-            self.streams[&handle].context,
-            self.streams[&handle].is_blocking,
-        );
+        let (context, is_blocking) = (self.streams[&handle].context, self.streams[&handle].is_blocking);
         let partners = self.streams.iter().filter(|&(&other, stream)| {
-            let is_partner =
-                is_blocking && stream.is_blocking && (handle == context) != (other == context);
+            let is_partner = is_blocking && stream.is_blocking && (handle == context) != (other == context);
             is_partner && stream.context == context && !stream.queue.is_empty()
         });
         let waits = Vec::from_iter(partners.map(|(&other, stream)| Work::Wait(stream.end(other))));
@@ -105,11 +78,7 @@ impl Driver {
         let mark = self.mark(context, stream)?;
         let queue = &mut find(&mut self.streams, mark.stream, "stream")?.queue;
         queue.push_back(work);
-        if queue.len() > QUEUE_CAPACITY {
-            self.wait_for(mark)
-        } else {
-            Ok(())
-        }
+        if queue.len() > QUEUE_CAPACITY { self.wait_for(mark) } else { Ok(()) }
     }
 
     pub fn synchronize_stream(&mut self, context: Handle, stream: Handle) -> Result {
@@ -119,11 +88,7 @@ impl Driver {
 
     /// The newest stream goes first, since the oldest is the one that others tend to assume.
     pub fn synchronize_context(&mut self, context: Handle) -> Result {
-        let streams = self
-            .streams
-            .iter()
-            .rev()
-            .filter(|(_, stream)| stream.context == context);
+        let streams = self.streams.iter().rev().filter(|(_, stream)| stream.context == context);
         for mark in Vec::from_iter(streams.map(|(&handle, stream)| stream.end(handle))) {
             self.run_to(mark);
         }
@@ -139,19 +104,12 @@ impl Driver {
     fn run_to(&mut self, mark: Mark) {
         let mut goals = vec![mark];
         while let Some(&goal) = goals.last() {
-            let Some(stream) = self
-                .streams
-                .get(&goal.stream)
-                .filter(|stream| stream.finished < goal.items)
-            else {
+            let Some(stream) = self.streams.get(&goal.stream).filter(|stream| stream.finished < goal.items) else {
                 goals.pop();
                 continue;
             };
             if let Some(&Work::Wait(needed)) = stream.queue.front()
-                && self
-                    .streams
-                    .get(&needed.stream)
-                    .is_some_and(|other| other.finished < needed.items)
+                && self.streams.get(&needed.stream).is_some_and(|other| other.finished < needed.items)
             {
                 goals.push(needed);
             } else {
@@ -163,10 +121,7 @@ impl Driver {
     fn run_next(&mut self, stream: Handle) {
         let stream = self.streams.get_mut(&stream).expect("the stream has work");
         stream.finished += 1;
-        let (context, work) = (
-            stream.context,
-            stream.queue.pop_front().expect("the stream has work"),
-        );
+        let (context, work) = (stream.context, stream.queue.pop_front().expect("the stream has work"));
         let has_failed = self.contexts[&context].fault.is_some();
         if (!has_failed || matches!(work, Work::Free(_)))
             && let Err(mut error) = self.perform(work)
@@ -174,8 +129,7 @@ impl Driver {
         {
             // The range was valid when the work was queued, so it has been freed since.
             if error.status == Status::INVALID_VALUE {
-                error = Status::ILLEGAL_ADDRESS
-                    .because(format!("a queued copy or memset: {}", error.message));
+                error = Status::ILLEGAL_ADDRESS.because(format!("a queued copy or memset: {}", error.message));
             }
             context.fault = Some(error);
         }
@@ -185,30 +139,15 @@ impl Driver {
         match work {
             Work::Launch(launch) => launch.run(&mut self.heap)?,
             Work::Upload { target, bytes } => self.write(target, &bytes, None)?,
-            Work::Copy {
-                target,
-                source,
-                len,
-            } => {
-                if self
-                    .heap
-                    .near(target)
-                    .is_ok_and(|allocation| allocation.is_on_host())
-                {
+            Work::Copy { target, source, len } => {
+                if self.heap.near(target).is_ok_and(|allocation| allocation.is_on_host()) {
                     self.read(source, len)?;
                 }
                 let (buffer, range) = self.heap.span(source, len)?;
-                let (bytes, flags) = (
-                    buffer.bytes(range.clone()).to_vec(),
-                    buffer.flags(range).map(<[u8]>::to_vec),
-                );
+                let (bytes, flags) = (buffer.bytes(range.clone()).to_vec(), buffer.flags(range).map(<[u8]>::to_vec));
                 self.write(target, &bytes, flags.as_deref())?;
             }
-            Work::Fill {
-                target,
-                len,
-                pattern,
-            } => {
+            Work::Fill { target, len, pattern } => {
                 let (buffer, range) = self.heap.span(target, len)?;
                 buffer.fill(range, &pattern);
             }

@@ -1,11 +1,11 @@
 //! The one way to memory: finds the bytes that each lane names, and checks and counts the access.
 
-use super::races::Conflict;
+use super::races::Visit;
+use super::refusals::{Problem, Refusal};
 use super::warp::Warp;
-use super::{Fault, Machine, Outcome, describe};
-use crate::error::Status;
-use crate::lanes::{Lanes, Mask, first_lane, lanes_of, lanes_where};
-use crate::memory::address::{LOCAL, PARAMETERS, from_generic, shared_slot, space_of, to_generic};
+use super::{Machine, Outcome};
+use crate::lanes::{Lanes, Mask, first_lane, for_each_lane, lanes_of, lanes_where, map_lanes};
+use crate::memory::address::{LOCAL, PARAMETERS, shared_slot, space_of, to_generic};
 use crate::program::Strength;
 use crate::ptx::Space;
 
@@ -29,17 +29,6 @@ pub struct Request<'a> {
     pub strength: Strength,
 }
 
-enum Problem {
-    Misaligned,
-    Invalid(&'static str),
-    OutOfBounds { base: u64, len: usize },
-    Uninitialised,
-    Race(Conflict),
-}
-
-/// The lane and what is wrong with its access.
-type Refusal = (usize, Problem);
-
 impl Machine<'_> {
     /// Calls `transfer` with each lane and its `N` bytes.
     pub(super) fn access<const N: usize>(
@@ -48,8 +37,48 @@ impl Machine<'_> {
         request: Request,
         mut transfer: impl FnMut(usize, &mut [u8; N]),
     ) -> Outcome {
-        self.check_and_transfer(warp, request, &mut transfer)
+        self.admit(request, N)
+            .and_then(|()| self.check_and_transfer(warp, request, &mut transfer))
             .map_err(|refusal| self.refuse(warp, request, N, refusal))
+    }
+
+    /// A read that is aligned and counted as a whole, but touches each byte only in the lanes that
+    /// `wanted` gives for its offset. The rest may be unwritten, another thread's or past the end.
+    pub(super) fn read_part(
+        &mut self,
+        warp: &mut Warp,
+        request: Request,
+        bytes: usize,
+        wanted: impl Fn(usize) -> Mask,
+        mut deliver: impl FnMut(usize, usize, &[u8]),
+    ) -> Outcome {
+        self.admit(request, bytes).map_err(|refusal| self.refuse(warp, request, bytes, refusal))?;
+        let mut offset = 0;
+        while offset < bytes {
+            let addresses = &map_lanes(request.addresses, |address| address.wrapping_add(offset as u64));
+            let piece = Request { addresses, mask: request.mask & wanted(offset), ..request };
+            let is_word = bytes >= 4 && offset % 4 == 0 && (1..4).all(|next| wanted(offset + next) == wanted(offset));
+            let (width, outcome) = if is_word {
+                (4, self.check_and_transfer::<4>(warp, piece, &mut |lane, bytes| deliver(lane, offset, bytes)))
+            } else {
+                (1, self.check_and_transfer::<1>(warp, piece, &mut |lane, bytes| deliver(lane, offset, bytes)))
+            };
+            outcome.map_err(|refusal| self.refuse(warp, piece, width, refusal))?;
+            offset += width;
+        }
+        Ok(())
+    }
+
+    /// Checks the alignment, and counts the access.
+    fn admit(&mut self, request: Request, bytes: usize) -> Result<(), Refusal> {
+        let misaligned = request.mask & lanes_where(request.addresses, |address| address & (bytes as u64 - 1) != 0);
+        if misaligned != 0 {
+            return Err((first_lane(misaligned), Problem::Misaligned));
+        }
+        if self.counts_traffic {
+            self.count(request, bytes);
+        }
+        Ok(())
     }
 
     fn check_and_transfer<const N: usize>(
@@ -58,15 +87,8 @@ impl Machine<'_> {
         request: Request,
         transfer: &mut impl FnMut(usize, &mut [u8; N]),
     ) -> Result<(), Refusal> {
-        let misaligned =
-            request.mask & lanes_where(request.addresses, |address| address % N as u64 != 0);
-        if misaligned != 0 {
-            return Err((first_lane(misaligned), Problem::Misaligned));
-        }
         if request.strength == Strength::Strong && request.purpose != Purpose::Write {
-            self.races
-                .order
-                .strong_read(warp.first_thread, request.mask);
+            self.races.order.strong_read(warp.first_thread, request.mask);
         }
         // Each round serves the lanes that are in the same buffer as the first one left.
         let mut remaining = request.mask;
@@ -79,26 +101,16 @@ impl Machine<'_> {
                 Space::Param => matches!(space, Space::Param | Space::Local),
                 stated => space == stated,
             };
-            let request = Request {
-                mask: remaining,
-                ..request
-            };
+            let request = Request { mask: remaining, ..request };
             remaining &= !match space {
                 _ if !is_reachable => {
-                    return Err((
-                        lane,
-                        Problem::Invalid("is not in the instruction's address space"),
-                    ));
+                    return Err((lane, Problem::Invalid("is not in the instruction's address space")));
                 }
-                Space::Local | Space::Param => {
-                    self.access_private(warp, space, request, transfer)?
-                }
+                Space::Local | Space::Param => self.access_private(warp, space, request, transfer)?,
                 _ => self.access_buffer(warp.first_thread, space, request, transfer)?,
             };
         }
-        if self.counts_traffic {
-            self.count(request, N);
-        }
+
         Ok(())
     }
 
@@ -111,9 +123,7 @@ impl Machine<'_> {
     ) -> Result<Mask, Refusal> {
         let (base, len) = match space {
             Space::Local => (to_generic(space, LOCAL), self.kernel.local_bytes),
-            _ if request.purpose == Purpose::Read => {
-                (to_generic(space, PARAMETERS), self.launch.parameters.len())
-            }
+            _ if request.purpose == Purpose::Read => (to_generic(space, PARAMETERS), self.launch.parameters.len()),
             _ => return Err((first_lane(request.mask), Problem::Invalid("is read-only"))),
         };
         let served = in_bounds(request, N, base, len)?;
@@ -122,10 +132,7 @@ impl Machine<'_> {
             if space == Space::Local {
                 transfer(lane, chunk(&mut warp.local, lane * len + offset));
             } else {
-                transfer(
-                    lane,
-                    &mut std::array::from_fn(|index| self.launch.parameters[offset + index]),
-                );
+                transfer(lane, &mut std::array::from_fn(|index| self.launch.parameters[offset + index]));
             }
         }
         Ok(served)
@@ -141,63 +148,58 @@ impl Machine<'_> {
         let first = first_lane(request.mask);
         let address = request.addresses[first];
         let buffer = match space {
-            Space::Shared => self
-                .shared
-                .get_mut(shared_slot(address))
-                .ok_or("is in no shared variable"),
+            Space::Shared => self.shared.get_mut(shared_slot(address)).ok_or("is in no shared variable"),
             _ => self.heap.near(address).and_then(|allocation| {
                 let is_visible = allocation.device == self.launch.device || allocation.is_on_host();
-                is_visible
-                    .then_some(&mut allocation.buffer)
-                    .ok_or("is on another device")
+                is_visible.then_some(&mut allocation.buffer).ok_or("is on another device")
             }),
         };
         let buffer = buffer.map_err(|reason| (first, Problem::Invalid(reason)))?;
         let base = buffer.base;
         let served = in_bounds(request, N, base, buffer.len)?;
-        let (bytes, mut flags) = buffer.parts();
+        let (bytes, flags) = buffer.parts();
+        let offset = |lane: usize| (request.addresses[lane] - base) as usize;
         let purpose = request.purpose;
-        let must_be_written =
-            matches!(purpose, Purpose::Read | Purpose::Update) && !self.allowed.uninitialised;
-        let visit = self.races.visit(
-            request.strength,
-            purpose != Purpose::Read,
-            space == Space::Shared,
-        );
-        for lane in lanes_of(served) {
-            let address = request.addresses[lane];
-            let offset = (address - base) as usize;
-            let bytes = chunk::<N>(bytes, offset);
+        let mut changes = 0;
+        for_each_lane(served, |lane| {
+            let bytes = chunk::<N>(bytes, offset(lane));
             let before = *bytes;
             transfer(lane, bytes);
-            if !self.allowed.races {
-                let changes = before != *bytes;
-                self.races
-                    .record::<N>(visit, address, first_thread + lane, changes)
-                    .map_err(|conflict| (lane, Problem::Race(conflict)))?;
-            }
-            if let Some(flags) = &mut flags {
-                let flags = chunk::<N>(flags, offset);
-                if must_be_written && *flags != [1; N] {
-                    return Err((lane, Problem::Uninitialised));
-                }
-                if purpose != Purpose::Read {
-                    *flags = [(purpose != Purpose::Reserve).into(); N];
-                }
-            }
+            changes |= Mask::from(before != *bytes) << lane;
+        });
+        if !self.allowed.races {
+            let visit = Visit {
+                first_thread,
+                mask: served,
+                bytes: N,
+                strength: request.strength,
+                is_shared: space == Space::Shared,
+                changes: (purpose != Purpose::Read).then_some(changes),
+            };
+            self.races
+                .record(base, visit, request.addresses)
+                .map_err(|(lane, conflict)| (lane, Problem::Race(conflict)))?;
+        }
+        let Some(flags) = flags else { return Ok(served) };
+        if matches!(purpose, Purpose::Read | Purpose::Update)
+            && !self.allowed.uninitialised
+            && let Some(lane) = lanes_of(served).find(|&lane| *chunk(flags, offset(lane)) != [1; N])
+        {
+            return Err((lane, Problem::Uninitialised));
+        }
+        if purpose != Purpose::Read {
+            let is_readable = purpose != Purpose::Reserve;
+            for_each_lane(served, |lane| *chunk(flags, offset(lane)) = [is_readable.into(); N]);
         }
         Ok(served)
     }
 
     fn count(&mut self, request: Request, bytes: usize) {
-        if matches!(request.space, Space::Const | Space::Param) || request.purpose == Purpose::Land
-        {
+        if matches!(request.space, Space::Const | Space::Param) || request.purpose == Purpose::Land {
             return;
         }
         let within = |space| match request.space {
-            Space::Generic => {
-                request.mask & lanes_where(request.addresses, |address| space_of(address) == space)
-            }
+            Space::Generic => request.mask & lanes_where(request.addresses, |address| space_of(address) == space),
             stated if stated == space => request.mask,
             _ => 0,
         };
@@ -215,82 +217,18 @@ impl Machine<'_> {
         }
         self.counts.local_accesses += u64::from(local != 0);
     }
-
-    #[cold]
-    fn refuse(
-        &self,
-        warp: &Warp,
-        request: Request,
-        bytes: usize,
-        (lane, problem): Refusal,
-    ) -> Box<Fault> {
-        let address = request.addresses[lane];
-        let space = space_of(address);
-        let (status, reason) = match problem {
-            Problem::Misaligned => (Status::MISALIGNED_ADDRESS, "is misaligned".into()),
-            Problem::Invalid(reason) => (Status::ILLEGAL_ADDRESS, reason.into()),
-            Problem::OutOfBounds { base, len } => {
-                let offset = address.wrapping_sub(base) as i64;
-                (
-                    Status::ILLEGAL_ADDRESS,
-                    format!("is out of bounds: offset {offset} in {len} bytes"),
-                )
-            }
-            Problem::Uninitialised => (Status::LAUNCH_FAILED, "is uninitialised".into()),
-            Problem::Race(conflict) => (Status::LAUNCH_FAILED, self.describe_conflict(conflict)),
-        };
-        let verb = match request.purpose {
-            Purpose::Read => "read",
-            Purpose::Update => "atomic",
-            _ => "write",
-        };
-        let (name, address) = (
-            format!("{space:?}").to_lowercase(),
-            from_generic(space, address),
-        );
-        self.fault(
-            warp.first_thread + lane,
-            status,
-            format!("the {bytes}-byte {verb} at {name} address {address:#x} {reason}"),
-        )
-    }
-
-    fn describe_conflict(&self, conflict: Conflict) -> String {
-        let access = if conflict.was_write { "write" } else { "read" };
-        let thread = conflict
-            .thread
-            .map_or("another thread".into(), |thread| self.thread_name(thread));
-        let block = conflict
-            .block
-            .map(|block| format!(" of block {}", describe(block, self.launch.grid)));
-        let other = format!("a {access} by {thread}{}", block.unwrap_or_default());
-        if conflict.is_non_coherent {
-            format!("follows {other}, but a launch must not write what it reads with ld.global.nc")
-        } else {
-            format!("races with {other}")
-        }
-    }
 }
 
 /// The requested lanes that lie within a buffer, which must include the first.
 #[inline]
 fn in_bounds(request: Request, bytes: usize, base: u64, len: usize) -> Result<Mask, Refusal> {
     let starts = (len + 1).saturating_sub(bytes) as u64;
-    let served = request.mask
-        & lanes_where(request.addresses, |address| {
-            address.wrapping_sub(base) < starts
-        });
+    let served = request.mask & lanes_where(request.addresses, |address| address.wrapping_sub(base) < starts);
     let first = first_lane(request.mask);
-    if served >> first & 1 == 1 {
-        Ok(served)
-    } else {
-        Err((first, Problem::OutOfBounds { base, len }))
-    }
+    if served >> first & 1 == 1 { Ok(served) } else { Err((first, Problem::OutOfBounds { base, len })) }
 }
 
-#[inline]
+#[inline(always)]
 fn chunk<const N: usize>(bytes: &mut [u8], offset: usize) -> &mut [u8; N] {
-    bytes[offset..]
-        .first_chunk_mut()
-        .expect("the access is within bounds")
+    bytes[offset..].first_chunk_mut().expect("the access is within bounds")
 }

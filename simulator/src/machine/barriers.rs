@@ -36,11 +36,7 @@ impl<'a> Machine<'a> {
         let [number, expected] = operands(warp, &steps[path.position], path.mask);
         if number >= BARRIERS || !(expected as usize).is_multiple_of(WARP_SIZE) {
             let message = format!("there is no barrier {number} for {expected} threads");
-            return Err(self.fault(
-                warp.first_thread + first_lane(path.mask),
-                Status::LAUNCH_FAILED,
-                message,
-            ));
+            return Err(self.fault(warp.first_thread + first_lane(path.mask), Status::LAUNCH_FAILED, message));
         }
         if barrier.kind == BarrierKind::Arrive {
             self.races.order.fence(warp.first_thread, path.mask, false);
@@ -66,10 +62,7 @@ impl<'a> Machine<'a> {
                 self.check_no_collective_waits(warp)?;
             }
             if let Some(waiter) = waiters.first() {
-                let message = format!(
-                    "waits for ever at barrier {}, which too few threads reach",
-                    waiter.number
-                );
+                let message = format!("waits for ever at barrier {}, which too few threads reach", waiter.number);
                 return self.divergent(waiter, message);
             }
         }
@@ -83,14 +76,7 @@ impl<'a> Machine<'a> {
                 let step = &self.kernel.steps[path.position];
                 if let Action::Barrier(barrier) = step.action {
                     let [number, expected] = operands(warp, step, path.mask);
-                    waiters.push(Waiter {
-                        warp: index,
-                        path,
-                        step,
-                        barrier,
-                        number,
-                        expected,
-                    });
+                    waiters.push(Waiter { warp: index, path, step, barrier, number, expected });
                 }
             }
         }
@@ -98,26 +84,17 @@ impl<'a> Machine<'a> {
     }
 
     fn release(&mut self, group: &[Waiter], warps: &mut [Warp]) -> Outcome {
-        let arrived: u32 = group
-            .iter()
-            .map(|waiter| waiter.path.mask.count_ones())
-            .sum();
+        let arrived: u32 = group.iter().map(|waiter| waiter.path.mask.count_ones()).sum();
         if group[0].expected == 0 {
             self.check_convergence(group, warps)?;
             self.races.order.block_barrier();
         } else {
             for waiter in group {
-                self.races
-                    .order
-                    .partial_barrier(waiter.warp * WARP_SIZE, waiter.path.mask);
+                self.races.order.partial_barrier(waiter.warp * WARP_SIZE, waiter.path.mask);
             }
         }
-        let votes = |waiter: &Waiter| {
-            true_lanes(warps[waiter.warp].row(waiter.step.inputs[2])) & waiter.path.mask
-        };
-        let voters = group
-            .iter()
-            .filter(|waiter| !waiter.step.outputs.is_empty());
+        let votes = |waiter: &Waiter| true_lanes(warps[waiter.warp].row(waiter.step.inputs[2])) & waiter.path.mask;
+        let voters = group.iter().filter(|waiter| !waiter.step.outputs.is_empty());
         let votes: u32 = voters.map(|waiter| votes(waiter).count_ones()).sum();
         for waiter in group {
             let warp = &mut warps[waiter.warp];
@@ -133,30 +110,20 @@ impl<'a> Machine<'a> {
             warp.advance(&self.kernel.steps, waiter.path.position, waiter.path.mask);
         }
         for warp in warps {
-            warp.arrivals
-                .retain(|&(number, _)| number != group[0].number);
+            warp.arrivals.retain(|&(number, _)| number != group[0].number);
         }
         Ok(())
     }
 
     fn check_convergence(&mut self, group: &[Waiter], warps: &[Warp]) -> Outcome {
         let first = &group[0];
-        let elsewhere =
-            |other: &&Waiter| other.path.position != first.path.position && other.barrier.aligned;
+        let elsewhere = |other: &&Waiter| other.path.position != first.path.position && other.barrier.aligned;
         if let Some(other) = group.iter().find(elsewhere) {
             let (thread, line) = (self.thread_name(other.thread()), other.step.line);
-            return self.divergent(
-                first,
-                format!("{thread} waits at another one, on PTX line {line}"),
-            );
+            return self.divergent(first, format!("{thread} waits at another one, on PTX line {line}"));
         }
-        if let Some(warp) = warps
-            .iter()
-            .find(|warp| warp.alive != warp.present)
-            .filter(|_| !self.allowed.early_exit)
-        {
-            let thread =
-                self.thread_name(warp.first_thread + first_lane(warp.present & !warp.alive));
+        if let Some(warp) = warps.iter().find(|warp| warp.alive != warp.present).filter(|_| !self.allowed.early_exit) {
+            let thread = self.thread_name(warp.first_thread + first_lane(warp.present & !warp.alive));
             return self.divergent(first, format!("{thread} exited without reaching it"));
         }
         Ok(())
@@ -164,11 +131,7 @@ impl<'a> Machine<'a> {
 
     fn divergent(&mut self, waiter: &Waiter, reason: String) -> Outcome {
         self.line = waiter.step.line;
-        Err(self.fault(
-            waiter.thread(),
-            Status::LAUNCH_FAILED,
-            format!("divergent barrier: {reason}"),
-        ))
+        Err(self.fault(waiter.thread(), Status::LAUNCH_FAILED, format!("divergent barrier: {reason}")))
     }
 }
 
@@ -179,10 +142,7 @@ fn is_complete(group: &[Waiter], warps: &[Warp]) -> bool {
         arrived[waiter.warp] |= waiter.path.mask;
     }
     let whole_warps = warps.iter().zip(arrived).filter(|(warp, waiting)| {
-        let passed = warp
-            .arrivals
-            .iter()
-            .filter(|arrival| arrival.0 == group[0].number);
+        let passed = warp.arrivals.iter().filter(|arrival| arrival.0 == group[0].number);
         let lanes = passed.fold(*waiting, |lanes, arrival| lanes | arrival.1);
         lanes != 0 && warp.alive & !lanes == 0
     });

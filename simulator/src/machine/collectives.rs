@@ -5,9 +5,7 @@ use std::array::from_fn;
 use super::warp::{Path, Warp};
 use super::{Machine, Outcome};
 use crate::error::Status;
-use crate::lanes::{
-    Lanes, Mask, WARP_SIZE, first_lane, lanes_of, lanes_where, true_lanes, write_masked,
-};
+use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, lanes_of, lanes_where, true_lanes, write_masked};
 use crate::program::{Action, Collective, Shuffle};
 
 impl Machine<'_> {
@@ -17,9 +15,7 @@ impl Machine<'_> {
         let mut waiting = std::mem::take(&mut warp.at_collective);
         let mut released = 0;
         for path in &waiting {
-            let alike = waiting
-                .iter()
-                .filter(|other| self.collective_at(other) == self.collective_at(path));
+            let alike = waiting.iter().filter(|other| self.collective_at(other) == self.collective_at(path));
             let alike = Vec::from_iter(alike.copied());
             if alike[0].mask == path.mask {
                 self.line = self.kernel.steps[path.position].line;
@@ -54,12 +50,7 @@ impl Machine<'_> {
 
     /// Performs one kind of collective for the lanes whose members are all among `paths`, and
     /// returns those lanes. A path that is still running goes on whole or not at all.
-    pub(super) fn try_collective(
-        &mut self,
-        warp: &mut Warp,
-        paths: &[Path],
-        is_running: bool,
-    ) -> Outcome<Mask> {
+    pub(super) fn try_collective(&mut self, warp: &mut Warp, paths: &[Path], is_running: bool) -> Outcome<Mask> {
         let here = paths.iter().fold(0, |lanes, path| lanes | path.mask);
         let members = self.gather(warp, paths, 0);
         let (mut unsorted, mut ready) = (here, 0);
@@ -67,12 +58,7 @@ impl Machine<'_> {
             let mask = members[first_lane(unsorted)] as Mask;
             let group = here & lanes_where(&members, |other| other as Mask == mask);
             if group & !mask != 0 {
-                return self.bad_mask(
-                    warp,
-                    first_lane(group & !mask),
-                    mask,
-                    "leaves out the thread itself".into(),
-                );
+                return self.bad_mask(warp, first_lane(group & !mask), mask, "leaves out the thread itself".into());
             }
             if mask & warp.alive == group {
                 ready |= group;
@@ -94,11 +80,7 @@ impl Machine<'_> {
             collective => combine(collective, &members, &self.gather(warp, paths, 1), ready),
         };
         for path in paths {
-            for (&output, values) in self.kernel.steps[path.position]
-                .outputs
-                .iter()
-                .zip(&results)
-            {
+            for (&output, values) in self.kernel.steps[path.position].outputs.iter().zip(&results) {
                 warp.write(output, values, path.mask & ready);
             }
         }
@@ -123,12 +105,7 @@ impl Machine<'_> {
             let mask = members[lane] as Mask;
             let exited = mask & warp.present & !warp.alive;
             if !self.allowed.early_exit && exited != 0 {
-                return self.bad_mask(
-                    warp,
-                    lane,
-                    mask,
-                    format!("names lane {}, which has exited", first_lane(exited)),
-                );
+                return self.bad_mask(warp, lane, mask, format!("names lane {}, which has exited", first_lane(exited)));
             }
             if !self.allowed.early_exit && (mask & ready) >> from & 1 == 0 {
                 return self.bad_mask(
@@ -152,12 +129,7 @@ impl Machine<'_> {
         self.line = self.kernel.steps[path.position].line;
         let lane = first_lane(path.mask);
         let mask = self.gather(warp, &[*path], 0)[lane] as Mask;
-        self.bad_mask(
-            warp,
-            lane,
-            mask,
-            "names lanes that never arrive with the same mask".into(),
-        )
+        self.bad_mask(warp, lane, mask, "names lanes that never arrive with the same mask".into())
     }
 
     fn bad_mask<T>(&self, warp: &Warp, lane: usize, mask: Mask, reason: String) -> Outcome<T> {
@@ -172,8 +144,7 @@ impl Machine<'_> {
 /// `bounds` packs the mask that splits the warp into segments, and the last lane within one.
 #[inline]
 fn source_lane(mode: Shuffle, lane: usize, distance: u64, bounds: u64) -> Option<usize> {
-    let [lane, distance, clamp, segment] =
-        [lane as u64, distance, bounds, bounds >> 8].map(|field| field as i32 & 31);
+    let [lane, distance, clamp, segment] = [lane as u64, distance, bounds, bounds >> 8].map(|field| field as i32 & 31);
     let limit = lane & segment | clamp & !segment;
     let source = match mode {
         Shuffle::Up => return (lane - distance >= limit).then_some((lane - distance) as usize),
@@ -189,8 +160,7 @@ fn combine(collective: Collective, members: &Lanes, values: &Lanes, ready: Mask)
     let ayes = true_lanes(values);
     let result: Lanes = from_fn(|lane| {
         let group = members[lane] as Mask & ready;
-        let same =
-            |mask: u64| group & lanes_where(values, |value| (value ^ values[lane]) & mask == 0);
+        let same = |mask: u64| group & lanes_where(values, |value| (value ^ values[lane]) & mask == 0);
         match collective {
             Collective::All => (group & !ayes == 0).into(),
             Collective::Any => (group & ayes != 0).into(),

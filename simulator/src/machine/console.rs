@@ -16,21 +16,10 @@ enum Argument {
 }
 
 impl Machine<'_> {
-    pub(super) fn failed_assertion(
-        &mut self,
-        warp: &mut Warp,
-        step: &Step,
-        lane: usize,
-    ) -> Outcome<Box<Fault>> {
+    pub(super) fn failed_assertion(&mut self, warp: &mut Warp, step: &Step, lane: usize) -> Outcome<Box<Fault>> {
         let [condition, file, line] = [0, 1, 2].map(|index| warp.row(step.inputs[index])[lane]);
-        let (condition, file) = (
-            self.string(warp, lane, condition)?,
-            self.string(warp, lane, file)?,
-        );
-        let message = format!(
-            "the assertion `{condition}` failed at {file}:{}",
-            line as u32
-        );
+        let (condition, file) = (self.string(warp, lane, condition)?, self.string(warp, lane, file)?);
+        let message = format!("the assertion `{condition}` failed at {file}:{}", line as u32);
         Ok(self.fault(warp.first_thread + lane, Status::ASSERT, message))
     }
 
@@ -40,25 +29,16 @@ impl Machine<'_> {
             let format = self.string(warp, lane, format)?;
             let text = self.format(warp, lane, &format, arguments)?;
             // As in C, output that cannot be written is lost.
-            let _ = std::io::stdout()
-                .write_all(text.as_bytes())
-                .and_then(|()| std::io::stdout().flush());
+            let _ = std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush());
         }
         Ok(())
     }
 
-    fn format(
-        &mut self,
-        warp: &mut Warp,
-        lane: usize,
-        mut format: &str,
-        mut next: u64,
-    ) -> Outcome<String> {
+    fn format(&mut self, warp: &mut Warp, lane: usize, mut format: &str, mut next: u64) -> Outcome<String> {
         let mut text = String::new();
         while let Some((before, after)) = format.split_once('%') {
             text += before;
-            let from_size = after
-                .trim_start_matches(|flag: char| flag.is_ascii_digit() || "#-+ .".contains(flag));
+            let from_size = after.trim_start_matches(|flag: char| flag.is_ascii_digit() || "#-+ .".contains(flag));
             let from_letter = from_size.trim_start_matches(['h', 'l']);
             let mut rest = from_letter.chars();
             let letter = rest.next().unwrap_or('%');
@@ -69,30 +49,18 @@ impl Machine<'_> {
                 text += if letter == '%' { "%" } else { &specifier };
                 continue;
             }
-            let bytes = if is_integer && !from_size.starts_with('l') {
-                4
-            } else {
-                8
-            };
+            let bytes = if is_integer && !from_size.starts_with('l') { 4 } else { 8 };
             let address = next.wrapping_add(bytes - 1) / bytes * bytes;
             next = address.wrapping_add(bytes);
-            let bits = if bytes == 4 {
-                self.peek::<4>(warp, lane, address)?
-            } else {
-                self.peek::<8>(warp, lane, address)?
-            };
+            let bits =
+                if bytes == 4 { self.peek::<4>(warp, lane, address)? } else { self.peek::<8>(warp, lane, address)? };
             let (specifier, argument) = match letter {
                 's' => (
                     specifier.replace(['h', 'l'], ""),
-                    Argument::Text(
-                        CString::new(self.string(warp, lane, bits)?).unwrap_or_default(),
-                    ),
+                    Argument::Text(CString::new(self.string(warp, lane, bits)?).unwrap_or_default()),
                 ),
                 _ if is_integer || letter == 'p' => (specifier, Argument::Integer(bits)),
-                _ => (
-                    specifier.replace(['h', 'l'], ""),
-                    Argument::Double(f64::from_bits(bits)),
-                ),
+                _ => (specifier.replace(['h', 'l'], ""), Argument::Double(f64::from_bits(bits))),
             };
             text += &format_one(&specifier, &argument);
         }

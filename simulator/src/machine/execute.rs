@@ -46,11 +46,7 @@ impl Machine<'_> {
                 continue;
             }
             self.line = step.line;
-            let here = Path {
-                mask,
-                position,
-                rank: step.rank,
-            };
+            let here = Path { mask, position, rank: step.rank };
             match &step.action {
                 Action::Jump(edges) => self.jump(warp, step, edges, mask)?,
                 Action::Exit => warp.alive &= !mask,
@@ -77,24 +73,14 @@ impl Machine<'_> {
     fn spend(&mut self, warp: &Warp, path: Path, steps: usize) -> Outcome {
         self.budget = self.budget.checked_sub(steps as u64).ok_or_else(|| {
             let limit = SETTINGS.instruction_limit;
-            let message = format!(
-                "the block passed the instruction limit of {limit}, and may be in an endless loop"
-            );
-            self.fault(
-                warp.first_thread + first_lane(path.mask),
-                Status::LAUNCH_TIMEOUT,
-                message,
-            )
+            let message = format!("the block passed the instruction limit of {limit}, and may be in an endless loop");
+            self.fault(warp.first_thread + first_lane(path.mask), Status::LAUNCH_TIMEOUT, message)
         })?;
         Ok(())
     }
 
     fn jump(&mut self, warp: &mut Warp, step: &Step, edges: &[Edge], mask: Mask) -> Outcome {
-        let along = |edge: &Edge, mask| Path {
-            mask,
-            position: edge.target,
-            rank: edge.rank,
-        };
+        let along = |edge: &Edge, mask| Path { mask, position: edge.target, rank: edge.rank };
         let Some(&selector) = step.inputs.first() else {
             warp.enqueue(along(&edges[0], mask));
             return Ok(());
@@ -120,17 +106,13 @@ impl Machine<'_> {
             }
             Action::ActiveMask => broadcast(mask.into()),
             Action::Clock => broadcast(SETTINGS.instruction_limit - self.budget),
-            Action::Load(access) => self.load(warp, step, access, mask)?,
+            Action::Load(access, used_bytes) => self.load(warp, step, access, used_bytes, mask)?,
             Action::Store(access) => self.store(warp, step, access, mask)?,
-            Action::Atomic(access, ref combine) => {
-                self.atomic(warp, step, access, combine, mask)?
-            }
+            Action::Atomic(access, ref combine) => self.atomic(warp, step, access, combine, mask)?,
             Action::CopyAsync { bytes } => self.start_copy(warp, step, bytes, mask)?,
             Action::CommitCopies => warp.commit_copies(mask),
             Action::WaitForCopies(pending) => self.finish_copies(warp, pending, mask)?,
-            Action::Fence { grid_wide } => {
-                self.races.order.fence(warp.first_thread, mask, grid_wide)
-            }
+            Action::Fence { grid_wide } => self.races.order.fence(warp.first_thread, mask, grid_wide),
             Action::Print => self.print(warp, step, mask)?,
             Action::FailedAssertion => {
                 return Err(self.failed_assertion(warp, step, first_lane(mask))?);
@@ -140,11 +122,7 @@ impl Machine<'_> {
                 return Err(self.fault(thread, Status::LAUNCH_FAILED, "executes a trap"));
             }
             Action::Sleep => {}
-            Action::Compute(_)
-            | Action::Jump(_)
-            | Action::Exit
-            | Action::Barrier(_)
-            | Action::Collective(_) => {
+            Action::Compute(_) | Action::Jump(_) | Action::Exit | Action::Barrier(_) | Action::Collective(_) => {
                 unreachable!("`run_path` performs these")
             }
         }
@@ -154,7 +132,7 @@ impl Machine<'_> {
 
 fn is_poll(step: &Step) -> bool {
     match step.action {
-        Action::Load(access) | Action::Atomic(access, _) => access.strength == Strength::Strong,
+        Action::Load(access, _) | Action::Atomic(access, _) => access.strength == Strength::Strong,
         _ => false,
     }
 }

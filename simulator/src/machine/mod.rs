@@ -5,8 +5,8 @@ mod barriers;
 mod collectives;
 mod console;
 mod execute;
-mod ordering;
 mod races;
+mod refusals;
 mod transfers;
 mod warp;
 
@@ -64,20 +64,10 @@ struct Machine<'a> {
 /// Runs a launch to its end, and returns the counts for its line of the report, if there is one.
 pub fn run(launch: &Launch, heap: &mut Heap) -> Result<Option<Value>> {
     let kernel = &*launch.kernel;
-    let dynamic = Extent {
-        offset: 0,
-        size: launch.dynamic_shared_bytes,
-    };
-    let shared = [dynamic]
-        .into_iter()
-        .chain(kernel.shared[1..].iter().copied())
-        .enumerate();
-    let shared = shared.map(|(slot, extent)| {
-        Buffer::new(
-            to_generic(Space::Shared, shared_address(slot, extent)),
-            extent.size,
-        )
-    });
+    let dynamic = Extent { offset: 0, size: launch.dynamic_shared_bytes };
+    let shared = [dynamic].into_iter().chain(kernel.shared[1..].iter().copied()).enumerate();
+    let shared =
+        shared.map(|(slot, extent)| Buffer::new(to_generic(Space::Shared, shared_address(slot, extent)), extent.size));
     let mut machine = Machine {
         launch,
         kernel,
@@ -93,13 +83,9 @@ pub fn run(launch: &Launch, heap: &mut Heap) -> Result<Option<Value>> {
     };
     let mut warps = launch.warps();
     let blocks = launch.grid.into_iter().map(u64::from).product();
-    let blocks_run = SETTINGS
-        .sampled_blocks
-        .map_or(blocks, |sample| sample.min(blocks));
+    let blocks_run = SETTINGS.sampled_blocks.map_or(blocks, |sample| sample.min(blocks));
     for block in shuffled(blocks, machine.random.fork()).take(blocks_run as usize) {
-        machine
-            .run_block(block, &mut warps)
-            .map_err(|fault| launch.explain(block, *fault))?;
+        machine.run_block(block, &mut warps).map_err(|fault| launch.explain(block, *fault))?;
     }
     Ok(machine.counts_traffic.then(|| {
         let mut counts = machine.counts.to_json(blocks_run, blocks);
@@ -115,21 +101,13 @@ fn shuffled(count: u64, mut random: Rng) -> impl Iterator<Item = u64> {
     (0..count).map(move |next| {
         let first = displaced.remove(&next).unwrap_or(next);
         let pick = random.u64(next..count);
-        if pick == next {
-            first
-        } else {
-            displaced.insert(pick, first).unwrap_or(pick)
-        }
+        if pick == next { first } else { displaced.insert(pick, first).unwrap_or(pick) }
     })
 }
 
 fn coordinates(index: u64, sizes: [u32; 3]) -> [u64; 3] {
     let [width, height, _] = sizes.map(u64::from);
-    [
-        index % width,
-        index / width % height,
-        index / width / height,
-    ]
+    [index % width, index / width % height, index / width / height]
 }
 
 fn describe(index: u64, sizes: [u32; 3]) -> String {
@@ -146,17 +124,11 @@ impl Launch {
     fn warps(&self) -> Vec<Warp> {
         let threads = self.threads_per_block() as usize;
         let warps = (0..threads).step_by(WARP_SIZE).map(|first_thread| {
-            let mut warp = Warp::new(
-                self.kernel.as_ref(),
-                first_thread,
-                (threads - first_thread).min(WARP_SIZE),
-            );
+            let mut warp = Warp::new(self.kernel.as_ref(), first_thread, (threads - first_thread).min(WARP_SIZE));
             for &(register, preset) in &self.kernel.presets {
                 warp.registers[register as usize] = std::array::from_fn(|lane| match preset {
                     Preset::Constant(bits) => bits,
-                    Preset::Thread(axis) => {
-                        coordinates((first_thread + lane) as u64, self.block)[axis]
-                    }
+                    Preset::Thread(axis) => coordinates((first_thread + lane) as u64, self.block)[axis],
                     Preset::BlockSize(axis) => self.block[axis].into(),
                     Preset::GridSize(axis) => self.grid[axis].into(),
                     Preset::Lane => lane as u64,
@@ -211,11 +183,7 @@ impl Machine<'_> {
 
     #[cold]
     fn fault(&self, thread: usize, status: Status, message: impl Into<String>) -> Box<Fault> {
-        Box::new(Fault {
-            thread,
-            line: self.line,
-            error: status.because(message),
-        })
+        Box::new(Fault { thread, line: self.line, error: status.because(message) })
     }
 
     fn thread_name(&self, thread: usize) -> String {

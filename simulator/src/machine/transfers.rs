@@ -4,7 +4,7 @@ use super::access::{Purpose, Request};
 use super::warp::Warp;
 use super::{Machine, Outcome};
 use crate::error::Status;
-use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, lanes_of, lanes_where};
+use crate::lanes::{Lanes, Mask, WARP_SIZE, lanes_of, lanes_where, map_lanes};
 use crate::memory::address::to_generic;
 use crate::program::{Access, Combine, Step, Strength};
 use crate::ptx::Space;
@@ -46,18 +46,11 @@ fn word_into(bytes: &mut [u8], word: u64) {
 
 fn addresses(warp: &Warp, step: &Step, access: Access) -> Lanes {
     let window = to_generic(access.space, 0);
-    warp.row(step.inputs[0])
-        .map(|base| base.wrapping_add_signed(access.offset) | window)
+    map_lanes(warp.row(step.inputs[0]), |base| base.wrapping_add_signed(access.offset) | window)
 }
 
 fn request(addresses: &Lanes, access: Access, purpose: Purpose, mask: Mask) -> Request<'_> {
-    Request {
-        addresses,
-        mask,
-        space: access.space,
-        purpose,
-        strength: access.strength,
-    }
+    Request { addresses, mask, space: access.space, purpose, strength: access.strength }
 }
 
 /// The word of a vector in which an element lies, and its shift within that word.
@@ -72,36 +65,34 @@ impl Machine<'_> {
         warp: &mut Warp,
         step: &Step,
         access: Access,
+        used_bytes: u32,
         mask: Mask,
     ) -> Outcome {
         let addresses = addresses(warp, step, access);
         let request = request(&addresses, access, Purpose::Read, mask);
         with_width!(access.bytes(), [1, 2, 4, 8, 16, 32], {
             let mut words = [[0; WARP_SIZE]; N.div_ceil(8)];
-            self.access::<N>(warp, request, |lane, bytes| {
-                for (word, bytes) in words.iter_mut().zip(bytes.chunks(8)) {
-                    word[lane] = word_from(bytes);
-                }
-            })?;
+            if used_bytes.trailing_ones() as usize >= N {
+                self.access::<N>(warp, request, |lane, bytes| {
+                    for (word, bytes) in words.iter_mut().zip(bytes.chunks(8)) {
+                        word[lane] = word_from(bytes);
+                    }
+                })?;
+            } else {
+                let wanted = |offset| if used_bytes >> offset & 1 == 1 { mask } else { 0 };
+                self.read_part(warp, request, N, wanted, |lane, offset, bytes| {
+                    words[offset / 8][lane] |= word_from(bytes) << (offset % 8 * 8);
+                })?;
+            }
             for (element, &output) in step.outputs.iter().enumerate() {
                 let (word, shift) = place(access, element);
-                warp.write(
-                    output,
-                    &words[word].map(|word| access.element.extend(word >> shift)),
-                    mask,
-                );
+                warp.write(output, &map_lanes(&words[word], |word| access.element.extend(word >> shift)), mask);
             }
         });
         Ok(())
     }
 
-    pub(super) fn store(
-        &mut self,
-        warp: &mut Warp,
-        step: &Step,
-        access: Access,
-        mask: Mask,
-    ) -> Outcome {
+    pub(super) fn store(&mut self, warp: &mut Warp, step: &Step, access: Access, mask: Mask) -> Outcome {
         let addresses = addresses(warp, step, access);
         let request = request(&addresses, access, Purpose::Write, mask);
         with_width!(access.bytes(), [1, 2, 4, 8, 16, 32], {
@@ -146,85 +137,38 @@ impl Machine<'_> {
         Ok(())
     }
 
-    pub(super) fn start_copy(
-        &mut self,
-        warp: &mut Warp,
-        step: &Step,
-        bytes: usize,
-        mask: Mask,
-    ) -> Outcome {
+    pub(super) fn start_copy(&mut self, warp: &mut Warp, step: &Step, bytes: usize, mask: Mask) -> Outcome {
         let [targets, sources, lengths] = [0, 1, 2].map(|index| *warp.row(step.inputs[index]));
-        let longer_than =
-            |length: usize| mask & lanes_where(&lengths, |own| own as u32 as usize > length);
-        let read = |addresses, mask| Request {
-            addresses,
-            mask,
+        let longer_than = |length: usize| mask & lanes_where(&lengths, |own| own as u32 as usize > length);
+        if let Some(lane) = lanes_of(longer_than(bytes)).next() {
+            let message = format!("a {bytes}-byte copy cannot take {} bytes", lengths[lane] as u32);
+            return Err(self.fault(warp.first_thread + lane, Status::LAUNCH_FAILED, message));
+        }
+        let mut copy =
+            PendingCopy { mask, addresses: targets, bytes, data: [[0; 16]; WARP_SIZE], commits: [0; WARP_SIZE] };
+        let request = Request {
+            addresses: &sources,
+            mask: longer_than(0),
             space: Space::Global,
             purpose: Purpose::Read,
             strength: Strength::Weak,
         };
-        let invalid = longer_than(bytes)
-            | longer_than(0) & lanes_where(&sources, |address| address % bytes as u64 != 0);
-        if invalid != 0 {
-            let lane = first_lane(invalid);
-            let message = format!(
-                "the {bytes}-byte copy of {} bytes from {:#x} is misaligned or too long",
-                lengths[lane] as u32, sources[lane]
-            );
-            return Err(self.fault(
-                warp.first_thread + lane,
-                Status::MISALIGNED_ADDRESS,
-                message,
-            ));
-        }
-        let mut copy = PendingCopy {
-            mask,
-            addresses: targets,
-            bytes,
-            data: [[0; 16]; WARP_SIZE],
-            commits: [0; WARP_SIZE],
-        };
-        let whole = longer_than(bytes - 1);
-        with_width!(
-            bytes,
-            [4, 8, 16],
-            self.access::<N>(warp, read(&sources, whole), |lane, bytes| copy.data[lane]
-                [..N]
-                .copy_from_slice(bytes))
-        )?;
-        // A source that is cut short may end where its allocation does, so it is read bytewise.
-        let partial = longer_than(0) & !whole;
-        if partial != 0 {
-            let counts_traffic = std::mem::take(&mut self.counts_traffic);
-            self.counts.global_loads.count(&sources, partial, bytes);
-            for offset in 0..bytes {
-                let addresses = sources.map(|address| address.wrapping_add(offset as u64));
-                let request = Request {
-                    addresses: &addresses,
-                    ..read(&sources, partial & longer_than(offset))
-                };
-                self.access::<1>(warp, request, |lane, [byte]| {
-                    copy.data[lane][offset] = *byte
-                })?;
-            }
-            self.counts_traffic = counts_traffic;
+        let mut deliver =
+            |lane: usize, offset: usize, bytes: &[u8]| copy.data[lane][offset..][..bytes.len()].copy_from_slice(bytes);
+        if longer_than(bytes - 1) == request.mask {
+            with_width!(bytes, [4, 8, 16], self.access::<N>(warp, request, |lane, bytes| deliver(lane, 0, bytes)))?;
+        } else {
+            self.read_part(warp, request, bytes, longer_than, deliver)?;
         }
         self.write_copy(warp, &copy, Purpose::Reserve, mask)?;
         warp.copies.push(copy);
         Ok(())
     }
 
-    pub(super) fn finish_copies(
-        &mut self,
-        warp: &mut Warp,
-        pending_groups: Option<u32>,
-        mask: Mask,
-    ) -> Outcome {
+    pub(super) fn finish_copies(&mut self, warp: &mut Warp, pending_groups: Option<u32>, mask: Mask) -> Outcome {
         let mut copies = std::mem::take(&mut warp.copies);
         for copy in &mut copies {
-            let due = lanes_where(&copy.commits, |commits| {
-                pending_groups.is_none_or(|groups| commits > groups.into())
-            });
+            let due = lanes_where(&copy.commits, |commits| pending_groups.is_none_or(|groups| commits > groups.into()));
             let landing = copy.mask & mask & due;
             self.write_copy(warp, copy, Purpose::Land, landing)?;
             copy.mask &= !landing;
@@ -234,35 +178,18 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn write_copy(
-        &mut self,
-        warp: &mut Warp,
-        copy: &PendingCopy,
-        purpose: Purpose,
-        mask: Mask,
-    ) -> Outcome {
-        let request = Request {
-            addresses: &copy.addresses,
-            mask,
-            space: Space::Shared,
-            purpose,
-            strength: Strength::Weak,
-        };
+    fn write_copy(&mut self, warp: &mut Warp, copy: &PendingCopy, purpose: Purpose, mask: Mask) -> Outcome {
+        let request =
+            Request { addresses: &copy.addresses, mask, space: Space::Shared, purpose, strength: Strength::Weak };
         with_width!(
             copy.bytes,
             [4, 8, 16],
-            self.access::<N>(warp, request, |lane, bytes| bytes
-                .copy_from_slice(&copy.data[lane][..N]))
+            self.access::<N>(warp, request, |lane, bytes| bytes.copy_from_slice(&copy.data[lane][..N]))
         )
     }
 
     /// Reads `N` bytes at a generic address on behalf of one lane.
-    pub(super) fn peek<const N: usize>(
-        &mut self,
-        warp: &mut Warp,
-        lane: usize,
-        address: u64,
-    ) -> Outcome<u64> {
+    pub(super) fn peek<const N: usize>(&mut self, warp: &mut Warp, lane: usize, address: u64) -> Outcome<u64> {
         let addresses = &[address; WARP_SIZE];
         let request = Request {
             addresses,

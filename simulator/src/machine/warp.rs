@@ -53,11 +53,7 @@ impl Warp {
         self.alive = self.present;
         self.arrivals.clear();
         self.copies.clear();
-        self.enqueue(Path {
-            mask: self.present,
-            position: 0,
-            rank: 0,
-        });
+        self.enqueue(Path { mask: self.present, position: 0, rank: 0 });
     }
 
     #[inline]
@@ -72,11 +68,7 @@ impl Warp {
 
     /// Makes lanes ready, joining them to any that are ready at the same step.
     pub fn enqueue(&mut self, path: Path) {
-        match self
-            .ready
-            .iter_mut()
-            .find(|other| other.position == path.position)
-        {
+        match self.ready.iter_mut().find(|other| other.position == path.position) {
             Some(other) => other.mask |= path.mask,
             None if path.mask != 0 => self.ready.push(path),
             None => {}
@@ -86,11 +78,7 @@ impl Warp {
     /// Makes lanes ready at the step after `position`.
     pub fn advance(&mut self, steps: &[Step], position: usize, mask: Mask) {
         if mask != 0 {
-            self.enqueue(Path {
-                mask,
-                position: position + 1,
-                rank: steps[position + 1].rank,
-            });
+            self.enqueue(Path { mask, position: position + 1, rank: steps[position + 1].rank });
         }
     }
 

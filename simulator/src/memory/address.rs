@@ -37,20 +37,12 @@ pub fn heap_slot(address: u64) -> Option<usize> {
 
 #[inline]
 pub fn to_generic(space: Space, address: u64) -> u64 {
-    if is_windowed(space) {
-        address | WINDOW
-    } else {
-        address
-    }
+    if is_windowed(space) { address | WINDOW } else { address }
 }
 
 #[inline]
 pub fn from_generic(space: Space, generic: u64) -> u64 {
-    if is_windowed(space) {
-        generic.wrapping_sub(WINDOW)
-    } else {
-        generic
-    }
+    if is_windowed(space) { generic.wrapping_sub(WINDOW) } else { generic }
 }
 
 pub fn space_of(generic: u64) -> Space {

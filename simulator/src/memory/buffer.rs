@@ -19,15 +19,9 @@ pub struct Buffer {
 impl Buffer {
     pub fn new(base: u64, len: usize) -> Result<Self> {
         let map = MmapOptions::new().len(2 * len).no_reserve_swap().map_anon();
-        let map = map.map_err(|error| {
-            Status::OUT_OF_MEMORY.because(format!("the host cannot map {len} bytes: {error}"))
-        })?;
-        Ok(Self {
-            base,
-            len,
-            map,
-            complete: false,
-        })
+        let map =
+            map.map_err(|error| Status::OUT_OF_MEMORY.because(format!("the host cannot map {len} bytes: {error}")))?;
+        Ok(Self { base, len, map, complete: false })
     }
 
     /// Lets the host use the bytes directly, at the address that kernels use.
@@ -72,14 +66,10 @@ impl Buffer {
     pub fn fill(&mut self, range: Range<usize>, pattern: &[u8]) {
         const PAGE: usize = 4096;
         let page = pattern.repeat(PAGE / pattern.len());
-        let is_fresh =
-            range.len() == self.len && !self.is_exposed() && pattern.iter().all(|&byte| byte == 0);
+        let is_fresh = range.len() == self.len && !self.is_exposed() && pattern.iter().all(|&byte| byte == 0);
         // New pages are zero already, which keeps a huge zeroed allocation cheap.
         if is_fresh && let Ok(fresh) = Self::new(self.base, self.len) {
-            *self = Self {
-                complete: true,
-                ..fresh
-            };
+            *self = Self { complete: true, ..fresh };
             return;
         }
         for chunk in self.overwrite(range, None).chunks_mut(PAGE) {

@@ -38,11 +38,7 @@ pub struct Heap {
 
 impl Allocation {
     fn device_bytes(&self) -> usize {
-        if self.is_on_host() {
-            0
-        } else {
-            self.buffer.len.next_multiple_of(GRANULE)
-        }
+        if self.is_on_host() { 0 } else { self.buffer.len.next_multiple_of(GRANULE) }
     }
 
     pub fn is_on_host(&self) -> bool {
@@ -52,39 +48,19 @@ impl Allocation {
 
 impl Heap {
     pub fn free_bytes(&self, device: u32) -> usize {
-        SETTINGS
-            .memory
-            .saturating_sub(self.used.get(&device).copied().unwrap_or(0))
+        SETTINGS.memory.saturating_sub(self.used.get(&device).copied().unwrap_or(0))
     }
 
-    pub fn allocate(
-        &mut self,
-        len: usize,
-        origin: Origin,
-        device: u32,
-        context: usize,
-    ) -> Result<u64> {
+    pub fn allocate(&mut self, len: usize, origin: Origin, device: u32, context: usize) -> Result<u64> {
         ensure!(len > 0, INVALID_VALUE, "cannot allocate 0 bytes");
         let free = self.free_bytes(device);
-        let fits = len <= LARGEST_ALLOCATION
-            && (len <= free || matches!(origin, Origin::Pinned | Origin::Managed));
-        ensure!(
-            fits,
-            OUT_OF_MEMORY,
-            "cannot allocate {len} bytes with {free} free"
-        );
+        let fits = len <= LARGEST_ALLOCATION && (len <= free || matches!(origin, Origin::Pinned | Origin::Managed));
+        ensure!(fits, OUT_OF_MEMORY, "cannot allocate {len} bytes with {free} free");
         let buffer = Buffer::new(heap_address(self.slots.len()), len)?;
-        let mut allocation = Allocation {
-            buffer,
-            origin,
-            device,
-            context,
-            is_free_queued: false,
-        };
+        let mut allocation = Allocation { buffer, origin, device, context, is_free_queued: false };
         if allocation.is_on_host() {
             allocation.buffer.expose_to_host();
-            self.host_slots
-                .insert(allocation.buffer.base, self.slots.len());
+            self.host_slots.insert(allocation.buffer.base, self.slots.len());
         }
         *self.used.entry(device).or_default() += allocation.device_bytes();
         let address = allocation.buffer.base;
@@ -93,10 +69,7 @@ impl Heap {
     }
 
     pub fn free(&mut self, address: u64) {
-        if let Some(allocation) = self
-            .slot(address)
-            .and_then(|slot| self.slots.get_mut(slot)?.take())
-        {
+        if let Some(allocation) = self.slot(address).and_then(|slot| self.slots.get_mut(slot)?.take()) {
             *self.used.entry(allocation.device).or_default() -= allocation.device_bytes();
             self.host_slots.remove(&address);
         }
@@ -131,18 +104,12 @@ impl Heap {
 
     /// The buffer that holds all of `len` bytes at an address, and their place in it.
     pub fn span(&mut self, address: u64, len: usize) -> Result<(&mut Buffer, Range<usize>)> {
-        let refuse = |reason: &str| {
-            Status::INVALID_VALUE
-                .because(format!("the range of {len} bytes at {address:#x} {reason}"))
-        };
+        let refuse =
+            |reason: &str| Status::INVALID_VALUE.because(format!("the range of {len} bytes at {address:#x} {reason}"));
         let buffer = &mut self.near(address).map_err(refuse)?.buffer;
         let range = buffer.range(address, len);
-        let range = range.ok_or_else(|| {
-            refuse(&format!(
-                "is out of bounds of the {} bytes at {:#x}",
-                buffer.len, buffer.base
-            ))
-        })?;
+        let range = range
+            .ok_or_else(|| refuse(&format!("is out of bounds of the {} bytes at {:#x}", buffer.len, buffer.base)))?;
         Ok((buffer, range))
     }
 }

@@ -10,11 +10,7 @@ pub fn tokens(mut rest: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
     let mut line = 1;
     while let Some(first) = rest.chars().next() {
-        let through = |end: &str, from: usize| {
-            rest[from..]
-                .find(end)
-                .map_or(rest.len(), |at| from + at + end.len())
-        };
+        let through = |end: &str, from: usize| rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len());
         let (length, is_token) = match first {
             '/' if rest.starts_with("//") => (through("\n", 2), false),
             '/' if rest.starts_with("/*") => (through("*/", 2), false),

@@ -51,6 +51,8 @@ pub enum Statement<'a> {
     Registers(&'a str, Option<u64>, Type),
     Variable(Variable<'a>),
     Label(&'a str),
+    /// Which bytes of the next load matter: the compiler widens loads across gaps.
+    UsedBytes(u32),
     BranchTargets(&'a str, Vec<&'a str>),
     Scope(Vec<Statement<'a>>),
     Instruction(Instruction<'a>),
@@ -95,9 +97,7 @@ impl Operand<'_> {
     pub fn literal(&self, used_as: Option<Type>) -> Option<u64> {
         match *self {
             Self::Bits(bits) => Some(bits),
-            Self::Double(value) if used_as == Some(Type::F32) => {
-                Some((value as f32).to_bits().into())
-            }
+            Self::Double(value) if used_as == Some(Type::F32) => Some((value as f32).to_bits().into()),
             Self::Double(value) => Some(value.to_bits()),
             _ => None,
         }

@@ -6,11 +6,7 @@ use crate::error::{Error, Result, Status};
 use crate::settings::version;
 
 pub fn parse(text: &str) -> Result<Module<'_>> {
-    Parser {
-        tokens: tokens(text),
-        position: 0,
-    }
-    .module()
+    Parser::new(text).module()
 }
 
 struct Parser<'a> {
@@ -19,12 +15,13 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { tokens: tokens(text), position: 0 }
+    }
+
     fn module(&mut self) -> Result<Module<'a>> {
         self.expect(".version")?;
-        let mut module = Module {
-            version: self.convert("a version", version)?,
-            ..Module::default()
-        };
+        let mut module = Module { version: self.convert("a version", version)?, ..Module::default() };
         self.expect(".target")?;
         module.target = self.list(Self::next)?[0];
         self.expect(".address_size")?;
@@ -56,7 +53,7 @@ impl<'a> Parser<'a> {
         while self.peek().starts_with('.') {
             match self.next()? {
                 ".noreturn" => {}
-                ".pragma" => while self.next()? != ";" {},
+                ".pragma" => drop(self.pragma()?),
                 name => {
                     let numbers = self.list(|parser| Ok(parser.integer()? as u32))?;
                     function.tuning.push((name, numbers));
@@ -71,39 +68,26 @@ impl<'a> Parser<'a> {
     }
 
     fn parameters(&mut self) -> Result<Vec<Variable<'a>>> {
-        if self.eat("(") {
-            self.list_until(")", Self::variable)
-        } else {
-            Ok(Vec::new())
-        }
+        if self.eat("(") { self.list_until(")", Self::variable) } else { Ok(Vec::new()) }
     }
 
     fn variable(&mut self) -> Result<Variable<'a>> {
-        let space = self.convert("a declaration", |word| {
-            Space::named(word.strip_prefix('.')?)
-        })?;
-        let alignment = if self.eat(".align") {
-            self.integer()? as usize
-        } else {
-            1
-        };
+        let space = self.convert("a declaration", |word| Space::named(word.strip_prefix('.')?))?;
+        if self.eat(".attribute") {
+            self.operand()?;
+        }
+        let alignment = if self.eat(".align") { self.integer()? as usize } else { 1 };
         let element = self.type_directive()?;
         // What follows `.ptr` describes the memory pointed to.
         if self.eat(".ptr") {
-            while self
-                .peek()
-                .starts_with(|first: char| first == '.' || first.is_ascii_digit())
-            {
+            while self.peek().starts_with(|first: char| first == '.' || first.is_ascii_digit()) {
                 self.position += 1;
             }
         }
         let name = self.next()?;
         let mut size = element.bytes();
         while self.eat("[") {
-            size *= self
-                .list_until("]", Self::integer)?
-                .first()
-                .map_or(0, |&length| length as usize);
+            size *= self.list_until("]", Self::integer)?.first().map_or(0, |&length| length as usize);
         }
         let initialiser = match self.eat("=").then(|| self.operand()).transpose()? {
             Some(Operand::List(values)) => values,
@@ -131,15 +115,21 @@ impl<'a> Parser<'a> {
                 ";" => self.position += 1,
                 "{" => statements.push(Statement::Scope(self.scope()?)),
                 ".loc" => self.skip_line(),
-                ".pragma" => while self.next()? != ";" {},
+                ".pragma" => statements.extend(self.pragma()?),
                 ".reg" => statements.extend(self.registers()?),
-                word if word.starts_with('.') => {
-                    statements.push(Statement::Variable(self.variable()?))
-                }
+                word if word.starts_with('.') => statements.push(Statement::Variable(self.variable()?)),
                 _ => statements.push(self.label_or_instruction()?),
             }
         }
         Ok(statements)
+    }
+
+    fn pragma(&mut self) -> Result<Option<Statement<'a>>> {
+        self.eat(".pragma");
+        let texts = self.list_until(";", Self::next)?;
+        let mask = texts.iter().find_map(|text| text.trim_matches('"').strip_prefix("used_bytes_mask "));
+        let mask = mask.and_then(|mask| Parser::new(mask).integer().ok());
+        Ok(mask.map(|mask| Statement::UsedBytes(mask as u32)))
     }
 
     fn registers(&mut self) -> Result<Vec<Statement<'a>>> {
@@ -147,11 +137,7 @@ impl<'a> Parser<'a> {
         let ty = self.type_directive()?;
         self.list_until(";", |parser| {
             let name = parser.next()?;
-            let count = if parser.eat("<") {
-                parser.list_until(">", Self::integer)?.pop()
-            } else {
-                None
-            };
+            let count = if parser.eat("<") { parser.list_until(">", Self::integer)?.pop() } else { None };
             Ok(Statement::Registers(name, count, ty))
         })
     }
@@ -166,17 +152,9 @@ impl<'a> Parser<'a> {
         let word = self.next()?;
         if !self.eat(":") {
             let operands = self.list_until(";", Self::operand)?;
-            Ok(Statement::Instruction(Instruction {
-                line,
-                guard,
-                opcode: word,
-                operands,
-            }))
+            Ok(Statement::Instruction(Instruction { line, guard, opcode: word, operands }))
         } else if self.eat(".branchtargets") {
-            Ok(Statement::BranchTargets(
-                word,
-                self.list_until(";", Self::next)?,
-            ))
+            Ok(Statement::BranchTargets(word, self.list_until(";", Self::next)?))
         } else if self.peek() == ".callprototype" {
             Err(self.error("a direct call, as function pointers are not simulated"))
         } else {
@@ -185,10 +163,7 @@ impl<'a> Parser<'a> {
     }
 
     fn operand(&mut self) -> Result<Operand<'a>> {
-        if self
-            .peek()
-            .starts_with(|first: char| first == '-' || first.is_ascii_digit())
-        {
+        if self.peek().starts_with(|first: char| first == '-' || first.is_ascii_digit()) {
             return self.literal();
         }
         Ok(match self.next()? {
@@ -212,11 +187,7 @@ impl<'a> Parser<'a> {
     }
 
     fn offset(&mut self) -> Result<i64> {
-        if self.eat("+") || self.peek() == "-" {
-            Ok(self.integer()? as i64)
-        } else {
-            Ok(0)
-        }
+        if self.eat("+") || self.peek() == "-" { Ok(self.integer()? as i64) } else { Ok(0) }
     }
 
     fn integer(&mut self) -> Result<u64> {
@@ -229,20 +200,11 @@ impl<'a> Parser<'a> {
     fn literal(&mut self) -> Result<Operand<'a>> {
         let negative = self.eat("-");
         self.convert("a number", |word| {
-            let digits =
-                |digits: &str, radix| u64::from_str_radix(digits.trim_end_matches('U'), radix).ok();
-            let integer = |value: u64| {
-                Operand::Bits(if negative {
-                    value.wrapping_neg()
-                } else {
-                    value
-                })
-            };
+            let digits = |digits: &str, radix| u64::from_str_radix(digits.trim_end_matches('U'), radix).ok();
+            let integer = |value: u64| Operand::Bits(if negative { value.wrapping_neg() } else { value });
             let double = |value: f64| Operand::Double(if negative { -value } else { value });
             Some(match word.split_at_checked(2) {
-                Some(("0f" | "0F", rest)) => {
-                    Operand::Bits(digits(rest, 16)? ^ u64::from(negative) << 31)
-                }
+                Some(("0f" | "0F", rest)) => Operand::Bits(digits(rest, 16)? ^ u64::from(negative) << 31),
                 Some(("0d" | "0D", rest)) => double(f64::from_bits(digits(rest, 16)?)),
                 Some(("0x" | "0X", rest)) => integer(digits(rest, 16)?),
                 Some(("0b" | "0B", rest)) => integer(digits(rest, 2)?),
@@ -261,31 +223,18 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    fn list_until<T>(
-        &mut self,
-        end: &str,
-        item: impl Fn(&mut Self) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        let items = if self.peek() == end {
-            Vec::new()
-        } else {
-            self.list(item)?
-        };
+    fn list_until<T>(&mut self, end: &str, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let items = if self.peek() == end { Vec::new() } else { self.list(item)? };
         self.expect(end)?;
         Ok(items)
     }
 
     fn peek(&self) -> &'a str {
-        self.tokens
-            .get(self.position)
-            .map_or("", |token| token.text)
+        self.tokens.get(self.position).map_or("", |token| token.text)
     }
 
     fn line(&self) -> u32 {
-        self.tokens
-            .get(self.position)
-            .or(self.tokens.last())
-            .map_or(1, |token| token.line)
+        self.tokens.get(self.position).or(self.tokens.last()).map_or(1, |token| token.line)
     }
 
     fn next(&mut self) -> Result<&'a str> {
@@ -305,25 +254,16 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, text: &str) -> Result {
-        if self.eat(text) {
-            Ok(())
-        } else {
-            Err(self.error(&format!("`{text}`")))
-        }
+        if self.eat(text) { Ok(()) } else { Err(self.error(&format!("`{text}`"))) }
     }
 
     fn skip_line(&mut self) {
         let line = self.line();
-        self.position += self.tokens[self.position..]
-            .iter()
-            .take_while(|token| token.line == line)
-            .count();
+        self.position += self.tokens[self.position..].iter().take_while(|token| token.line == line).count();
     }
 
     fn error(&self, expected: &str) -> Error {
         let (line, found) = (self.line(), self.peek());
-        Status::INVALID_PTX.because(format!(
-            "PTX line {line}: expected {expected}, found `{found}`"
-        ))
+        Status::INVALID_PTX.because(format!("PTX line {line}: expected {expected}, found `{found}`"))
     }
 }

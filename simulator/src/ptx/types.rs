@@ -22,11 +22,7 @@ impl Type {
     pub const F64: Self = Self::new(Kind::Float, 64);
 
     pub const fn new(kind: Kind, bits: u32) -> Self {
-        Self {
-            kind,
-            bits,
-            is_pair: false,
-        }
+        Self { kind, bits, is_pair: false }
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -38,16 +34,10 @@ impl Type {
             "bf16" => (Kind::BrainFloat, 16),
             "f16x2" | "bf16x2" => {
                 let half = Self::named(name.strip_suffix("x2")?)?;
-                return Some(Self {
-                    bits: 32,
-                    is_pair: true,
-                    ..half
-                });
+                return Some(Self { bits: 32, is_pair: true, ..half });
             }
             _ => match name.split_at_checked(1)? {
-                ("b" | "u", bits @ ("8" | "16" | "32" | "64")) => {
-                    (Kind::Unsigned, bits.parse().ok()?)
-                }
+                ("b" | "u", bits @ ("8" | "16" | "32" | "64")) => (Kind::Unsigned, bits.parse().ok()?),
                 ("s", bits @ ("8" | "16" | "32" | "64")) => (Kind::Signed, bits.parse().ok()?),
                 _ => return None,
             },

@@ -16,9 +16,7 @@ pub fn decode(op: &mut Operation) -> Decoded<Class> {
         "lop3" => op.map(|[a, b, c, table]| look_up(table, [c, b, a]))?,
         // Counts are clamped to the width, not wrapped.
         "shl" => op.map(|[a, count]| a.unbounded_shl(count as u32))?,
-        "shr" if ty.is_signed() => {
-            op.map(move |[a, count]| (ty.extend(a) as i64 >> (count as u32).min(63)) as u64)?
-        }
+        "shr" if ty.is_signed() => op.map(move |[a, count]| (ty.extend(a) as i64 >> (count as u32).min(63)) as u64)?,
         "shr" => op.map(move |[a, count]| (a & ty.mask()).unbounded_shr(count as u32))?,
         "shf" => funnel_shift(op)?,
         "popc" => op.map(move |[a]| (a & ty.mask()).count_ones().into())?,
@@ -29,9 +27,7 @@ pub fn decode(op: &mut Operation) -> Decoded<Class> {
             op.map(move |[a]| {
                 let magnitude = if ty.value(a) < 0 { !a } else { a } & ty.mask();
                 let position = magnitude.checked_ilog2();
-                position
-                    .map_or(u32::MAX, |at| if as_shift { ty.bits - 1 - at } else { at })
-                    .into()
+                position.map_or(u32::MAX, |at| if as_shift { ty.bits - 1 - at } else { at }).into()
             })?
         }
         "bfe" => op.map(move |[a, start, length]| extract(ty, a, start as u8, length as u8))?,
@@ -52,11 +48,7 @@ pub fn decode(op: &mut Operation) -> Decoded<Class> {
         _ => return Err(op.unknown()),
     };
     op.write(&[result])?;
-    Ok(if ty.bits == 1 {
-        Class::Compare
-    } else {
-        Class::Integer
-    })
+    Ok(if ty.bits == 1 { Class::Compare } else { Class::Integer })
 }
 
 fn low_bits(count: u32) -> u64 {
@@ -70,24 +62,14 @@ fn join(low: u64, high: u64) -> u64 {
 /// `inputs` go from the least significant bit of the table's index to the most.
 fn look_up(table: u64, inputs: [u64; 3]) -> u64 {
     let matches = |row: usize| {
-        (0..3).fold(u64::MAX, |all, bit| {
-            all & if row >> bit & 1 == 1 {
-                inputs[bit]
-            } else {
-                !inputs[bit]
-            }
-        })
+        (0..3).fold(u64::MAX, |all, bit| all & if row >> bit & 1 == 1 { inputs[bit] } else { !inputs[bit] })
     };
-    (0..8)
-        .filter(|row| table >> row & 1 == 1)
-        .fold(0, |any, row| any | matches(row))
+    (0..8).filter(|row| table >> row & 1 == 1).fold(0, |any, row| any | matches(row))
 }
 
 /// How `.clamp` or `.wrap` brings a count into range.
 fn count_limit(op: &mut Operation) -> Decoded<impl Fn(u64) -> u32 + Copy + use<>> {
-    let mask = op
-        .choose(&[("clamp", u32::MAX), ("wrap", 31)])
-        .ok_or_else(|| op.unknown())?;
+    let mask = op.choose(&[("clamp", u32::MAX), ("wrap", 31)]).ok_or_else(|| op.unknown())?;
     Ok(move |count: u64| (count as u32 & mask).min(32))
 }
 
@@ -102,11 +84,7 @@ fn funnel_shift(op: &mut Operation) -> Decoded<Register> {
 
 fn extract(ty: Type, value: u64, start: u8, length: u8) -> u64 {
     let shifted = (ty.value(value) >> start.min(64)) as u64;
-    if length == 0 {
-        0
-    } else {
-        Type::new(ty.kind, u32::from(length).min(64)).extend(shifted)
-    }
+    if length == 0 { 0 } else { Type::new(ty.kind, u32::from(length).min(64)).extend(shifted) }
 }
 
 /// Each selector's low three bits choose a byte, and its fourth spreads that byte's sign.
@@ -114,11 +92,7 @@ fn permute(bytes: u64, selectors: u64) -> u64 {
     (0..4).fold(0, |result, index| {
         let selector = selectors >> (4 * index);
         let byte = (bytes >> (8 * (selector & 7))) as u8;
-        let byte = if selector & 8 == 0 {
-            byte
-        } else {
-            (byte as i8 >> 7) as u8
-        };
+        let byte = if selector & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 };
         result | u64::from(byte) << (8 * index)
     })
 }

@@ -29,36 +29,24 @@ fn outcomes(name: &str) -> Option<u64> {
 
 #[inline]
 fn holds<T: PartialOrd>(accepted: u64, a: T, b: T) -> u64 {
-    let ordered =
-        (u64::from(a < b) * LESS) | (u64::from(a == b) * EQUAL) | (u64::from(a > b) * GREATER);
+    let ordered = (u64::from(a < b) * LESS) | (u64::from(a == b) * EQUAL) | (u64::from(a > b) * GREATER);
     let outcome = if ordered == 0 { UNORDERED } else { ordered };
     u64::from(outcome & accepted != 0)
 }
 
-fn compare(
-    op: &mut Operation,
-    ty: Type,
-    accepted: u64,
-    inputs: [Register; 2],
-) -> Decoded<Register> {
+fn compare(op: &mut Operation, ty: Type, accepted: u64, inputs: [Register; 2]) -> Decoded<Register> {
     if ty.is_pair {
         return Err(op.unknown());
     }
     Ok(if ty == Type::F32 {
         let flushes = op.take("ftz");
         let inputs = inputs.map(|input| flush::<f32>(op, flushes, input));
-        op.compute(inputs, move |[a, b]| {
-            holds(accepted, f32::read(a), f32::read(b))
-        })
+        op.compute(inputs, move |[a, b]| holds(accepted, f32::read(a), f32::read(b)))
     } else if ty.is_float() {
         let inputs = inputs.map(|input| widen(op, ty, input));
-        op.compute(inputs, move |[a, b]| {
-            holds(accepted, f64::read(a), f64::read(b))
-        })
+        op.compute(inputs, move |[a, b]| holds(accepted, f64::read(a), f64::read(b)))
     } else {
-        op.compute(inputs, move |[a, b]| {
-            holds(accepted, ty.sort_key(a), ty.sort_key(b))
-        })
+        op.compute(inputs, move |[a, b]| holds(accepted, ty.sort_key(a), ty.sort_key(b)))
     })
 }
 
@@ -95,10 +83,7 @@ pub fn select(op: &mut Operation) -> Decoded<Class> {
         let (ty, zero) = (op.take_type()?, op.constant(0));
         condition = compare(op, ty, GREATER | EQUAL, [condition, zero])?;
     }
-    let result = op.compute(
-        [a, b, condition],
-        |[a, b, condition]| if condition & 1 == 1 { a } else { b },
-    );
+    let result = op.compute([a, b, condition], |[a, b, condition]| if condition & 1 == 1 { a } else { b });
     op.write(&[result])?;
     Ok(Class::Compare)
 }

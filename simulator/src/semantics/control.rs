@@ -40,23 +40,14 @@ pub fn barrier(op: &mut Operation) -> Decoded<Class> {
     op.take("cta");
     let aligned = op.take("aligned") || op.name == "bar";
     let reduces = op.take("red");
-    let kinds = [
-        ("sync", Sync),
-        ("arrive", Arrive),
-        ("popc", Count),
-        ("and", All),
-        ("or", Any),
-    ];
+    let kinds = [("sync", Sync), ("arrive", Arrive), ("popc", Count), ("and", All), ("or", Any)];
     let kind = op.choose(&kinds).ok_or_else(|| op.unknown())?;
     let zero = op.constant(0);
     let (mut inputs, outputs) = if reduces {
         op.take_type()?;
         (op.input_list()?, op.outputs()?)
     } else {
-        (
-            [vec![op.input(0)?], op.input_list()?, vec![zero]].concat(),
-            Vec::new(),
-        )
+        ([vec![op.input(0)?], op.input_list()?, vec![zero]].concat(), Vec::new())
     };
     if inputs.len() == 2 {
         inputs.insert(1, zero);
@@ -64,11 +55,7 @@ pub fn barrier(op: &mut Operation) -> Decoded<Class> {
     if inputs.len() != 3 {
         return Err(op.unknown());
     }
-    op.emit(
-        Action::Barrier(Barrier { kind, aligned }),
-        &inputs,
-        &outputs,
-    );
+    op.emit(Action::Barrier(Barrier { kind, aligned }), &inputs, &outputs);
     Ok(Class::Barrier)
 }
 
@@ -83,31 +70,19 @@ pub fn collective(op: &mut Operation) -> Decoded<Class> {
     let mut inputs = op.input_list()?;
     let collective = match (op.name, inputs.len()) {
         ("shfl", 4) => {
-            let modes = [
-                ("up", Shuffle::Up),
-                ("down", Shuffle::Down),
-                ("bfly", Shuffle::Butterfly),
-                ("idx", Shuffle::Index),
-            ];
+            let modes =
+                [("up", Shuffle::Up), ("down", Shuffle::Down), ("bfly", Shuffle::Butterfly), ("idx", Shuffle::Index)];
             op.choose(&modes).map(Collective::Shuffle)
         }
-        ("vote", 2) => op.choose(&[
-            ("all", All),
-            ("any", Any),
-            ("uni", Uniform),
-            ("ballot", Ballot),
-        ]),
+        ("vote", 2) => op.choose(&[("all", All), ("any", Any), ("uni", Uniform), ("ballot", Ballot)]),
         ("match", 2) => op.choose(&[("any", MatchAny(ty)), ("all", MatchAll(ty))]),
         ("redux", 2) if !ty.is_float() => {
             op.require_architecture(80)?;
-            op.choose(&Reduction::NAMES)
-                .map(|reduction| Reduce(reduction, ty))
+            op.choose(&Reduction::NAMES).map(|reduction| Reduce(reduction, ty))
         }
         _ => None,
     };
-    let collective = collective
-        .filter(|_| op.take("sync"))
-        .ok_or_else(|| op.unknown())?;
+    let collective = collective.filter(|_| op.take("sync")).ok_or_else(|| op.unknown())?;
     inputs.rotate_right(1);
     op.emit(Action::Collective(collective), &inputs, &outputs);
     Ok(Class::Warp)

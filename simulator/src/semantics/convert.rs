@@ -35,11 +35,7 @@ pub fn decode(op: &mut Operation) -> Decoded<Class> {
         let input = flush::<f32>(op, flushes && from == Type::F32, input);
         let wide = widen(op, from, input);
         let wide = round_to_integer(op, wide);
-        if to.is_float() {
-            narrow(op, to, wide, mode)
-        } else {
-            to_integer(op, to, from, wide)
-        }
+        if to.is_float() { narrow(op, to, wide, mode) } else { to_integer(op, to, from, wide) }
     } else {
         from_integer(op, to, from, mode)?
     };
@@ -70,9 +66,7 @@ fn narrow(op: &mut Operation, to: Type, wide: Register, mode: Round) -> Register
     let wide = saturate::<f64>(op, wide);
     match to {
         Type::F64 => wide,
-        Type::F32 if mode == Round::NearestTiesToEven => {
-            op.compute([wide], |[a]| f32::nearest(f64::read(a)).result())
-        }
+        Type::F32 if mode == Round::NearestTiesToEven => op.compute([wide], |[a]| f32::nearest(f64::read(a)).result()),
         Type::F32 => op.compute([wide], move |[a]| {
             let nearest = f32::nearest(f64::read(a));
             redirect(nearest, f64::from(nearest).partial_cmp(&f64::read(a)), mode)
@@ -86,11 +80,7 @@ fn narrow(op: &mut Operation, to: Type, wide: Register, mode: Round) -> Register
 
 fn narrow_to_half(op: &mut Operation, to: Type, mode: Round) -> impl Fn(u64) -> u64 + use<> {
     let largest = half::widen(to.kind, half::narrow(to.kind, f64::MAX, Round::TowardZero));
-    let highest = if op.take("satfinite") {
-        largest
-    } else {
-        f64::INFINITY
-    };
+    let highest = if op.take("satfinite") { largest } else { f64::INFINITY };
     let lowest = if op.take("relu") { 0.0 } else { -highest };
     move |wide| half::narrow(to.kind, f64::read(wide).clamp(lowest, highest), mode)
 }
@@ -98,11 +88,7 @@ fn narrow_to_half(op: &mut Operation, to: Type, mode: Round) -> impl Fn(u64) -> 
 /// Always saturates. A NaN gives 0 unless either side has 64 bits, when it gives the top bit.
 fn to_integer(op: &mut Operation, to: Type, from: Type, wide: Register) -> Register {
     op.take("sat");
-    let for_nan = if from.bits == 64 || to.bits == 64 {
-        to.extend(1 << (to.bits - 1))
-    } else {
-        0
-    };
+    let for_nan = if from.bits == 64 || to.bits == 64 { to.extend(1 << (to.bits - 1)) } else { 0 };
     op.compute([wide], move |[a]| match f64::read(a) {
         value if value.is_nan() => for_nan,
         value if value < 0.0 => to.saturate((value as i64).into()),
@@ -124,10 +110,7 @@ fn from_integer(op: &mut Operation, to: Type, from: Type, mode: Round) -> Decode
         Type::F64 if is_nearest => |value, _| (value as f64).result(),
         Type::F32 => rounded::<Single>,
         Type::F64 => rounded::<Double>,
-        Type {
-            kind: Kind::BrainFloat,
-            ..
-        } => rounded::<BFloat>,
+        Type { kind: Kind::BrainFloat, .. } => rounded::<BFloat>,
         _ => rounded::<Half>,
     };
     op.map(move |[a]| convert(from.value(a), mode))

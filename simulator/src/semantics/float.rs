@@ -24,11 +24,7 @@ fn arithmetic<F: Real>(op: &mut Operation, class: Class) -> Decoded<Class> {
         return classify::<F>(op);
     }
     let flushes = op.take("ftz");
-    let inputs = Vec::from_iter(
-        op.input_list()?
-            .into_iter()
-            .map(|input| flush::<F>(op, flushes, input)),
-    );
+    let inputs = Vec::from_iter(op.input_list()?.into_iter().map(|input| flush::<F>(op, flushes, input)));
     let approximates = op.take("approx");
     let result = match op.choose(&ROUNDINGS) {
         None if approximates => approximate::<F>(op, &inputs, flushes && class == Class::Fp64)?,
@@ -47,9 +43,7 @@ fn apply<F: Real, const N: usize>(
     inputs: [Register; N],
     function: impl Fn([F; N]) -> F + Send + Sync + 'static,
 ) -> Register {
-    op.compute(inputs, move |bits| {
-        function(std::array::from_fn(|index| F::read(bits[index]))).result()
-    })
+    op.compute(inputs, move |bits| function(std::array::from_fn(|index| F::read(bits[index]))).result())
 }
 
 fn nearest<F: Real>(op: &mut Operation, inputs: &[Register]) -> Decoded<Register> {
@@ -66,14 +60,10 @@ fn nearest<F: Real>(op: &mut Operation, inputs: &[Register]) -> Decoded<Register
         ("sqrt", &[a]) => apply::<F, _>(op, [a], |[a]| a.sqrt()),
         ("neg", &[a]) => op.compute([a], |[a]| a ^ F::sign_bit()),
         ("abs", &[a]) => op.compute([a], |[a]| a & !F::sign_bit()),
-        ("copysign", &[a, b]) => op.compute([a, b], |[sign, b]| {
-            sign & F::sign_bit() | b & !F::sign_bit()
-        }),
+        ("copysign", &[a, b]) => op.compute([a, b], |[sign, b]| sign & F::sign_bit() | b & !F::sign_bit()),
         ("min" | "max", &[first, ref rest @ ..]) if matches!(rest.len(), 1 | 2) => {
             let (is_max, keeps_nan) = (op.name == "max", op.take("NaN"));
-            rest.iter().fold(first, |a, &b| {
-                apply::<F, _>(op, [a, b], move |[a, b]| extreme(a, b, is_max, keeps_nan))
-            })
+            rest.iter().fold(first, |a, &b| apply::<F, _>(op, [a, b], move |[a, b]| extreme(a, b, is_max, keeps_nan)))
         }
         _ => return Err(op.unknown()),
     })
@@ -83,29 +73,17 @@ fn nearest<F: Real>(op: &mut Operation, inputs: &[Register]) -> Decoded<Register
 #[inline]
 pub fn extreme<F: Real>(a: F, b: F, is_max: bool, keeps_nan: bool) -> F {
     let a_is_less = a < b || a == b && a.is_sign_negative();
-    let picks_a = if a.is_nan() || b.is_nan() {
-        a.is_nan() == keeps_nan
-    } else {
-        a_is_less != is_max
-    };
+    let picks_a = if a.is_nan() || b.is_nan() { a.is_nan() == keeps_nan } else { a_is_less != is_max };
     if picks_a { a } else { b }
 }
 
 fn directed<F: Real>(op: &mut Operation, inputs: &[Register], mode: Round) -> Decoded<Register> {
     let divide = move |[a, b]: [u64; 2]| F::soft_result(F::soft(a).div_r(F::soft(b), mode).value);
     Ok(match (op.name, inputs) {
-        ("add", &[a, b]) => op.compute([a, b], move |[a, b]| {
-            F::soft_result(F::soft(a).add_r(F::soft(b), mode).value)
-        }),
-        ("sub", &[a, b]) => op.compute([a, b], move |[a, b]| {
-            F::soft_result(F::soft(a).sub_r(F::soft(b), mode).value)
-        }),
-        ("mul", &[a, b]) => op.compute([a, b], move |[a, b]| {
-            F::soft_result(F::soft(a).mul_r(F::soft(b), mode).value)
-        }),
-        ("fma" | "mad", &[a, b, c]) => {
-            op.compute([a, b, c], move |bits| directed_fma::<F>(bits, mode))
-        }
+        ("add", &[a, b]) => op.compute([a, b], move |[a, b]| F::soft_result(F::soft(a).add_r(F::soft(b), mode).value)),
+        ("sub", &[a, b]) => op.compute([a, b], move |[a, b]| F::soft_result(F::soft(a).sub_r(F::soft(b), mode).value)),
+        ("mul", &[a, b]) => op.compute([a, b], move |[a, b]| F::soft_result(F::soft(a).mul_r(F::soft(b), mode).value)),
+        ("fma" | "mad", &[a, b, c]) => op.compute([a, b, c], move |bits| directed_fma::<F>(bits, mode)),
         ("div", &[a, b]) => op.compute([a, b], divide),
         ("rcp", &[b]) => {
             let one = op.constant(F::one().result());
@@ -134,11 +112,7 @@ fn directed_fma<F: Real>(bits: [u64; 3], mode: Round) -> u64 {
 fn directed_sqrt<F: Real>(value: F, mode: Round) -> u64 {
     let root = value.sqrt();
     // Scaling small values keeps the residual from underflowing.
-    let scale = if value < F::one() {
-        2f64.powi(200)
-    } else {
-        1.0
-    };
+    let scale = if value < F::one() { 2f64.powi(200) } else { 1.0 };
     let scaled_root = root.into() * scale;
     let residual = scaled_root.mul_add(scaled_root, -value.into() * scale * scale);
     redirect(root, residual.partial_cmp(&0.0), mode)
@@ -146,22 +120,18 @@ fn directed_sqrt<F: Real>(value: F, mode: Round) -> u64 {
 
 /// The manual bounds these results' errors without fixing their bits, so they are rounded from
 /// double precision. The `coarse` double-precision forms see and give only the upper 32 bits.
-fn approximate<F: Real>(
-    op: &mut Operation,
-    inputs: &[Register],
-    coarse: bool,
-) -> Decoded<Register> {
+fn approximate<F: Real>(op: &mut Operation, inputs: &[Register], coarse: bool) -> Decoded<Register> {
     let function: fn(f64) -> f64 = match (op.name, inputs) {
         ("div", &[a, b]) => {
             // The quotient is a product with the reciprocal, and is lost when that underflows.
             let underflows = |b: F| F::read(flushed::<F>(b.recip().result())).is_zero();
-            return Ok(apply::<F, _>(op, [a, b], move |[a, b]| {
-                if underflows(b) {
-                    a * F::zero().copysign(b)
-                } else {
-                    a / b
-                }
-            }));
+            return Ok(apply::<F, _>(
+                op,
+                [a, b],
+                move |[a, b]| {
+                    if underflows(b) { a * F::zero().copysign(b) } else { a / b }
+                },
+            ));
         }
         ("rcp", [_]) => f64::recip,
         ("sqrt", [_]) => f64::sqrt,
@@ -174,9 +144,7 @@ fn approximate<F: Real>(
         _ => return Err(op.unknown()),
     };
     let kept = if coarse { u64::MAX << 32 } else { u64::MAX };
-    Ok(op.compute([inputs[0]], move |[a]| {
-        F::nearest(function(F::read(a & kept).into())).result() & kept
-    }))
+    Ok(op.compute([inputs[0]], move |[a]| F::nearest(function(F::read(a & kept).into())).result() & kept))
 }
 
 fn classify<F: Real>(op: &mut Operation) -> Decoded<Class> {

@@ -16,11 +16,7 @@ fn read<H: Float>(bits: u64) -> H {
 }
 
 pub fn result<H: Float>(value: H) -> u64 {
-    if value.is_nan() {
-        NAN
-    } else {
-        value.to_bits() as u64
-    }
+    if value.is_nan() { NAN } else { value.to_bits() as u64 }
 }
 
 pub fn widen(kind: Kind, bits: u64) -> f64 {
@@ -40,27 +36,15 @@ pub fn narrow(kind: Kind, value: f64, mode: Round) -> u64 {
 }
 
 /// Applies a function of 16-bit values to a scalar, or to both halves of a pair.
-pub fn each_half<const N: usize>(
-    ty: Type,
-    bits: [u64; N],
-    function: impl Fn([u64; N]) -> u64,
-) -> u64 {
+pub fn each_half<const N: usize>(ty: Type, bits: [u64; N], function: impl Fn([u64; N]) -> u64) -> u64 {
     let low = function(bits) & 0xffff;
-    if ty.is_pair {
-        low | function(bits.map(|bits| bits >> 16)) << 16
-    } else {
-        low
-    }
+    if ty.is_pair { low | function(bits.map(|bits| bits >> 16)) << 16 } else { low }
 }
 
 /// A double holds a sum or product closely enough that rounding twice does no harm.
 pub fn binary(ty: Type, bits: [u64; 2], function: impl Fn(f64, f64) -> f64) -> u64 {
     each_half(ty, bits, |[a, b]| {
-        narrow(
-            ty.kind,
-            function(widen(ty.kind, a), widen(ty.kind, b)),
-            Round::NearestTiesToEven,
-        )
+        narrow(ty.kind, function(widen(ty.kind, a), widen(ty.kind, b)), Round::NearestTiesToEven)
     })
 }
 
@@ -81,9 +65,7 @@ pub fn arithmetic(op: &mut Operation, ty: Type) -> Decoded<Class> {
             let (is_max, keeps_nan) = (op.name == "max", op.take("NaN"));
             op.map(move |bits| binary(ty, bits, |a, b| extreme(a, b, is_max, keeps_nan)))?
         }
-        "fma" if ty.kind == Kind::BrainFloat => {
-            op.map(move |bits| each_half(ty, bits, fused::<BFloat>))?
-        }
+        "fma" if ty.kind == Kind::BrainFloat => op.map(move |bits| each_half(ty, bits, fused::<BFloat>))?,
         "fma" => op.map(move |bits| each_half(ty, bits, fused::<Half>))?,
         "neg" => op.map(move |bits| each_half(ty, bits, |[a]| a ^ SIGN))?,
         "abs" => op.map(move |bits| each_half(ty, bits, |[a]| a & !SIGN))?,

@@ -32,8 +32,8 @@ pub fn decode(op: &mut Operation) -> Decoded<Class> {
         "membar" | "fence" => control::fence(op),
         "shfl" | "vote" | "match" | "redux" | "activemask" => control::collective(op),
         "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" | "nanosleep" => control::flow(op),
-        "and" | "or" | "xor" | "not" | "cnot" | "lop3" | "shl" | "shr" | "shf" | "popc" | "clz"
-        | "brev" | "bfind" | "bfe" | "bfi" | "bmsk" | "szext" | "prmt" => bits::decode(op),
+        "and" | "or" | "xor" | "not" | "cnot" | "lop3" | "shl" | "shr" | "shf" | "popc" | "clz" | "brev" | "bfind"
+        | "bfe" | "bfi" | "bmsk" | "szext" | "prmt" => bits::decode(op),
         _ if op.is_float() => float::decode(op),
         _ => integer::decode(op),
     }

@@ -53,11 +53,7 @@ impl Real for f32 {
     /// Single precision has one NaN, whatever the inputs' payloads.
     #[inline]
     fn result(self) -> u64 {
-        if self.is_nan() {
-            0x7fff_ffff
-        } else {
-            self.to_bits().into()
-        }
+        if self.is_nan() { 0x7fff_ffff } else { self.to_bits().into() }
     }
 
     fn nearest(value: f64) -> Self {
@@ -85,20 +81,12 @@ impl Real for f64 {
 
 #[inline]
 pub fn flushed<F: Real>(bits: u64) -> u64 {
-    if F::read(bits).abs() < F::min_positive_value() {
-        bits & F::sign_bit()
-    } else {
-        bits
-    }
+    if F::read(bits).abs() < F::min_positive_value() { bits & F::sign_bit() } else { bits }
 }
 
 /// Applies `.ftz`, if `enabled`: a subnormal becomes a zero of the same sign.
 pub fn flush<F: Real>(op: &mut Operation, enabled: bool, value: Register) -> Register {
-    if enabled {
-        op.compute([value], |[bits]| flushed::<F>(bits))
-    } else {
-        value
-    }
+    if enabled { op.compute([value], |[bits]| flushed::<F>(bits)) } else { value }
 }
 
 /// Applies `.sat`, if it is there: clamps to [0, 1], with 0 for a NaN.
@@ -106,13 +94,7 @@ pub fn saturate<F: Real>(op: &mut Operation, value: Register) -> Register {
     if !op.take("sat") {
         return value;
     }
-    op.compute([value], |[bits]| {
-        if F::read(bits) > F::zero() {
-            F::read(bits).min(F::one()).result()
-        } else {
-            0
-        }
-    })
+    op.compute([value], |[bits]| if F::read(bits) > F::zero() { F::read(bits).min(F::one()).result() } else { 0 })
 }
 
 /// Corrects the nearest float to a directed mode, given how it compares with the exact value.
@@ -127,9 +109,5 @@ pub fn redirect<F: Real>(nearest: F, error: Option<std::cmp::Ordering>, mode: Ro
         (Round::TowardZero, Some(Greater)) if !negative => false,
         _ => return bits,
     };
-    if upward == negative {
-        bits - 1
-    } else {
-        bits + 1
-    }
+    if upward == negative { bits - 1 } else { bits + 1 }
 }

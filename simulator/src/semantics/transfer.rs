@@ -15,14 +15,16 @@ pub fn mov(op: &mut Operation) -> Decoded<Class> {
     let width = ty.bits as usize / sources.len().max(targets).max(1);
     let values = match (&sources[..], targets) {
         (&[value], 1) => vec![value],
-        (&[whole], 2 | 4) => Vec::from_iter(
-            (0..targets).map(|index| op.compute([whole], move |[whole]| whole >> (index * width))),
-        ),
+        (&[whole], 2 | 4) => {
+            Vec::from_iter((0..targets).map(|index| op.compute([whole], move |[whole]| whole >> (index * width))))
+        }
         (&[ref lower @ .., top], 1) if matches!(lower.len(), 1 | 3) => {
             let mask = Type::new(Kind::Unsigned, width as u32).mask();
-            vec![lower.iter().rfold(top, |high, &low| {
-                op.compute([high, low], move |[high, low]| high << width | low & mask)
-            })]
+            vec![
+                lower
+                    .iter()
+                    .rfold(top, |high, &low| op.compute([high, low], move |[high, low]| high << width | low & mask)),
+            ]
         }
         _ => return Err(op.unknown()),
     };
@@ -31,10 +33,7 @@ pub fn mov(op: &mut Operation) -> Decoded<Class> {
 }
 
 fn read_elements(op: &mut Operation, index: usize) -> Decoded<Vec<Register>> {
-    op.elements(index)?
-        .iter()
-        .map(|element| op.read(element))
-        .collect()
+    op.elements(index)?.iter().map(|element| op.read(element)).collect()
 }
 
 pub fn address_space(op: &mut Operation) -> Decoded<Class> {
@@ -55,8 +54,7 @@ pub fn address_space(op: &mut Operation) -> Decoded<Class> {
 /// There are no caches here, so hints about them change nothing.
 fn skip_cache_hints(op: &mut Operation) {
     let is_hint = |word: &str| {
-        ["ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1", "L2"]
-            .contains(&word.split("::").next().unwrap_or(word))
+        ["ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1", "L2"].contains(&word.split("::").next().unwrap_or(word))
     };
     while op.take_with(|word| is_hint(word).then_some(())).is_some() {}
 }
@@ -79,9 +77,7 @@ fn access(op: &mut Operation, address_index: usize) -> Decoded<(Access, Register
     let is_non_coherent = op.take("nc") || op.name == "ldu";
     skip_cache_hints(op);
     let grid_wide = take_scope(op);
-    let ordering = op.take_any(&[
-        "weak", "volatile", "relaxed", "acquire", "release", "acq_rel",
-    ]);
+    let ordering = op.take_any(&["weak", "volatile", "relaxed", "acquire", "release", "acq_rel"]);
     if matches!(ordering, Some("release" | "acq_rel")) {
         op.emit(Action::Fence { grid_wide }, &[], &[]);
     }
@@ -93,13 +89,7 @@ fn access(op: &mut Operation, address_index: usize) -> Decoded<(Access, Register
     let space = op.take_space();
     let count = op.choose(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
     let (address, offset) = op.address(address_index, space)?;
-    let access = Access {
-        space,
-        offset,
-        element: op.take_type()?,
-        count,
-        strength,
-    };
+    let access = Access { space, offset, element: op.take_type()?, count, strength };
     match access.bytes() {
         1..=16 => {}
         32 => op.require_architecture(100)?,
@@ -110,11 +100,7 @@ fn access(op: &mut Operation, address_index: usize) -> Decoded<(Access, Register
 
 /// Parameters and arguments are operands or registers in machine code.
 fn class_of(access: Access) -> Class {
-    if access.space == Space::Param {
-        Class::Move
-    } else {
-        Class::Memory
-    }
+    if access.space == Space::Param { Class::Move } else { Class::Memory }
 }
 
 pub fn load(op: &mut Operation) -> Decoded<Class> {
@@ -125,14 +111,10 @@ pub fn load(op: &mut Operation) -> Decoded<Class> {
     }
     if let Some(offset) = op.parameter_offset(1, access.bytes()) {
         for (index, &output) in outputs.iter().enumerate() {
-            op.emit(
-                Action::Parameter(offset + index * access.element.bytes(), access.element),
-                &[],
-                &[output],
-            );
+            op.emit(Action::Parameter(offset + index * access.element.bytes(), access.element), &[], &[output]);
         }
     } else {
-        op.emit(Action::Load(access), &[address], &outputs);
+        op.emit(Action::Load(access, op.used_bytes()), &[address], &outputs);
     }
     Ok(class_of(access))
 }
@@ -149,11 +131,7 @@ pub fn store(op: &mut Operation) -> Decoded<Class> {
 }
 
 pub fn atomic(op: &mut Operation) -> Decoded<Class> {
-    let outputs = if op.name == "atom" {
-        op.outputs()?
-    } else {
-        Vec::new()
-    };
+    let outputs = if op.name == "atom" { op.outputs()? } else { Vec::new() };
     let (access, address) = access(op, outputs.len())?;
     if access.count != 1 {
         return Err(op.unknown());
@@ -166,42 +144,18 @@ pub fn atomic(op: &mut Operation) -> Decoded<Class> {
     } else if let Some(reduction) = op.choose(&Reduction::NAMES) {
         Box::new(move |old, a, _| reduction.apply(ty, old, a))
     } else {
-        match op
-            .take_any(&["exch", "cas", "inc", "dec"])
-            .ok_or_else(|| op.unknown())?
-        {
+        match op.take_any(&["exch", "cas", "inc", "dec"]).ok_or_else(|| op.unknown())? {
             "exch" => Box::new(|_, new, _| new),
-            "inc" => {
-                Box::new(move |old, limit, _| if old >= limit & ty.mask() { 0 } else { old + 1 })
-            }
-            "dec" => Box::new(move |old, limit, _| {
-                if old == 0 || old > limit & ty.mask() {
-                    limit
-                } else {
-                    old - 1
-                }
-            }),
+            "inc" => Box::new(move |old, limit, _| if old >= limit & ty.mask() { 0 } else { old + 1 }),
+            "dec" => Box::new(move |old, limit, _| if old == 0 || old > limit & ty.mask() { limit } else { old - 1 }),
             _ => {
                 second = op.input(3)?;
-                Box::new(move |old, expected, new| {
-                    if old == expected & ty.mask() {
-                        new
-                    } else {
-                        old
-                    }
-                })
+                Box::new(move |old, expected, new| if old == expected & ty.mask() { new } else { old })
             }
         }
     };
-    let access = Access {
-        strength: Strength::Strong,
-        ..access
-    };
-    op.emit(
-        Action::Atomic(access, combine),
-        &[address, first, second],
-        &outputs,
-    );
+    let access = Access { strength: Strength::Strong, ..access };
+    op.emit(Action::Atomic(access, combine), &[address, first, second], &outputs);
     Ok(Class::Memory)
 }
 
@@ -214,9 +168,7 @@ fn float_addition(op: &mut Operation, access: Access) -> Decoded<Combine> {
         Type::F64 => Box::new(|old, a, _| (f64::read(old) + f64::read(a)).result()),
         Type::F32 if access.space == Space::Shared => Box::new(move |old, a, _| add(old, a)),
         // In global memory the single-precision atomic flushes subnormals.
-        Type::F32 => {
-            Box::new(move |old, a, _| flushed::<f32>(add(flushed::<f32>(old), flushed::<f32>(a))))
-        }
+        Type::F32 => Box::new(move |old, a, _| flushed::<f32>(add(flushed::<f32>(old), flushed::<f32>(a)))),
         ty => {
             op.take("noftz");
             Box::new(move |old, a, _| half::binary(ty, [old, a], |a, b| a + b))
@@ -241,10 +193,7 @@ pub fn copy_async(op: &mut Operation) -> Decoded<Class> {
 
 fn start_copy(op: &mut Operation) -> Decoded<Class> {
     let bytes = op.literal(2)? as usize;
-    let is_valid = matches!(
-        (op.take_any(&["ca", "cg"]), bytes),
-        (Some("ca"), 4 | 8) | (Some(_), 16)
-    );
+    let is_valid = matches!((op.take_any(&["ca", "cg"]), bytes), (Some("ca"), 4 | 8) | (Some(_), 16));
     let has_policy = op.take("L2::cache_hint");
     skip_cache_hints(op);
     let spaces = [op.take_space(), op.take_space()];
@@ -254,17 +203,13 @@ fn start_copy(op: &mut Operation) -> Decoded<Class> {
     let mut inputs = Vec::new();
     for (index, space) in spaces.into_iter().enumerate() {
         let (base, offset) = op.address(index, space)?;
-        inputs.push(op.compute([base], move |[base]| {
-            to_generic(space, base.wrapping_add_signed(offset))
-        }));
+        inputs.push(op.compute([base], move |[base]| to_generic(space, base.wrapping_add_signed(offset))));
     }
     inputs.push(match op.operands.len() - usize::from(has_policy) {
         3 => op.constant(bytes as u64),
         _ if op.is_predicate(3) => {
             let ignores_source = op.input(3)?;
-            op.compute([ignores_source], move |[ignores]| {
-                (!ignores & 1) * bytes as u64
-            })
+            op.compute([ignores_source], move |[ignores]| (!ignores & 1) * bytes as u64)
         }
         _ => op.input(3)?,
     });

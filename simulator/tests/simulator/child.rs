@@ -16,12 +16,7 @@ pub struct Child {
 pub fn simulate(arguments: &[&str]) -> Child {
     let folder = TempDir::new().unwrap();
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/simulate"));
-    let output = command
-        .args(arguments)
-        .current_dir(&folder)
-        .env(MARKER, "1")
-        .output()
-        .unwrap();
+    let output = command.args(arguments).current_dir(&folder).env(MARKER, "1").output().unwrap();
     Child { output, folder }
 }
 
@@ -34,9 +29,7 @@ pub fn try_under(options: &str, body: impl FnOnce()) -> Option<Child> {
     }
     let (program, test) = (std::env::current_exe().unwrap(), std::thread::current());
     let command = [program.to_str().unwrap(), "--exact", test.name().unwrap()];
-    Some(simulate(&Vec::from_iter(
-        options.split_whitespace().chain(command),
-    )))
+    Some(simulate(&Vec::from_iter(options.split_whitespace().chain(command))))
 }
 
 /// Like [`try_under`], and the child must pass.
@@ -62,9 +55,6 @@ impl Child {
     }
 
     pub fn json_lines(&self, name: &str) -> Vec<Value> {
-        self.file(name)
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
+        self.file(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }

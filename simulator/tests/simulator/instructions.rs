@@ -14,18 +14,11 @@ fn check(cases: &[(&str, u64)]) {
             "@p or.b64 d, d, 1; mov.b64 %0, d; }}" : "=l"(out[{index}]));"#
         )
     });
-    let source = format!(
-        "KERNEL k(unsigned long long* out) {{ {} }}",
-        String::from_iter(statements)
-    );
+    let source = format!("KERNEL k(unsigned long long* out) {{ {} }}", String::from_iter(statements));
     let results = run(&source, shape(1, 1), &vec![0u64; cases.len()]).unwrap();
-    let wrong = cases
-        .iter()
-        .zip(results)
-        .filter(|((_, expected), actual)| expected != actual);
-    let wrong = String::from_iter(
-        wrong.map(|((code, expected), actual)| format!("\n{code}: {actual:#x}, not {expected:#x}")),
-    );
+    let wrong = cases.iter().zip(results).filter(|((_, expected), actual)| expected != actual);
+    let wrong =
+        String::from_iter(wrong.map(|((code, expected), actual)| format!("\n{code}: {actual:#x}, not {expected:#x}")));
     assert!(wrong.is_empty(), "{wrong}");
 }
 
@@ -43,10 +36,7 @@ fn integer_arithmetic() {
         ("mul.hi.u32 r, 0xffffffff, 0xffffffff", 0xffff_fffe),
         ("mul.hi.s32 r, -1, 1", 0xffff_ffff),
         ("mul.hi.u64 d, -1, -1", 0xffff_ffff_ffff_fffe),
-        (
-            "mul.hi.s64 d, 0x8000000000000000, 0x8000000000000000",
-            1 << 62,
-        ),
+        ("mul.hi.s64 d, 0x8000000000000000, 0x8000000000000000", 1 << 62),
         ("mad.wide.s32 d, -3, 4, 20", 8),
         ("mad.hi.u32 r, 0x80000000, 6, 1", 4),
         ("mul24.lo.s32 r, 0x1ffffff, 5", 0xffff_fffb),
@@ -62,6 +52,7 @@ fn integer_arithmetic() {
         ("min.s32 r, -1, 1", 0xffff_ffff),
         ("min.u32 r, -1, 1", 1),
         ("max.s16 h, -1, 1", 1),
+        ("min.relu.s32 r, -1, 1", 0),
         ("sad.s32 r, -3, 4, 10", 17),
         ("dp4a.s32.u32 r, 0xff02, 0x0380, 1", 254),
     ]);
@@ -72,17 +63,11 @@ fn carry_chains() {
     check(&[
         ("add.cc.u32 t, 0xffffffff, 1; addc.u32 r, 5, 0", 6),
         ("add.cc.u32 t, 0xfffffffe, 1; addc.u32 r, 5, 0", 5),
-        (
-            "add.cc.u32 t, -1, 1; addc.cc.u32 t, -1, 0; addc.u32 r, 0, 0",
-            1,
-        ),
+        ("add.cc.u32 t, -1, 1; addc.cc.u32 t, -1, 0; addc.u32 r, 0, 0", 1),
         ("sub.cc.u32 t, 0, 1; subc.u32 r, 5, 2", 2),
         ("sub.cc.u32 t, 1, 1; subc.u32 r, 5, 2", 3),
         ("add.cc.u64 d, -1, 2; addc.u64 d, d, 10", 12),
-        (
-            "mad.lo.cc.u32 t, -1, -1, -1; madc.hi.u32 r, -1, -1, 0",
-            0xffff_ffff,
-        ),
+        ("mad.lo.cc.u32 t, -1, -1, -1; madc.hi.u32 r, -1, -1, 0", 0xffff_ffff),
     ]);
 }
 
@@ -132,10 +117,7 @@ fn bit_fields() {
         ("lop3.b32 r, 0xf0, 0xcc, 0xaa, 0x1a", 0x1a),
         ("cnot.b32 r, 0", 1),
         ("mov.b64 {t, r}, 0x1111111122222222", 0x1111_1111),
-        (
-            "mov.b64 d, 0x1111222233334444; mov.b64 {_, _, h, _}, d; mov.b64 d, 0",
-            0x2222,
-        ),
+        ("mov.b64 d, 0x1111222233334444; mov.b64 {_, _, h, _}, d; mov.b64 d, 0", 0x2222),
         ("mov.b32 t, -1; mov.b64 d, {t, 5}", 0x5_ffff_ffff),
     ]);
 }
@@ -182,14 +164,8 @@ fn float_arithmetic() {
         ("fma.rp.f32 r, 1.0, 1.0, 0f00000001", 0x3f80_0001),
         ("fma.rm.f32 r, 0f00000001, 0f80000001, 0.0", 0x8000_0001),
         ("fma.rz.f32 r, 0f7f000000, 4.0, 0.0", 0x7f7f_ffff),
-        (
-            "add.rp.f64 d, 1.0, 0d0000000000000001",
-            0x3ff0_0000_0000_0001,
-        ),
-        (
-            "fma.rm.f64 d, 1.0, 1.0, 0d8000000000000001",
-            0x3fef_ffff_ffff_ffff,
-        ),
+        ("add.rp.f64 d, 1.0, 0d0000000000000001", 0x3ff0_0000_0000_0001),
+        ("fma.rm.f64 d, 1.0, 1.0, 0d8000000000000001", 0x3fef_ffff_ffff_ffff),
         ("rcp.rp.f64 d, 3.0", 0x3fd5_5555_5555_5556),
         ("sqrt.rz.f64 d, 2.0", 0x3ff6_a09e_667f_3bcc),
         ("sqrt.rp.f64 d, 2.0", 0x3ff6_a09e_667f_3bcd),
@@ -203,10 +179,7 @@ fn float_arithmetic() {
         ("max.NaN.f32 r, 2.0, 0f7fc00000", 0x7fff_ffff),
         ("copysign.f32 r, -1.0, 2.0", 0xc000_0000),
         ("mov.b16 h, 0x3c01; mul.rn.f16 h, h, h", 0x3c02),
-        (
-            "mov.b32 t, 0x40003c00; fma.rn.f16x2 r, t, t, t",
-            0x4600_4000,
-        ),
+        ("mov.b32 t, 0x40003c00; fma.rn.f16x2 r, t, t, t", 0x4600_4000),
         ("mov.b16 h, 0x4040; fma.rn.bf16 h, h, h, h", 0x4140),
     ]);
 }
@@ -260,9 +233,6 @@ fn other_conversions() {
         ("cvt.rn.bf16.f32 h, 0f3f808000", 0x3f80),
         ("cvt.rn.bf16.f32 h, 0f3f818000", 0x3f82),
         ("cvt.rn.f16x2.f32 r, 1.0, 2.0", 0x3c00_4000),
-        (
-            "mov.b16 h, 0xc040; cvt.f32.bf16 r, h; mov.b16 h, 0",
-            0xc040_0000,
-        ),
+        ("mov.b16 h, 0xc040; cvt.f32.bf16 r, h; mov.b16 h, 0", 0xc040_0000),
     ]);
 }

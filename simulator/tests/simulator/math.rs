@@ -45,36 +45,18 @@ const FIRST_EXACT: usize = 21;
 /// Each function with each pair of inputs, and the simulator's result.
 fn evaluate(ty: &str, options: &[&str], values: &[f64]) -> Vec<(usize, [f64; 2], f64)> {
     let width = 2 + FUNCTIONS.len();
-    let calls = FUNCTIONS
-        .iter()
-        .enumerate()
-        .map(|(index, (call, _))| format!("p[2 + {index}] = {call};"));
+    let calls = FUNCTIONS.iter().enumerate().map(|(index, (call, _))| format!("p[2 + {index}] = {call};"));
     let source = format!(
         "KERNEL k(double* p) {{ p += (blockIdx.x * blockDim.x + threadIdx.x) * {width}; {ty} x = p[0], y = p[1]; {} }}",
         String::from_iter(calls)
     );
     let row = |x, y| [vec![x, y], vec![0.0; FUNCTIONS.len()]].concat();
-    let data = Vec::from_iter(
-        values
-            .iter()
-            .flat_map(|&x| values.iter().flat_map(move |&y| row(x, y))),
-    );
+    let data = Vec::from_iter(values.iter().flat_map(|&x| values.iter().flat_map(move |&y| row(x, y))));
     let gpu = Gpu::new();
-    let kernel = gpu
-        .load(&compile(&source, options))
-        .unwrap()
-        .load_function("k")
-        .unwrap();
-    let data = gpu
-        .apply(
-            &kernel,
-            shape(values.len() as u32, values.len() as u32),
-            &data,
-        )
-        .unwrap();
-    let results = data.chunks(width).flat_map(|row| {
-        (0..FUNCTIONS.len()).map(|index| (index, [row[0], row[1]], row[2 + index]))
-    });
+    let kernel = gpu.load(&compile(&source, options)).unwrap().load_function("k").unwrap();
+    let data = gpu.apply(&kernel, shape(values.len() as u32, values.len() as u32), &data).unwrap();
+    let results =
+        data.chunks(width).flat_map(|row| (0..FUNCTIONS.len()).map(|index| (index, [row[0], row[1]], row[2 + index])));
     results.collect()
 }
 
@@ -101,20 +83,11 @@ fn awkward_values(round: fn(f64) -> f64) -> Vec<f64> {
         1e300,
         f64::INFINITY,
     ];
-    magnitudes
-        .into_iter()
-        .flat_map(|value| [value, -value])
-        .chain([f64::NAN])
-        .map(round)
-        .collect()
+    magnitudes.into_iter().flat_map(|value| [value, -value]).chain([f64::NAN]).map(round).collect()
 }
 
 fn check_precise(ty: &str, round: fn(f64) -> f64, epsilon: f64, smallest: f64) {
-    for (index, [x, y], actual) in evaluate(
-        ty,
-        &["-arch=compute_90", "--fmad=false"],
-        &awkward_values(round),
-    ) {
+    for (index, [x, y], actual) in evaluate(ty, &["-arch=compute_90", "--fmad=false"], &awkward_values(round)) {
         let (call, reference) = FUNCTIONS[index];
         let expected = round(reference(x, y));
         let tolerance = if index < FIRST_EXACT && expected.is_finite() {
@@ -122,24 +95,15 @@ fn check_precise(ty: &str, round: fn(f64) -> f64, epsilon: f64, smallest: f64) {
         } else {
             0.0
         };
-        let agrees = actual == expected
-            || (actual - expected).abs() <= tolerance
-            || actual.is_nan() && expected.is_nan();
-        assert!(
-            agrees,
-            "{call} of {x:e}, {y:e} gave {actual:e}, not {expected:e}"
-        );
+        let agrees =
+            actual == expected || (actual - expected).abs() <= tolerance || actual.is_nan() && expected.is_nan();
+        assert!(agrees, "{call} of {x:e}, {y:e} gave {actual:e}, not {expected:e}");
     }
 }
 
 #[test]
 fn single_precision_is_within_four_ulps() {
-    check_precise(
-        "float",
-        |value| (value as f32).into(),
-        f32::EPSILON.into(),
-        f32::from_bits(1).into(),
-    );
+    check_precise("float", |value| (value as f32).into(), f32::EPSILON.into(), f32::from_bits(1).into());
 }
 
 #[test]
@@ -149,15 +113,10 @@ fn double_precision_is_within_four_ulps() {
 
 #[test]
 fn fast_math_is_close() {
-    for (index, [x, y], actual) in evaluate(
-        "float",
-        &["-arch=compute_75", "--use_fast_math"],
-        &[0.125, 0.3125, 0.75, 0.875],
-    ) {
+    for (index, [x, y], actual) in
+        evaluate("float", &["-arch=compute_75", "--use_fast_math"], &[0.125, 0.3125, 0.75, 0.875])
+    {
         let (call, reference) = FUNCTIONS[index];
-        assert!(
-            (actual - reference(x, y)).abs() < 1e-5,
-            "{call} of {x}, {y} gave {actual}"
-        );
+        assert!((actual - reference(x, y)).abs() < 1e-5, "{call} of {x}, {y} gave {actual}");
     }
 }

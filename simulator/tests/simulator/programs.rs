@@ -7,13 +7,9 @@ use crate::support::{Gpu, run, shape};
 /// Runs `body` with `i` as each thread's index, and compares what each leaves in `p[i]`.
 #[track_caller]
 fn check_threads(declarations: &str, body: &str, threads: u32, expected: impl Fn(u32) -> u32) {
-    let source =
-        format!("{declarations} KERNEL k(unsigned* p) {{ unsigned i = p[threadIdx.x]; {body} }}");
+    let source = format!("{declarations} KERNEL k(unsigned* p) {{ unsigned i = p[threadIdx.x]; {body} }}");
     let indices = Vec::from_iter(0..threads);
-    assert_eq!(
-        run(&source, shape(1, threads), &indices).unwrap(),
-        Vec::from_iter((0..threads).map(expected))
-    );
+    assert_eq!(run(&source, shape(1, threads), &indices).unwrap(), Vec::from_iter((0..threads).map(expected)));
 }
 
 #[test]
@@ -23,15 +19,8 @@ fn every_thread_of_a_three_dimensional_grid_runs_once() {
         unsigned i = ((block * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
         p[i] += i;
     }";
-    let config = LaunchConfig {
-        grid_dim: (2, 3, 4),
-        block_dim: (5, 3, 7),
-        shared_mem_bytes: 0,
-    };
-    assert_eq!(
-        run(source, config, &[1u32; 2520]).unwrap(),
-        Vec::from_iter(1..=2520)
-    );
+    let config = LaunchConfig { grid_dim: (2, 3, 4), block_dim: (5, 3, 7), shared_mem_bytes: 0 };
+    assert_eq!(run(source, config, &[1u32; 2520]).unwrap(), Vec::from_iter(1..=2520));
 }
 
 #[test]
@@ -53,16 +42,7 @@ fn a_struct_parameter_is_indexed_at_run_time() {
         ));
         let out = gpu.stream.alloc_zeros::<i32>(8).unwrap();
         let table = [1, -2, 3, -4, 5, -6, 7, -8];
-        gpu.launch(
-            &kernel,
-            shape(1, 8),
-            Parameters {
-                out: gpu.address(&out),
-                table,
-                bias: -9,
-            },
-        )
-        .unwrap();
+        gpu.launch(&kernel, shape(1, 8), Parameters { out: gpu.address(&out), table, bias: -9 }).unwrap();
         let expected = Vec::from_iter((0..8).map(|i| i32::from(table[i] * 100 + table[7 - i] - 9)));
         assert_eq!(gpu.stream.clone_dtoh(&out).unwrap(), expected);
     }
@@ -76,13 +56,11 @@ fn calls_pass_structs_and_pointers_to_every_space() {
         __device__ unsigned* second = &globals[1];
         __device__ __noinline__ unsigned get(const unsigned* from) { return *from; }
         __device__ __noinline__ Pair swap(Pair in) { if (in.small & 1) return in; return {(unsigned char)in.large, in.small}; }";
-    let body =
-        "__shared__ unsigned tile[40]; unsigned own[4] = {i, i + 1, i + 2, i + 3}; tile[i] = 2 * i;
+    let body = "__shared__ unsigned tile[40]; unsigned own[4] = {i, i + 1, i + 2, i + 3}; tile[i] = 2 * i;
         const unsigned* places[4] = {&constants[i / 4 % 4], second, &tile[i], &own[i % 4]};
         p[i] = get(places[i % 4]) + 1000 * swap({(unsigned char)i, 7}).small;";
     check_threads(declarations, body, 40, |i| {
-        [[10, 20, 30, 0][i as usize / 4 % 4], 200, 2 * i, i + 3][i as usize % 4]
-            + 1000 * if i % 2 == 1 { i } else { 7 }
+        [[10, 20, 30, 0][i as usize / 4 % 4], 200, 2 * i, i + 3][i as usize % 4] + 1000 * if i % 2 == 1 { i } else { 7 }
     });
 }
 
@@ -92,10 +70,8 @@ fn lanes_meet_again_after_loops_of_different_lengths() {
         for (unsigned n = i + 1; n != 1; steps++) { if (n % 2) n = 3 * n + 1; else n /= 2; }
         p[i] = __popc(__activemask()) * 1000 + __shfl_xor_sync(~0u, steps, 1);";
     let steps = |start: u32| {
-        std::iter::successors(Some(start), |&n| {
-            (n != 1).then(|| if n % 2 == 1 { 3 * n + 1 } else { n / 2 })
-        })
-        .count() as u32
+        std::iter::successors(Some(start), |&n| (n != 1).then(|| if n % 2 == 1 { 3 * n + 1 } else { n / 2 })).count()
+            as u32
             - 1
     };
     check_threads("", body, 64, |i| 32_000 + steps((i ^ 1) + 1));
@@ -113,10 +89,7 @@ fn shuffles_follow_their_segments() {
     let body = "p[i] = __shfl_up_sync(~0u, i, 3, 8) | __shfl_down_sync(~0u, i, 5, 16) << 8
         | __shfl_sync(~0u, i, 6, 4) << 16 | __shfl_xor_sync(~0u, i, 9) << 24;";
     check_threads("", body, 64, |i| {
-        let (up, down) = (
-            if i % 8 >= 3 { i - 3 } else { i },
-            if i % 16 < 11 { i + 5 } else { i },
-        );
+        let (up, down) = (if i % 8 >= 3 { i - 3 } else { i }, if i % 16 < 11 { i + 5 } else { i });
         up | down << 8 | (i / 4 * 4 + 2) << 16 | (i ^ 9) << 24
     });
 }
@@ -124,47 +97,25 @@ fn shuffles_follow_their_segments() {
 #[test]
 fn shuffles_in_two_branches_pair_up() {
     let body = "if (i % 2) p[i] = __shfl_xor_sync(~0u, i * 2, 1); else p[i] = 1000 + __shfl_xor_sync(~0u, i * 3, 1);";
-    check_threads("", body, 32, |i| {
-        if i % 2 == 1 {
-            (i - 1) * 3
-        } else {
-            1000 + (i + 1) * 2
-        }
-    });
+    check_threads("", body, 32, |i| if i % 2 == 1 { (i - 1) * 3 } else { 1000 + (i + 1) * 2 });
 }
 
 #[test]
 fn votes_matches_and_reductions_span_their_masks() {
-    check_threads(
-        "",
-        "p[i] = __ballot_sync(0xffffu << (i & 16), i % 4 == 0);",
-        32,
-        |i| 0x1111 << (i & 16),
-    );
+    check_threads("", "p[i] = __ballot_sync(0xffffu << (i & 16), i % 4 == 0);", 32, |i| 0x1111 << (i & 16));
     let votes = "p[i] = __all_sync(~0u, i < 40) + 2 * __any_sync(~0u, i == 70) + 4 * __uni_sync(~0u, i < 40);";
     check_threads("", votes, 96, |i| [5, 0, 6][i as usize / 32]);
-    check_threads("", "p[i] = __match_any_sync(~0u, i % 2);", 32, |i| {
-        0x5555_5555 << (i % 2)
+    check_threads("", "p[i] = __match_any_sync(~0u, i % 2);", 32, |i| 0x5555_5555 << (i % 2));
+    check_threads("", "int same; p[i] = __match_all_sync(~0u, i < 40, &same) / 2 + same;", 64, |i| {
+        if i < 32 { 1 << 31 } else { 0 }
     });
-    check_threads(
-        "",
-        "int same; p[i] = __match_all_sync(~0u, i < 40, &same) / 2 + same;",
-        64,
-        |i| {
-            if i < 32 { 1 << 31 } else { 0 }
-        },
-    );
-    check_threads(
-        "",
-        "p[i] = __reduce_add_sync(~0u, i) + __reduce_min_sync(~0u, (int)i - 6);",
-        32,
-        |_| 490,
-    );
+    check_threads("", "p[i] = __reduce_add_sync(~0u, i) + __reduce_min_sync(~0u, (int)i - 6);", 32, |_| 490);
 }
 
 #[test]
 fn barriers_reduce_predicates() {
-    let body = "p[i] = __syncthreads_count(i % 3 == 0) * 100 + __syncthreads_and(i < 99) * 10 + __syncthreads_or(i == 99);";
+    let body =
+        "p[i] = __syncthreads_count(i % 3 == 0) * 100 + __syncthreads_and(i < 99) * 10 + __syncthreads_or(i == 99);";
     check_threads("", body, 100, |_| 3401);
 }
 
@@ -173,13 +124,7 @@ fn a_named_barrier_hands_data_from_producers_to_consumers() {
     let body = r#"__shared__ unsigned tile[32];
         if (i < 32) { tile[i] = i * i; asm volatile("bar.arrive 1, 64;" ::: "memory"); }
         else if (i < 64) { asm volatile("bar.sync 1, 64;" ::: "memory"); p[i] = tile[63 - i]; }"#;
-    check_threads("", body, 96, |i| {
-        if (32..64).contains(&i) {
-            (63 - i).pow(2)
-        } else {
-            i
-        }
-    });
+    check_threads("", body, 96, |i| if (32..64).contains(&i) { (63 - i).pow(2) } else { i });
 }
 
 #[test]
@@ -200,20 +145,9 @@ fn atomics_combine_across_blocks() {
         atomicAdd((double*)p + 4, 0.5); atomicAdd((float*)(p + 5), 0.25f);
         atomicInc((unsigned*)(p + 6), 6); atomicDec((unsigned*)(p + 7), 6);
     }";
-    let expected = [
-        19_900,
-        5 << 40,
-        -199i64 as u64,
-        200,
-        100f64.to_bits(),
-        50f32.to_bits().into(),
-        200 % 7,
-        7 - 200 % 7,
-    ];
-    assert_eq!(
-        run(source, shape(4, 50), &[0, u64::MAX, 0, 0, 0, 0, 0, 0]).unwrap(),
-        expected
-    );
+    let expected =
+        [19_900, 5 << 40, -199i64 as u64, 200, 100f64.to_bits(), 50f32.to_bits().into(), 200 % 7, 7 - 200 % 7];
+    assert_eq!(run(source, shape(4, 50), &[0, u64::MAX, 0, 0, 0, 0, 0, 0]).unwrap(), expected);
 }
 
 #[test]
@@ -226,14 +160,15 @@ fn vectors_pass_through_static_and_dynamic_shared_memory() {
         v = wide[63 - i]; uchar4 b = bytes[63 - i];
         p[i] = make_uint4(v.w, b.z, v.y, b.x);
     }";
-    let config = LaunchConfig {
-        shared_mem_bytes: 1024,
-        ..shape(1, 64)
-    };
-    assert_eq!(
-        run(source, config, &Vec::from_iter(0..256u32)).unwrap(),
-        Vec::from_iter((0..256).rev())
-    );
+    let config = LaunchConfig { shared_mem_bytes: 1024, ..shape(1, 64) };
+    assert_eq!(run(source, config, &Vec::from_iter(0..256u32)).unwrap(), Vec::from_iter((0..256).rev()));
+}
+
+#[test]
+fn a_load_that_is_widened_across_a_gap_keeps_its_values() {
+    let body = "__shared__ uint4 a[32]; a[i] = make_uint4(i, 2 * i, 0, 100 * i); __syncthreads();
+        p[i] = a[i ^ 1].x + a[i ^ 1].y * a[i ^ 1].w;";
+    check_threads("", body, 32, |i| (i ^ 1) + 200 * (i ^ 1).pow(2));
 }
 
 #[test]
@@ -251,14 +186,7 @@ fn asynchronous_copies_fill_with_zeros_past_their_source() {
 fn an_allocation_of_six_gibibytes_is_cheap() {
     let gpu = Gpu::new();
     let buffer = gpu.stream.alloc_zeros::<u8>(6 << 30).unwrap();
-    let kernel =
-        gpu.kernel("KERNEL k(char* p) { p[(size_t)threadIdx.x << 30 | 1] += threadIdx.x; }");
-    gpu.launch(&kernel, shape(1, 6), gpu.address(&buffer))
-        .unwrap();
-    assert_eq!(
-        gpu.stream
-            .clone_dtoh(&buffer.slice(5 << 30..(5 << 30) + 3))
-            .unwrap(),
-        [0, 5, 0]
-    );
+    let kernel = gpu.kernel("KERNEL k(char* p) { p[(size_t)threadIdx.x << 30 | 1] += threadIdx.x; }");
+    gpu.launch(&kernel, shape(1, 6), gpu.address(&buffer)).unwrap();
+    assert_eq!(gpu.stream.clone_dtoh(&buffer.slice(5 << 30..(5 << 30) + 3)).unwrap(), [0, 5, 0]);
 }

@@ -9,9 +9,7 @@ use crate::support::{Gpu, run, shape};
 fn report(options: &str, blocks: u32, bodies: &[&str]) -> Option<Vec<Value>> {
     let child = under(&format!("--report report {options}"), || {
         for body in bodies {
-            let source = format!(
-                "KERNEL k(float* p) {{ unsigned i = blockIdx.x * 64 + threadIdx.x; {body} }}"
-            );
+            let source = format!("KERNEL k(float* p) {{ unsigned i = blockIdx.x * 64 + threadIdx.x; {body} }}");
             run(&source, shape(blocks, 64), &[1f32; 4096]).unwrap();
         }
     });
@@ -19,10 +17,7 @@ fn report(options: &str, blocks: u32, bodies: &[&str]) -> Option<Vec<Value>> {
 }
 
 fn column(lines: &[Value], field: &str) -> Value {
-    lines
-        .iter()
-        .map(|line| line.pointer(field).unwrap().clone())
-        .collect()
+    lines.iter().map(|line| line.pointer(field).unwrap().clone()).collect()
 }
 
 #[test]
@@ -35,35 +30,19 @@ fn global_bytes_are_the_sectors_of_each_warps_access() {
         "((float4*)p)[512 + i] = ((float4*)p)[i];",
         "if (i == 0) atomicAdd(p, 1);",
     ];
-    let Some(lines) = report("", 2, &bodies) else {
-        return;
-    };
-    assert_eq!(
-        column(&lines, "/global_load_bytes"),
-        json!([512, 640, 4096, 128, 2048, 0])
-    );
-    assert_eq!(
-        column(&lines, "/global_store_bytes"),
-        json!([512, 512, 512, 512, 2048, 0])
-    );
-    assert_eq!(
-        column(&lines, "/global_bytes"),
-        json!([1024, 1152, 4608, 640, 4096, 32])
-    );
+    let Some(lines) = report("", 2, &bodies) else { return };
+    assert_eq!(column(&lines, "/global_load_bytes"), json!([512, 640, 4096, 128, 2048, 0]));
+    assert_eq!(column(&lines, "/global_store_bytes"), json!([512, 512, 512, 512, 2048, 0]));
+    assert_eq!(column(&lines, "/global_bytes"), json!([1024, 1152, 4608, 640, 4096, 32]));
     assert_eq!(lines[0]["global_loads_by_width"], json!({"4": 4}));
     assert_eq!(lines[4]["global_stores_by_width"], json!({"16": 4}));
-    assert_eq!(
-        json!([lines[0]["kernel"], lines[0]["grid"], lines[0]["block"]]),
-        json!(["k", [2, 1, 1], [64, 1, 1]])
-    );
+    assert_eq!(json!([lines[0]["kernel"], lines[0]["grid"], lines[0]["block"]]), json!(["k", [2, 1, 1], [64, 1, 1]]));
 }
 
 #[test]
 fn bank_conflicts_show_as_wavefronts_beyond_the_minimum() {
     let store = |ty: &str, index: &str| {
-        format!(
-            r#"__shared__ {ty} a[2112]; a[{index}] = {ty}(); asm volatile("" :: "l"(a) : "memory");"#
-        )
+        format!(r#"__shared__ {ty} a[2112]; a[{index}] = {ty}(); asm volatile("" :: "l"(a) : "memory");"#)
     };
     let bodies = [
         store("float", "i"),
@@ -75,17 +54,9 @@ fn bank_conflicts_show_as_wavefronts_beyond_the_minimum() {
         store("float4", "i"),
         store("float4", "0"),
     ];
-    let Some(lines) = report("", 1, &bodies.each_ref().map(String::as_str)) else {
-        return;
-    };
-    assert_eq!(
-        column(&lines, "/shared_wavefronts"),
-        json!([2, 64, 2, 2, 4, 8, 8, 4])
-    );
-    assert_eq!(
-        column(&lines, "/shared_wavefronts_min"),
-        json!([2, 2, 2, 2, 4, 4, 8, 4])
-    );
+    let Some(lines) = report("", 1, &bodies.each_ref().map(String::as_str)) else { return };
+    assert_eq!(column(&lines, "/shared_wavefronts"), json!([2, 64, 2, 2, 4, 8, 8, 4]));
+    assert_eq!(column(&lines, "/shared_wavefronts_min"), json!([2, 2, 2, 2, 4, 4, 8, 4]));
     assert_eq!(lines[0]["shared_bytes"], 2112 * 4);
 }
 
@@ -94,14 +65,9 @@ fn instructions_are_counted_by_class_for_warps_and_threads() {
     let body = "float x = __shfl_xor_sync(~0u, p[i], 1);
         if (i < 40) x = fma((double)x, 3.0, 1.0) * 7.0;
         p[i] = x + (float)(i / blockDim.x);";
-    let Some(lines) = report("", 1, &[body]) else {
-        return;
-    };
+    let Some(lines) = report("", 1, &[body]) else { return };
     let counts = |level: &str| {
-        json!(
-            ["fp64", "fp32", "integer_division", "memory", "warp"]
-                .map(|class| &lines[0][level][class])
-        )
+        json!(["fp64", "fp32", "integer_division", "memory", "warp"].map(|class| &lines[0][level][class]))
     };
     assert_eq!(counts("warp_instructions"), json!([4, 2, 2, 4, 2]));
     assert_eq!(counts("thread_instructions"), json!([80, 64, 64, 128, 64]));
@@ -114,20 +80,12 @@ fn a_sample_counts_a_grid_that_is_too_large_to_run() {
         let gpu = Gpu::new();
         // SAFETY: only the simulator reads the unwritten memory.
         let buffer = unsafe { gpu.stream.alloc::<f32>(1 << 32) }.unwrap();
-        let kernel =
-            gpu.kernel("KERNEL k(float* p) { p[(size_t)blockIdx.x * 256 + threadIdx.x] += 1; }");
-        gpu.launch(&kernel, shape(1 << 24, 256), gpu.address(&buffer))
-            .unwrap();
+        let kernel = gpu.kernel("KERNEL k(float* p) { p[(size_t)blockIdx.x * 256 + threadIdx.x] += 1; }");
+        gpu.launch(&kernel, shape(1 << 24, 256), gpu.address(&buffer)).unwrap();
     });
-    let Some(line) = child.map(|child| child.json_lines("report").remove(0)) else {
-        return;
-    };
+    let Some(line) = child.map(|child| child.json_lines("report").remove(0)) else { return };
     assert_eq!(
-        [
-            &line["blocks_run"],
-            &line["global_bytes"],
-            &line["thread_instructions"]["fp32"]
-        ],
+        [&line["blocks_run"], &line["global_bytes"], &line["thread_instructions"]["fp32"]],
         [8u64, 8 << 32, 1 << 32]
     );
 }

@@ -52,12 +52,8 @@ fn pinned_memory_is_read_and_written_when_the_stream_gets_there() {
     unsafe {
         let host = result::malloc_host(8, 0).unwrap().cast::<[i32; 2]>();
         host.write([1, 0]);
-        sys::cuMemcpyHtoDAsync_v2(device, host.cast(), 4, stream)
-            .result()
-            .unwrap();
-        sys::cuMemcpyDtoHAsync_v2(host.byte_add(4).cast(), device, 4, stream)
-            .result()
-            .unwrap();
+        sys::cuMemcpyHtoDAsync_v2(device, host.cast(), 4, stream).result().unwrap();
+        sys::cuMemcpyDtoHAsync_v2(host.byte_add(4).cast(), device, 4, stream).result().unwrap();
         assert_eq!(host.replace([2, 0]), [1, 0]);
         gpu.stream.synchronize().unwrap();
         assert_eq!(host.read(), [2, 2]);
@@ -69,11 +65,7 @@ fn pinned_memory_is_read_and_written_when_the_stream_gets_there() {
 fn a_call_needs_a_current_context_on_its_thread() {
     let context = CudaContext::new(0).unwrap();
     let thread = std::thread::spawn(move || {
-        assert_fails(
-            result::mem_get_info(),
-            CUDA_ERROR_INVALID_CONTEXT,
-            &["no current context"],
-        );
+        assert_fails(result::mem_get_info(), CUDA_ERROR_INVALID_CONTEXT, &["no current context"]);
         context.bind_to_thread().unwrap();
         result::mem_get_info().unwrap().1
     });
@@ -85,17 +77,8 @@ fn the_host_can_set_a_modules_constants() {
     let gpu = Gpu::new();
     let source = "__constant__ unsigned char table[2]; KERNEL k(int* p) { p[threadIdx.x] = table[threadIdx.x]; }";
     let module = gpu.load(&compile(source, &["-arch=sm_90"])).unwrap();
-    gpu.stream
-        .memcpy_htod(
-            &[5u8, 6],
-            &mut module.get_global("table", &gpu.stream).unwrap(),
-        )
-        .unwrap();
-    assert_eq!(
-        gpu.apply(&module.load_function("k").unwrap(), shape(1, 2), &[0; 2])
-            .unwrap(),
-        [5, 6]
-    );
+    gpu.stream.memcpy_htod(&[5u8, 6], &mut module.get_global("table", &gpu.stream).unwrap()).unwrap();
+    assert_eq!(gpu.apply(&module.load_function("k").unwrap(), shape(1, 2), &[0; 2]).unwrap(), [5, 6]);
 }
 
 #[test]
@@ -105,15 +88,9 @@ fn the_default_pool_keeps_its_release_threshold() {
     let (mut pool, mut raised, mut read) = (std::ptr::null_mut(), u64::MAX, 0u64);
     // SAFETY: the attribute has 64 bits.
     unsafe {
-        sys::cuDeviceGetDefaultMemPool(&raw mut pool, gpu.context.cu_device())
-            .result()
-            .unwrap();
-        sys::cuMemPoolSetAttribute(pool, attribute, (&raw mut raised).cast())
-            .result()
-            .unwrap();
-        sys::cuMemPoolGetAttribute(pool, attribute, (&raw mut read).cast())
-            .result()
-            .unwrap();
+        sys::cuDeviceGetDefaultMemPool(&raw mut pool, gpu.context.cu_device()).result().unwrap();
+        sys::cuMemPoolSetAttribute(pool, attribute, (&raw mut raised).cast()).result().unwrap();
+        sys::cuMemPoolGetAttribute(pool, attribute, (&raw mut read).cast()).result().unwrap();
     }
     assert_eq!(read, raised);
 }

@@ -20,25 +20,17 @@ fn push(context: Handle) {
 }
 
 fn pop() -> Handle {
-    CURRENT.replace(
-        PUSHED
-            .try_with(|pushed| pushed.borrow_mut().pop())
-            .ok()
-            .flatten()
-            .unwrap_or(0),
-    )
+    CURRENT.replace(PUSHED.try_with(|pushed| pushed.borrow_mut().pop()).ok().flatten().unwrap_or(0))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: u32) -> Status {
-    call("cuDevicePrimaryCtxRetain", |driver| {
-        match driver.primary_context(device) {
-            Some(handle) => {
-                driver.context(handle)?.references += 1;
-                context.set(handle)
-            }
-            None => context.set(driver.create_context(device, true)?),
+    call("cuDevicePrimaryCtxRetain", |driver| match driver.primary_context(device) {
+        Some(handle) => {
+            driver.context(handle)?.references += 1;
+            context.set(handle)
         }
+        None => context.set(driver.create_context(device, true)?),
     })
 }
 
@@ -69,34 +61,19 @@ extern "C" fn cuCtxCreate_v2(context: Out<Handle>, _flags: u32, device: u32) -> 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuCtxCreate_v3(
-    context: Out<Handle>,
-    _affinities: usize,
-    _count: i32,
-    flags: u32,
-    device: u32,
-) -> Status {
+extern "C" fn cuCtxCreate_v3(context: Out<Handle>, _affinities: usize, _count: i32, flags: u32, device: u32) -> Status {
     cuCtxCreate_v2(context, flags, device)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuCtxCreate_v4(
-    context: Out<Handle>,
-    _parameters: usize,
-    flags: u32,
-    device: u32,
-) -> Status {
+extern "C" fn cuCtxCreate_v4(context: Out<Handle>, _parameters: usize, flags: u32, device: u32) -> Status {
     cuCtxCreate_v2(context, flags, device)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxDestroy_v2(context: Handle) -> Status {
     call("cuCtxDestroy", |driver| {
-        ensure!(
-            !driver.context(context)?.is_primary,
-            INVALID_CONTEXT,
-            "a primary context is released, not destroyed"
-        );
+        ensure!(!driver.context(context)?.is_primary, INVALID_CONTEXT, "a primary context is released, not destroyed");
         if CURRENT.get() == context {
             pop();
         }
@@ -122,32 +99,22 @@ extern "C" fn cuCtxSetCurrent(context: Handle) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxPushCurrent_v2(context: Handle) -> Status {
-    call("cuCtxPushCurrent", |driver| {
-        driver.context(context).map(|_| push(context))
-    })
+    call("cuCtxPushCurrent", |driver| driver.context(context).map(|_| push(context)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxPopCurrent_v2(context: Out<Handle>) -> Status {
-    call("cuCtxPopCurrent", |driver| {
-        driver
-            .context(CURRENT.get())
-            .map(|_| context.set_if_wanted(pop()))
-    })
+    call("cuCtxPopCurrent", |driver| driver.context(CURRENT.get()).map(|_| context.set_if_wanted(pop())))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxGetDevice(device: Out<u32>) -> Status {
-    call_in_context("cuCtxGetDevice", |driver, context| {
-        device.set(driver.context(context)?.device)
-    })
+    call_in_context("cuCtxGetDevice", |driver, context| device.set(driver.context(context)?.device))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxSynchronize() -> Status {
-    call_in_context("cuCtxSynchronize", |driver, context| {
-        driver.synchronize_context(context)
-    })
+    call_in_context("cuCtxSynchronize", |driver, context| driver.synchronize_context(context))
 }
 
 /// The flags choose how the host waits, and nothing waits here.
@@ -170,29 +137,20 @@ extern "C" fn cuCtxGetLimit(value: Out<usize>, limit: u32) -> Status {
     const DEFAULTS: [usize; 3] = [1 << 10, 1 << 20, 8 << 20];
     call_in_context("cuCtxGetLimit", |driver, context| {
         let chosen = driver.context(context)?.limits.get(&limit);
-        value.set(
-            chosen
-                .or(DEFAULTS.get(limit as usize))
-                .copied()
-                .unwrap_or(0),
-        )
+        value.set(chosen.or(DEFAULTS.get(limit as usize)).copied().unwrap_or(0))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxSetCacheConfig(config: u32) -> Status {
     call_in_context("cuCtxSetCacheConfig", |driver, context| {
-        driver
-            .context(context)
-            .map(|context| context.cache_config = config)
+        driver.context(context).map(|context| context.cache_config = config)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxGetCacheConfig(config: Out<u32>) -> Status {
-    call_in_context("cuCtxGetCacheConfig", |driver, context| {
-        config.set(driver.context(context)?.cache_config)
-    })
+    call_in_context("cuCtxGetCacheConfig", |driver, context| config.set(driver.context(context)?.cache_config))
 }
 
 #[unsafe(no_mangle)]

@@ -14,56 +14,27 @@ type Queue = Option<Handle>;
 impl Driver {
     fn submit(&mut self, context: Handle, queue: Queue, work: Work) -> Result {
         self.enqueue(context, queue.unwrap_or(context), work)?;
-        if queue.is_none() {
-            self.synchronize_stream(context, context)
-        } else {
-            Ok(())
-        }
+        if queue.is_none() { self.synchronize_stream(context, context) } else { Ok(()) }
     }
 
-    fn copy(
-        &mut self,
-        context: Handle,
-        queue: Queue,
-        target: u64,
-        source: u64,
-        len: usize,
-    ) -> Result {
+    fn copy(&mut self, context: Handle, queue: Queue, target: u64, source: u64, len: usize) -> Result {
         if len == 0 {
             return Ok(());
         }
         self.heap.span(source, len)?;
         self.heap.span(target, len)?;
-        self.submit(
-            context,
-            queue,
-            Work::Copy {
-                target,
-                source,
-                len,
-            },
-        )
+        self.submit(context, queue, Work::Copy { target, source, len })
     }
 }
 
 /// # Safety
 /// `source` must be null or point at `len` bytes.
-unsafe fn upload(
-    name: &'static str,
-    queue: Queue,
-    target: u64,
-    source: *const u8,
-    len: usize,
-) -> Status {
+unsafe fn upload(name: &'static str, queue: Queue, target: u64, source: *const u8, len: usize) -> Status {
     call_in_context(name, |driver, context| {
         if len == 0 || driver.heap.is_mapped(source.addr() as u64) {
             return driver.copy(context, queue, target, source.addr() as u64, len);
         }
-        ensure!(
-            !source.is_null(),
-            INVALID_VALUE,
-            "the source is a null pointer"
-        );
+        ensure!(!source.is_null(), INVALID_VALUE, "the source is a null pointer");
         driver.heap.span(target, len)?;
         // SAFETY: the caller's promise.
         let bytes = unsafe { std::slice::from_raw_parts(source, len) }.to_vec();
@@ -73,22 +44,12 @@ unsafe fn upload(
 
 /// # Safety
 /// `target` must be null or point at room for `len` bytes.
-unsafe fn download(
-    name: &'static str,
-    queue: Queue,
-    target: *mut u8,
-    source: u64,
-    len: usize,
-) -> Status {
+unsafe fn download(name: &'static str, queue: Queue, target: *mut u8, source: u64, len: usize) -> Status {
     call_in_context(name, |driver, context| {
         if len == 0 || driver.heap.is_mapped(target.addr() as u64) {
             return driver.copy(context, queue, target.addr() as u64, source, len);
         }
-        ensure!(
-            !target.is_null(),
-            INVALID_VALUE,
-            "the target is a null pointer"
-        );
+        ensure!(!target.is_null(), INVALID_VALUE, "the target is a null pointer");
         driver.synchronize_stream(context, queue.unwrap_or(context))?;
         let bytes = driver.read(source, len)?;
         // SAFETY: the caller's promise, and the target is in none of the heap's buffers.
@@ -103,21 +64,9 @@ fn fill(name: &'static str, stream: Handle, target: u64, pattern: &[u8], count: 
         if len == 0 {
             return Ok(());
         }
-        ensure!(
-            target.is_multiple_of(pattern.len() as u64),
-            INVALID_VALUE,
-            "{target:#x} is misaligned"
-        );
+        ensure!(target.is_multiple_of(pattern.len() as u64), INVALID_VALUE, "{target:#x} is misaligned");
         driver.heap.span(target, len)?;
-        driver.enqueue(
-            context,
-            stream,
-            Work::Fill {
-                target,
-                len,
-                pattern: pattern.to_vec(),
-            },
-        )
+        driver.enqueue(context, stream, Work::Fill { target, len, pattern: pattern.to_vec() })
     })
 }
 
@@ -128,12 +77,7 @@ unsafe extern "C" fn cuMemcpyHtoD_v2(target: u64, source: *const u8, len: usize)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemcpyHtoDAsync_v2(
-    target: u64,
-    source: *const u8,
-    len: usize,
-    stream: Handle,
-) -> Status {
+unsafe extern "C" fn cuMemcpyHtoDAsync_v2(target: u64, source: *const u8, len: usize, stream: Handle) -> Status {
     // SAFETY: the driver API asks the same of its caller.
     unsafe { upload("cuMemcpyHtoDAsync", Some(stream), target, source, len) }
 }
@@ -145,12 +89,7 @@ unsafe extern "C" fn cuMemcpyDtoH_v2(target: *mut u8, source: u64, len: usize) -
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
-    target: *mut u8,
-    source: u64,
-    len: usize,
-    stream: Handle,
-) -> Status {
+unsafe extern "C" fn cuMemcpyDtoHAsync_v2(target: *mut u8, source: u64, len: usize, stream: Handle) -> Status {
     // SAFETY: the driver API asks the same of its caller.
     unsafe { download("cuMemcpyDtoHAsync", Some(stream), target, source, len) }
 }
@@ -158,16 +97,12 @@ unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
 /// Unlike the other plain copies, this one does not make the host wait.
 #[unsafe(no_mangle)]
 extern "C" fn cuMemcpyDtoD_v2(target: u64, source: u64, len: usize) -> Status {
-    call_in_context("cuMemcpyDtoD", |driver, context| {
-        driver.copy(context, Some(context), target, source, len)
-    })
+    call_in_context("cuMemcpyDtoD", |driver, context| driver.copy(context, Some(context), target, source, len))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemcpyDtoDAsync_v2(target: u64, source: u64, len: usize, stream: Handle) -> Status {
-    call_in_context("cuMemcpyDtoDAsync", |driver, context| {
-        driver.copy(context, Some(stream), target, source, len)
-    })
+    call_in_context("cuMemcpyDtoDAsync", |driver, context| driver.copy(context, Some(stream), target, source, len))
 }
 
 #[unsafe(no_mangle)]
@@ -179,9 +114,7 @@ extern "C" fn cuMemcpyPeerAsync(
     len: usize,
     stream: Handle,
 ) -> Status {
-    call_in_context("cuMemcpyPeerAsync", |driver, context| {
-        driver.copy(context, Some(stream), target, source, len)
-    })
+    call_in_context("cuMemcpyPeerAsync", |driver, context| driver.copy(context, Some(stream), target, source, len))
 }
 
 macro_rules! memsets {

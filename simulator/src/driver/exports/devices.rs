@@ -20,9 +20,7 @@ extern "C" fn cuInit(flags: u32) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDriverGetVersion(version: Out<u32>) -> Status {
-    call_early("cuDriverGetVersion", |_| {
-        version.set(SETTINGS.driver.0 * 1000 + SETTINGS.driver.1 * 10)
-    })
+    call_early("cuDriverGetVersion", |_| version.set(SETTINGS.driver.0 * 1000 + SETTINGS.driver.1 * 10))
 }
 
 /// NVRTC asks any driver that it finds for private tables, and crashes if this is missing.
@@ -39,10 +37,7 @@ extern "C" fn cuGetErrorName(status: Status, name: Out<*const u8>) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cuGetErrorString(status: Status, text: Out<*const u8>) -> Status {
     let detailed = last_message(status).map(|message| message.as_ptr().cast());
-    answer_with(
-        text,
-        detailed.or(status.describe().map(|(_, text)| text.as_ptr())),
-    )
+    answer_with(text, detailed.or(status.describe().map(|(_, text)| text.as_ptr())))
 }
 
 fn answer_with(out: Out<*const u8>, text: Option<*const u8>) -> Status {
@@ -64,11 +59,7 @@ extern "C" fn cuDeviceGet(device: Out<u32>, ordinal: u32) -> Status {
 unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, room: i32, device: u32) -> Status {
     call("cuDeviceGetName", |_| {
         check_device(device)?;
-        ensure!(
-            !name.is_null() && room > 0,
-            INVALID_VALUE,
-            "there is no room for the name"
-        );
+        ensure!(!name.is_null() && room > 0, INVALID_VALUE, "there is no room for the name");
         let mut text = format!("{} (simulated)", SETTINGS.card.model).into_bytes();
         text.truncate(room as usize - 1);
         text.push(0);
@@ -81,10 +72,7 @@ unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, room: i32, device: u32) 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: u32) -> Status {
     call("cuDeviceGetUuid", |_| {
-        uuid.set(
-            (u128::from_be_bytes(*b"simulated GPU\0\0\0") + u128::from(check_device(device)?))
-                .to_be_bytes(),
-        )
+        uuid.set((u128::from_be_bytes(*b"simulated GPU\0\0\0") + u128::from(check_device(device)?)).to_be_bytes())
     })
 }
 
@@ -95,14 +83,10 @@ extern "C" fn cuDeviceGetUuid(uuid: Out<[u8; 16]>, device: u32) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetAttribute(value: Out<u32>, attribute: u32, device: u32) -> Status {
-    call("cuDeviceGetAttribute", |_| {
-        value.set(SETTINGS.card.attribute(attribute, check_device(device)?))
-    })
+    call("cuDeviceGetAttribute", |_| value.set(SETTINGS.card.attribute(attribute, check_device(device)?)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: u32) -> Status {
-    call("cuDeviceTotalMem", |_| {
-        check_device(device).and_then(|_| bytes.set(SETTINGS.memory))
-    })
+    call("cuDeviceTotalMem", |_| check_device(device).and_then(|_| bytes.set(SETTINGS.memory)))
 }

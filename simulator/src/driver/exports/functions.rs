@@ -20,11 +20,7 @@ const CARVEOUT: u32 = 9;
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const u8) -> Status {
     call_in_context("cuModuleLoadData", |driver, context| {
-        ensure!(
-            !image.is_null(),
-            INVALID_VALUE,
-            "the image is a null pointer"
-        );
+        ensure!(!image.is_null(), INVALID_VALUE, "the image is a null pointer");
         // SAFETY: an image is text that ends in a NUL, or an ELF file. Such a file has a NUL in
         // its first 16 bytes, and is as long as its header says.
         let image = unsafe {
@@ -56,9 +52,8 @@ unsafe extern "C" fn cuModuleLoadDataEx(
 extern "C" fn cuModuleLoad(module: Out<Handle>, path: Text) -> Status {
     call_in_context("cuModuleLoad", |driver, context| {
         let path = path.string()?;
-        let image = std::fs::read(&path).map_err(|error| {
-            Status::FILE_NOT_FOUND.because(format!("cannot read {path}: {error}"))
-        })?;
+        let image = std::fs::read(&path)
+            .map_err(|error| Status::FILE_NOT_FOUND.because(format!("cannot read {path}: {error}")))?;
         module.set(driver.load_module(context, &image)?)
     })
 }
@@ -78,25 +73,17 @@ extern "C" fn cuModuleGetFunction(function: Out<Handle>, module: Handle, name: T
     call_in_context("cuModuleGetFunction", |driver, _| {
         let name = name.string()?;
         let found = driver.module(module)?.functions.get(&name);
-        function.set(*found.ok_or_else(|| {
-            Status::NOT_FOUND.because(format!("the module has no kernel `{name}`"))
-        })?)
+        function.set(*found.ok_or_else(|| Status::NOT_FOUND.because(format!("the module has no kernel `{name}`")))?)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuModuleGetGlobal_v2(
-    address: Out<u64>,
-    size: Out<usize>,
-    module: Handle,
-    name: Text,
-) -> Status {
+extern "C" fn cuModuleGetGlobal_v2(address: Out<u64>, size: Out<usize>, module: Handle, name: Text) -> Status {
     call_in_context("cuModuleGetGlobal", |driver, _| {
         let name = name.string()?;
         let found = driver.module(module)?.variables.get(&name);
-        let variable = found.ok_or_else(|| {
-            Status::NOT_FOUND.because(format!("the module has no variable `{name}`"))
-        })?;
+        let variable =
+            found.ok_or_else(|| Status::NOT_FOUND.because(format!("the module has no variable `{name}`")))?;
         address.set_if_wanted(variable.0);
         size.set_if_wanted(variable.1);
         Ok(())
@@ -110,11 +97,7 @@ extern "C" fn cuFuncGetAttribute(value: Out<u32>, attribute: u32, function: Hand
         value.set(match attribute {
             0 => function.max_threads(),
             1 => function.kernel.static_shared_bytes() as u32,
-            3 => function
-                .resources
-                .map_or(function.kernel.local_bytes as u32, |resources| {
-                    resources.stack_bytes
-                }),
+            3 => function.resources.map_or(function.kernel.local_bytes as u32, |resources| resources.stack_bytes),
             4 => function.registers(),
             5 => function.architecture,
             6 => SETTINGS.card.architecture,
@@ -123,8 +106,7 @@ extern "C" fn cuFuncGetAttribute(value: Out<u32>, attribute: u32, function: Hand
             // Constant memory, the cache mode and clusters.
             2 | 7 | 10..=15 => 0,
             _ => {
-                return Err(Status::INVALID_VALUE
-                    .because(format!("there is no function attribute {attribute}")));
+                return Err(Status::INVALID_VALUE.because(format!("there is no function attribute {attribute}")));
             }
         })
     })
@@ -136,8 +118,7 @@ extern "C" fn cuFuncSetAttribute(function: Handle, attribute: u32, value: i32) -
         let function = driver.function(function)?;
         let name = &function.kernel.name;
         if attribute == MAX_DYNAMIC_SHARED {
-            let limit =
-                SETTINGS.card.shared_with_opt_in() - function.kernel.static_shared_bytes() as u32;
+            let limit = SETTINGS.card.shared_with_opt_in() - function.kernel.static_shared_bytes() as u32;
             ensure!(
                 value as u32 <= limit,
                 INVALID_VALUE,
@@ -158,9 +139,7 @@ extern "C" fn cuFuncSetAttribute(function: Handle, attribute: u32, value: i32) -
 
 #[unsafe(no_mangle)]
 extern "C" fn cuFuncSetCacheConfig(function: Handle, _config: u32) -> Status {
-    call_in_context("cuFuncSetCacheConfig", |driver, _| {
-        driver.function(function).map(drop)
-    })
+    call_in_context("cuFuncSetCacheConfig", |driver, _| driver.function(function).map(drop))
 }
 
 #[unsafe(no_mangle)]
@@ -170,21 +149,10 @@ extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
     threads: i32,
     dynamic_shared: usize,
 ) -> Status {
-    call_in_context(
-        "cuOccupancyMaxActiveBlocksPerMultiprocessor",
-        |driver, _| {
-            ensure!(
-                threads > 0,
-                INVALID_VALUE,
-                "a block of {threads} threads is empty"
-            );
-            blocks.set(
-                driver
-                    .function(function)?
-                    .resident_blocks(threads as u32, dynamic_shared),
-            )
-        },
-    )
+    call_in_context("cuOccupancyMaxActiveBlocksPerMultiprocessor", |driver, _| {
+        ensure!(threads > 0, INVALID_VALUE, "a block of {threads} threads is empty");
+        blocks.set(driver.function(function)?.resident_blocks(threads as u32, dynamic_shared))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -206,18 +174,10 @@ extern "C" fn cuOccupancyAvailableDynamicSMemPerBlock(
     threads: i32,
 ) -> Status {
     call_in_context("cuOccupancyAvailableDynamicSMemPerBlock", |driver, _| {
-        ensure!(
-            threads > 0,
-            INVALID_VALUE,
-            "a block of {threads} threads is empty"
-        );
+        ensure!(threads > 0, INVALID_VALUE, "a block of {threads} threads is empty");
         let function = driver.function(function)?;
         let fits = |&bytes: &usize| function.resident_blocks(threads as u32, bytes) >= blocks;
-        bytes.set(
-            (0..=function.max_dynamic_shared as usize)
-                .rfind(fits)
-                .unwrap_or(0),
-        )
+        bytes.set((0..=function.max_dynamic_shared as usize).rfind(fits).unwrap_or(0))
     })
 }
 
@@ -234,21 +194,11 @@ extern "C" fn cuOccupancyMaxPotentialBlockSize(
 ) -> Status {
     call_in_context("cuOccupancyMaxPotentialBlockSize", |driver, _| {
         let function = driver.function(function)?;
-        let largest = function
-            .max_threads()
-            .min(if limit == 0 { u32::MAX } else { limit });
-        let sizes = (WARP_SIZE as u32..largest)
-            .step_by(WARP_SIZE)
-            .chain([largest]);
-        let resident = |threads| {
-            function.resident_blocks(
-                threads,
-                shared_for.map_or(dynamic_shared, |bytes| bytes(threads)),
-            )
-        };
-        let best = sizes
-            .max_by_key(|&threads| threads * resident(threads))
-            .unwrap_or(largest);
+        let largest = function.max_threads().min(if limit == 0 { u32::MAX } else { limit });
+        let sizes = (WARP_SIZE as u32..largest).step_by(WARP_SIZE).chain([largest]);
+        let resident =
+            |threads| function.resident_blocks(threads, shared_for.map_or(dynamic_shared, |bytes| bytes(threads)));
+        let best = sizes.max_by_key(|&threads| threads * resident(threads)).unwrap_or(largest);
         grid.set(resident(best) * SETTINGS.card.sms)?;
         block.set(best)
     })
@@ -275,9 +225,7 @@ unsafe fn pack_parameters(kernel: &Kernel, arguments: *const *const u8) -> Resul
         // SAFETY: the caller's promise.
         let bytes = unsafe {
             let argument = (!arguments.is_null()).then(|| *arguments.add(index));
-            let argument = argument
-                .filter(|argument| !argument.is_null())
-                .ok_or_else(null_pointer)?;
+            let argument = argument.filter(|argument| !argument.is_null()).ok_or_else(null_pointer)?;
             std::slice::from_raw_parts(argument, parameter.size)
         };
         packed[parameter.offset..][..parameter.size].copy_from_slice(bytes);
@@ -300,11 +248,7 @@ unsafe extern "C" fn cuLaunchKernel(
     extra: usize,
 ) -> Status {
     call_in_context("cuLaunchKernel", |driver, context| {
-        ensure!(
-            extra == 0,
-            NOT_SUPPORTED,
-            "arguments must come through `kernelParams`, not `extra`"
-        );
+        ensure!(extra == 0, NOT_SUPPORTED, "arguments must come through `kernelParams`, not `extra`");
         let device = driver.context(context)?.device;
         let stream = driver.stream(context, stream)?;
         let stream_context = driver.streams[&stream].context;

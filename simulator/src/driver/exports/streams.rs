@@ -15,9 +15,7 @@ impl Driver {
     }
 
     fn synchronize_event(&mut self, event: Handle) -> Result {
-        self.event(event)?
-            .mark
-            .map_or(Ok(()), |mark| self.wait_for(mark))
+        self.event(event)?.mark.map_or(Ok(()), |mark| self.wait_for(mark))
     }
 }
 
@@ -25,31 +23,20 @@ impl Driver {
 extern "C" fn cuStreamCreate(stream: Out<Handle>, flags: u32) -> Status {
     call_in_context("cuStreamCreate", |driver, context| {
         let handle = driver.new_handle();
-        driver.streams.insert(
-            handle,
-            Stream::new(context, flags & STREAM_NON_BLOCKING == 0),
-        );
+        driver.streams.insert(handle, Stream::new(context, flags & STREAM_NON_BLOCKING == 0));
         stream.set(handle)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamCreateWithPriority(
-    stream: Out<Handle>,
-    flags: u32,
-    _priority: i32,
-) -> Status {
+extern "C" fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, _priority: i32) -> Status {
     cuStreamCreate(stream, flags)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status {
     call_to_destroy("cuStreamDestroy", |driver, context| {
-        ensure!(
-            driver.stream(context, stream)? != context,
-            INVALID_HANDLE,
-            "the default stream cannot be destroyed"
-        );
+        ensure!(driver.stream(context, stream)? != context, INVALID_HANDLE, "the default stream cannot be destroyed");
         let finished = driver.synchronize_stream(context, stream);
         driver.streams.remove(&stream);
         finished
@@ -58,53 +45,37 @@ extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
-    call_in_context("cuStreamSynchronize", |driver, context| {
-        driver.synchronize_stream(context, stream)
-    })
+    call_in_context("cuStreamSynchronize", |driver, context| driver.synchronize_stream(context, stream))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamQuery(stream: Handle) -> Status {
-    call_in_context("cuStreamQuery", |driver, context| {
-        driver.synchronize_stream(context, stream)
-    })
+    call_in_context("cuStreamQuery", |driver, context| driver.synchronize_stream(context, stream))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) -> Status {
-    call_in_context("cuStreamWaitEvent", |driver, context| {
-        match driver.event(event)?.mark {
-            Some(mark) => driver.enqueue(context, stream, Work::Wait(mark)),
-            None => driver.stream(context, stream).map(drop),
-        }
+    call_in_context("cuStreamWaitEvent", |driver, context| match driver.event(event)?.mark {
+        Some(mark) => driver.enqueue(context, stream, Work::Wait(mark)),
+        None => driver.stream(context, stream).map(drop),
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status {
-    call_in_context("cuStreamIsCapturing", |driver, context| {
-        driver.stream(context, stream).and_then(|_| status.set(0))
-    })
+    call_in_context("cuStreamIsCapturing", |driver, context| driver.stream(context, stream).and_then(|_| status.set(0)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamBeginCapture_v2(_stream: Handle, _mode: u32) -> Status {
-    call_in_context("cuStreamBeginCapture", |_, _| {
-        Err(Status::NOT_SUPPORTED.because("graphs are not simulated"))
-    })
+    call_in_context("cuStreamBeginCapture", |_, _| Err(Status::NOT_SUPPORTED.because("graphs are not simulated")))
 }
 
 /// The function runs before this returns, since nothing else would run it for a host that waits
 /// on its effect.
 #[unsafe(no_mangle)]
-extern "C" fn cuLaunchHostFunc(
-    stream: Handle,
-    function: extern "C" fn(usize),
-    data: usize,
-) -> Status {
-    let status = call_in_context("cuLaunchHostFunc", |driver, context| {
-        driver.synchronize_stream(context, stream)
-    });
+extern "C" fn cuLaunchHostFunc(stream: Handle, function: extern "C" fn(usize), data: usize) -> Status {
+    let status = call_in_context("cuLaunchHostFunc", |driver, context| driver.synchronize_stream(context, stream));
     if status == Status::SUCCESS {
         function(data);
     }
@@ -115,14 +86,7 @@ extern "C" fn cuLaunchHostFunc(
 extern "C" fn cuEventCreate(event: Out<Handle>, flags: u32) -> Status {
     call_in_context("cuEventCreate", |driver, context| {
         let handle = driver.new_handle();
-        driver.events.insert(
-            handle,
-            Event {
-                context,
-                has_timing: flags & EVENT_DISABLE_TIMING == 0,
-                mark: None,
-            },
-        );
+        driver.events.insert(handle, Event { context, has_timing: flags & EVENT_DISABLE_TIMING == 0, mark: None });
         event.set(handle)
     })
 }
@@ -146,9 +110,7 @@ extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuEventSynchronize(event: Handle) -> Status {
-    call_in_context("cuEventSynchronize", |driver, _| {
-        driver.synchronize_event(event)
-    })
+    call_in_context("cuEventSynchronize", |driver, _| driver.synchronize_event(event))
 }
 
 #[unsafe(no_mangle)]

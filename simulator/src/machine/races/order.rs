@@ -44,15 +44,7 @@ pub struct Order {
 impl Default for Order {
     fn default() -> Self {
         let threads = vec![ThreadTimes::default(); MAX_THREADS_PER_BLOCK as usize];
-        Self {
-            now: 0,
-            block_start: 0,
-            barrier: 0,
-            partial: 0,
-            strong_read: 0,
-            threads,
-            blocks: Vec::new(),
-        }
+        Self { now: 0, block_start: 0, barrier: 0, partial: 0, strong_read: 0, threads, blocks: Vec::new() }
     }
 }
 
@@ -60,11 +52,7 @@ impl Order {
     pub fn start_block(&mut self, index: u64) {
         self.block_barrier();
         self.block_start = self.now;
-        self.blocks.push(Block {
-            index,
-            start: self.now,
-            ..Block::default()
-        });
+        self.blocks.push(Block { index, start: self.now, ..Block::default() });
     }
 
     pub fn block_barrier(&mut self) {
@@ -85,18 +73,14 @@ impl Order {
     }
 
     pub fn partial_barrier(&mut self, first_thread: usize, mask: Mask) {
-        self.tick(first_thread, mask, |times, now| {
-            (times.release, times.acquire) = (now, now)
-        });
+        self.tick(first_thread, mask, |times, now| (times.release, times.acquire) = (now, now));
     }
 
     pub fn fence(&mut self, first_thread: usize, mask: Mask, grid_wide: bool) {
         self.tick(first_thread, mask, |times, now| times.release = now);
         if grid_wide && let Some(block) = self.blocks.last_mut() {
             block.fenced_barrier = self.barrier;
-            block
-                .fences
-                .extend(lanes_of(mask).map(|lane| (first_thread + lane, self.now)));
+            block.fences.extend(lanes_of(mask).map(|lane| (first_thread + lane, self.now)));
         }
     }
 
@@ -114,16 +98,14 @@ impl Order {
         time < self.partial && {
             let (theirs, ours) = (&self.threads[other], &self.threads[thread]);
             let by_warp = within_warp && other / WARP_SIZE == thread / WARP_SIZE;
-            by_warp && time < theirs.warp_barrier.min(ours.warp_barrier)
-                || time < theirs.release.min(ours.acquire)
+            by_warp && time < theirs.warp_barrier.min(ours.warp_barrier) || time < theirs.release.min(ours.acquire)
         }
     }
 
     /// Whether what `other` did at `time` in an earlier block has been handed to this block.
     pub fn published(&self, time: Time, other: usize) -> bool {
         let block = self.block_at(time);
-        let fenced = time < block.fenced_barrier
-            || block.fences.get(&other).is_some_and(|&fence| time < fence);
+        let fenced = time < block.fenced_barrier || block.fences.get(&other).is_some_and(|&fence| time < fence);
         fenced && self.strong_read >= self.block_start
     }
 
