@@ -1,0 +1,303 @@
+//! Prints one function, with the user's own names.
+
+use std::collections::HashSet;
+
+use super::names::Namer;
+use super::operator::{self, Spelling};
+use super::{Module, member_suffix};
+use crate::ir::{Expr, ExprKind, Function, LabelId, LocalId, Range, Stmt, Stride};
+use crate::operations::{Class, Operation};
+use crate::site::Site;
+use crate::types::Type;
+
+/// Past this cost the compiler decides what to inline, so that nested helpers cannot explode.
+const ALWAYS_INLINE_COST: usize = 2000;
+
+pub fn print(module: &mut Module, function: &Function, name: &str) -> String {
+    let mut printer = Printer {
+        module,
+        function,
+        namer: Namer::default(),
+        names: vec![None; function.locals.len()],
+        text: String::new(),
+        depth: 1,
+        loops: Vec::new(),
+        used_labels: HashSet::new(),
+    };
+    let mut parameters: Vec<_> =
+        (0..function.parameter_count).map(|local| printer.declaration(LocalId(local))).collect();
+    parameters.extend(function.effects.guarded().then(|| "ks::Fault& fault".into()));
+    printer.statements(&function.body);
+    let inline = if function.effects.cost <= ALWAYS_INLINE_COST { "__forceinline__" } else { "__noinline__" };
+    let result = printer.module.ty(&function.result);
+    format!("__device__ {inline} {result} {name}({}) {{\n{}}}\n\n", parameters.join(", "), printer.text)
+}
+
+struct Printer<'a> {
+    module: &'a mut Module,
+    function: &'a Function,
+    namer: Namer,
+    names: Vec<Option<String>>,
+    text: String,
+    depth: usize,
+    loops: Vec<LabelId>,
+    used_labels: HashSet<String>,
+}
+
+impl Printer<'_> {
+    fn line(&mut self, line: &str) {
+        self.text.extend(["    ".repeat(self.depth.min(24)).as_str(), line, "\n"]);
+    }
+
+    fn name(&mut self, local: LocalId) -> String {
+        self.names[local.0].get_or_insert_with(|| self.namer.fresh(self.function.locals[local.0].name)).clone()
+    }
+
+    fn declaration(&mut self, local: LocalId) -> String {
+        let ty = self.function.locals[local.0].ty.as_ref().expect("a value reaches this local");
+        format!("{} {}", self.module.ty(ty), self.name(local))
+    }
+
+    fn statements(&mut self, statements: &[Stmt]) {
+        statements.iter().for_each(|statement| self.statement(statement));
+    }
+
+    fn indented(&mut self, print: impl FnOnce(&mut Self)) {
+        self.depth += 1;
+        print(self);
+        self.depth -= 1;
+    }
+
+    fn statement(&mut self, statement: &Stmt) {
+        let line = match statement {
+            Stmt::Let(local, value) => match (value, &self.function.locals[local.0].ty) {
+                (_, None) => return,
+                (Some(call @ Expr { kind: ExprKind::Call(..), .. }), Some(ty)) if ty.is_unit() => {
+                    format!("{};", self.expr(call))
+                }
+                (_, Some(ty)) if ty.is_unit() => return,
+                (Some(value), _) => {
+                    let constant = if self.function.locals[local.0].assigned { "" } else { "const " };
+                    format!("{constant}{} = {};", self.declaration(*local), self.expr(value))
+                }
+                (None, _) => format!("{};", self.declaration(*local)),
+            },
+            Stmt::Assign(place, value) => format!("{} = {};", self.expr(place), self.expr(value)),
+            Stmt::Require(condition, site, index) => {
+                let index = index.as_ref().map(|index| format!(", {}", self.expr(index))).unwrap_or_default();
+                format!("fault.require({}, {}{index});", self.expr(condition), self.site(site))
+            }
+            Stmt::If(condition, yes, no) => return self.conditional(condition, yes, no),
+            Stmt::Block(label, body) => return self.block(body, format!("end_{}", label.0)),
+            Stmt::Loop(label, body) => return self.repeat("for (;;)", *label, true, None, body),
+            Stmt::For(label, counter, range, body) => return self.counted(*label, *counter, range, body),
+            Stmt::Break(label) => self.jump(*label, "break", "end"),
+            Stmt::Continue(label) => self.jump(*label, "continue", "next"),
+            Stmt::Return(Some(value)) => format!("return {};", self.expr(value)),
+            Stmt::Return(None) => "return {};".into(),
+        };
+        self.line(&line);
+    }
+
+    fn site(&self, site: &Site) -> usize {
+        self.module.site_number(site)
+    }
+
+    fn conditional<'s>(&mut self, mut condition: &'s Expr, mut yes: &'s [Stmt], mut no: &'s [Stmt]) {
+        let mut opening = "if";
+        loop {
+            let line = format!("{opening} ({}) {{", self.expr(condition));
+            self.line(&line);
+            self.indented(|this| this.statements(yes));
+            let [Stmt::If(next, then, otherwise)] = no else { break };
+            (opening, condition, yes, no) = ("} else if", next, then, otherwise);
+        }
+        if !no.is_empty() {
+            self.line("} else {");
+            self.indented(|this| this.statements(no));
+        }
+        self.line("}");
+    }
+
+    fn jump(&mut self, label: LabelId, keyword: &str, prefix: &str) -> String {
+        if self.loops.last() == Some(&label) {
+            return format!("{keyword};");
+        }
+        self.used_labels.insert(format!("{prefix}_{}", label.0));
+        format!("goto {prefix}_{};", label.0)
+    }
+
+    /// Prints statements with a label after them, if anything jumps there. C++ lets no jump pass a
+    /// declaration in the label's own scope, so they then go in braces.
+    fn block(&mut self, body: &[Stmt], label: String) {
+        let outer = std::mem::take(&mut self.text);
+        self.statements(body);
+        let inner = std::mem::replace(&mut self.text, outer);
+        if self.used_labels.contains(&label) {
+            self.line("{");
+            self.text.extend(inner.lines().flat_map(|line| ["    ", line, "\n"]));
+            self.line(&format!("}} {label}:;"));
+        } else {
+            self.text += &inner;
+        }
+    }
+
+    fn repeat(&mut self, header: &str, label: LabelId, open: bool, first_line: Option<String>, body: &[Stmt]) {
+        self.line(&format!("{header} {{"));
+        self.loops.push(label);
+        self.indented(|this| {
+            if open {
+                this.line("if (fault.site) return {};");
+            }
+            first_line.iter().for_each(|line| this.line(line));
+            this.block(body, format!("next_{}", label.0));
+        });
+        self.loops.pop();
+        let end = format!("end_{}", label.0);
+        self.line(&if self.used_labels.contains(&end) { format!("}} {end}:;") } else { "}".into() });
+    }
+
+    fn counted(&mut self, label: LabelId, counter: LocalId, range: &Range, body: &[Stmt]) {
+        let (start, end, declaration) = (self.expr(&range.start), self.operand(&range.end), self.declaration(counter));
+        if range.strides.is_empty() && !range.inclusive {
+            let name = self.name(counter);
+            let header = format!("for ({declaration} = {start}; {name} < {end}; ++{name})");
+            return self.repeat(&header, label, range.open, None, body);
+        }
+        let constructor = if range.inclusive { "inclusive" } else { "exclusive" };
+        let mut source = format!("ks::Range<{}>::{constructor}({start}, {end})", self.module.ty(&range.start.ty));
+        for stride in &range.strides {
+            source += &match stride {
+                Stride::Reverse => ".rev()".into(),
+                Stride::StepBy(step) => format!(".step_by({})", self.expr(step)),
+            };
+        }
+        let name = self.namer.fresh("range");
+        let header = format!("for (auto {name} = {source}; {name}.more; {name}.advance())");
+        self.repeat(&header, label, range.open, Some(format!("const {declaration} = {name}.value;")), body);
+    }
+
+    fn list(&mut self, exprs: &[Expr]) -> Vec<String> {
+        exprs.iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    fn expr(&mut self, expr: &Expr) -> String {
+        self.term(expr).0
+    }
+
+    /// In parentheses, unless it binds as tightly as a call does.
+    fn operand(&mut self, expr: &Expr) -> String {
+        match self.term(expr) {
+            (text, None) => text,
+            (text, Some(_)) => format!("({text})"),
+        }
+    }
+
+    /// The text, and its outermost operator if it has one.
+    fn term(&mut self, expr: &Expr) -> (String, Option<&'static str>) {
+        let text = match &expr.kind {
+            ExprKind::Constant(constant, name) => {
+                let text = self.module.constant(constant, name);
+                let sign = text.starts_with('-').then_some("sign");
+                return (text, sign);
+            }
+            ExprKind::Local(_) if expr.ty.is_unit() => self.module.aggregate(&expr.ty, &[]),
+            ExprKind::Local(local) => self.name(*local),
+            ExprKind::Operation(operation, operands) => return self.operation(*operation, operands, &expr.ty),
+            ExprKind::Cast(value) => {
+                let (from, to) = value.ty.scalar().zip(expr.ty.scalar()).expect("casts are between scalars");
+                operator::cast(from, to, &self.module.ty(&expr.ty), &self.expr(value))
+            }
+            ExprKind::Select(parts) => {
+                let [condition, yes, no] = [0, 1, 2].map(|part| self.operand(&parts[part]));
+                return (format!("{condition} ? {yes} : {no}"), Some("?"));
+            }
+            ExprKind::Call(function, arguments) => {
+                let mut arguments = self.list(arguments);
+                arguments.extend(function.effects.guarded().then(|| "fault".into()));
+                format!("{}({})", self.module.function(function), arguments.join(", "))
+            }
+            ExprKind::Aggregate(members) => {
+                let members = self.list(members);
+                self.module.aggregate(&expr.ty, &members)
+            }
+            ExprKind::Repeat(element) => format!("ks::array_of<{}>({})", expr.ty.members().len(), self.expr(element)),
+            ExprKind::Member(base, index) => self.operand(base) + &member_suffix(&base.ty, *index),
+            ExprKind::Element(parts) => format!("{}.at[{}]", self.operand(&parts[0]), self.expr(&parts[1])),
+            ExprKind::Access(parts, site) => self.access(&parts[0], &parts[1], &expr.ty, site.as_ref()),
+        };
+        (text, None)
+    }
+
+    fn access(&mut self, base: &Expr, index: &Expr, result: &Type, site: Option<&Site>) -> String {
+        let index = match &index.kind {
+            ExprKind::Aggregate(parts) if !matches!(result, Type::View(..)) => {
+                format!("{{{}}}", self.list(parts).join(", "))
+            }
+            _ => self.expr(index),
+        };
+        let function = match (&base.ty, result) {
+            (Type::View(..), Type::View(..)) => "view_at",
+            (Type::View(..), _) => "view_get",
+            _ if site.is_some() => "window_get",
+            _ => return format!("{}[{index}]", self.operand(base)),
+        };
+        format!("ks::{function}({}, {index}, fault, {})", self.expr(base), self.site(site.expect("a checked access")))
+    }
+
+    fn operation(&mut self, operation: Operation, operands: &[Expr], ty: &Type) -> (String, Option<&'static str>) {
+        let fast_math = self.function.identity.1.fast_math;
+        if let Some(fused) = fast_math.then(|| contract(operation, operands)).flatten() {
+            return self.operation(Operation { name: "mul_add", ..operation }, &fused, ty);
+        }
+        match operator::spell(operation, operands, ty.scalar(), fast_math) {
+            Spelling::Function(name) => (format!("{name}({})", self.list(operands).join(", ")), None),
+            Spelling::Member(name) => (format!("{}.{name}", self.operand(&operands[0])), None),
+            Spelling::Prefix(symbol) => (format!("{symbol}{}", self.operand(&operands[0])), Some("sign")),
+            Spelling::Infix(symbol) => {
+                let [left, right] = [0, 1].map(|side| match self.term(&operands[side]) {
+                    (text, Some(inner)) if !binds_first(inner, symbol, side == 0) => format!("({text})"),
+                    (text, _) => text,
+                });
+                (format!("{left} {symbol} {right}"), Some(symbol))
+            }
+        }
+    }
+}
+
+/// Whether a reader and the compiler both group `inner` before `outer` without parentheses.
+fn binds_first(inner: &str, outer: &str, on_left: bool) -> bool {
+    let level = |symbol| match symbol {
+        "sign" => Some(4),
+        "*" | "/" | "%" => Some(3),
+        "+" | "-" => Some(2),
+        "==" | "!=" | "<" | "<=" | ">" | ">=" => Some(1),
+        "&&" | "||" => Some(0),
+        _ => None,
+    };
+    match level(inner).zip(level(outer)) {
+        Some((a, b)) if a != b => a > b,
+        Some((a, _)) if a >= 2 => on_left,
+        _ => on_left && inner == outer && level(inner) != Some(1),
+    }
+}
+
+/// Under fast math, the operands of the `mul_add` that replaces a sum with a product in it.
+fn contract(operation: Operation, operands: &[Expr]) -> Option<[Expr; 3]> {
+    let (Operation { class: Class::Float, name: name @ ("add" | "sub") }, [left, right]) = (operation, operands) else {
+        return None;
+    };
+    let factors = |expr: &Expr| match &expr.kind {
+        ExprKind::Operation(Operation { name: "mul", .. }, factors) => Some([factors[0].clone(), factors[1].clone()]),
+        _ => None,
+    };
+    let signed = |value: Expr| match name {
+        "add" => value,
+        _ => Expr {
+            ty: value.ty.clone(),
+            kind: ExprKind::Operation(Operation { name: "neg", ..operation }, vec![value]),
+        },
+    };
+    let product_first = factors(left).map(|[a, b]| [a, b, signed(right.clone())]);
+    product_first.or_else(|| factors(right).map(|[a, b]| [signed(a), b, left.clone()]))
+}

@@ -1,0 +1,184 @@
+//! The one printer: IR functions and types as CUDA C, and the support code that they call.
+
+mod function;
+mod literal;
+mod names;
+mod operator;
+mod support;
+
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use crate::ir::{Function, Mode};
+use crate::site::Site;
+use crate::types::{Constant, Scalar, Struct, Type};
+use names::Namer;
+
+/// A translation unit being built. Users' items go in `namespace user`, and ours in `namespace ks`.
+pub struct Module {
+    namer: Namer,
+    sites: Vec<Site>,
+    functions: HashMap<(TypeId, Mode), String>,
+    structs: HashMap<Arc<Struct>, String>,
+    tables: HashMap<Constant, String>,
+    tuple_arities: Vec<usize>,
+    /// Each item comes after all that it uses.
+    items: String,
+}
+
+/// One member of a struct as C declares it.
+enum Slot {
+    Field(usize),
+    Padding(usize),
+}
+
+/// A struct's members in memory order. Padding is explicit, so that C's layout is rustc's.
+fn slots(definition: &Struct) -> Vec<Slot> {
+    let mut order: Vec<_> = (0..definition.fields.len()).collect();
+    order.sort_by_key(|index| definition.fields[*index].offset);
+    let (mut slots, mut end) = (Vec::new(), 0);
+    for index in order {
+        let field = &definition.fields[index];
+        slots.extend((field.offset > end).then(|| Slot::Padding(field.offset - end)));
+        slots.push(Slot::Field(index));
+        end = field.offset + field.ty.size();
+    }
+    slots.extend((definition.size > end).then(|| Slot::Padding(definition.size - end)));
+    slots
+}
+
+/// The C names of a struct's fields, in declaration order.
+fn field_names(definition: &Struct) -> Vec<String> {
+    let mut namer = Namer::default();
+    definition.fields.iter().map(|field| namer.fresh(field.name)).collect()
+}
+
+impl Module {
+    pub fn new(sites: Vec<Site>) -> Self {
+        Self {
+            namer: Namer::default(),
+            sites,
+            functions: HashMap::new(),
+            structs: HashMap::new(),
+            tables: HashMap::new(),
+            tuple_arities: Vec::new(),
+            items: String::new(),
+        }
+    }
+
+    /// The qualified name of a function, which is printed on first use.
+    pub fn function(&mut self, function: &Function) -> String {
+        if !self.functions.contains_key(&function.identity) {
+            let name = self.namer.fresh(function.name);
+            let text = function::print(self, function, &name);
+            self.items += &text;
+            self.functions.insert(function.identity, format!("user::{name}"));
+        }
+        self.functions[&function.identity].clone()
+    }
+
+    pub fn ty(&mut self, ty: &Type) -> String {
+        match ty {
+            Type::Scalar(Scalar::F32) => "float".into(),
+            Type::Scalar(Scalar::F64) => "double".into(),
+            Type::Scalar(half @ (Scalar::F16 | Scalar::Bf16)) => format!("ks::{}", half.name()),
+            Type::Scalar(scalar) => scalar.name().into(),
+            Type::Complex(part) => format!("ks::Complex<{}>", self.ty(&Type::Scalar(*part))),
+            Type::Tuple(parts) if parts.is_empty() => "ks::Unit".into(),
+            Type::Tuple(parts) => {
+                if !self.tuple_arities.contains(&parts.len()) {
+                    self.tuple_arities.push(parts.len());
+                }
+                let parts: Vec<_> = parts.iter().map(|part| self.ty(part)).collect();
+                format!("ks::Tuple{}<{}>", parts.len(), parts.join(", "))
+            }
+            Type::Array(element, length) => format!("ks::Array<{}, {length}>", self.ty(element)),
+            Type::Struct(definition) => self.structure(definition),
+            Type::View(element, rank) => format!("ks::View<{}, {rank}>", self.ty(element)),
+            Type::Window(element, rank) => format!("ks::Window<{}, {rank}>", self.ty(element)),
+        }
+    }
+
+    fn structure(&mut self, definition: &Arc<Struct>) -> String {
+        if !self.structs.contains_key(definition) {
+            let (name, fields) = (self.namer.fresh(definition.name), field_names(definition));
+            let mut text = format!("struct {name} {{\n");
+            for (position, slot) in slots(definition).into_iter().enumerate() {
+                text += &match slot {
+                    Slot::Field(index) => format!("    {} {};\n", self.ty(&definition.fields[index].ty), fields[index]),
+                    Slot::Padding(bytes) => format!("    u8 _padding{position}[{bytes}];\n"),
+                };
+            }
+            write!(self.items, "{text}}};\nstatic_assert(sizeof({name}) == {});\n\n", definition.size).unwrap();
+            self.structs.insert(definition.clone(), format!("user::{name}"));
+        }
+        self.structs[definition].clone()
+    }
+
+    /// Builds an aggregate from its members, given in declaration order.
+    pub fn aggregate(&mut self, ty: &Type, members: &[String]) -> String {
+        let list = match ty {
+            Type::Array(..) => format!("{{{}}}", members.join(", ")),
+            Type::Struct(definition) => {
+                let slot = |slot| if let Slot::Field(index) = slot { members[index].as_str() } else { "{}" };
+                slots(definition).into_iter().map(slot).collect::<Vec<_>>().join(", ")
+            }
+            _ => members.join(", "),
+        };
+        format!("{}{{{list}}}", self.ty(ty))
+    }
+
+    /// Builds a value from its lanes.
+    pub fn assemble(&mut self, ty: &Type, lanes: &mut impl Iterator<Item = String>) -> String {
+        let Type::Tuple(parts) = ty else { return lanes.next().expect("one value for each lane") };
+        let members: Vec<_> = parts.iter().map(|part| self.assemble(part, lanes)).collect();
+        self.aggregate(ty, &members)
+    }
+
+    fn site_number(&self, site: &Site) -> usize {
+        1 + self.sites.iter().position(|known| known == site).expect("the fusion lists every site")
+    }
+
+    /// Joins the parts, with only the support code that they need. `library` adds to that code.
+    pub fn finish(mut self, heading: &str, settings: &str, library: &str, schedule: &str) -> String {
+        self.tuple_arities.sort_unstable();
+        let tuples: String = self.tuple_arities.iter().map(|arity| tuple_definition(*arity)).collect();
+        let support = support::needed_by(&[&self.items, schedule], library);
+        let integers = include_str!("support/integer_types.cuh");
+        format!(
+            "{heading}\n{integers}\nnamespace ks {{\n\n{settings}\n{tuples}{support}}}  // namespace ks\n\n\
+             namespace user {{\n\n{}}}  // namespace user\n\nnamespace ks {{\n\n{schedule}\n}}  // namespace ks\n",
+            self.items
+        )
+    }
+}
+
+fn tuple_definition(arity: usize) -> String {
+    let parameters: Vec<_> = (0..arity).map(|index| format!("typename T{index}")).collect();
+    let members: String = (0..arity).map(|index| format!(" T{index} _{index};")).collect();
+    format!("template <{}>\nstruct Tuple{arity} {{{members} }};\n\n", parameters.join(", "))
+}
+
+/// What follows a value to select one of its members.
+pub fn member_suffix(ty: &Type, index: usize) -> String {
+    match ty {
+        Type::Array(..) => format!(".at[{index}]"),
+        Type::Complex(_) => [".re", ".im"][index].into(),
+        Type::Struct(definition) => format!(".{}", field_names(definition)[index]),
+        _ => format!("._{index}"),
+    }
+}
+
+/// What follows a value to select each of its lanes.
+pub fn lane_suffixes(ty: &Type) -> Vec<String> {
+    let Type::Tuple(parts) = ty else { return vec![String::new()] };
+    let of_part = |(index, part)| lane_suffixes(part).into_iter().map(move |rest| format!("._{index}{rest}"));
+    parts.iter().enumerate().flat_map(of_part).collect()
+}
+
+/// A Rust identifier as one that means nothing else to a CUDA compiler.
+pub fn identifier(name: &str) -> String {
+    Namer::default().fresh(name)
+}

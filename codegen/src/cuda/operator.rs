@@ -1,0 +1,115 @@
+//! How each operation and cast is spelled. C's own operator is used only where it means what Rust's does.
+
+use crate::ir::Expr;
+use crate::operations::{Class, Operation};
+use crate::types::Scalar;
+
+pub enum Spelling {
+    Infix(&'static str),
+    Prefix(&'static str),
+    Function(String),
+    Member(&'static str),
+}
+
+fn symbol(name: &str) -> Option<&'static str> {
+    const SYMBOLS: [(&str, &str); 16] = [
+        ("add", "+"),
+        ("sub", "-"),
+        ("mul", "*"),
+        ("div", "/"),
+        ("rem", "%"),
+        ("bitand", "&"),
+        ("bitor", "|"),
+        ("bitxor", "^"),
+        ("and", "&&"),
+        ("or", "||"),
+        ("eq", "=="),
+        ("ne", "!="),
+        ("lt", "<"),
+        ("le", "<="),
+        ("gt", ">"),
+        ("ge", ">="),
+    ];
+    SYMBOLS.iter().find(|(method, _)| *method == name).map(|(_, symbol)| *symbol)
+}
+
+pub fn spell(operation: Operation, operands: &[Expr], result: Option<Scalar>, fast_math: bool) -> Spelling {
+    let Operation { class, name } = operation;
+    let support = |prefix: &str| Spelling::Function(format!("ks::{prefix}_{name}"));
+    match (class, name) {
+        (Class::Bool, "not") => Spelling::Prefix("!"),
+        (Class::Bool, "bitand" | "min") => Spelling::Infix("&&"),
+        (Class::Bool, "bitor" | "max") => Spelling::Infix("||"),
+        (Class::Bool, "bitxor") => Spelling::Infix("!="),
+        (Class::Bool, _) => Spelling::Infix(symbol(name).expect("a logical operator or a comparison")),
+        (Class::Integer, _) => integer(operation, operands),
+        (Class::Float, _) => {
+            let owner = if name == "from_bits" { result } else { operands[0].ty.scalar() };
+            float(name, owner == Some(Scalar::F32), fast_math)
+        }
+        (Class::Half, "from_bits") => {
+            Spelling::Function(format!("ks::half_from_bits<ks::{}>", result.expect("a half").name()))
+        }
+        (Class::Half, _) => support("half"),
+        (Class::Complex, _) => support("complex"),
+        (Class::View, _) => support("view"),
+        (Class::Window, _) => Spelling::Member(name),
+    }
+}
+
+fn integer(operation: Operation, operands: &[Expr]) -> Spelling {
+    let scalar = operands[0].ty.scalar().expect("an integer");
+    let (name, full_width) = (operation.name, scalar.size() >= 4);
+    let plain = name.trim_start_matches("wrapping_");
+    let native = match plain {
+        "add" | "sub" | "mul" => full_width && !scalar.is_signed(),
+        "div" | "rem" => full_width && operands[1].integer().is_some_and(|divisor| divisor > 0),
+        "bitand" | "bitor" | "bitxor" => full_width,
+        _ => operation.is_comparison(),
+    };
+    // Whatever would panic has been checked, so the wrapping form serves both profiles.
+    let wraps = "add sub mul div rem neg abs shl shr pow div_euclid rem_euclid".split(' ').any(|other| other == name);
+    match symbol(plain) {
+        Some(symbol) if native => Spelling::Infix(symbol),
+        _ if wraps => Spelling::Function(format!("ks::int_wrapping_{name}")),
+        _ => Spelling::Function(format!("ks::int_{name}")),
+    }
+}
+
+fn float(name: &'static str, single: bool, fast_math: bool) -> Spelling {
+    let library = match name {
+        "abs" => "fabs",
+        "exp_m1" => "expm1",
+        "ln" => "log",
+        "ln_1p" => "log1p",
+        "max" => "fmax",
+        "min" => "fmin",
+        "mul_add" => "fma",
+        "powf" => "pow",
+        "rem" => "fmod",
+        "round_ties_even" => "rint",
+        "acos" | "acosh" | "asin" | "asinh" | "atan" | "atan2" | "atanh" | "cbrt" | "ceil" | "copysign" | "cos"
+        | "cosh" | "exp" | "exp2" | "floor" | "hypot" | "log10" | "log2" | "round" | "sin" | "sinh" | "sqrt"
+        | "tan" | "tanh" | "trunc" => name,
+        "neg" => return Spelling::Prefix("-"),
+        "div" if fast_math && single => return Spelling::Function("__fdividef".into()),
+        _ => return symbol(name).map_or_else(|| Spelling::Function(format!("ks::float_{name}")), Spelling::Infix),
+    };
+    let approximate = fast_math && ["cos", "exp", "log", "log10", "log2", "sin", "tan"].contains(&library);
+    Spelling::Function(match (single, approximate) {
+        (true, _) if fast_math && library == "sqrt" => "ks::float_fast_sqrt".into(),
+        (true, true) => format!("__{library}f"),
+        (true, false) => format!("::{library}f"),
+        (false, _) => format!("::{library}"),
+    })
+}
+
+/// Converts `value` as `as` does. `target` is the C name of `to`.
+pub fn cast(from: Scalar, to: Scalar, target: &str, value: &str) -> String {
+    match (from, to) {
+        _ if from.is_half() => cast(Scalar::F32, to, target, &format!("ks::half_to_f32({value})")),
+        _ if to.is_half() => format!("ks::half_from_f32<{target}>({value})"),
+        _ if from.is_float() && to.is_integer() => format!("ks::float_to_int<{target}>({value})"),
+        _ => format!("{target}({value})"),
+    }
+}

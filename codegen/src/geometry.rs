@@ -1,0 +1,99 @@
+//! Shapes and strides.
+
+use smallvec::SmallVec;
+
+/// The highest rank of an array.
+pub const MAX_RANK: usize = 6;
+
+pub type Shape = SmallVec<[usize; MAX_RANK]>;
+/// In elements.
+pub type Strides = SmallVec<[isize; MAX_RANK]>;
+
+pub fn row_major(shape: &[usize]) -> Strides {
+    let mut strides: Strides = shape.iter().map(|_| 1).collect();
+    for axis in (1..shape.len()).rev() {
+        strides[axis - 1] = strides[axis].wrapping_mul(shape[axis] as isize);
+    }
+    strides
+}
+
+/// Whether elements follow each other in memory in row-major order.
+pub fn is_dense(shape: &[usize], strides: &[isize]) -> bool {
+    let mut expected = 1isize;
+    shape.iter().zip(strides).rev().all(|(&length, &stride)| {
+        let fits = length == 1 || stride == expected;
+        expected = expected.wrapping_mul(length as isize);
+        fits
+    })
+}
+
+/// Merges neighbouring axes that every operand walks as one, and drops axes of length 1.
+/// At least one axis remains.
+pub fn collapse(shape: &[usize], operands: &mut [Strides]) -> Shape {
+    let mut merged = Shape::new();
+    for (axis, &length) in shape.iter().enumerate().filter(|(_, length)| **length != 1) {
+        let continues = |strides: &Strides| strides[merged.len() - 1] == strides[axis].wrapping_mul(length as isize);
+        if !merged.is_empty() && operands.iter().all(continues) {
+            *merged.last_mut().expect("not empty") *= length;
+        } else {
+            merged.push(length);
+        }
+        operands.iter_mut().for_each(|strides| strides[merged.len() - 1] = strides[axis]);
+    }
+    operands.iter_mut().for_each(|strides| strides.truncate(merged.len()));
+    if merged.is_empty() {
+        merged.push(1);
+        operands.iter_mut().for_each(|strides| strides.push(1));
+    }
+    merged
+}
+
+/// The coordinates of the element at a row-major position.
+pub fn unravel(mut position: usize, shape: &[usize]) -> Shape {
+    let mut coordinates = Shape::from_slice(shape);
+    for coordinate in coordinates.iter_mut().rev() {
+        (position, *coordinate) = (position / *coordinate, position % *coordinate);
+    }
+    coordinates
+}
+
+pub fn offset(coordinates: &[usize], strides: &[isize]) -> isize {
+    coordinates.iter().zip(strides).map(|(coordinate, stride)| *coordinate as isize * stride).sum()
+}
+
+/// A domain seen as sequences to reduce: the one for output `(o, i)` is `(o, 0..length, i)`.
+#[derive(Clone, Copy, Debug)]
+pub struct Sequences {
+    pub outer: usize,
+    pub length: usize,
+    pub inner: usize,
+}
+
+impl Sequences {
+    /// The elements that are folded by halves before results are combined in pairs.
+    pub const TILE: usize = 8192;
+
+    pub fn new(domain: &[usize], axis: Option<usize>) -> Self {
+        match axis {
+            None => Self { outer: 1, length: domain.iter().product(), inner: 1 },
+            Some(axis) => Self {
+                outer: domain[..axis].iter().product(),
+                length: domain[axis],
+                inner: domain[axis + 1..].iter().product(),
+            },
+        }
+    }
+
+    pub fn count(self) -> usize {
+        self.outer * self.inner
+    }
+
+    pub fn tiles(self) -> usize {
+        self.length.div_ceil(Self::TILE)
+    }
+
+    /// The row-major position of an output's first element. The rest follow `inner` apart.
+    pub fn start(self, output: usize) -> usize {
+        output / self.inner * self.length * self.inner + output % self.inner
+    }
+}

@@ -1,0 +1,134 @@
+//! A lowered kernel, and what the runtime needs to know about it.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use crate::ir::{Function, Mode};
+use crate::site::{Failure, Site};
+use crate::syntax::Description;
+use crate::types::Type;
+use crate::{lower, reach};
+
+/// The furthest that a stencil may read from its cell, along any axis.
+pub const MAX_RADIUS: usize = 32_768;
+
+/// The options of a kernel's attribute.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub radius: Option<usize>,
+    pub fast_math: bool,
+}
+
+/// Why a kernel, or a launch of it, cannot be turned into CUDA C.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unsupported(pub String);
+
+impl fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// One lane of a parameter. A tuple parameter gives several, with the same name.
+#[derive(Debug)]
+pub struct Parameter {
+    pub name: &'static str,
+    pub ty: Type,
+    /// For a window, how far the kernel reads along each axis.
+    pub radius: Vec<usize>,
+}
+
+#[derive(Debug)]
+pub struct Kernel {
+    pub(crate) function: Arc<Function>,
+    pub file: &'static str,
+    pub line: u32,
+    pub parameters: Vec<Parameter>,
+    /// The lanes of the result.
+    pub results: Vec<Type>,
+    /// For each result lane that is a view, the parameter lanes that it may be a part of.
+    pub result_sources: Vec<Vec<usize>>,
+}
+
+impl Kernel {
+    pub fn new(description: &Description, options: Options) -> Result<Self, Unsupported> {
+        let mode = Mode { check_radius: options.radius.is_some(), fast_math: options.fast_math };
+        let function = lower::lower(description, mode)?;
+        let reach = reach::analyse(&function);
+        let mut parameters = Vec::new();
+        for ((name, _), ty) in description.syntax.parameters.iter().zip(&description.parameters) {
+            for ty in ty.lanes() {
+                let radius = match (&ty, options.radius) {
+                    (Type::Window(_, rank), Some(radius)) => vec![radius; *rank],
+                    (Type::Window(_, rank), None) => reach.radius(parameters.len(), *rank).ok_or_else(|| {
+                        Unsupported(format!(
+                            "the offsets into `{name}` are not all literals, constants or counters of constant loops; \
+                             state how far they go with `#[stencil(radius = R)]`"
+                        ))
+                    })?,
+                    _ => Vec::new(),
+                };
+                if let Some(radius) = radius.iter().find(|radius| **radius > MAX_RADIUS) {
+                    return Err(Unsupported(format!("`{name}` has radius {radius}, and the limit is {MAX_RADIUS}")));
+                }
+                parameters.push(Parameter { name, ty, radius });
+            }
+        }
+        let results = function.result.lanes();
+        let result_sources = reach.result_sources(&function.result);
+        if results.iter().zip(&result_sources).any(|(ty, sources)| matches!(ty, Type::View(..)) && sources.is_empty()) {
+            return Err(Unsupported("it never returns, so the shape of its result is unknown".into()));
+        }
+        let syntax = description.syntax;
+        Ok(Self { function, file: syntax.file, line: syntax.line, parameters, results, result_sources })
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.function.name
+    }
+
+    /// Every place where it, or a helper of it, can fail.
+    pub fn sites(&self) -> &[Site] {
+        &self.function.effects.sites
+    }
+
+    /// Roughly the instructions that one call takes, with a loop counted as many.
+    pub fn cost(&self) -> usize {
+        self.function.effects.cost
+    }
+
+    /// The site to report for a failure, given the place that a panic in rustc's build points at.
+    ///
+    /// Some panics point inside std. Every device reports those alike: at the one call that can
+    /// cause them or, if there are several, at the kernel's own line.
+    pub fn locate(&self, failure: Failure, place: Option<(&str, u32, u32)>) -> Site {
+        let alike = || self.sites().iter().filter(|site| discriminant(&site.failure) == discriminant(&failure));
+        let is_at = |site: &&Site| {
+            place.is_some_and(|(file, line, column)| {
+                site.tracked && site.file == file && site.line == line && (site.column == 0 || site.column == column)
+            })
+        };
+        let untracked: Vec<_> = alike().filter(|site| !site.tracked).collect();
+        match (alike().find(is_at), &untracked[..]) {
+            (Some(site), _) if matches!(failure, Failure::Assertion(_)) => *site,
+            (Some(site), _) | (None, &[site]) => Site { failure, ..*site },
+            _ => Site { failure, file: self.file, line: self.line, column: 0, tracked: false },
+        }
+    }
+}
+
+impl PartialEq for Kernel {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.function, &other.function)
+    }
+}
+
+impl Eq for Kernel {}
+
+impl Hash for Kernel {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.function).hash(state);
+    }
+}

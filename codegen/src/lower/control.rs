@@ -1,0 +1,108 @@
+//! Branches, loops and jumps.
+
+use super::operation::logical;
+use super::{Exit, Lowered, Lowerer, Stop};
+use crate::ir::{Expr, LabelId, Stmt};
+use crate::site::{Failure, Site};
+use crate::syntax::{self, Label, Line};
+
+/// What a loop adds to a function's cost, since its trip count is unknown.
+pub(super) const LOOP_COST: usize = 60;
+
+impl Lowerer<'_> {
+    pub(super) fn conditional(&mut self, condition: &syntax::Expr, yes: &syntax::Expr, no: &syntax::Expr) -> Lowered {
+        let condition = self.expr(condition)?;
+        let yes = self.nested(|this| this.expr(yes))?;
+        let no = self.nested(|this| this.expr(no))?;
+        self.join(condition, yes, no)
+    }
+
+    pub(super) fn short_circuit(&mut self, left: &syntax::Expr, right: &syntax::Expr, both: bool) -> Lowered {
+        let left = self.expr(left)?;
+        let right = match self.nested(|this| this.expr(right))? {
+            (statements, Some(right)) if statements.is_empty() => {
+                return Ok(logical(if both { "and" } else { "or" }, vec![left, right]));
+            }
+            right => right,
+        };
+        let skipped = (Vec::new(), Some(Expr::boolean(!both)));
+        if both { self.join(left, right, skipped) } else { self.join(left, skipped, right) }
+    }
+
+    fn join(&mut self, condition: Expr, yes: (Vec<Stmt>, Option<Expr>), no: (Vec<Stmt>, Option<Expr>)) -> Lowered {
+        self.spend(1);
+        let branches = match (yes, no) {
+            ((a, Some(yes)), (b, Some(no))) if a.is_empty() && b.is_empty() => {
+                return Ok(Expr::select(condition, yes, no));
+            }
+            (yes, no) => [yes, no],
+        };
+        let result = self.pending_local("chosen");
+        let [yes, no] = branches.map(|(statements, value)| {
+            let outer = std::mem::replace(&mut self.statements, statements);
+            value.into_iter().for_each(|value| self.write(result, value));
+            std::mem::replace(&mut self.statements, outer)
+        });
+        self.statements.push(Stmt::If(condition, yes, no));
+        self.read(result)
+    }
+
+    pub(super) fn labelled(&mut self, source: Label, body: &syntax::Expr) -> Lowered {
+        let (exit, body) = self.breakable(source, |this, _| {
+            let value = this.expr(body)?;
+            this.write(this.exits.last().expect("the block's own exit").result, value);
+            Ok(())
+        })?;
+        if exit.taken {
+            self.statements.push(Stmt::Block(exit.label, body));
+        } else {
+            self.statements.extend(body);
+        }
+        self.read(exit.result)
+    }
+
+    pub(super) fn endless_loop(&mut self, source: Label, body: &syntax::Expr) -> Lowered {
+        let (exit, body) = self.breakable(source, |this, _| this.expr(body).map(drop))?;
+        self.effects.open_loop = true;
+        self.spend(LOOP_COST);
+        self.statements.push(Stmt::Loop(exit.label, body));
+        self.read(exit.result)
+    }
+
+    /// Builds a block that `break` can leave.
+    pub(super) fn breakable(
+        &mut self,
+        source: Label,
+        build: impl FnOnce(&mut Self, LabelId) -> Lowered<()>,
+    ) -> Lowered<(Exit, Vec<Stmt>)> {
+        let (label, result) = (self.new_label(), self.pending_local("result"));
+        self.exits.push(Exit { source, label, result, taken: false });
+        let (body, _) = self.nested(|this| build(this, label))?;
+        Ok((self.exits.pop().expect("pushed above"), body))
+    }
+
+    fn exit(&mut self, source: Label) -> &mut Exit {
+        self.exits.iter_mut().rfind(|exit| exit.source == source).expect("the macro resolved every label")
+    }
+
+    pub(super) fn break_to(&mut self, source: Label, value: &syntax::Expr) -> Lowered {
+        let value = self.expr(value)?;
+        let exit = self.exit(source);
+        exit.taken = true;
+        let (label, result) = (exit.label, exit.result);
+        self.write(result, value);
+        self.diverge(Stmt::Break(label))
+    }
+
+    pub(super) fn continue_at(&mut self, source: Label) -> Lowered {
+        let label = self.exit(source).label;
+        self.diverge(Stmt::Continue(label))
+    }
+
+    pub(super) fn panic(&mut self, text: &'static str, line: Line, column: u32) -> Lowered {
+        let file = self.description.syntax.file;
+        let site = self.record(Site { failure: Failure::Assertion(text), file, line, column, tracked: true });
+        self.statements.extend([Stmt::Require(Expr::boolean(false), site, None), Stmt::Return(None)]);
+        Err(Stop::Diverged)
+    }
+}

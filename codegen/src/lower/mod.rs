@@ -1,0 +1,267 @@
+//! From a description to the typed IR, in one bottom-up pass.
+
+mod control;
+mod operation;
+mod pattern;
+mod sequence;
+mod value;
+
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::mem;
+use std::sync::Arc;
+
+use crate::Unsupported;
+use crate::ir::{Effects, Expr, ExprKind, Function, LabelId, Local, LocalId, Mode, Stmt};
+use crate::site::{Failure, Site};
+use crate::syntax::{self, Description, Line, Pattern};
+use crate::types::Type;
+
+pub fn lower(description: &Description, mode: Mode) -> Result<Arc<Function>, Unsupported> {
+    Program { mode, lowered: HashMap::new(), callers: Vec::new() }.function(description)
+}
+
+/// Why an expression gave no value.
+enum Stop {
+    /// Control left it, so whatever follows is unreachable.
+    Diverged,
+    Unsupported(Unsupported),
+}
+
+type Lowered<T = Expr> = Result<T, Stop>;
+
+fn unsupported<T>(reason: String) -> Lowered<T> {
+    Err(Stop::Unsupported(Unsupported(reason)))
+}
+
+/// A kernel and the helpers met so far.
+struct Program {
+    mode: Mode,
+    lowered: HashMap<TypeId, Arc<Function>>,
+    callers: Vec<TypeId>,
+}
+
+impl Program {
+    fn function(&mut self, description: &Description) -> Result<Arc<Function>, Unsupported> {
+        let (identity, syntax) = (description.identity, description.syntax);
+        if let Some(function) = self.lowered.get(&identity) {
+            return Ok(function.clone());
+        }
+        if self.callers.contains(&identity) {
+            return Err(Unsupported(format!("`{}` is recursive; write it as a loop", syntax.name)));
+        }
+        self.callers.push(identity);
+        let mut lowerer = Lowerer {
+            program: self,
+            description,
+            locals: Vec::new(),
+            variables: vec![LocalId(usize::MAX); syntax.variables.len()],
+            statements: Vec::new(),
+            exits: Vec::new(),
+            label_count: 0,
+            assignment_count: 0,
+            overflow_checks: None,
+            effects: Effects::default(),
+        };
+        if let Err(Stop::Unsupported(reason)) = lowerer.body() {
+            return Err(reason);
+        }
+        let Lowerer { locals, statements, effects, .. } = lowerer;
+        let function = Arc::new(Function {
+            identity: (identity, self.mode),
+            name: syntax.name,
+            parameter_count: description.parameters.len(),
+            locals,
+            result: description.result.clone(),
+            body: statements,
+            effects,
+        });
+        self.callers.pop();
+        self.lowered.insert(identity, function.clone());
+        Ok(function)
+    }
+}
+
+/// Where a `break` goes, and the local that takes its value.
+struct Exit {
+    source: syntax::Label,
+    label: LabelId,
+    result: LocalId,
+    taken: bool,
+}
+
+struct Lowerer<'a> {
+    program: &'a mut Program,
+    description: &'a Description,
+    locals: Vec<Local>,
+    /// The local that each of the user's variables stands for at this point.
+    variables: Vec<LocalId>,
+    /// The block being built.
+    statements: Vec<Stmt>,
+    exits: Vec<Exit>,
+    label_count: usize,
+    /// Counts the user's assignments, to tell whether an expression changed a variable.
+    assignment_count: usize,
+    overflow_checks: Option<bool>,
+    effects: Effects,
+}
+
+impl Lowerer<'_> {
+    fn body(&mut self) -> Lowered<()> {
+        let syntax = self.description.syntax;
+        for ((name, _), ty) in syntax.parameters.iter().zip(&self.description.parameters) {
+            self.new_local(name, Some(ty.clone()));
+        }
+        for (index, (_, pattern)) in syntax.parameters.iter().enumerate() {
+            match pattern {
+                Pattern::Bind(variable, Pattern::Any) => self.variables[*variable] = LocalId(index),
+                _ => self.bind(pattern, self.read(LocalId(index))?)?,
+            }
+        }
+        let value = self.expr(&syntax.body)?;
+        self.statements.push(Stmt::Return(Some(value)));
+        Ok(())
+    }
+
+    fn expr(&mut self, expr: &syntax::Expr) -> Lowered {
+        use syntax::Expr as E;
+        match expr {
+            E::Constant(index, name) => Ok(self.constant(*index, name)),
+            E::Variable(variable) => self.read(self.variables[*variable]),
+            E::Operator(name, operands, line) => {
+                self.operands(*operands).and_then(|all| self.operator(name, all, *line))
+            }
+            E::Method(name, operands, result, line) => self.method(name, operands, *result, *line),
+            E::And(left, right) => self.short_circuit(left, right, true),
+            E::Or(left, right) => self.short_circuit(left, right, false),
+            E::Cast(value, ty) => {
+                self.expr(value).and_then(|value| operation::cast(value, &self.description.types[*ty]))
+            }
+            E::Call(callee, arguments) => self.call(*callee, arguments),
+            E::Tuple(members) => self.operands(*members).map(Expr::tuple),
+            E::Array(elements) => self.array(elements),
+            E::Repeat(element, length) => self.repeat(element, *length),
+            E::Struct(ty, names, values, base) => self.structure(*ty, names, values, *base),
+            E::Field(base, name) => self.expr(base).and_then(|base| value::field(&base, name)),
+            E::Index(base, index, line) => self.index(base, index, *line),
+            E::Let(pattern, value) => self.declare(pattern, *value),
+            E::Assign(place, value) => self.assignment(place, value),
+            E::CompoundAssign(name, place, value, line) => self.compound_assignment(name, place, value, *line),
+            E::Discard => Ok(Expr::unit()),
+            E::Block(parts) => parts.iter().try_fold(Expr::unit(), |_, part| self.expr(part)),
+            E::Labelled(label, body) => self.labelled(*label, body),
+            E::If(condition, yes, no) => self.conditional(condition, yes, no),
+            E::Match(value, arms) => self.matching(value, arms),
+            E::Loop(label, body) => self.endless_loop(*label, body),
+            E::For(label, pattern, sequence, body) => self.for_loop(*label, pattern, sequence, body),
+            E::Accumulate(name, sequence, ty, line) => self.accumulate(name, sequence, *ty, *line),
+            E::Fold(sequence, initial, closure) => self.fold(sequence, initial, closure),
+            E::Break(label, value) => self.break_to(*label, value),
+            E::Continue(label) => self.continue_at(*label),
+            E::Return(value) => self.expr(value).and_then(|value| self.diverge(Stmt::Return(Some(value)))),
+            E::Panic(text, line, column) => self.panic(text, *line, *column),
+        }
+    }
+
+    /// Lowers left to right. A value is saved first if a later operand assigns to a variable.
+    fn operands<'e>(&mut self, operands: impl IntoIterator<Item = &'e syntax::Expr>) -> Lowered<Vec<Expr>> {
+        let (mut values, mut marks) = (Vec::new(), Vec::new());
+        for operand in operands {
+            values.push(self.expr(operand)?);
+            marks.push((self.statements.len(), self.assignment_count));
+        }
+        for (value, (position, assignments)) in values.iter_mut().zip(marks).rev() {
+            if assignments != self.assignment_count {
+                let local = self.new_local("saved", Some(value.ty.clone()));
+                let saved = mem::replace(value, self.read(local)?);
+                self.statements.insert(position, Stmt::Let(local, Some(saved)));
+            }
+        }
+        Ok(values)
+    }
+
+    fn new_local(&mut self, name: &'static str, ty: Option<Type>) -> LocalId {
+        self.locals.push(Local { name, ty, assigned: false });
+        LocalId(self.locals.len() - 1)
+    }
+
+    /// Declares a local that takes its type from the first value assigned to it.
+    fn pending_local(&mut self, name: &'static str) -> LocalId {
+        let local = self.new_local(name, None);
+        self.statements.push(Stmt::Let(local, None));
+        local
+    }
+
+    fn new_label(&mut self) -> LabelId {
+        self.label_count += 1;
+        LabelId(self.label_count)
+    }
+
+    /// A local that no value reaches can only be read in unreachable code.
+    fn read(&self, local: LocalId) -> Lowered {
+        match self.locals[local.0].ty.clone().ok_or(Stop::Diverged)? {
+            ty if ty.is_unit() => Ok(Expr::unit()),
+            ty => Ok(Expr { ty, kind: ExprKind::Local(local) }),
+        }
+    }
+
+    fn write(&mut self, local: LocalId, value: Expr) {
+        self.locals[local.0].ty = Some(value.ty.clone());
+        self.locals[local.0].assigned = true;
+        if !value.ty.is_unit() {
+            let place = Expr { ty: value.ty.clone(), kind: ExprKind::Local(local) };
+            self.statements.push(Stmt::Assign(place, value));
+        }
+    }
+
+    fn define(&mut self, name: &'static str, value: Expr) -> LocalId {
+        let local = self.new_local(name, Some(value.ty.clone()));
+        self.statements.push(Stmt::Let(local, Some(value)));
+        local
+    }
+
+    /// Computes a value here and now.
+    fn snapshot(&mut self, name: &'static str, value: Expr) -> Expr {
+        match value.kind {
+            ExprKind::Constant(..) => value,
+            _ => Expr { ty: value.ty.clone(), kind: ExprKind::Local(self.define(name, value)) },
+        }
+    }
+
+    /// Makes a value cheap to mention more than once, so long as no variable changes in between.
+    fn share(&mut self, name: &'static str, value: Expr) -> Expr {
+        if matches!(value.kind, ExprKind::Local(_)) { value } else { self.snapshot(name, value) }
+    }
+
+    /// Builds a nested block. The value is `None` if control never reaches the block's end.
+    fn nested<T>(&mut self, build: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<(Vec<Stmt>, Option<T>)> {
+        let outer = mem::take(&mut self.statements);
+        let value = build(self);
+        let inner = mem::replace(&mut self.statements, outer);
+        match value {
+            Ok(value) => Ok((inner, Some(value))),
+            Err(Stop::Diverged) => Ok((inner, None)),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn diverge(&mut self, statement: Stmt) -> Lowered {
+        self.statements.push(statement);
+        Err(Stop::Diverged)
+    }
+
+    fn site(&mut self, failure: Failure, line: Line, tracked: bool) -> Site {
+        self.record(Site { failure, file: self.description.syntax.file, line, column: 0, tracked })
+    }
+
+    fn record(&mut self, site: Site) -> Site {
+        if !self.effects.sites.contains(&site) {
+            self.effects.sites.push(site);
+        }
+        site
+    }
+
+    fn spend(&mut self, cost: usize) {
+        self.effects.cost = self.effects.cost.saturating_add(cost);
+    }
+}

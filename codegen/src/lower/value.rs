@@ -1,0 +1,142 @@
+//! Aggregates, places and assignments.
+
+use std::sync::Arc;
+
+use super::operation::predicate;
+use super::{Lowered, Lowerer, unsupported};
+use crate::ir::{Expr, ExprKind, Stmt};
+use crate::operations::Class;
+use crate::site::Failure;
+use crate::syntax::{self, ConstantIndex, Line, TypeIndex};
+use crate::types::Type;
+
+pub(super) fn field(base: &Expr, name: &str) -> Lowered {
+    match base.ty.member_named(name) {
+        Some(index) => Ok(base.member(index)),
+        None => unsupported(format!("`{}` has no field `{name}` that kernels can read", base.ty)),
+    }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn constant(&self, index: ConstantIndex, name: &'static str) -> Expr {
+        let constant = self.description.constants[index].clone();
+        Expr { ty: constant.ty.clone(), kind: ExprKind::Constant(constant, name) }
+    }
+
+    pub(super) fn array(&mut self, elements: &[syntax::Expr]) -> Lowered {
+        let elements = self.operands(elements)?;
+        let element = elements.first().map_or(Type::USIZE, |element| element.ty.clone());
+        Ok(Expr { ty: Type::Array(Arc::new(element), elements.len()), kind: ExprKind::Aggregate(elements) })
+    }
+
+    pub(super) fn repeat(&mut self, element: &syntax::Expr, length: ConstantIndex) -> Lowered {
+        let element = self.expr(element)?;
+        let length = self.description.constants[length].bits[0] as usize;
+        Ok(Expr { ty: Type::Array(Arc::new(element.ty.clone()), length), kind: ExprKind::Repeat(Box::new(element)) })
+    }
+
+    pub(super) fn structure(
+        &mut self,
+        ty: TypeIndex,
+        names: &[&str],
+        values: &[syntax::Expr],
+        base: Option<&syntax::Expr>,
+    ) -> Lowered {
+        let ty = self.description.types[ty].clone();
+        let mut values = self.operands(values.iter().chain(base))?;
+        let base = base.and_then(|_| values.pop()).map(|base| self.share("base", base));
+        let member = |index| match names.iter().position(|name| ty.member_named(name) == Some(index)) {
+            Some(written) => Some(values[written].clone()),
+            None => base.as_ref().map(|base| base.member(index)),
+        };
+        match (0..ty.members().len()).map(member).collect() {
+            Some(members) => Ok(Expr { ty, kind: ExprKind::Aggregate(members) }),
+            None => unsupported(format!("kernels cannot build `{ty}` this way; name each of its fields")),
+        }
+    }
+
+    pub(super) fn index(&mut self, base: &syntax::Expr, index: &syntax::Expr, line: Line) -> Lowered {
+        // A place is read after its index is computed, and any other base before.
+        let base = match self.expr(base)? {
+            place @ Expr { kind: ExprKind::Local(_) | ExprKind::Member(..) | ExprKind::Element(_), .. } => place,
+            value => self.snapshot("indexed", value),
+        };
+        let index = self.expr(index)?;
+        match base.ty.clone() {
+            Type::View(element, _) | Type::Window(element, _) => Ok(self.access(base, index, (*element).clone(), line)),
+            Type::Array(element, length) if index.ty == Type::USIZE => match index.integer() {
+                Some(index) if index < length as i128 => Ok(base.member(index as usize)),
+                _ => {
+                    let index = self.snapshot("index", index);
+                    let in_range = predicate(Class::Integer, "lt", vec![index.clone(), Expr::usize(length)]);
+                    let site = self.site(Failure::ArrayIndex(length), line, true);
+                    self.statements.push(Stmt::Require(in_range.clone(), site, Some(index.clone())));
+                    self.spend(4);
+                    let safe = Expr::select(in_range, index, Expr::usize(0));
+                    Ok(Expr { ty: (*element).clone(), kind: ExprKind::Element(Box::new([base, safe])) })
+                }
+            },
+            ty => unsupported(format!("kernels cannot index `{ty}` with `{}`", index.ty)),
+        }
+    }
+
+    pub(super) fn assignment(&mut self, place: &syntax::Expr, value: &syntax::Expr) -> Lowered {
+        let value = self.expr(value)?;
+        self.assign(place, value)?;
+        Ok(Expr::unit())
+    }
+
+    fn assign(&mut self, place: &syntax::Expr, value: Expr) -> Lowered<()> {
+        match place {
+            syntax::Expr::Discard => {}
+            syntax::Expr::Variable(variable) => self.write(self.variables[*variable], value),
+            syntax::Expr::Tuple(places) | syntax::Expr::Array(places) => {
+                let value = self.snapshot("assigned", value);
+                for (index, place) in places.iter().enumerate() {
+                    self.assign(place, value.member(index))?;
+                }
+            }
+            _ => {
+                let (place, value) = self.place_after(value, place)?;
+                self.store(place, value);
+            }
+        }
+        self.assignment_count += 1;
+        Ok(())
+    }
+
+    pub(super) fn compound_assignment(
+        &mut self,
+        name: &'static str,
+        place: &syntax::Expr,
+        value: &syntax::Expr,
+        line: Line,
+    ) -> Lowered {
+        let value = self.expr(value)?;
+        let (place, value) = self.place_after(value, place)?;
+        let value = self.operator(name, vec![place.clone(), value], line)?;
+        self.store(place, value);
+        self.assignment_count += 1;
+        Ok(Expr::unit())
+    }
+
+    /// Rust computes the assigned value first, and then the place's indices.
+    fn place_after(&mut self, value: Expr, place: &syntax::Expr) -> Lowered<(Expr, Expr)> {
+        let value = if matches!(place, syntax::Expr::Variable(_)) { value } else { self.snapshot("assigned", value) };
+        Ok((self.expr(place)?, value))
+    }
+
+    fn store(&mut self, place: Expr, value: Expr) {
+        let mut root = &place;
+        loop {
+            root = match &root.kind {
+                ExprKind::Member(base, _) => base,
+                ExprKind::Element(parts) => &parts[0],
+                ExprKind::Local(local) => break self.locals[local.0].assigned = true,
+                // Assigning into a temporary has no effect.
+                _ => return,
+            };
+        }
+        self.statements.push(Stmt::Assign(place, value));
+    }
+}

@@ -1,0 +1,39 @@
+//: Share
+// What one block copies: its part of each of `rows` rows, from row `first` on.
+struct Share { Index first, rows, part, parts; };
+
+//: fetch
+// A row is null where its position failed.
+template <typename Piece>
+__device__ inline Piece fetch(const Piece* row, Index piece, const Divisor*) { return row ? __ldg(row + piece) : Piece{}; }
+
+template <typename T, int N>
+__device__ inline T fetch(const View<T, N>& row, Index element, const Divisor* extent) {
+    isize offset = 0;
+    for (int axis = N - 1; axis >= 0; --axis) offset += isize(extent[axis].split(element)) * row.stride[axis];
+    return row.data ? row.data[offset] : T{};
+}
+
+//: copy_rows
+template <typename Piece, typename Row>
+__device__ __forceinline__ void copy_rows(
+    Piece* out, const Row* rows, usize length, const Divisor& pieces, Share share, const Divisor* extent = nullptr) {
+    constexpr Index CHUNK = THREADS * UNROLL;
+    const Index total = share.rows * Index(length);
+    out += share.first * length;
+    for (Index start = share.part * CHUNK + threadIdx.x; start < total; start += share.parts * CHUNK) {
+        Piece held[UNROLL];
+#pragma unroll
+        for (int k = 0; k < UNROLL; ++k) {
+            Index row = start + k * THREADS;
+            if (row < total) {
+                const Index piece = pieces.split(row);
+                held[k] = fetch(rows[row], piece, extent);
+            }
+        }
+#pragma unroll
+        for (int k = 0; k < UNROLL; ++k) {
+            if (start + k * THREADS < total) out[start + k * THREADS] = held[k];
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Generates what every template calls: `load`, `evaluate` and `store`, for packs of `V` positions.
+
+use super::streams::Access;
+use super::{Parts, Variant};
+use crate::Kernel;
+use crate::cuda::{Module, lane_suffixes};
+use crate::fusion::{Fusion, Input, Pattern, Source};
+use crate::types::Type;
+
+/// Past this cost, a schedule's copies of `evaluate` share one body.
+const INLINE_COST: usize = 600;
+
+pub fn print(fusion: &Fusion, variant: &Variant, parts: &Parts, module: &mut Module) -> String {
+    let result = format!("typedef {} Result;\n\n", module.ty(&result_type(fusion)));
+    result + &load(fusion, variant, module) + &evaluate(fusion, parts, module) + &store(fusion, module)
+}
+
+/// The outputs at one position, as one value.
+pub fn result_type(fusion: &Fusion) -> Type {
+    match (fusion.pattern, &fusion.outputs[..]) {
+        (Pattern::Reduce(kernel), _) => kernel.function.result.clone(),
+        (_, [output]) => fusion.type_of(*output).clone(),
+        (_, outputs) => Type::Tuple(outputs.iter().map(|output| fusion.type_of(*output).clone()).collect()),
+    }
+}
+
+/// A call of a kernel, given its parameters whole.
+pub fn call(kernel: &Kernel, mut arguments: Vec<String>, module: &mut Module) -> String {
+    arguments.extend(kernel.function.effects.guarded().then(|| "fault".into()));
+    format!("{}({})", module.function(&kernel.function), arguments.join(", "))
+}
+
+fn load(fusion: &Fusion, variant: &Variant, module: &mut Module) -> String {
+    let (mut members, mut body) = (String::new(), String::new());
+    if variant.accesses.iter().any(|access| *access != Access::Dense) {
+        body += if variant.rank > 1 { "    Index c0 = position;\n" } else { "    const Index c0 = position;\n" };
+        for axis in (1..variant.rank).rev() {
+            body += &format!("    const Index c{axis} = p.extent[{}].split(c0);\n", axis - 1);
+        }
+    }
+    let signed = if variant.wide { "i64" } else { "i32" };
+    let streams = fusion.inputs.iter().enumerate().filter(|(_, input)| input.is_stream());
+    body += "    Inputs<V> in;\n";
+    for ((index, input), access) in streams.zip(&variant.accesses) {
+        members += &format!("    Array<{}, V> in{index};\n", module.ty(input.element()));
+        let terms: Vec<_> = (0..variant.rank).map(|axis| format!("c{axis} * Index(p.stride{index}[{axis}])")).collect();
+        let offset =
+            if *access == Access::Dense { "position".into() } else { format!("{signed}({})", terms.join(" + ")) };
+        body += &match (input, access) {
+            (Input::Position, _) => {
+                let lane = match access {
+                    Access::Dense => " + lane".into(),
+                    Access::Strided => format!(" + lane * p.stride{index}[{}]", variant.rank - 1),
+                    Access::Repeated => String::new(),
+                };
+                format!(
+                    "    for (int lane = 0; lane < V; ++lane) in.in{index}.at[lane] = p.in{index} + {offset}{lane};\n"
+                )
+            }
+            (_, Access::Repeated) => format!("    in.in{index} = array_of<V>(p.in{index}[{offset}]);\n"),
+            _ => format!("    in.in{index} = load_pack<V>(p.in{index} + {offset});\n"),
+        };
+    }
+    if members.is_empty() {
+        body = "    const Inputs<V> in = {};\n".into();
+    }
+    format!(
+        "template <int V>\nstruct Inputs {{\n{members}}};\n\n\
+         template <int V>\n__device__ __forceinline__ Inputs<V> load(const Params& p, Index position) {{\n\
+         {body}    return in;\n}}\n\n"
+    )
+}
+
+fn evaluate(fusion: &Fusion, parts: &Parts, module: &mut Module) -> String {
+    let value = |source: &Source| match *source {
+        Source::Step { step, lane } => {
+            format!("step{step}{}", lane_suffixes(&fusion.steps[step].kernel.function.result)[lane])
+        }
+        Source::Input(index) => match &fusion.inputs[index] {
+            Input::Array(_) | Input::Position => format!("in.in{index}.at[lane]"),
+            Input::Constant(_) | Input::View(..) | Input::Rows(_) => format!("p.in{index}"),
+            Input::Window(..) => format!("tiles.in{index}.window(p.in{index}, p.grid, cell, {})", 8 * index),
+        },
+    };
+    let mut body = String::from("    «Fault fault = faults.begin();»\n");
+    // A pairwise fold is finished by the time its result arrives here as `step0`.
+    for (index, step) in fusion.steps.iter().enumerate().skip((fusion.pattern == Pattern::Pairwise).into()) {
+        let function = &step.kernel.function;
+        let mut lanes = step.arguments.iter().map(value);
+        let parameters = function.locals[..function.parameter_count].iter().flat_map(|local| &local.ty);
+        let arguments = parameters.map(|ty| module.assemble(ty, &mut lanes)).collect();
+        body += &format!("    const auto step{index} = {};\n", call(step.kernel, arguments, module));
+        if !step.kernel.sites().is_empty() {
+            body += &format!("    fault.blame({});\n", index + 1);
+        }
+    }
+    let result = module.assemble(&result_type(fusion), &mut fusion.outputs.iter().map(value));
+    let inline = if fusion.cost() <= INLINE_COST || fusion.pattern == Pattern::Stencil {
+        "__forceinline__"
+    } else {
+        "__noinline__"
+    };
+    format!(
+        "template <int V>\n__device__ {inline} Result evaluate(\n    \
+         const Params& p, const Inputs<V>& in, int lane{}«, Faults& faults, u64 position») {{\n\
+         {body}    «faults.keep(fault, position);»\n    return {result};\n}}\n\n",
+        parts.context
+    )
+}
+
+fn store(fusion: &Fusion, module: &mut Module) -> String {
+    let mut body = String::new();
+    for (index, (output, suffix)) in fusion.outputs.iter().zip(lane_suffixes(&result_type(fusion))).enumerate() {
+        match fusion.type_of(*output) {
+            Type::View(..) => {}
+            ty => {
+                body += &format!(
+                    "    Array<{}, V> out{index};\n    \
+                     for (int lane = 0; lane < V; ++lane) out{index}.at[lane] = results[lane]{suffix};\n    \
+                     store_pack(p.out{index} + position, out{index});\n",
+                    module.ty(ty)
+                );
+            }
+        }
+    }
+    format!(
+        "template <int V>\n__device__ __forceinline__ void store(const Params& p, Index position, const Result* results) {{\n\
+         {body}}}\n\n"
+    )
+}

@@ -1,0 +1,208 @@
+//! How each pattern is laid over a GPU's threads.
+//!
+//! A schedule is a `.cu` template, and a function that picks its constants, grid and arguments for
+//! a job. Templates call `load`, `evaluate` and `store`, which [`glue`] generates from the fusion.
+//! Text between `«` and `»` is kept only if the fusion watches for faults.
+
+mod gather;
+mod glue;
+mod map;
+mod pairwise;
+mod params;
+mod reduce;
+mod stencil;
+mod streams;
+
+use smallvec::SmallVec;
+
+pub use params::FaultLog;
+
+use crate::Unsupported;
+use crate::cuda::{self, Module};
+use crate::fusion::{Fusion, Job, Pattern};
+use params::Params;
+use streams::{Access, Streams};
+
+/// Threads in a block. Every card that NVRTC supports allows this many, with 255 registers each.
+const THREADS: usize = 256;
+
+/// Past this cost, more copies of a kernel's code cost compile time and gain no speed.
+const UNROLL_COST: usize = 150;
+
+/// The attributes of a device that launches depend on.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub multiprocessors: usize,
+    /// After opting in to more than 48 KiB.
+    pub shared_bytes_per_block: usize,
+    pub blocks_per_grid: usize,
+}
+
+impl Limits {
+    /// For source that is asked for where there is no GPU.
+    pub const H100: Self =
+        Self { multiprocessors: 132, shared_bytes_per_block: 232_448, blocks_per_grid: (1 << 31) - 1 };
+}
+
+/// With the fusion, all that the source depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    constants: SmallVec<[(&'static str, usize); 8]>,
+    accesses: SmallVec<[Access; 8]>,
+    rank: usize,
+    wide: bool,
+}
+
+impl Variant {
+    fn constant(&self, name: &str) -> usize {
+        self.constants.iter().find(|(known, _)| *known == name).expect("the schedule set it").1
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    /// Which of the module's [`entry_names`].
+    pub entry: usize,
+    pub blocks: usize,
+    pub threads: usize,
+    pub shared_bytes: usize,
+}
+
+impl Launch {
+    fn of(blocks: usize) -> Self {
+        Self { entry: 0, blocks, threads: THREADS, shared_bytes: 0 }
+    }
+}
+
+/// What a pattern's file decides.
+struct Choice {
+    constants: SmallVec<[(&'static str, usize); 8]>,
+    launches: SmallVec<[Launch; 2]>,
+    scratch_bytes: usize,
+}
+
+impl Choice {
+    fn new(constants: &[(&'static str, usize)], launch: Launch) -> Self {
+        Self { constants: constants.into(), launches: smallvec::smallvec![launch], scratch_bytes: 0 }
+    }
+}
+
+/// The parts of the source that belong to a pattern.
+#[derive(Default)]
+struct Parts {
+    summary: &'static str,
+    /// Snippets that users' functions need.
+    library: &'static str,
+    /// Goes before `evaluate`.
+    declarations: String,
+    /// Parameters that `evaluate` takes besides the usual ones.
+    context: &'static str,
+    template: String,
+}
+
+pub struct Configuration {
+    pub variant: Variant,
+    pub launches: SmallVec<[Launch; 2]>,
+    /// Device memory that the launches need for themselves.
+    pub scratch_bytes: usize,
+    params: Params,
+}
+
+impl Configuration {
+    pub fn new(job: &Job, limits: Limits) -> Result<Self, Unsupported> {
+        Self::with(job, limits, Params::new(job, None))
+    }
+
+    fn with(job: &Job, limits: Limits, mut params: Params) -> Result<Self, Unsupported> {
+        let mut streams = Streams::new(job);
+        params.wide = streams.needs_wide_indices(job);
+        let Choice { constants, launches, scratch_bytes } = match job.fusion.pattern {
+            Pattern::Map => map::choose(job, &mut streams, &mut params),
+            Pattern::Stencil => stencil::choose(job, limits, &mut params),
+            Pattern::Gather => gather::choose(job, limits, &mut params),
+            Pattern::Reduce(_) => reduce::choose(job, limits, &mut streams, &mut params)?,
+            Pattern::Pairwise => pairwise::choose(job, &mut params)?,
+        };
+        params.operands(job, &streams)?;
+        if launches.iter().any(|launch| launch.blocks > limits.blocks_per_grid) {
+            return Err(Unsupported(format!("shape {:?} needs more blocks than one launch can have", job.domain)));
+        }
+        let variant = Variant { constants, rank: streams.rank(), accesses: streams.accesses, wide: params.wide };
+        Ok(Self { variant, launches, scratch_bytes, params })
+    }
+
+    /// The one argument that every launch takes.
+    pub fn argument(&mut self, scratch: u64, log: FaultLog) -> &[u64] {
+        self.params.complete(scratch, log)
+    }
+}
+
+/// The module's kernels. They are named after the function that gives the result.
+pub fn entry_names(fusion: &Fusion) -> Vec<String> {
+    let named = if fusion.pattern == Pattern::Pairwise { fusion.kernels().next() } else { fusion.kernels().last() };
+    let name = named.map_or("copy".into(), |kernel| cuda::identifier(kernel.name()));
+    let suffixes: &[&str] =
+        if matches!(fusion.pattern, Pattern::Reduce(_)) { &["kernel", "finish_kernel"] } else { &["kernel"] };
+    suffixes.iter().map(|suffix| format!("{}_{suffix}", name.trim_end_matches('_'))).collect()
+}
+
+/// A few words on how a pattern runs.
+pub fn summary(pattern: Pattern) -> &'static str {
+    match pattern {
+        Pattern::Map => "map",
+        Pattern::Stencil => "stencil",
+        Pattern::Gather => "row gather",
+        Pattern::Reduce(_) => "reduction",
+        Pattern::Pairwise => "pairwise fold",
+    }
+}
+
+pub fn source(job: &Job, limits: Limits) -> Result<String, Unsupported> {
+    let fusion = job.fusion;
+    let Configuration { variant, params, .. } =
+        Configuration::with(job, limits, Params::new(job, Some(Module::new(fusion.sites()))))?;
+    let (mut module, params) = params.into_declaration();
+    let parts = match fusion.pattern {
+        Pattern::Map => map::parts(),
+        Pattern::Stencil => stencil::parts(fusion, &variant, &mut module),
+        Pattern::Gather => gather::parts(fusion, &variant, &mut module),
+        Pattern::Reduce(kernel) => reduce::parts(fusion, kernel, &mut module),
+        Pattern::Pairwise => pairwise::parts(fusion, &mut module),
+    };
+    let glue = glue::print(fusion, &variant, &parts, &mut module);
+    let template = entry_names(fusion)
+        .iter()
+        .enumerate()
+        .fold(parts.template, |text, (index, name)| text.replace(&format!("$ENTRY{index}"), name));
+    let schedule = keep_guards(&format!("{params}\n{}{glue}{template}", parts.declarations), fusion.is_guarded());
+
+    let names: Vec<_> = fusion.kernels().map(|kernel| cuda::identifier(kernel.name())).collect();
+    let subject = if names.is_empty() { "a copy".into() } else { names.join(", ") };
+    let heading = format!("// Generated by Kernelsmith for {subject}.\n// {}\n", parts.summary);
+    Ok(module.finish(&heading, &settings(fusion, &variant), parts.library, &schedule.replace("ks::", "")))
+}
+
+fn settings(fusion: &Fusion, variant: &Variant) -> String {
+    let mut text =
+        format!("typedef {} Index;\nconstexpr int THREADS = {THREADS};\n", if variant.wide { "u64" } else { "u32" });
+    for (name, value) in variant.constants.iter().filter(|(name, _)| !name.is_empty()) {
+        text += &format!("constexpr int {name} = {value};\n");
+    }
+    if fusion.is_guarded() {
+        let open_loops = fusion.kernels().any(|kernel| kernel.function.effects.open_loop);
+        text += &format!("constexpr bool OPEN_LOOPS = {open_loops};\n");
+    }
+    text
+}
+
+fn keep_guards(text: &str, guarded: bool) -> String {
+    let mut kept = String::new();
+    for line in text.lines() {
+        let pieces = line.split(['«', '»']).enumerate();
+        let stripped: String = pieces.filter(|(index, _)| guarded || index % 2 == 0).map(|(_, piece)| piece).collect();
+        if line.is_empty() || !stripped.trim().is_empty() {
+            kept.extend([stripped.as_str(), "\n"]);
+        }
+    }
+    kept
+}

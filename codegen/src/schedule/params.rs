@@ -1,0 +1,162 @@
+//! The one struct that a kernel takes. Each field is declared and filled by the same call, so the
+//! two sides cannot drift apart. Every field is a whole number of 8-byte words.
+
+use smallvec::SmallVec;
+
+use super::streams::{Access, Streams};
+use crate::Unsupported;
+use crate::cuda::Module;
+use crate::fusion::{Input, Job, Operand};
+use crate::types::Type;
+
+/// What every driver accepts.
+const MAX_BYTES: usize = 4096;
+
+/// Where a launch reports a fault, and whose faults its inputs may hold. See `support/fault.cuh`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FaultLog {
+    /// Zero if the launch can neither fail nor follow one that failed.
+    pub ring: u64,
+    pub record: u64,
+    /// Orders the launches that share a record.
+    pub launch: u64,
+    pub upstream: [u64; 4],
+}
+
+pub struct Params {
+    pub wide: bool,
+    words: SmallVec<[u64; 48]>,
+    guarded: bool,
+    scratch_word: Option<usize>,
+    /// Present only while source is being generated.
+    declaring: Option<Box<(Module, String)>>,
+}
+
+impl Params {
+    pub fn new(job: &Job, module: Option<Module>) -> Self {
+        let declaring = module.map(|module| Box::new((module, String::new())));
+        let guarded = job.fusion.is_guarded();
+        let mut params = Self { wide: false, words: SmallVec::new(), guarded, scratch_word: None, declaring };
+        if guarded {
+            params.field(|_| "FaultLog log;".into(), [0; 7]);
+        }
+        params
+    }
+
+    pub fn field(&mut self, declare: impl FnOnce(&mut Module) -> String, words: impl IntoIterator<Item = u64>) {
+        if let Some((module, text)) = self.declaring.as_deref_mut() {
+            *text += &format!("    {}\n", declare(module));
+        }
+        self.words.extend(words);
+    }
+
+    pub fn number(&mut self, name: &str, value: usize) {
+        self.field(|_| format!("usize {name};"), [value as u64]);
+    }
+
+    pub fn divisor(&mut self, name: &str, value: usize) {
+        self.field(|_| format!("Divisor {name};"), self.divisor_words(value));
+    }
+
+    pub fn divisor_words(&self, value: usize) -> [u64; 3] {
+        let value = value.max(1) as u128;
+        let (shift, bits) = (value.next_power_of_two().ilog2(), if self.wide { 64 } else { 32 });
+        let magic = (((1 << shift) - value) << bits) / value + 1;
+        [value as u64, magic as u64, shift.into()]
+    }
+
+    pub fn scratch(&mut self, declaration: &str) {
+        self.scratch_word = Some(self.words.len());
+        self.field(|_| declaration.into(), [0]);
+    }
+
+    pub fn operands(&mut self, job: &Job, streams: &Streams) -> Result<(), Unsupported> {
+        let fusion = job.fusion;
+        if streams.rank() > 1 {
+            let extents: SmallVec<[u64; 16]> =
+                streams.shape[1..].iter().flat_map(|length| self.divisor_words(*length)).collect();
+            self.field(|_| format!("Divisor extent[{}];  // of each axis but the first", streams.rank() - 1), extents);
+        }
+        let mut layouts = streams.accesses.iter().zip(&streams.strides);
+        for (index, (input, operand)) in fusion.inputs.iter().zip(job.operands).enumerate() {
+            let declare = |module: &mut Module| {
+                let name = fusion.input_name(index).map(|name| format!("  // {}", crate::cuda::identifier(name)));
+                format!("{} in{index};{}", field_type(input, module), name.unwrap_or_default())
+            };
+            self.field(declare, input_words(index, input, operand));
+            if input.is_stream()
+                && let Some((Access::Strided | Access::Repeated, strides)) = layouts.next()
+            {
+                self.field(
+                    |_| format!("isize stride{index}[{}];", strides.len()),
+                    strides.iter().map(|stride| *stride as u64),
+                );
+            }
+        }
+        for (index, (output, address)) in fusion.outputs.iter().zip(job.outputs).enumerate() {
+            let element = match fusion.type_of(*output) {
+                Type::View(element, _) => element,
+                value => value,
+            };
+            self.field(|module| format!("{}* out{index};", module.ty(element)), [*address]);
+        }
+        match 8 * self.words.len() {
+            bytes if bytes > MAX_BYTES => Err(Unsupported(format!(
+                "its arguments take {bytes} bytes, and a launch holds {MAX_BYTES}; pass large values as arrays"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn complete(&mut self, scratch: u64, log: FaultLog) -> &[u64] {
+        if self.guarded {
+            self.words[..3].copy_from_slice(&[log.ring, log.record, log.launch]);
+            self.words[3..7].copy_from_slice(&log.upstream);
+        }
+        if let Some(word) = self.scratch_word {
+            self.words[word] = scratch;
+        }
+        &self.words
+    }
+
+    pub fn into_declaration(self) -> (Module, String) {
+        let (module, fields) = *self.declaring.expect("made with a module");
+        (module, format!("struct Params {{\n{fields}}};\nstatic_assert(sizeof(Params) == {});\n", 8 * self.words.len()))
+    }
+}
+
+fn field_type(input: &Input, module: &mut Module) -> String {
+    let element = module.ty(input.element());
+    match input {
+        Input::Constant(_) => format!("alignas(8) {element}"),
+        Input::Array(_) => format!("const {element}*"),
+        Input::Position => element,
+        Input::View(_, rank) => format!("View<{element}, {rank}>"),
+        Input::Rows(_) => format!("View<{element}, 2>"),
+        Input::Window(_, radius) => format!("Field<{element}, {}>", radius.len()),
+    }
+}
+
+fn input_words(index: usize, input: &Input, operand: &Operand) -> SmallVec<[u64; 16]> {
+    fn pack(bytes: &[u8]) -> impl Iterator<Item = u64> {
+        bytes.chunks(8).map(|chunk| chunk.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte)))
+    }
+    let mut words = SmallVec::new();
+    words.extend((!matches!(input, Input::Constant(_))).then_some(operand.address));
+    match input {
+        Input::Array(_) | Input::Position => {}
+        Input::Constant(_) => words.extend(pack(operand.bytes)),
+        Input::View(..) | Input::Rows(_) => {
+            words.extend(operand.shape.iter().map(|length| *length as u64));
+            words.extend(operand.strides.iter().map(|stride| *stride as u64));
+            // C has no empty arrays, so rank 0 keeps room for one axis.
+            words.resize(words.len().max(3), 0);
+            words.push(8 * index as u64);
+        }
+        Input::Window(..) => {
+            words.push(operand.edges.iter().rev().fold(0, |word, edge| word << 8 | *edge as u64));
+            words.extend(pack(operand.bytes));
+        }
+    }
+    words
+}

@@ -1,0 +1,80 @@
+//! Reductions, whole or along an axis, in the one documented order.
+
+use super::glue::{call, result_type};
+use super::params::Params;
+use super::streams::Streams;
+use super::{Choice, Launch, Limits, Parts, THREADS, UNROLL_COST};
+use crate::cuda::Module;
+use crate::fusion::{Fusion, Job};
+use crate::geometry::Sequences;
+use crate::{Kernel, Unsupported};
+
+/// So that a value for each thread fits in static shared memory.
+const MAX_VALUE_BYTES: usize = 128;
+
+pub fn choose(job: &Job, limits: Limits, streams: &mut Streams, params: &mut Params) -> Result<Choice, Unsupported> {
+    let size = result_type(job.fusion).size();
+    if size > MAX_VALUE_BYTES {
+        return Err(Unsupported(format!(
+            "it combines values of {size} bytes, and the limit on a GPU is {MAX_VALUE_BYTES}"
+        )));
+    }
+    let sequences = Sequences::new(job.domain, job.axis);
+    let Sequences { outer, length, inner } = sequences;
+    let tiles = sequences.tiles();
+
+    // Few classes of shape, so that a new size rarely compiles.
+    let columns = match inner {
+        1 => 1,
+        _ if inner < 32 || (length > 32 && outer * tiles * inner / 32 < 4 * limits.multiprocessors) => 8,
+        _ => 32,
+    };
+    let members = match length {
+        _ if sequences.count() == 1 => THREADS,
+        ..=32 if columns > 1 => 1,
+        _ if columns > 1 => THREADS / columns,
+        ..=8 => 1,
+        9..=128 => 8,
+        129..=2048 => 32,
+        _ => THREADS,
+    };
+    let light = job.fusion.cost() <= UNROLL_COST && size <= 16 && streams.accesses.len() <= 4;
+    let items = match members {
+        _ if !light => 2,
+        _ if columns > 1 && members > 1 => 16,
+        ..32 => 4,
+        _ => 8,
+    };
+    let packs_align = outer == 1 || length.is_multiple_of(16);
+    let width = if light && members == THREADS && packs_align { streams.widen(job) } else { 1 };
+
+    let strips = inner.div_ceil(columns);
+    let units = outer * tiles * strips;
+    params.number("length", length);
+    params.number("inner", inner);
+    params.number("units", units);
+    params.number("chunks", (length.min(Sequences::TILE).next_power_of_two() / (members * items)).max(1));
+    params.divisor("tiles", tiles);
+    params.divisor("strips", strips);
+    params.scratch("u32* partials;");
+
+    let constants = [("MEMBERS", members), ("COLUMNS", columns), ("ITEMS", items), ("WIDTH", width)];
+    let mut choice = Choice::new(&constants, Launch::of(units.div_ceil(THREADS / (members * columns))));
+    if tiles > 1 {
+        let threads = tiles.div_ceil(8).next_multiple_of(32).min(THREADS);
+        choice.launches.push(Launch { entry: 1, threads, ..Launch::of(sequences.count()) });
+        choice.scratch_bytes = sequences.count() * tiles * size.next_multiple_of(4);
+    }
+    Ok(choice)
+}
+
+pub fn parts(fusion: &Fusion, kernel: &Kernel, module: &mut Module) -> Parts {
+    let template = include_str!("reduce.cu")
+        .replace("$COMBINE", &call(kernel, vec!["a".into(), "b".into()], module))
+        .replace("$KERNEL", &(fusion.steps.len() + 1).to_string());
+    Parts {
+        summary: "MEMBERS threads fold each tile by halves: in registers, then shared memory, then by shuffles.",
+        template,
+        ..Parts::default()
+    }
+}

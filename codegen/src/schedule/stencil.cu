@@ -1,0 +1,58 @@
+static_assert(SHARED_BYTES == 0 || sizeof(Tiles) == SHARED_BYTES);
+
+// Finds one of the thread's cells, and tells whether it is in the array.
+__device__ __forceinline__ bool locate(const Grid& grid, const Index* corner, int number, Cell& cell, Index& position) {
+    const int thread = threadIdx.x;
+    cell.local[0] = RANK == 3 ? number : 0;
+    cell.local[1] = RANK == 3 ? thread / TILE_X : RANK == 2 ? thread / TILE_X * CELLS + number : 0;
+    cell.local[2] = RANK == 1 ? thread + number * THREADS : thread % TILE_X;
+    bool inside = true;
+    position = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+        cell.global[axis] = axis < 3 - RANK ? 0 : corner[axis] + cell.local[axis];
+        inside &= axis < 3 - RANK || cell.global[axis] < Index(grid.shape[axis]);
+        position = position * Index(grid.shape[axis]) + cell.global[axis];
+    }
+    return inside;
+}
+
+// With no test between them, a thread's cells share their reads of the tile.
+template <bool WHOLE>
+__device__ __forceinline__ void compute(const Params& p, const Tiles& tiles, const Index* corner, const Inputs<1>* in) {
+    «Faults faults(p.log);»
+#pragma unroll
+    for (int number = 0; number < CELLS; ++number) {
+        Cell cell;
+        Index position;
+        if (locate(p.grid, corner, number, cell, position) || WHOLE) {
+            const Result result = evaluate(p, in[number], 0, tiles, cell«, faults, position»);
+            store<1>(p, position, &result);
+        }
+    }
+    «faults.report(p.log);»
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
+    extern __shared__ Tiles shared[];
+    Tiles& tiles = shared[0];
+    Index z = blockIdx.x;
+    const Index x = p.tiles_x.split(z), y = p.tiles_y.split(z);
+    const Index corner[3] = {z * TILE_Z, y * TILE_Y, x * TILE_X};
+
+    Inputs<1> in[CELLS];
+#pragma unroll
+    for (int number = 0; number < CELLS; ++number) {
+        Cell cell;
+        Index position;
+        if (locate(p.grid, corner, number, cell, position)) in[number] = load<1>(p, position);
+    }
+$FILLS
+    __syncthreads();
+
+    const usize* shape = p.grid.shape;
+    if (corner[0] + TILE_Z <= shape[0] && corner[1] + TILE_Y <= shape[1] && corner[2] + TILE_X <= shape[2]) {
+        compute<true>(p, tiles, corner, in);
+    } else {
+        compute<false>(p, tiles, corner, in);
+    }
+}

@@ -1,0 +1,73 @@
+//: Grid
+// Every stencil is seen as three-dimensional, with leading axes of length 1.
+struct Grid { usize shape[3]; };
+
+//: Cell
+struct Cell { Index global[3]; int local[3]; };
+
+//: Field
+enum Edge : u8 { CONSTANT, CLAMP, WRAP, REFLECT_HALF, REFLECT_WHOLE };
+
+template <typename T, int N>
+struct Field {
+    const T* data;
+    Edge edge[4][2];
+    T outside[N][2];
+};
+
+//: read_anywhere
+__device__ inline isize fold_index(Edge edge, isize i, isize n) {
+    if (edge == CLAMP || n == 1) return i < 0 ? 0 : n - 1;
+    const isize period = edge == WRAP ? n : edge == REFLECT_HALF ? 2 * n : 2 * n - 2;
+    if (i < -period || i >= 2 * period) i %= period;
+    i += i < 0 ? period : i >= period ? -period : 0;
+    return i < n ? i : period - i - (edge == REFLECT_HALF);
+}
+
+// Beyond two constant edges at once, the later axis gives the value.
+template <typename T>
+__device__ inline T read_anywhere(const Field<T, RANK>& field, const usize* shape, const isize* at) {
+    T outside = {};
+    bool constant = false;
+    isize offset = 0;
+#pragma unroll
+    for (int axis = 0; axis < RANK; ++axis) {
+        isize i = at[axis];
+        const isize n = shape[axis];
+        if (i < 0 || i >= n) {
+            const Edge edge = i < 0 ? field.edge[axis][0] : field.edge[axis][1];
+            if (edge == CONSTANT) constant = true, outside = i < 0 ? field.outside[axis][0] : field.outside[axis][1];
+            else i = fold_index(edge, i, n);
+        }
+        offset = offset * n + i;
+    }
+    return constant ? outside : field.data[offset];
+}
+
+//: Neighbourhood
+template <int N>
+struct Neighbourhood {
+    Array<usize, N> position, shape;
+    int radius[N];
+    u32 origin;
+
+    __device__ void place(const Grid& grid, const Cell& cell, const int* radii, u32 input) {
+        for (int axis = 0; axis < N; ++axis) {
+            position.at[axis] = cell.global[3 - N + axis];
+            shape.at[axis] = grid.shape[3 - N + axis];
+            radius[axis] = radii[3 - N + axis];
+        }
+        origin = input;
+    }
+};
+
+//: window_get
+template <template <typename, int> class W, typename T, int N>
+__device__ inline T window_get(const W<T, N>& window, Array<isize, N> offset, Fault& fault, u32 site) {
+    for (int axis = 0; axis < N; ++axis) {
+        const bool near = usize(offset.at[axis]) + window.radius[axis] <= usize(2 * window.radius[axis]);
+        fault.require(near, site, offset.at[axis], window.origin + axis);
+    }
+    return fault.site ? T{} : window[offset];
+}
+

@@ -1,0 +1,25 @@
+//: Window
+template <typename T, int N>
+struct Window : Neighbourhood<N> {
+    const Field<T, N>* field;
+
+    __device__ T operator[](Array<isize, N> offset) const {
+        isize at[N];
+        for (int axis = 0; axis < N; ++axis) at[axis] = isize(this->position.at[axis]) + offset.at[axis];
+        return read_anywhere(*field, this->shape.at, at);
+    }
+};
+
+//: Tile
+template <typename T, int RZ, int RY, int RX>
+struct Tile {
+    __device__ void fill(const Field<T, RANK>&, const Grid&, const Index*) {}
+
+    __device__ Window<T, RANK> window(const Field<T, RANK>& field, const Grid& grid, const Cell& cell, u32 input) const {
+        constexpr int radius[3] = {RZ, RY, RX};
+        Window<T, RANK> window;
+        window.place(grid, cell, radius, input);
+        window.field = &field;
+        return window;
+    }
+};

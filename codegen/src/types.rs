@@ -1,0 +1,232 @@
+//! The types and constants of the kernel language.
+
+use std::fmt;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scalar {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    Isize,
+    U8,
+    U16,
+    U32,
+    U64,
+    Usize,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    pub fn name(self) -> &'static str {
+        const NAMES: [&str; 15] = [
+            "bool", "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f16", "bf16", "f32", "f64",
+        ];
+        NAMES[self as usize]
+    }
+
+    pub fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::Isize | Self::Usize | Self::F64 => 8,
+        }
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize)
+    }
+
+    pub fn is_integer(self) -> bool {
+        self.is_signed() || matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64 | Self::Usize)
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    pub fn is_half(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16)
+    }
+
+    /// The least and greatest value of an integer type.
+    pub fn range(self) -> (i128, i128) {
+        let bits = 8 * self.size();
+        if self.is_signed() { (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) }
+    }
+
+    /// The integer that these bits stand for. Bits beyond the type's width are ignored.
+    pub fn integer(self, bits: u64) -> i128 {
+        let unused = 64 - 8 * self.size();
+        if self.is_signed() { ((bits << unused) as i64 >> unused).into() } else { (bits << unused >> unused).into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Scalar(Scalar),
+    /// Real part, then imaginary part.
+    Complex(Scalar),
+    Tuple(Arc<[Type]>),
+    Array(Arc<Type>, usize),
+    Struct(Arc<Struct>),
+    /// Element type and rank.
+    View(Arc<Type>, usize),
+    /// Element type and rank.
+    Window(Arc<Type>, usize),
+}
+
+/// A user's struct, with the layout that rustc gave it.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Struct {
+    pub name: &'static str,
+    pub size: usize,
+    /// In declaration order.
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub name: &'static str,
+    pub offset: usize,
+    pub ty: Type,
+}
+
+impl Type {
+    pub const BOOL: Self = Self::Scalar(Scalar::Bool);
+    pub const USIZE: Self = Self::Scalar(Scalar::Usize);
+
+    pub fn unit() -> Self {
+        Self::Tuple(Arc::new([]))
+    }
+
+    pub fn is_unit(&self) -> bool {
+        matches!(self, Self::Tuple(parts) if parts.is_empty())
+    }
+
+    pub fn scalar(&self) -> Option<Scalar> {
+        match self {
+            Self::Scalar(scalar) => Some(*scalar),
+            _ => None,
+        }
+    }
+
+    /// The types of an aggregate's members, in declaration order. Other types have none.
+    pub fn members(&self) -> Vec<Type> {
+        match self {
+            Self::Complex(part) => vec![Self::Scalar(*part); 2],
+            Self::Tuple(parts) => parts.to_vec(),
+            Self::Array(element, length) => vec![(**element).clone(); *length],
+            Self::Struct(definition) => definition.fields.iter().map(|field| field.ty.clone()).collect(),
+            Self::Scalar(_) | Self::View(..) | Self::Window(..) => Vec::new(),
+        }
+    }
+
+    pub fn member_named(&self, name: &str) -> Option<usize> {
+        match self {
+            Self::Complex(_) => ["re", "im"].iter().position(|part| *part == name),
+            Self::Tuple(_) => name.parse().ok(),
+            Self::Struct(definition) => definition.fields.iter().position(|field| field.name == name),
+            _ => None,
+        }
+    }
+
+    /// The parts that are stored apart: a tuple is flattened, and anything else is one lane.
+    pub fn lanes(&self) -> Vec<Type> {
+        match self {
+            Self::Tuple(parts) => parts.iter().flat_map(Self::lanes).collect(),
+            other => vec![other.clone()],
+        }
+    }
+
+    /// Bytes in memory. A tuple is laid out as C lays out a struct.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Scalar(scalar) => scalar.size(),
+            Self::Complex(part) => 2 * part.size(),
+            Self::Array(element, length) => element.size() * length,
+            Self::Struct(definition) => definition.size,
+            Self::Tuple(parts) => parts
+                .iter()
+                .fold(0usize, |end, part| end.next_multiple_of(part.alignment()) + part.size())
+                .next_multiple_of(self.alignment()),
+            Self::View(_, rank) | Self::Window(_, rank) => 16 + 16 * rank.max(&1),
+        }
+    }
+
+    pub fn alignment(&self) -> usize {
+        match self {
+            Self::Scalar(scalar) | Self::Complex(scalar) => scalar.size(),
+            Self::Array(element, _) => element.alignment(),
+            Self::Tuple(_) | Self::Struct(_) => self.members().iter().map(Self::alignment).max().unwrap_or(1),
+            Self::View(..) | Self::Window(..) => 8,
+        }
+    }
+
+    /// Visits each scalar of a stored element, with its byte offset from `base`.
+    pub fn for_each_scalar(&self, base: usize, visit: &mut impl FnMut(usize, Scalar)) {
+        match self {
+            Self::Scalar(scalar) => visit(base, *scalar),
+            Self::Complex(part) => (0..2).for_each(|i| visit(base + i * part.size(), *part)),
+            Self::Array(element, length) => {
+                (0..*length).for_each(|i| element.for_each_scalar(base + i * element.size(), visit));
+            }
+            Self::Struct(definition) => {
+                definition.fields.iter().for_each(|field| field.ty.for_each_scalar(base + field.offset, visit));
+            }
+            Self::Tuple(_) | Self::View(..) | Self::Window(..) => unreachable!("{self} is never stored"),
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scalar(scalar) => f.write_str(scalar.name()),
+            Self::Complex(part) => write!(f, "Complex<{}>", part.name()),
+            Self::Tuple(parts) => write!(f, "({})", parts.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")),
+            Self::Array(element, length) => write!(f, "[{element}; {length}]"),
+            Self::Struct(definition) => f.write_str(definition.name),
+            Self::View(element, rank) => write!(f, "View<{element}, {rank}>"),
+            Self::Window(element, rank) => write!(f, "Window<{element}, {rank}>"),
+        }
+    }
+}
+
+/// A value known when the kernel is described.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Constant {
+    pub ty: Type,
+    /// The bits of each scalar, in declaration order.
+    pub bits: Arc<[u64]>,
+}
+
+impl Constant {
+    pub fn scalar(scalar: Scalar, bits: u64) -> Self {
+        Self { ty: Type::Scalar(scalar), bits: Arc::new([bits]) }
+    }
+
+    pub fn integer(&self) -> Option<i128> {
+        self.ty.scalar().filter(|scalar| scalar.is_integer()).map(|scalar| scalar.integer(self.bits[0]))
+    }
+
+    /// An aggregate's members, in declaration order.
+    pub fn members(&self) -> Vec<Constant> {
+        fn scalars(ty: &Type) -> usize {
+            if ty.scalar().is_some() { 1 } else { ty.members().iter().map(scalars).sum() }
+        }
+        let mut rest = &self.bits[..];
+        let take = |ty: Type| {
+            let (bits, after) = rest.split_at(scalars(&ty));
+            rest = after;
+            Constant { ty, bits: bits.into() }
+        };
+        self.ty.members().into_iter().map(take).collect()
+    }
+}
