@@ -1,0 +1,50 @@
+//! The attribute macros of `kernelsmith`, which re-exports and documents them.
+//!
+//! Each parses its options, validates the signature, describes the body and expands.
+
+#![forbid(unsafe_code)]
+
+mod attribute;
+mod body;
+mod element;
+mod errors;
+mod expand;
+mod signature;
+
+use attribute::Pattern;
+use proc_macro::TokenStream;
+
+#[proc_macro_attribute]
+pub fn elementwise(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::attribute(Pattern::Elementwise, options.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn stencil(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::attribute(Pattern::Stencil, options.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn gather(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::attribute(Pattern::Gather, options.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn reduction(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::attribute(Pattern::Reduction, options.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn pairwise(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::attribute(Pattern::Pairwise, options.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn helper(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::attribute(Pattern::Helper, options.into(), item.into()).into()
+}
+
+#[proc_macro_derive(Element)]
+pub fn element(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(element::derive).unwrap_or_else(syn::Error::into_compile_error).into()
+}

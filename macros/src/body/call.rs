@@ -1,0 +1,139 @@
+//! Calls of helpers, methods and associated functions.
+
+use kernelsmith_codegen::operations::is_method;
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Expr, ExprCall, ExprPath, Ident, PathArguments, parse_quote};
+
+use super::{Describer, extent, line, peeled, wrap};
+
+const PRIMITIVES: &str = "bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64";
+
+fn is_capitalised(name: &Ident) -> bool {
+    name.to_string().starts_with(char::is_uppercase)
+}
+
+fn unknown_method(name: &Ident) -> String {
+    let advice = match name.to_string().as_str() {
+        "push" | "collect" | "to_vec" | "to_string" | "to_owned" | "with_capacity" => {
+            return "kernels cannot allocate; use a fixed array `[T; N]`".into();
+        }
+        "from_f64" => "its rounding differs between CPUs, so write `from_f32(x as f32)`",
+        "get" | "get_unchecked" => "index with `[..]`, which is checked",
+        "cmp" | "partial_cmp" | "total_cmp" => "compare with `<` and `==`",
+        "try_into" | "try_from" => "convert with `as`, after an `assert!` on the range",
+        checked if checked.starts_with("checked_") => "use the `overflowing_`, `wrapping_` or `saturating_` form",
+        _ => "write it as a `#[helper]` function",
+    };
+    format!("kernels have no method `{name}`; {advice}")
+}
+
+impl Describer {
+    pub(super) fn call(&mut self, expr: &mut Expr) -> TokenStream {
+        let Expr::Call(call) = expr else { unreachable!() };
+        let path = match peeled(&mut call.func) {
+            Expr::Path(path) if path.path.get_ident().is_none_or(|name| self.scopes.latest(name).is_none()) => {
+                path.clone()
+            }
+            // A closure bound to a name was refused where it was written.
+            Expr::Path(_) if !self.errors.is_empty() => return super::unit(),
+            other => return self.refuse(other, "kernels call functions by name; make this a `#[helper]` function"),
+        };
+        let mut names = path.path.segments.iter().rev().map(|segment| &segment.ident);
+        let (name, owner) = (names.next().expect("a path has a segment"), names.next());
+        let owner_text = owner.map(Ident::to_string).unwrap_or_default();
+        match (owner_text.as_str(), name.to_string().as_str()) {
+            ("Vec" | "Box" | "String", _) => self.refuse(&path, "kernels cannot allocate; use a fixed array `[T; N]`"),
+            (_, "Some" | "Ok" | "Err") => self.refuse(&path, "kernels have no enums; use a tuple with a `bool`"),
+            ("mem", "swap") => self.refuse(&path, "kernels cannot borrow mutably; swap with `(a, b) = (b, a)`"),
+            ("", own) if own == self.function => self.refuse(&path, "kernels cannot recurse; write this as a loop"),
+            ("cmp", "min" | "max") if matches!(names.next(), Some(root) if root == "std" || root == "core") => {
+                self.built_in_call(expr, name, quote!(u8))
+            }
+            _ if is_capitalised(name) => self.constructor(expr, &path),
+            _ if path.qself.is_some()
+                || owner.is_some_and(is_capitalised)
+                || PRIMITIVES.split(' ').any(|known| known == owner_text) =>
+            {
+                self.associated(expr, &path, name)
+            }
+            _ => self.helper(expr, path),
+        }
+    }
+
+    /// The braced form compiles only if the path really names a struct.
+    fn constructor(&mut self, expr: &mut Expr, path: &ExprPath) -> TokenStream {
+        let Expr::Call(ExprCall { args, .. }) = expr else { unreachable!() };
+        let (members, values) = ((0..args.len()).map(syn::Index::from), args.iter());
+        *expr = parse_quote!(#path { #(#members: #values),* });
+        self.structure(expr)
+    }
+
+    fn associated(&mut self, expr: &mut Expr, path: &ExprPath, name: &Ident) -> TokenStream {
+        if !is_method(&name.to_string()) || name == "at" {
+            return self.refuse(name, unknown_method(name));
+        }
+        let owner = match &path.qself {
+            Some(qself) if qself.position > 0 => {
+                return self.refuse(path, "call this as a method, or as `Type::function`");
+            }
+            Some(qself) => qself.ty.to_token_stream(),
+            None => {
+                let (colons, mut segments) = (&path.path.leading_colon, Vec::from_iter(&path.path.segments));
+                segments.pop();
+                let infer = segments
+                    .last()
+                    .filter(|last| last.ident == "Complex" && last.arguments.is_none())
+                    .map(|_| quote!(<f32>));
+                quote!(#colons #(#segments)::* #infer)
+            }
+        };
+        self.built_in_call(expr, name, owner)
+    }
+
+    /// A call whose first argument is the receiver. `owner` must be one of the language's own types.
+    fn built_in_call(&mut self, expr: &mut Expr, name: &Ident, owner: TokenStream) -> TokenStream {
+        let Expr::Call(call) = expr else { unreachable!() };
+        let (text, line, arguments) = (name.to_string(), line(extent(&call.func).0), self.exprs(&mut call.args));
+        self.hoisted.push(quote_spanned!(extent(&owner).0=> ::kernelsmith::__private::owner::<#owner>();));
+        let result = self.type_of(expr);
+        quote!(E::Method(#text, #arguments, #result, #line))
+    }
+
+    fn helper(&mut self, expr: &mut Expr, mut path: ExprPath) -> TokenStream {
+        let Expr::Call(call) = expr else { unreachable!() };
+        let arguments = self.exprs(&mut call.args);
+        let mut probes: Vec<_> = call.args.iter_mut().map(|argument| self.probe(argument)).collect();
+        probes.push(self.probe(expr));
+        let last = path.path.segments.last_mut().expect("a path has a segment");
+        let (span, turbofish): (Span, _) =
+            (last.ident.span(), std::mem::replace(&mut last.arguments, PathArguments::None));
+        self.callees.push(quote_spanned!(span=> <#path>::__helper #turbofish (#(#probes),*)));
+        let callee = self.callees.len() - 1;
+        quote!(E::Call(#callee, #arguments))
+    }
+
+    pub(super) fn method_call(&mut self, expr: &mut Expr) -> TokenStream {
+        if let Some(tree) = self.consumer(expr) {
+            return tree;
+        }
+        let Expr::MethodCall(call) = expr else { unreachable!() };
+        let name = call.method.to_string();
+        let receiver_was_fine = self.errors.is_empty();
+        let receiver = self.expr(&mut call.receiver);
+        if !is_method(&name) {
+            // One mistake early in a chain makes the rest of it unknown too.
+            let already_refused =
+                !self.errors.is_empty() && (receiver_was_fine || matches!(*call.receiver, Expr::Path(_)));
+            return if already_refused {
+                super::unit()
+            } else {
+                self.refuse(&call.method, unknown_method(&call.method))
+            };
+        }
+        let arguments: Vec<_> = call.args.iter_mut().map(|argument| self.expr(argument)).collect();
+        wrap(&mut call.receiver, "receiver", None);
+        let (line, result) = (line(call.method.span()), self.type_of(expr));
+        quote!(E::Method(#name, &[#receiver, #(#arguments),*], #result, #line))
+    }
+}

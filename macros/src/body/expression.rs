@@ -1,0 +1,242 @@
+//! Leaves, operators, aggregates and assignments.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{BinOp, Expr, Lit, Stmt, UnOp};
+
+use super::{Describer, extent, line, peeled, unit, wrap};
+use crate::element::member_name;
+use crate::signature::check_type;
+
+/// How deeply expressions may nest. A chain of operators, or of `else if`, nests as well.
+const MAX_DEPTH: usize = 256;
+
+/// A literal, with any signs and brackets that pass an expected type down to it.
+fn is_literal(expr: &Expr) -> bool {
+    match expr {
+        Expr::Lit(literal) => !matches!(literal.lit, Lit::Str(_) | Lit::ByteStr(_) | Lit::CStr(_)),
+        Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
+        Expr::Paren(paren) => is_literal(&paren.expr),
+        Expr::Group(group) => is_literal(&group.expr),
+        Expr::Block(block) => matches!(&block.block.stmts[..], [Stmt::Expr(value, None)] if is_literal(value)),
+        _ => false,
+    }
+}
+
+fn first_span(expr: &Expr) -> Span {
+    match expr {
+        Expr::Binary(binary) => first_span(&binary.left),
+        Expr::Index(index) => first_span(&index.expr),
+        other => extent(other).0,
+    }
+}
+
+/// An operator's method name, and whether it assigns.
+fn operator(op: &BinOp) -> (&'static str, bool) {
+    const NAMES: [(&str, &str); 18] = [
+        ("+", "add"),
+        ("-", "sub"),
+        ("*", "mul"),
+        ("/", "div"),
+        ("%", "rem"),
+        ("&", "bitand"),
+        ("|", "bitor"),
+        ("^", "bitxor"),
+        ("<<", "shl"),
+        (">>", "shr"),
+        ("&&", "and"),
+        ("||", "or"),
+        ("==", "eq"),
+        ("!=", "ne"),
+        ("<", "lt"),
+        ("<=", "le"),
+        (">", "gt"),
+        (">=", "ge"),
+    ];
+    let text = op.to_token_stream().to_string();
+    let find = |text: &str| NAMES.iter().find(|(symbol, _)| *symbol == text).map(|(_, name)| *name);
+    let plain = find(&text).map(|name| (name, false));
+    plain.or_else(|| find(text.strip_suffix('=')?).map(|name| (name, true))).expect("Rust has no other operator")
+}
+
+impl Describer {
+    pub(super) fn expr(&mut self, expr: &mut Expr) -> TokenStream {
+        if self.depth == MAX_DEPTH {
+            if !std::mem::replace(&mut self.too_deep, true) {
+                let message =
+                    format!("expressions nest more than {MAX_DEPTH} deep; move parts into `let` bindings or a loop");
+                self.errors.add(syn::Error::new(first_span(expr), message));
+            }
+            return unit();
+        }
+        self.depth += 1;
+        let tree = self.dispatch(expr);
+        self.depth -= 1;
+        tree
+    }
+
+    pub(super) fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e mut Expr>) -> TokenStream {
+        let trees: Vec<_> = exprs.into_iter().map(|expr| self.expr(expr)).collect();
+        quote!(&[#(#trees),*])
+    }
+
+    fn dispatch(&mut self, expr: &mut Expr) -> TokenStream {
+        let opening = self.opening.take();
+        match expr {
+            _ if is_literal(expr) => self.constant(expr, "constant"),
+            Expr::Const(_) => self.constant(expr, "constant"),
+            Expr::Paren(paren) => {
+                self.opening = opening.or(Some(paren.paren_token.span.open()));
+                self.expr(&mut paren.expr)
+            }
+            Expr::Group(group) => self.expr(&mut group.expr),
+            Expr::Path(_) => self.path(expr),
+            Expr::Unary(_) | Expr::Binary(_) => self.operation(expr, opening),
+            Expr::Cast(_) => self.cast(expr),
+            Expr::Tuple(tuple) => {
+                let members = self.exprs(&mut tuple.elems);
+                quote!(E::Tuple(#members))
+            }
+            Expr::Array(array) => {
+                let elements = self.exprs(&mut array.elems);
+                quote!(E::Array(#elements))
+            }
+            Expr::Repeat(repeat) if matches!(*repeat.len, Expr::Infer(_)) => {
+                self.refuse(&repeat.len, "write the array's length here")
+            }
+            Expr::Repeat(repeat) => {
+                let (element, length) = (self.expr(&mut repeat.expr), &repeat.len);
+                let (length, _) = self.hoist(quote!(::core::convert::identity::<usize>(#length)));
+                quote!(E::Repeat(&#element, #length))
+            }
+            Expr::Struct(_) => self.structure(expr),
+            Expr::Field(field) => {
+                let (base, name) = (self.expr(&mut field.base), member_name(&field.member));
+                quote!(E::Field(&#base, #name))
+            }
+            Expr::Index(index) => self.index(index, opening),
+            Expr::Assign(assign) => {
+                let (place, value) = (self.place(&mut assign.left), self.expr(&mut assign.right));
+                quote!(E::Assign(&#place, &#value))
+            }
+            // Nothing can change behind a shared reference, so it is as good as its value.
+            Expr::Reference(reference) if reference.mutability.is_none() => self.expr(&mut reference.expr),
+            Expr::Call(_) => self.call(expr),
+            Expr::MethodCall(_) => self.method_call(expr),
+            Expr::Macro(invocation) => {
+                let (tree, replacement) = self.invocation(&invocation.mac);
+                *expr = replacement;
+                tree
+            }
+            _ => self.control(expr),
+        }
+    }
+
+    fn constant(&mut self, expr: &mut Expr, name: &str) -> TokenStream {
+        let (index, variable) = self.hoist(&*expr);
+        *expr = Expr::Verbatim(variable.into_token_stream());
+        quote!(E::Constant(#index, #name))
+    }
+
+    fn path(&mut self, expr: &mut Expr) -> TokenStream {
+        let Expr::Path(path) = &*expr else { unreachable!() };
+        if let Some(variable) = path.path.get_ident().and_then(|name| self.scopes.read(name)) {
+            return quote!(E::Variable(#variable));
+        }
+        match path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default().as_str() {
+            "None" => self.refuse(path, "kernels have no enums; use a tuple with a `bool`"),
+            name => self.constant(expr, name),
+        }
+    }
+
+    fn cast(&mut self, expr: &mut Expr) -> TokenStream {
+        let Expr::Cast(cast) = expr else { unreachable!() };
+        check_type(&cast.ty, false, &mut self.errors);
+        let is_constant = matches!(peeled(&mut cast.expr), Expr::Path(path)
+            if path.path.get_ident().is_none_or(|name| self.scopes.latest(name).is_none()));
+        // A literal takes its type from the cast, so the two are hoisted together.
+        if is_constant || is_literal(&cast.expr) {
+            return self.constant(expr, "constant");
+        }
+        let (value, ty) = (self.expr(&mut cast.expr), self.type_of(expr));
+        quote!(E::Cast(&#value, #ty))
+    }
+
+    fn operation(&mut self, expr: &mut Expr, opening: Option<Span>) -> TokenStream {
+        let line = line(opening.unwrap_or_else(|| first_span(expr)));
+        let (name, operands) = match expr {
+            Expr::Unary(unary) => match unary.op {
+                UnOp::Deref(_) => return self.expr(&mut unary.expr),
+                UnOp::Not(_) => ("not", self.exprs([&mut *unary.expr])),
+                _ => ("neg", self.exprs([&mut *unary.expr])),
+            },
+            Expr::Binary(binary) => {
+                let (left, right) = (self.expr(&mut binary.left), self.expr(&mut binary.right));
+                match operator(&binary.op) {
+                    ("and", _) => return quote!(E::And(&#left, &#right)),
+                    ("or", _) => return quote!(E::Or(&#left, &#right)),
+                    (name, true) => {
+                        let mut place = (*binary.left).clone();
+                        wrap(&mut place, "built_in", None);
+                        *expr = Expr::Verbatim(quote!(({ #binary; #place; })));
+                        return quote!(E::CompoundAssign(#name, &#left, &#right, #line));
+                    }
+                    (name @ ("eq" | "ne" | "lt" | "le" | "gt" | "ge"), _) => {
+                        wrap(&mut binary.left, if matches!(name, "eq" | "ne") { "equatable" } else { "ordered" }, None);
+                        return quote!(E::Operator(#name, &[#left, #right], #line));
+                    }
+                    (name, _) => (name, quote!(&[#left, #right])),
+                }
+            }
+            _ => unreachable!(),
+        };
+        wrap(expr, "built_in", None);
+        quote!(E::Operator(#name, #operands, #line))
+    }
+
+    pub(super) fn structure(&mut self, expr: &mut Expr) -> TokenStream {
+        let Expr::Struct(structure) = expr else { unreachable!() };
+        let names: Vec<_> = structure.fields.iter().map(|field| member_name(&field.member)).collect();
+        for field in &mut structure.fields {
+            // A shorthand field may be a constant, which hoisting renames.
+            field.colon_token.get_or_insert_default();
+            self.refuse_conditional(&field.attrs);
+        }
+        let values = self.exprs(structure.fields.iter_mut().map(|field| &mut field.expr));
+        let base = match structure.rest.as_mut().map(|base| self.expr(base)) {
+            Some(base) => quote!(::core::option::Option::Some(&#base)),
+            None => quote!(::core::option::Option::None),
+        };
+        let ty = self.type_of(expr);
+        quote!(E::Struct(#ty, &[#(#names),*], #values, #base))
+    }
+
+    fn index(&mut self, index: &mut syn::ExprIndex, opening: Option<Span>) -> TokenStream {
+        let (line, written) = (line(opening.unwrap_or_else(|| first_span(&index.expr))), extent(&index.index));
+        let window = match peeled(&mut index.expr) {
+            Expr::Path(path) => path.path.get_ident().and_then(|name| self.scopes.latest(name)),
+            _ => None,
+        };
+        let base = self.expr(&mut index.expr);
+        let reads = self.scopes.dynamic_reads;
+        let subscript = self.expr(&mut index.index);
+        if self.scopes.dynamic_reads != reads && window.is_some_and(|window| self.bounded_windows.contains(&window)) {
+            self.bounded_windows.clear();
+            let message = "this offset depends on data; state how far it can go with `#[stencil(radius = R)]`";
+            self.errors.add(syn::Error::new(written.0, message));
+        }
+        quote!(E::Index(&#base, &#subscript, #line))
+    }
+
+    fn place(&mut self, place: &mut Expr) -> TokenStream {
+        let parts = match peeled(place) {
+            Expr::Infer(_) => return quote!(E::Discard),
+            Expr::Tuple(tuple) => &mut tuple.elems,
+            Expr::Array(array) => &mut array.elems,
+            other @ (Expr::Struct(_) | Expr::Call(_)) => return self.refuse(other, "assign each field on its own"),
+            other => return self.expr(other),
+        };
+        let parts: Vec<_> = parts.iter_mut().map(|part| self.place(part)).collect();
+        quote!(E::Tuple(&[#(#parts),*]))
+    }
+}

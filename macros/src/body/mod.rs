@@ -1,0 +1,149 @@
+//! One walk over a function's body, which refuses what kernels cannot do, builds the tree that
+//! describes the rest, and rewrites a copy of the body so that rustc reveals its types.
+//!
+//! Each method takes a part of the copy, rewrites it in place, and returns its part of the tree.
+
+mod call;
+mod control;
+mod expression;
+mod macros;
+mod pattern;
+mod scope;
+mod sequence;
+
+use std::fmt::Display;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{Block, Expr, Ident, Item, ItemFn, Stmt};
+
+use crate::errors::Errors;
+use crate::signature::{Kind, Signature};
+use scope::Scopes;
+
+pub struct Body {
+    /// The `const` and `use` items at the top level of the body.
+    pub items: Vec<Item>,
+    /// The `let` statements that come before the copy.
+    pub hoisted: Vec<TokenStream>,
+    pub copy: Block,
+    pub constants: Vec<TokenStream>,
+    pub types: Vec<TokenStream>,
+    pub callees: Vec<TokenStream>,
+    pub variables: Vec<String>,
+    pub parameters: Vec<TokenStream>,
+    pub tree: TokenStream,
+}
+
+#[derive(Default)]
+struct Describer {
+    function: String,
+    errors: Errors,
+    scopes: Scopes,
+    jumps: control::Jumps,
+    hoisted: Vec<TokenStream>,
+    constants: Vec<TokenStream>,
+    types: Vec<TokenStream>,
+    callees: Vec<TokenStream>,
+    depth: usize,
+    too_deep: bool,
+    /// Where the parentheses around the next expression open. rustc reports its panics there.
+    opening: Option<Span>,
+    /// The windows whose radius must follow from constants.
+    bounded_windows: Vec<usize>,
+}
+
+pub fn describe(function: &ItemFn, signature: &Signature, infer_radius: bool) -> syn::Result<Body> {
+    let mut describer = Describer { function: function.sig.ident.to_string(), ..Describer::default() };
+    let mut parameters = Vec::new();
+    for parameter in &signature.parameters {
+        if infer_radius && parameter.kind == Kind::Window {
+            describer.bounded_windows.push(describer.scopes.names.len());
+        }
+        let (name, pattern) =
+            (parameter.name.unraw().to_string(), describer.binding(&mut parameter.pattern.clone(), true));
+        parameters.push(quote!((#name, #pattern)));
+    }
+    // Items are visible throughout their block, so those at the top can move out of it unchanged.
+    let mut copy = (*function.block).clone();
+    let movable = |statement: &mut Stmt| {
+        matches!(statement, Stmt::Item(Item::Const(_) | Item::Use(_) | Item::Type(_) | Item::Static(_)))
+    };
+    let items = copy
+        .stmts
+        .extract_if(.., movable)
+        .filter_map(|item| if let Stmt::Item(item) = item { Some(item) } else { None })
+        .collect();
+    let tree = describer.block(&mut copy);
+    let Describer { errors, scopes, hoisted, constants, types, callees, .. } = describer;
+    errors.finish()?;
+    Ok(Body { items, hoisted, copy, constants, types, callees, variables: scopes.names, parameters, tree })
+}
+
+fn unit() -> TokenStream {
+    quote!(E::Tuple(&[]))
+}
+
+/// The line that rustc gives a panic at this span, inside other macros too.
+fn line(span: Span) -> TokenStream {
+    quote_spanned!(span=> ::core::line!())
+}
+
+/// The spans of an expression's first and last tokens.
+fn extent(tokens: impl ToTokens) -> (Span, Span) {
+    let mut spans = tokens.into_token_stream().into_iter().map(|token| token.span());
+    let first = spans.next().unwrap_or_else(Span::call_site);
+    (first, spans.last().unwrap_or(first))
+}
+
+/// Looks through parentheses, and the invisible ones around a macro's arguments.
+fn peeled(expr: &mut Expr) -> &mut Expr {
+    match expr {
+        Expr::Paren(paren) => peeled(&mut paren.expr),
+        Expr::Group(group) => peeled(&mut group.expr),
+        other => other,
+    }
+}
+
+/// Passes an expression through one of the runtime's identity functions. The call covers the same
+/// source as the expression did, so that rustc merges an error in the copy with the original's.
+fn wrap(expr: &mut Expr, function: &str, probe: Option<&Ident>) {
+    let tokens = expr.to_token_stream();
+    let (first, last) = extent(&tokens);
+    let (function, probe) = (Ident::new(function, first), probe.into_iter());
+    let mut call = quote_spanned!(first=> ::kernelsmith::__private::#function);
+    call.extend(quote_spanned!(last=> (#(#probe,)* #tokens)));
+    *expr = Expr::Verbatim(call);
+}
+
+impl Describer {
+    fn refuse(&mut self, tokens: impl ToTokens, message: impl Display) -> TokenStream {
+        self.errors.at(tokens, message);
+        unit()
+    }
+
+    /// Computes a constant before the copy, and returns its index and the variable that holds it.
+    fn hoist(&mut self, value: impl ToTokens) -> (usize, Ident) {
+        let span = extent(&value).1;
+        let name = format_ident!("__constant{}", self.constants.len(), span = span);
+        self.hoisted.push(quote!(let #name = #value;));
+        self.constants.push(quote_spanned!(span=> ::kernelsmith::__private::constant(&#name)));
+        (self.constants.len() - 1, name)
+    }
+
+    /// Wraps an expression in a probe, which takes on its type.
+    fn probe(&mut self, expr: &mut Expr) -> Ident {
+        let name = format_ident!("__probe{}", self.hoisted.len(), span = extent(&*expr).0);
+        self.hoisted.push(quote!(let #name = ::kernelsmith::__private::Probe::new();));
+        wrap(expr, "see", Some(&name));
+        name
+    }
+
+    /// The index at which the description will hold an expression's type.
+    fn type_of(&mut self, expr: &mut Expr) -> usize {
+        let probe = self.probe(expr);
+        self.types.push(quote_spanned!(probe.span()=> ::kernelsmith::__private::type_of(#probe)));
+        self.types.len() - 1
+    }
+}

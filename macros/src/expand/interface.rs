@@ -1,0 +1,180 @@
+//! `on` and `update`, and the traits through which the runtime calls the function.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{Expr, Type};
+
+use super::{Checked, with_lifetime};
+use crate::attribute::Pattern;
+use crate::signature::{Kind, Parameter, bare, borrowed, contains};
+
+impl Checked<'_> {
+    pub(super) fn interface(&self) -> TokenStream {
+        let (host, functions) = match self.pattern {
+            Pattern::Helper => return TokenStream::new(),
+            Pattern::Elementwise | Pattern::Stencil | Pattern::Gather => self.pointwise(),
+            Pattern::Reduction => self.reduction(),
+            Pattern::Pairwise => self.pairwise(),
+        };
+        let (name, turbofish, fast_math) = (&self.function.sig.ident, self.turbofish(), self.options.fast_math);
+        let radius = match &self.options.radius {
+            Some(radius) => quote!(::core::option::Option::Some(#radius)),
+            None => quote!(::core::option::Option::None),
+        };
+        let declared = self.implement(
+            quote!(Declared),
+            quote! {
+                const OPTIONS: ::kernelsmith::__private::Options =
+                    ::kernelsmith::__private::Options { radius: #radius, fast_math: #fast_math };
+                const DESCRIBE: fn() -> ::kernelsmith::__private::Description = #name::__describe #turbofish;
+            },
+        );
+        quote!(#declared #host impl #name { #functions })
+    }
+
+    fn implement(&self, name: TokenStream, items: TokenStream) -> TokenStream {
+        let (generics, arguments, bounds) = self.generics.split_for_impl();
+        quote!(impl #generics ::kernelsmith::__private::#name for __Instance #arguments #bounds { #items })
+    }
+
+    fn define(&self, name: TokenStream, inputs: &[TokenStream], result: TokenStream, body: TokenStream) -> TokenStream {
+        let (visibility, generics, bounds) = (&self.function.vis, &self.generics.params, &self.generics.where_clause);
+        quote!(#visibility fn #name<'data, #generics>(#(#inputs),*) -> #result #bounds { #body })
+    }
+
+    fn callee(&self) -> TokenStream {
+        let (name, turbofish) = (&self.function.sig.ident, self.turbofish());
+        quote!(#name #turbofish)
+    }
+
+    fn pointwise(&self) -> (TokenStream, TokenStream) {
+        let parameters = &self.signature.parameters;
+        // Nested pairs, so that there is no limit on their number.
+        let nest =
+            |parts: Vec<TokenStream>| parts.into_iter().rev().fold(quote!(()), |rest, part| quote!((#part, #rest)));
+        let types =
+            nest(parameters.iter().map(|input| with_lifetime(&input.ty, "'static").into_token_stream()).collect());
+        let values: Vec<_> =
+            (0..parameters.len()).map(|index| quote::format_ident!("__{index}").into_token_stream()).collect();
+        let (unpacked, output, callee) =
+            (nest(values.clone()), with_lifetime(&self.signature.result, "'static"), self.callee());
+        let host = self.implement(
+            quote!(Pointwise),
+            quote! {
+                type Arguments = #types;
+                type Output = #output;
+
+                #[inline(always)]
+                fn call(#unpacked: Self::Arguments) -> Self::Output {
+                    #callee(#(#values),*)
+                }
+            },
+        );
+
+        let (instance, stored) = (self.instance(), stored(&self.signature.result));
+        let mut inputs: Vec<_> = parameters.iter().map(operand).collect();
+        let mut passed: Vec<_> = parameters.iter().map(pass).collect();
+        let apply = |passed: &[TokenStream]| quote!(::kernelsmith::__private::Call::new() #(#passed)* .apply::<#instance, #stored>());
+        let mut functions =
+            self.define(quote!(on), &inputs, quote!(::kernelsmith::Expr<'data, #stored>), apply(&passed));
+        if let Some(index) = self.signature.updated.filter(|_| !contains(&self.signature.result, Kind::View)) {
+            let Parameter { name, ty, .. } = &parameters[index];
+            inputs[index] = quote!(#name: impl ::kernelsmith::__private::Updated<#ty, #stored> + 'data);
+            passed[index] = quote!(.updated(&#name));
+            let expr = apply(&passed);
+            functions.extend(self.define(
+                quote!(update),
+                &inputs,
+                quote!(::kernelsmith::Result<()>),
+                quote!(#expr.run_into(#name)),
+            ));
+        }
+        (host, functions)
+    }
+
+    fn reduction(&self) -> (TokenStream, TokenStream) {
+        let (ty, callee, instance, identity) = (&self.signature.result, self.callee(), self.instance(), self.start());
+        let host = self.implement(
+            quote!(Combine),
+            quote! {
+                type Value = #ty;
+
+                fn identity() -> #ty {
+                    #identity
+                }
+
+                #[inline(always)]
+                fn combine(__a: #ty, __b: #ty) -> #ty {
+                    #callee(__a, __b)
+                }
+            },
+        );
+        let inputs = [quote!(values: impl ::kernelsmith::Operand<#ty> + 'data)];
+        let body = quote!(::kernelsmith::__private::reduce::<#instance>(values));
+        (host, self.define(quote!(on), &inputs, quote!(::kernelsmith::Reduction<'data, #ty>), body))
+    }
+
+    fn pairwise(&self) -> (TokenStream, TokenStream) {
+        let (ty, callee, instance, initial) = (&self.signature.result, self.callee(), self.instance(), self.start());
+        let rows = &self.signature.parameters[1..];
+        let [(x, x_type), (y, y_type)] = [0, 1].map(|index| (&rows[index].name, &rows[index].ty));
+        let host = self.implement(
+            quote!(Fold),
+            quote! {
+                type Folded = #ty;
+                type X = #x_type;
+                type Y = #y_type;
+
+                fn initial() -> #ty {
+                    #initial
+                }
+
+                #[inline(always)]
+                fn fold(__folded: #ty, __x: #x_type, __y: #y_type) -> #ty {
+                    #callee(__folded, __x, __y)
+                }
+            },
+        );
+        let inputs: Vec<_> = rows.iter().map(operand).collect();
+        let body = quote!(::kernelsmith::__private::pairwise::<#instance>(#x, #y));
+        (host, self.define(quote!(on), &inputs, quote!(::kernelsmith::Expr<'data, #ty>), body))
+    }
+
+    /// The identity or initial value. A float literal stands for itself in a generic function too.
+    fn start(&self) -> TokenStream {
+        fn is_float(expr: &Expr) -> bool {
+            match expr {
+                Expr::Lit(literal) => matches!(literal.lit, syn::Lit::Float(_)),
+                Expr::Unary(unary) => is_float(&unary.expr),
+                _ => false,
+            }
+        }
+        let (start, ty) = (self.options.start.as_ref().expect("the pattern requires it"), &self.signature.result);
+        let generic = matches!(bare(ty), Type::Path(path) if self.generics.type_params().any(|known| path.path.is_ident(&known.ident)));
+        if generic && is_float(start) { quote!(<#ty as ::kernelsmith::Float>::of(#start)) } else { quote!(#start) }
+    }
+}
+
+fn operand(Parameter { name, ty, .. }: &Parameter) -> TokenStream {
+    match borrowed(ty) {
+        Some((Kind::Window, element, _)) => quote!(#name: ::kernelsmith::Windows<'data, #element>),
+        Some((_, element, _)) => quote!(#name: impl ::kernelsmith::Operand<#element> + 'data),
+        None => quote!(#name: impl ::kernelsmith::Operand<#ty> + 'data),
+    }
+}
+
+fn pass(Parameter { name, kind, .. }: &Parameter) -> TokenStream {
+    if *kind == Kind::Window { quote!(.window(#name)) } else { quote!(.operand(#name)) }
+}
+
+/// The element type of what a kernel produces: a returned view is stored as its elements.
+fn stored(result: &Type) -> TokenStream {
+    match (bare(result), borrowed(result)) {
+        (_, Some((_, element, _))) => element.to_token_stream(),
+        (Type::Tuple(tuple), _) => {
+            let members = tuple.elems.iter().map(stored);
+            quote!((#(#members,)*))
+        }
+        _ => result.to_token_stream(),
+    }
+}

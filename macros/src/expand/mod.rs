@@ -1,0 +1,154 @@
+//! What an attribute expands to: the function as written, and beside it a hidden struct of the
+//! same name. Functions and types have separate namespaces, so one `use` imports both.
+
+mod description;
+mod interface;
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{GenericParam, Generics, Ident, ItemFn, Lifetime, parse_quote};
+
+use crate::attribute::{self, Options, Pattern};
+use crate::body::{self, Body};
+use crate::errors::Errors;
+use crate::signature::{self, Kind, Signature};
+
+/// How deeply brackets may nest. Checked first, because the parser recurses into them.
+const MAX_BRACKETS: usize = 64;
+
+/// A function that passed every check.
+struct Checked<'a> {
+    pattern: Pattern,
+    options: Options,
+    function: &'a ItemFn,
+    signature: Signature,
+    body: Body,
+    /// Its type and const parameters, with the bounds that a description needs.
+    generics: Generics,
+}
+
+pub fn attribute(pattern: Pattern, options: TokenStream, item: TokenStream) -> TokenStream {
+    if let Some(span) = too_deep(item.clone(), MAX_BRACKETS) {
+        let message = format!("brackets nest more than {MAX_BRACKETS} deep; move parts into `let` bindings or helpers");
+        return failure(&item, syn::Error::new(span, message));
+    }
+    let mut function = match syn::parse2::<syn::Item>(item.clone()) {
+        Ok(syn::Item::Fn(function)) => function,
+        Ok(_) => {
+            let message = format!("`#[{}]` goes on a function", pattern.name());
+            let error = syn::Error::new(Span::call_site(), message).into_compile_error();
+            return quote!(#item #error);
+        }
+        // rustc reports the syntax error itself.
+        Err(_) => return item,
+    };
+    let extras = check(pattern, options, &function).map(|checked| checked.expand());
+    // A function that returns a view needs its lifetime even when something else is wrong.
+    let item = if add_lifetime(&mut function.sig) { function.to_token_stream() } else { item };
+    let inline = (!function.attrs.iter().any(|attribute| attribute.path().is_ident("inline")))
+        .then(|| quote!(#[allow(clippy::inline_always)] #[inline(always)]));
+    match extras {
+        Ok(extras) => quote!(#inline #item #extras),
+        Err(error) => failure(&item, error),
+    }
+}
+
+fn check(pattern: Pattern, options: TokenStream, function: &ItemFn) -> syn::Result<Checked<'_>> {
+    let options = attribute::parse(pattern, options)?;
+    let mut errors = Errors::default();
+    let signature = signature::parse(pattern, &options, &function.sig, &mut errors);
+    // What is wrong in a signature would be reported again at each use in the body.
+    errors.finish()?;
+    let body = body::describe(function, &signature, pattern == Pattern::Stencil && options.radius.is_none())?;
+
+    let mut generics = function.sig.generics.clone();
+    generics.params =
+        generics.params.into_iter().filter(|parameter| !matches!(parameter, GenericParam::Lifetime(_))).collect();
+    let bound = if pattern == Pattern::Helper {
+        quote!(::kernelsmith::__private::Describe + 'static)
+    } else {
+        quote!(::kernelsmith::Element)
+    };
+    for name in function.sig.generics.type_params().map(|parameter| &parameter.ident) {
+        generics.make_where_clause().predicates.push(parse_quote!(#name: #bound));
+    }
+    Ok(Checked { pattern, options, function, signature, body, generics })
+}
+
+impl Checked<'_> {
+    fn expand(&self) -> TokenStream {
+        let (name, visibility, generics) = (&self.function.sig.ident, &self.function.vis, &self.generics);
+        let types = generics.type_params().map(|parameter| &parameter.ident);
+        let bounds = &generics.where_clause;
+        let (description, interface) = (self.description(), self.interface());
+        let quiet = quote!(#[allow(warnings, unused, nonstandard_style, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]);
+        quote! {
+            #[doc(hidden)]
+            #quiet
+            #visibility struct #name {}
+
+            #quiet
+            const _: () = {
+                struct __Instance #generics (::core::marker::PhantomData<fn() -> (#(#types,)*)>) #bounds;
+                #description
+                #interface
+            };
+        }
+    }
+
+    /// The type that stands for one instance of the function.
+    fn instance(&self) -> TokenStream {
+        let arguments = self.turbofish();
+        quote!(__Instance #arguments)
+    }
+
+    fn turbofish(&self) -> TokenStream {
+        self.generics.split_for_impl().1.as_turbofish().into_token_stream()
+    }
+}
+
+/// A type as it can be written where the function's own lifetimes are not in scope.
+fn with_lifetime(ty: &syn::Type, lifetime: &str) -> syn::Type {
+    let mut ty = ty.clone();
+    signature::set_lifetime(&mut ty, &Lifetime::new(lifetime, Span::call_site()), true);
+    ty
+}
+
+/// Ties a returned view to the views passed in, since elision cannot choose between several.
+fn add_lifetime(function: &mut syn::Signature) -> bool {
+    let syn::ReturnType::Type(_, result) = &mut function.output else { return false };
+    if !signature::contains(result, Kind::View) || function.generics.lifetimes().next().is_some() {
+        return false;
+    }
+    let lifetime = Lifetime::new("'view", Span::call_site());
+    signature::set_lifetime(result, &lifetime, false);
+    for input in &mut function.inputs {
+        if let syn::FnArg::Typed(input) = input {
+            signature::set_lifetime(&mut input.ty, &lifetime, false);
+        }
+    }
+    function.generics.params.insert(0, parse_quote!(#lifetime));
+    true
+}
+
+/// Keeps the function for the editor. Its struct becomes a type in error, so rustc says nothing
+/// more about the calls that use it.
+fn failure(item: &TokenStream, error: syn::Error) -> TokenStream {
+    let tokens: Vec<_> = item.clone().into_iter().collect();
+    let name = tokens.windows(2).find_map(|pair| match pair {
+        [TokenTree::Ident(keyword), TokenTree::Ident(name)] if keyword == "fn" => Some(name.clone()),
+        _ => None,
+    });
+    let name = name.unwrap_or_else(|| Ident::new("__unnamed", Span::call_site()));
+    let mut errors = error.into_iter().map(syn::Error::into_compile_error);
+    let first = errors.next();
+    quote!(#item #[allow(warnings)] pub type #name = #first; #(#errors)*)
+}
+
+fn too_deep(tokens: TokenStream, allowed: usize) -> Option<Span> {
+    tokens.into_iter().find_map(|token| match token {
+        TokenTree::Group(group) if allowed == 0 => Some(group.span_open()),
+        TokenTree::Group(group) => too_deep(group.stream(), allowed - 1),
+        _ => None,
+    })
+}
