@@ -1,0 +1,261 @@
+//! The loops that are compiled anew for each kernel, in its user's crate.
+//!
+//! All that a loop calls is `#[inline(always)]`: anything left outside `pulp`'s dispatch would be
+//! compiled without its vector and FMA instructions.
+
+use std::marker::PhantomData;
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::lanes::{Argument, Cell, Output};
+use crate::{Element, Value};
+
+/// An elementwise, stencil or gather kernel.
+pub trait Pointwise {
+    type Arguments: Argument;
+    type Output: Output;
+
+    fn call(arguments: Self::Arguments) -> Self::Output;
+}
+
+/// A reduction.
+pub trait Combine {
+    type Value: Value;
+
+    fn identity() -> Self::Value;
+    fn combine(a: Self::Value, b: Self::Value) -> Self::Value;
+}
+
+/// A pairwise fold.
+pub trait Fold {
+    type Folded: Value;
+    type X: Element;
+    type Y: Element;
+
+    fn initial() -> Self::Folded;
+    fn fold(folded: Self::Folded, x: Self::X, y: Self::Y) -> Self::Folded;
+}
+
+/// A stencil's domain and its widest radius, with leading axes added up to three.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Grid {
+    pub shape: [usize; 3],
+    pub radius: [usize; 3],
+}
+
+/// Consecutive positions. Each lane of values starts at the first of them.
+pub(crate) struct Block<'a> {
+    pub arguments: &'a [*const u8],
+    pub results: &'a [*mut u8],
+    pub first: usize,
+    pub length: usize,
+    pub grid: &'a Grid,
+}
+
+/// The rows of x in a pairwise [`Tile`].
+pub(crate) const TILE_ROWS: usize = 6;
+
+/// A few rows of x against panels of y. A panel holds element 0 of each of its rows, then element 1, and so on.
+pub(crate) struct Tile<'a> {
+    pub x_rows: [*const u8; TILE_ROWS],
+    pub x_stride: isize,
+    pub panels: *const u8,
+    pub panel_count: usize,
+    pub depth: usize,
+    /// Each has a row for each row of x, as long as all the panels are wide.
+    pub results: &'a [*mut u8],
+}
+
+/// Safe to call on a block whose lanes have the kernel's types, and hold `length` values.
+pub(crate) type BlockFn = unsafe fn(&Block);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Host {
+    /// One call of the function, for the reference.
+    pub plain: BlockFn,
+    pub fast: Fast,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Fast {
+    Pointwise(BlockFn),
+    /// One level of folding by halves, and three at once.
+    Combine {
+        pairs: BlockFn,
+        eights: BlockFn,
+    },
+    Pairwise {
+        tile: unsafe fn(&Tile),
+        panel_width: usize,
+    },
+}
+
+impl Host {
+    pub fn pointwise<K: Pointwise>() -> Self {
+        Self { plain: plain::<K>, fast: Fast::Pointwise(block::<K>) }
+    }
+
+    pub fn combine<K: Combine>() -> Self {
+        Self { plain: plain::<Pairs<K>>, fast: Fast::Combine { pairs: block::<Pairs<K>>, eights: block::<Eights<K>> } }
+    }
+
+    /// Six rows of two 256-bit accumulators leave just enough of 16 registers for the operands.
+    pub fn pairwise<K: Fold>() -> Self {
+        let fast = if const { size_of::<K::Folded>() <= 4 } {
+            Fast::Pairwise { tile: tile::<K, 16>, panel_width: 16 }
+        } else {
+            Fast::Pairwise { tile: tile::<K, 8>, panel_width: 8 }
+        };
+        Self { plain: plain::<FoldStep<K>>, fast }
+    }
+}
+
+struct Pairs<K>(PhantomData<K>);
+
+impl<K: Combine> Pointwise for Pairs<K> {
+    type Arguments = (K::Value, K::Value);
+    type Output = K::Value;
+
+    #[inline(always)]
+    fn call((a, b): Self::Arguments) -> K::Value {
+        K::combine(a, b)
+    }
+}
+
+struct Eights<K>(PhantomData<K>);
+
+impl<K: Combine> Pointwise for Eights<K> {
+    type Arguments = (K::Value, K::Value, K::Value, K::Value, K::Value, K::Value, K::Value, K::Value);
+    type Output = K::Value;
+
+    #[inline(always)]
+    fn call(x: Self::Arguments) -> K::Value {
+        let even = K::combine(K::combine(x.0, x.4), K::combine(x.2, x.6));
+        K::combine(even, K::combine(K::combine(x.1, x.5), K::combine(x.3, x.7)))
+    }
+}
+
+struct FoldStep<K>(PhantomData<K>);
+
+impl<K: Fold> Pointwise for FoldStep<K> {
+    type Arguments = (K::Folded, K::X, K::Y);
+    type Output = K::Folded;
+
+    #[inline(always)]
+    fn call((folded, x, y): Self::Arguments) -> K::Folded {
+        K::fold(folded, x, y)
+    }
+}
+
+#[inline(always)]
+fn in_turn<P: Copy>(pointers: &[P]) -> impl FnMut() -> P {
+    let mut next = 0;
+    #[inline(always)]
+    move || {
+        next += 1;
+        pointers[next - 1]
+    }
+}
+
+impl Grid {
+    #[inline(always)]
+    fn coordinates(&self, position: usize) -> [usize; 3] {
+        let row = position / self.shape[2];
+        [row / self.shape[1], row % self.shape[1], position % self.shape[2]]
+    }
+}
+
+unsafe fn plain<K: Pointwise>(block: &Block) {
+    let coordinates = if K::Arguments::HAS_WINDOW { block.grid.coordinates(block.first) } else { [0; 3] };
+    // SAFETY: the caller's promise about the block.
+    unsafe {
+        let reader = K::Arguments::reader(&mut in_turn(block.arguments), block.first);
+        let result = K::call(K::Arguments::read(reader, 0, Cell { coordinates, interior: false }));
+        result.write(K::Output::writer(&mut in_turn(block.results)), 0);
+    }
+}
+
+unsafe fn block<K: Pointwise>(block: &Block) {
+    Arch::new().dispatch(BlockLoop::<K>(block, PhantomData));
+}
+
+/// Made only from a block that is safe to run.
+struct BlockLoop<'a, K>(&'a Block<'a>, PhantomData<K>);
+
+impl<K: Pointwise> WithSimd for BlockLoop<'_, K> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let Block { arguments, results, first, length, grid } = *self.0;
+        // SAFETY: the block's lanes are this kernel's.
+        let reader = unsafe { K::Arguments::reader(&mut in_turn(arguments), first) };
+        let writer = K::Output::writer(&mut in_turn(results));
+        macro_rules! apply {
+            ($index:expr, $cell:expr) => {
+                // SAFETY: the index is below `length`, and a cell is called interior only if it is.
+                unsafe { K::call(K::Arguments::read(reader, $index, $cell)).write(writer, $index) }
+            };
+        }
+        if !K::Arguments::HAS_WINDOW {
+            for index in 0..length {
+                apply!(index, Cell::default());
+            }
+            return;
+        }
+
+        let Grid { shape, radius } = *grid;
+        let ([mut z, mut y, mut start], mut done) = (grid.coordinates(first), 0);
+        while done < length {
+            let end = shape[2].min(start + length - done);
+            let inner_row = z >= radius[0] && z + radius[0] < shape[0] && y >= radius[1] && y + radius[1] < shape[1];
+            let low = if inner_row { radius[2].clamp(start, end) } else { end };
+            let high = shape[2].saturating_sub(radius[2]).clamp(low, end);
+            for x in low..high {
+                apply!(done + x - start, Cell { coordinates: [z, y, x], interior: true });
+            }
+            for x in (start..low).chain(high..end) {
+                apply!(done + x - start, Cell { coordinates: [z, y, x], interior: false });
+            }
+            (done, start) = (done + end - start, 0);
+            (z, y) = if y + 1 < shape[1] { (z, y + 1) } else { (z + 1, 0) };
+        }
+    }
+}
+
+unsafe fn tile<K: Fold, const WIDTH: usize>(tile: &Tile) {
+    Arch::new().dispatch(TileLoop::<K, WIDTH>(tile, PhantomData));
+}
+
+/// Made only from a tile that is safe to run.
+struct TileLoop<'a, K, const WIDTH: usize>(&'a Tile<'a>, PhantomData<K>);
+
+impl<K: Fold, const WIDTH: usize> WithSimd for TileLoop<'_, K, WIDTH> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let Tile { x_rows, x_stride, panels, panel_count, depth, results } = *self.0;
+        let (writer, initial) = (K::Folded::writer(&mut in_turn(results)), K::initial());
+        for panel in 0..panel_count {
+            let mut folded = [[initial; WIDTH]; TILE_ROWS];
+            for k in 0..depth {
+                // SAFETY: there are this many panels, each `depth` long.
+                let ys = unsafe { *panels.cast::<[K::Y; WIDTH]>().add(panel * depth + k) };
+                for (row, x_row) in folded.iter_mut().zip(x_rows) {
+                    // SAFETY: each row of x has `depth` elements at this stride.
+                    let x = unsafe { *x_row.cast::<K::X>().offset(k as isize * x_stride) };
+                    for (folded, y) in row.iter_mut().zip(ys) {
+                        *folded = K::fold(*folded, x, y);
+                    }
+                }
+            }
+            for (row, values) in folded.iter().enumerate() {
+                for (column, value) in values.iter().enumerate() {
+                    // SAFETY: the results have room for the whole tile.
+                    unsafe { value.write(writer, (row * panel_count + panel) * WIDTH + column) };
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! One thread's lanes for a fusion: where each input and intermediate value is, and scratch for it.
+
+use kernelsmith_codegen::fusion::{Input, Source};
+use kernelsmith_codegen::geometry::is_dense;
+use kernelsmith_codegen::types::Type;
+use smallvec::SmallVec;
+
+use super::entry::{Block, BlockFn, Grid};
+use super::lanes::{Row, Whole};
+use super::{Work, strided};
+use crate::Result;
+use crate::data::host_memory::{CACHE_LINE, HostMemory};
+
+pub type Pointers = SmallVec<[*mut u8; 8]>;
+
+/// Scratch for several lanes, in one allocation.
+pub struct Scratch {
+    pub lanes: Pointers,
+    _memory: HostMemory,
+}
+
+impl Scratch {
+    pub fn new(bytes: impl Iterator<Item = usize> + Clone) -> Result<Self> {
+        // The extra line keeps lanes whose size is a power of two out of each other's cache sets.
+        let padded = bytes.map(|bytes| bytes.next_multiple_of(CACHE_LINE) + CACHE_LINE);
+        let memory = HostMemory::new(padded.clone().sum())?;
+        let starts =
+            padded.scan(memory.pointer(), |next, bytes| Some(std::mem::replace(next, next.wrapping_add(bytes))));
+        Ok(Self { lanes: starts.collect(), _memory: memory })
+    }
+}
+
+pub fn as_arguments(pointers: &[*mut u8]) -> &[*const u8] {
+    // SAFETY: the two kinds of pointer have one layout.
+    unsafe { &*(std::ptr::from_ref(pointers) as *const [*const u8]) }
+}
+
+/// The bytes that one value takes in a lane.
+pub fn lane_size(ty: &Type) -> usize {
+    if matches!(ty, Type::View(..)) { size_of::<Row>() } else { ty.size() }
+}
+
+pub struct Frame<'a> {
+    pub work: Work<'a>,
+    /// By value: the inputs, then each step's lanes.
+    pub pointers: Pointers,
+    pub scratch: Scratch,
+    first_lanes: SmallVec<[usize; 4]>,
+    grid: Grid,
+    _wholes: Vec<Whole<'a>>,
+}
+
+impl<'a> Frame<'a> {
+    /// With scratch for `capacity` positions. Constants fill theirs once and for all.
+    pub fn new(work: Work<'a>, capacity: usize) -> Result<Self> {
+        let (fusion, operands) = (work.job.fusion, work.job.operands);
+        let results = fusion.steps.iter().flat_map(|step| &step.kernel.results);
+        let types = fusion.inputs.iter().map(Input::element).chain(results);
+        let scratch = Scratch::new(types.map(|ty| lane_size(ty) * capacity))?;
+        let first_lanes = fusion
+            .steps
+            .iter()
+            .scan(operands.len(), |next, step| Some(std::mem::replace(next, *next + step.kernel.results.len())));
+
+        let (mut pointers, mut grid) = (scratch.lanes.clone(), Grid { shape: [1; 3], radius: [0; 3] });
+        let mut wholes = Vec::new();
+        for (index, (input, operand)) in fusion.inputs.iter().zip(operands).enumerate() {
+            match input {
+                // SAFETY: the lane has room for `capacity` of these.
+                Input::Constant(ty) => unsafe {
+                    strided::copy(pointers[index], 1, operand.bytes.as_ptr(), 0, ty.size(), capacity)
+                },
+                Input::View(..) => wholes.push(Whole { operand, input: index, radius: &[] }),
+                Input::Window(_, radius) => {
+                    wholes.push(Whole { operand, input: index, radius });
+                    for (axis, (length, radius)) in (3 - radius.len()..).zip(operand.shape.iter().zip(*radius)) {
+                        (grid.shape[axis], grid.radius[axis]) = (*length, grid.radius[axis].max(*radius));
+                    }
+                }
+                Input::Array(_) | Input::Position | Input::Rows(_) => {}
+            }
+        }
+        wholes.iter().for_each(|whole| pointers[whole.input] = std::ptr::from_ref(whole).cast_mut().cast());
+        Ok(Self { work, pointers, scratch, first_lanes: first_lanes.collect(), grid, _wholes: wholes })
+    }
+
+    pub fn value(&self, source: Source) -> usize {
+        match source {
+            Source::Input(input) => input,
+            Source::Step { step, lane } => self.first_lanes[step] + lane,
+        }
+    }
+
+    pub fn arguments(&self, step: usize) -> Pointers {
+        self.work.job.fusion.steps[step].arguments.iter().map(|source| self.pointers[self.value(*source)]).collect()
+    }
+
+    pub fn results(&self, step: usize) -> &[*mut u8] {
+        &self.pointers[self.first_lanes[step]..][..self.work.job.fusion.steps[step].kernel.results.len()]
+    }
+
+    /// # Safety
+    /// `run` is the step's own, and its argument and result lanes hold `length` values.
+    pub unsafe fn call(&self, step: usize, run: BlockFn, first: usize, length: usize) {
+        let arguments = self.arguments(step);
+        // SAFETY: the caller's promise.
+        unsafe {
+            run(&Block {
+                arguments: as_arguments(&arguments),
+                results: self.results(step),
+                first,
+                length,
+                grid: &self.grid,
+            })
+        }
+    }
+
+    /// The bytes that an output takes at each position.
+    pub fn output_size(work: Work, output: Source) -> usize {
+        match work.job.fusion.type_of(output) {
+            Type::View(element, _) => element.size() * work.job.row_shape(output).iter().product::<usize>(),
+            value => value.size(),
+        }
+    }
+
+    /// Copies an output's `length` values to where they belong, unless they were computed there.
+    ///
+    /// # Safety
+    /// They have been computed, and `to` has room for them.
+    pub unsafe fn deliver(&self, output: Source, to: *mut u8, length: usize) {
+        let (job, from) = (self.work.job, self.pointers[self.value(output)]);
+        let size = Self::output_size(self.work, output);
+        match job.fusion.type_of(output) {
+            _ if from == to || size == 0 => {}
+            Type::View(element, rank) => {
+                // SAFETY: the lane of a view holds rows.
+                let (rows, shape) =
+                    (unsafe { std::slice::from_raw_parts(from.cast::<Row>(), length) }, job.row_shape(output));
+                let strides = |input: usize| &job.operands[input].strides[job.operands[input].strides.len() - rank..];
+                let dense = job.fusion.view_sources(output).all(|input| is_dense(shape, strides(input)));
+                for (index, row) in rows.iter().enumerate() {
+                    let to = to.wrapping_add(index * size);
+                    if dense {
+                        rows.get(index + ROWS_AHEAD).into_iter().for_each(|row| prefetch(row.data, size));
+                        // SAFETY: a view's indices were checked, so the row is inside its array.
+                        unsafe { to.copy_from_nonoverlapping(row.data, size) };
+                    } else {
+                        // SAFETY: as above.
+                        unsafe {
+                            strided::gather(
+                                to,
+                                row.data,
+                                element.size(),
+                                (shape, strides(row.input)),
+                                0,
+                                size / element.size(),
+                            )
+                        };
+                    }
+                }
+            }
+            // SAFETY: the caller's promise.
+            _ => unsafe { to.copy_from_nonoverlapping(from, size * length) },
+        }
+    }
+}
+
+/// Rows lie far apart, so the processor cannot guess the next ones.
+const ROWS_AHEAD: usize = 8;
+
+/// Asks for the start of a row. The processor's own prefetcher takes over on a long one.
+#[cfg(target_arch = "x86_64")]
+fn prefetch(row: *const u8, bytes: usize) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    for offset in (0..bytes.min(512) + CACHE_LINE - 1).step_by(CACHE_LINE) {
+        // SAFETY: a prefetch reads nothing, and never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(row.wrapping_add(offset).cast()) };
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn prefetch(_: *const u8, _: usize) {}

@@ -1,0 +1,115 @@
+//! The CPU path, and the host reference. Both call the user's function as rustc built it.
+//!
+//! Arrays are reached through raw pointers here, with their types erased. What makes that sound:
+//! - A job's operands describe live arrays of the types that its fusion names, and the borrows in
+//!   an `Expr` keep anything else from writing to them.
+//! - Its outputs are dense arrays over its domain, and each position is written by one thread.
+//! - An output aliases an input only where that input is read at the position being written.
+
+mod blocks;
+pub mod entry;
+mod frame;
+pub mod lanes;
+mod map;
+mod pairwise;
+mod plain;
+mod reduce;
+mod strided;
+mod threads;
+pub mod unwind;
+
+use kernelsmith_codegen::fusion::{Job, Pattern};
+use rustc_hash::FxHashMap;
+
+use crate::data::host_memory::HostMemory;
+use crate::data::layout::{Layout, Status};
+use crate::fault::{Context, Report};
+use crate::plan::{Backend, Launch, Moment};
+use crate::registry::Registered;
+use crate::{Error, Result};
+
+/// A job, with the functions that compute it.
+#[derive(Clone, Copy)]
+struct Work<'a> {
+    job: &'a Job<'a>,
+    functions: &'a [&'static Registered],
+}
+
+/// Why a pass did not finish.
+enum Stopped {
+    Fault(Report),
+    Other(Box<Error>),
+}
+
+impl From<Error> for Stopped {
+    fn from(error: Error) -> Self {
+        Self::Other(Box::new(error))
+    }
+}
+
+impl From<Report> for Stopped {
+    fn from(report: Report) -> Self {
+        Self::Fault(report)
+    }
+}
+
+type Outcome<T = ()> = Result<T, Stopped>;
+
+fn conclude(outcome: Outcome, job: &Job, moment: Moment) -> Result<()> {
+    outcome.map_err(|stopped| match stopped {
+        Stopped::Fault(report) => Context::new(job).error(report, moment.step),
+        Stopped::Other(error) => *error,
+    })
+}
+
+/// Vectorised blocks on all cores.
+pub struct Cpu;
+
+impl Backend for Cpu {
+    fn launch(&mut self, launch: &Launch, job: &Job, moment: Moment) -> Result<()> {
+        let work = Work { job, functions: &launch.functions };
+        let outcome = match job.fusion.pattern {
+            Pattern::Map | Pattern::Stencil | Pattern::Gather => map::run(work),
+            Pattern::Reduce(_) => reduce::run(work),
+            Pattern::Pairwise => pairwise::run(work),
+        };
+        conclude(outcome, job, moment)
+    }
+}
+
+/// One position at a time, on one thread.
+pub struct Reference {
+    /// Of the storages that are on a GPU, by their address there.
+    copies: FxHashMap<u64, HostMemory>,
+}
+
+impl Reference {
+    pub fn new(arrays: &[&Layout]) -> Result<Self> {
+        let mut copies = FxHashMap::default();
+        for Layout { storage, status, .. } in arrays {
+            Status::known_good(status)?;
+            if let Some(gpu) =
+                storage.device.gpu().filter(|_| storage.bytes == 0 || !copies.contains_key(&storage.address))
+            {
+                let copy = HostMemory::new(storage.bytes)?;
+                // SAFETY: the copy is as large as the storage.
+                unsafe { gpu.read(storage.address, copy.pointer(), storage.bytes, status)? };
+                copies.insert(storage.address, copy);
+            }
+        }
+        Ok(Self { copies })
+    }
+}
+
+impl Backend for Reference {
+    fn locate(&mut self, layout: &Layout) -> Result<u64> {
+        Ok(self
+            .copies
+            .get(&layout.storage.address)
+            .map_or(layout.address(), |copy| layout.address_from(copy.pointer() as u64)))
+    }
+
+    fn launch(&mut self, launch: &Launch, job: &Job, moment: Moment) -> Result<()> {
+        conclude(plain::run(Work { job, functions: &launch.functions }), job, moment)
+    }
+}

@@ -1,0 +1,103 @@
+//! Pairwise folds. Each runs in order along its rows, so the vectors go across the rows of y.
+
+use std::ops::Range;
+
+use kernelsmith_codegen::fusion::{Operand, Source};
+
+use super::blocks::{BLOCK, Blocks, Walk};
+use super::entry::{Fast, TILE_ROWS, Tile};
+use super::frame::Scratch;
+use super::threads::share;
+use super::unwind::catch;
+use super::{Outcome, Work, plain, strided};
+
+/// The panels of y that one task reuses. They stay in the second-level cache.
+const PANEL_BYTES: usize = 128 << 10;
+/// The rows of x in a task: enough to pay for packing its panels.
+const TASK_ROWS: usize = 64 * TILE_ROWS;
+
+struct Rows<'a> {
+    operand: &'a Operand<'a>,
+    size: usize,
+}
+
+impl Rows<'_> {
+    /// Past the last row, that row stands in. It faults only if it would anyway.
+    fn row(&self, index: usize) -> *const u8 {
+        let offset = index.min(self.operand.shape[0] - 1) as isize * self.operand.strides[0];
+        (self.operand.address as *const u8).wrapping_offset(offset * self.size as isize)
+    }
+}
+
+pub fn run(work: Work) -> Outcome {
+    let (job, step) = (work.job, &work.job.fusion.steps[0]);
+    let Fast::Pairwise { tile: fold, panel_width } = work.functions[0].host.fast else {
+        unreachable!("a fold comes first")
+    };
+    let [x, y] = [2, 1].map(|from_end| match step.arguments[step.arguments.len() - from_end] {
+        Source::Input(input) => Rows { operand: &job.operands[input], size: job.fusion.inputs[input].element().size() },
+        Source::Step { .. } => unreachable!("rows are stored"),
+    });
+    let (height, width, depth) = (job.domain[0], job.domain[1], x.operand.shape[1]);
+    let panel_bytes = panel_width * depth * y.size;
+    let breadth =
+        (PANEL_BYTES / panel_bytes.max(1)).clamp(1, BLOCK / panel_width).min(width.div_ceil(panel_width)) * panel_width;
+    let bands = height.div_ceil(TASK_ROWS);
+    let sizes: Vec<_> = step.kernel.results.iter().map(|ty| ty.size()).collect();
+    let walk = Walk::new(work, 0..2);
+
+    share(bands * width.div_ceil(breadth), job.count().saturating_mul(depth + 16), &|tasks| {
+        let mut blocks = Blocks::new(work, &walk, breadth)?;
+        let packed = Scratch::new([breadth * depth * y.size].into_iter())?;
+        let results = Scratch::new(sizes.iter().map(|size| size * TILE_ROWS * breadth))?;
+        let mut packed_from = None;
+        while let Some(task) = tasks.claim() {
+            let (left, top) = (task / bands * breadth, task % bands * TASK_ROWS);
+            let columns = left..width.min(left + breadth);
+            let panel_count = columns.len().div_ceil(panel_width);
+            if packed_from.replace(left) != Some(left) {
+                for column in 0..panel_count * panel_width {
+                    let to = packed.lanes[0]
+                        .wrapping_add(column / panel_width * panel_bytes + column % panel_width * y.size);
+                    // SAFETY: the row has `depth` elements, and so has this column of its panel.
+                    unsafe {
+                        strided::copy(to, panel_width, y.row(left + column), y.operand.strides[1], y.size, depth)
+                    };
+                }
+            }
+            let positions = |row: usize| -> Range<usize> { row * width + columns.start..row * width + columns.end };
+            let mut band = |first: usize| {
+                let rows = first..height.min(first + TILE_ROWS);
+                let x_rows = std::array::from_fn(|row| x.row(first + row));
+                let tile = Tile {
+                    x_rows,
+                    x_stride: x.operand.strides[1],
+                    panels: packed.lanes[0],
+                    panel_count,
+                    depth,
+                    results: &results.lanes,
+                };
+                // SAFETY: the rows and panels are `depth` long, and the results have room for the widest tile.
+                catch(|| unsafe { fold(&tile) })
+                    .map_err(|panic| plain::replay(work, rows.clone().map(positions), &panic))?;
+                for row in rows {
+                    for (lane, (start, size)) in results.lanes.iter().zip(&sizes).enumerate() {
+                        let value = blocks.frame.value(Source::Step { step: 0, lane });
+                        blocks.frame.pointers[value] =
+                            start.wrapping_add((row - first) * panel_count * panel_width * size);
+                    }
+                    let targets = blocks.outputs_at(positions(row).start);
+                    // SAFETY: the outputs cover the domain, and no other task has these positions.
+                    unsafe { blocks.run(positions(row), &targets) }
+                        .map_err(|failed| plain::replay(work, [failed.positions], &failed.panic))?;
+                }
+                Ok(())
+            };
+            // Tasks are not in row-major order, so a later one may hold a lower fault.
+            if let Err(stopped) = (top..height.min(top + TASK_ROWS)).step_by(TILE_ROWS).try_for_each(&mut band) {
+                tasks.note(stopped);
+            }
+        }
+        Ok(())
+    })
+}

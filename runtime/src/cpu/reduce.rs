@@ -1,0 +1,218 @@
+//! Reductions. Every level of the tree is a loop over dense lanes, so each vectorises as it stands.
+
+use std::ops::Range;
+
+use kernelsmith_codegen::geometry::Sequences;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::blocks::{BLOCK, Blocks, Walk, work_per_position};
+use super::entry::{Block, BlockFn, Fast, Grid};
+use super::frame::{Frame, Pointers, Scratch, as_arguments};
+use super::threads::{PARALLEL_WORK, Tasks, share};
+use super::unwind::{Panic, catch};
+use super::{Outcome, Work, plain};
+use crate::Result;
+
+const TILE: usize = Sequences::TILE;
+type Caught<T = ()> = Result<T, Box<Panic>>;
+
+struct Tree<'a> {
+    work: Work<'a>,
+    sequences: Sequences,
+    sizes: SmallVec<[usize; 4]>,
+    pairs: BlockFn,
+    eights: BlockFn,
+    /// For each lane, a row of all outputs for each tile.
+    partials: SmallVec<[u64; 4]>,
+}
+
+pub fn run(work: Work) -> Outcome {
+    let (job, sequences) = (work.job, Sequences::new(work.job.domain, work.job.axis));
+    let Some(Fast::Combine { pairs, eights }) = work.functions.last().map(|function| function.host.fast) else {
+        unreachable!()
+    };
+    let sizes = job.fusion.outputs.iter().map(|output| Frame::output_size(work, *output)).collect();
+    let mut tree = Tree { work, sequences, sizes, pairs, eights, partials: job.outputs.into() };
+    let partials = (sequences.tiles() > 1).then(|| tree.scratch(sequences.tiles() * sequences.count())).transpose()?;
+    if let Some(partials) = &partials {
+        tree.partials = partials.lanes.iter().map(|lane| *lane as u64).collect();
+    }
+
+    // Vectorise along each sequence if it is long and dense or there are few, and otherwise across them.
+    let along = sequences.count() < 16 || (sequences.inner == 1 && sequences.length >= 64);
+    let others = (0..job.domain.len()).filter(|axis| Some(*axis) != job.axis);
+    let (before, after) = if along { (None, job.axis) } else { (job.axis, None) };
+    let walk = Walk::new(work, before.into_iter().chain(others).chain(after));
+    let each = work_per_position(work).max(1);
+    let width = if along {
+        1
+    } else {
+        (sequences.count() * sequences.tiles())
+            .div_ceil(2 * rayon::current_num_threads())
+            .clamp(64, BLOCK)
+            .min(sequences.count())
+    };
+    let units = sequences.count().div_ceil(width) * sequences.tiles();
+    let span = (PARALLEL_WORK / 2 / each / (width * sequences.length.min(TILE))).max(1);
+
+    let panicked = Mutex::new(None);
+    share(units.div_ceil(span), job.count().saturating_mul(each), &|tasks| {
+        if let Err(panic) = tree.fold_units(&walk, tasks, span, units, width)? {
+            *panicked.lock() = Some(panic);
+            while tasks.claim().is_some() {}
+        }
+        Ok(())
+    })?;
+    let outcome = panicked.into_inner().map_or_else(|| catch(|| tree.combine_tiles()), Err);
+    // Nothing that a reduction reads has changed, so the reference can find the fault from the start.
+    outcome.map_err(|panic| plain::replay(work, [], &panic))
+}
+
+impl Tree<'_> {
+    fn scratch(&self, values: usize) -> Result<Scratch> {
+        Scratch::new(self.sizes.iter().map(|size| size * values))
+    }
+
+    fn advanced(&self, lanes: &[*mut u8], values: usize) -> Pointers {
+        lanes.iter().zip(&self.sizes).map(|(lane, size)| lane.wrapping_add(values * size)).collect()
+    }
+
+    fn partials_at(&self, tile: usize, output: usize) -> Pointers {
+        self.advanced(
+            &self.partials.iter().map(|lane| *lane as *mut u8).collect::<Pointers>(),
+            tile * self.sequences.count() + output,
+        )
+    }
+
+    unsafe fn copy(&self, to: &[*mut u8], from: &[*mut u8], values: usize) {
+        for ((to, from), size) in to.iter().zip(from).zip(&self.sizes).filter(|((to, from), _)| to != from) {
+            // SAFETY: the caller's promise that both hold this many.
+            unsafe { to.copy_from_nonoverlapping(*from, values * size) };
+        }
+    }
+
+    unsafe fn apply(&self, run: BlockFn, parts: impl Iterator<Item = Pointers>, results: &[*mut u8], length: usize) {
+        let arguments: Pointers = parts.flatten().collect();
+        // SAFETY: the caller's promise that every part holds `length` values.
+        unsafe {
+            run(&Block { arguments: as_arguments(&arguments), results, first: 0, length, grid: &Grid::default() })
+        }
+    }
+
+    /// A unit is one tile of `width` neighbouring outputs.
+    fn fold_units(&self, walk: &Walk, tasks: &Tasks, span: usize, units: usize, width: usize) -> Result<Caught> {
+        let Sequences { length, .. } = self.sequences;
+        let longest = if width == 1 { length.min(TILE) } else { width };
+        let levels = if width == 1 { 2 } else { 2 * length.min(TILE).next_power_of_two().ilog2() as usize };
+        let (mut blocks, scratch) = (Blocks::new(self.work, walk, longest)?, self.scratch(levels * longest)?);
+        let mut folder = Folder { tree: self, blocks: &mut blocks, scratch: &scratch.lanes, longest };
+        let mut fold = |unit: usize| {
+            let (output, tile) = (unit / self.sequences.tiles() * width, unit % self.sequences.tiles());
+            let (elements, target) = (tile * TILE..length.min((tile + 1) * TILE), self.partials_at(tile, output));
+            let width_here = width.min(self.sequences.count() - output);
+            // SAFETY: these elements of these outputs are in the domain, and only this unit writes their partials.
+            unsafe {
+                let result = if width == 1 {
+                    folder.along(output * length + elements.start..output * length + elements.end)?
+                } else {
+                    folder.across(elements, 1, output..output + width_here, &target)?
+                };
+                self.copy(&target, &result, width_here);
+            }
+            Ok(())
+        };
+        let claimed = std::iter::from_fn(|| tasks.claim()).flat_map(|task| task * span..units.min((task + 1) * span));
+        Ok(catch(|| claimed.into_iter().try_for_each(&mut fold)).and_then(|outcome| outcome))
+    }
+
+    fn combine_tiles(&self) {
+        let (tiles, count) = (self.sequences.tiles(), self.sequences.count());
+        for gap in (0..tiles.next_power_of_two().ilog2()).map(|level| 1 << level) {
+            for left in (0..tiles - gap).step_by(2 * gap) {
+                let parts = [left, left + gap].map(|tile| self.partials_at(tile, 0));
+                // SAFETY: each row of partials holds every output.
+                unsafe { self.apply(self.pairs, parts.iter().cloned(), &parts[0], count) };
+            }
+        }
+        let outputs: Pointers = self.work.job.outputs.iter().map(|address| *address as *mut u8).collect();
+        // SAFETY: as above.
+        unsafe { self.copy(&outputs, &self.partials_at(0, 0), count) };
+    }
+}
+
+struct Folder<'a, 'b> {
+    tree: &'a Tree<'a>,
+    blocks: &'a mut Blocks<'b>,
+    /// Buffers of `longest` values each.
+    scratch: &'a [*mut u8],
+    longest: usize,
+}
+
+impl Folder<'_, '_> {
+    fn buffer(&self, number: usize) -> Pointers {
+        self.tree.advanced(self.scratch, number * self.longest)
+    }
+
+    /// The values at these positions: where they are, or else computed into `spare`.
+    unsafe fn values(&mut self, positions: Range<usize>, spare: &[*mut u8]) -> Caught<Pointers> {
+        if let Some(ready) = self.blocks.ready(positions.start, positions.len()) {
+            return Ok(ready);
+        }
+        // SAFETY: the caller's promise that the positions are in the domain, and that `spare` has room.
+        unsafe { self.blocks.run(positions, spare) }.map(|()| spare.into()).map_err(|failed| failed.panic)
+    }
+
+    /// Folds one tile by halves, back and forth between two buffers.
+    unsafe fn along(&mut self, positions: Range<usize>) -> Caught<Pointers> {
+        let (tree, mut length, mut side) = (self.tree, positions.len(), 0);
+        // SAFETY: a tile is at most `longest` long, and each level writes fewer values than it reads.
+        unsafe {
+            let mut values = self.values(positions, &self.buffer(0))?;
+            while length > 1 {
+                side = 1 - side;
+                let (next, half) = (self.buffer(side), length.next_power_of_two() / 2);
+                if length == 2 * half && length >= 8 {
+                    length /= 8;
+                    tree.apply(tree.eights, (0..8).map(|part| tree.advanced(&values, part * length)), &next, length);
+                } else {
+                    let paired = length - half;
+                    tree.apply(
+                        tree.pairs,
+                        [0, half].into_iter().map(|start| tree.advanced(&values, start)),
+                        &next,
+                        paired,
+                    );
+                    tree.copy(&tree.advanced(&next, paired), &tree.advanced(&values, paired), half - paired);
+                    length = half;
+                }
+                values = next;
+            }
+            Ok(values)
+        }
+    }
+
+    /// Folds every `gap`-th of these elements, for many outputs at once. Folding by halves ends by
+    /// combining the even elements' result with the odd ones', which makes it a recursion.
+    unsafe fn across(
+        &mut self,
+        elements: Range<usize>,
+        gap: usize,
+        outputs: Range<usize>,
+        spare: &[*mut u8],
+    ) -> Caught<Pointers> {
+        let row = elements.start * self.tree.sequences.count();
+        // SAFETY: each level has two buffers of its own, as wide as the outputs.
+        unsafe {
+            if elements.len() <= gap {
+                return self.values(row + outputs.start..row + outputs.end, spare);
+            }
+            let level = 2 * gap.ilog2() as usize;
+            let even = self.across(elements.clone(), 2 * gap, outputs.clone(), &self.buffer(level))?;
+            let odd =
+                self.across(elements.start + gap..elements.end, 2 * gap, outputs.clone(), &self.buffer(level + 1))?;
+            self.tree.apply(self.tree.pairs, [even, odd].into_iter(), spare, outputs.len());
+        }
+        Ok(spare.into())
+    }
+}

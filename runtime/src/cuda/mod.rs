@@ -1,0 +1,128 @@
+//! The GPU path: compiles passes, queues them on one stream, and collects their faults.
+
+mod cache;
+mod driver;
+mod faults;
+mod modules;
+mod nvrtc;
+
+use std::sync::Arc;
+
+use kernelsmith_codegen::Unsupported;
+use kernelsmith_codegen::fusion::{Fusion, Job};
+use kernelsmith_codegen::schedule::{Configuration, Limits};
+use parking_lot::Mutex;
+
+pub use driver::{DeviceMemory, Driver};
+pub use faults::Pending;
+
+use crate::data::layout::Status;
+use crate::plan::{Backend, Launch, Moment};
+use crate::{Error, Result, Statistics};
+use faults::{Ledger, Run};
+use modules::Modules;
+
+pub struct Gpu {
+    driver: Arc<Driver>,
+    /// Held for a whole run, so that its launches are together on the stream.
+    state: Mutex<State>,
+}
+
+struct State {
+    modules: Modules,
+    ledger: Ledger,
+    /// For reductions' partial results. One serves them all, since the stream runs in order.
+    scratch: DeviceMemory,
+    launches: u64,
+}
+
+pub fn unsupported(fusion: &Fusion, reason: Unsupported) -> Error {
+    Error::unsupported(fusion.kernels().last().map_or("a copy", |kernel| kernel.name()), reason)
+}
+
+impl Gpu {
+    pub fn open(ordinal: usize) -> Result<Self> {
+        let driver = Arc::new(Driver::open(ordinal)?);
+        let state = State {
+            modules: Modules::new(&driver)?,
+            ledger: Ledger::new(&driver)?,
+            scratch: driver.allocate(0)?,
+            launches: 0,
+        };
+        Ok(Self { driver, state: Mutex::new(state) })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.driver.name
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.driver.limits
+    }
+
+    pub fn driver(&self) -> &Arc<Driver> {
+        &self.driver
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let state = self.state.lock();
+        Statistics { compiles: state.modules.compiles, disk_hits: state.modules.disk_hits, launches: state.launches }
+    }
+
+    /// Queues one run's launches, and gives the status of what they write.
+    pub fn queue<'a>(
+        &self,
+        inputs: impl Iterator<Item = &'a Status>,
+        can_fail: bool,
+        launch_all: impl FnOnce(&mut dyn Backend) -> Result<()>,
+    ) -> Result<Status> {
+        let state = &mut *self.state.lock();
+        let run = state.ledger.begin(inputs, can_fail)?;
+        let mut queue = Queue { driver: &self.driver, state, run };
+        let outcome = launch_all(&mut queue);
+        let status = queue.state.ledger.end(queue.run, outcome.is_ok());
+        outcome.map(|()| status)
+    }
+
+    /// Copies to the host, and learns in the same wait whether the bytes are good.
+    ///
+    /// # Safety
+    /// `to` has room for `bytes`.
+    pub unsafe fn read(&self, from: u64, to: *mut u8, bytes: usize, status: &Status) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.driver.download(to, from, bytes)? };
+        match status {
+            Status::Pending(pending) => self.state.lock().ledger.wait_for(pending),
+            _ => self.driver.synchronize(),
+        }
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        self.state.lock().ledger.wait_for_all()
+    }
+}
+
+struct Queue<'a> {
+    driver: &'a Arc<Driver>,
+    state: &'a mut State,
+    run: Run,
+}
+
+impl Backend for Queue<'_> {
+    fn launch(&mut self, _: &Launch, job: &Job, moment: Moment) -> Result<()> {
+        let State { modules, ledger, scratch, launches: launched } = self.state;
+        let mut configuration =
+            Configuration::new(job, self.driver.limits).map_err(|reason| unsupported(job.fusion, reason))?;
+        let module = modules.get(job, &configuration)?;
+        if configuration.scratch_bytes > scratch.bytes() {
+            *scratch = self.driver.allocate(configuration.scratch_bytes.next_power_of_two())?;
+        }
+        let launches = configuration.launches.clone();
+        let argument = configuration.argument(scratch.address(), ledger.log(&mut self.run, job, moment));
+        for launch in launches {
+            module.launch(launch, argument)?;
+            *launched += 1;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! Finds the module for a pass: in memory, on disk, or by compiling it.
+
+use std::sync::Arc;
+
+use kernelsmith_codegen::fusion::{Fusion, Job};
+use kernelsmith_codegen::schedule::{self, Configuration, Variant};
+use rustc_hash::FxHashMap;
+
+use super::cache::{self, Cache};
+use super::driver::{Driver, Module};
+use super::nvrtc::Compiler;
+use super::unsupported;
+use crate::Result;
+
+pub struct Modules {
+    driver: Arc<Driver>,
+    compiler: Compiler,
+    cache: Option<Cache>,
+    loaded: Vec<Module>,
+    known: FxHashMap<Fusion, Vec<(Variant, usize)>>,
+    pub compiles: u64,
+    pub disk_hits: u64,
+}
+
+impl Modules {
+    pub fn new(driver: &Arc<Driver>) -> Result<Self> {
+        Ok(Self {
+            driver: driver.clone(),
+            compiler: Compiler::new(driver.architecture, driver.version)?,
+            cache: Cache::from_environment(),
+            loaded: Vec::new(),
+            known: FxHashMap::default(),
+            compiles: 0,
+            disk_hits: 0,
+        })
+    }
+
+    pub fn get(&mut self, job: &Job, configuration: &Configuration) -> Result<&Module> {
+        let variant = &configuration.variant;
+        if let Some((_, index)) =
+            self.known.get(job.fusion).and_then(|variants| variants.iter().find(|(known, _)| known == variant))
+        {
+            return Ok(&self.loaded[*index]);
+        }
+        let module = self.load(job, configuration)?;
+        self.known.entry(job.fusion.clone()).or_default().push((variant.clone(), self.loaded.len()));
+        Ok(self.loaded.push_mut(module))
+    }
+
+    fn load(&mut self, job: &Job, configuration: &Configuration) -> Result<Module> {
+        let source = schedule::source(job, self.driver.limits).map_err(|reason| unsupported(job.fusion, reason))?;
+        let (key, entries) = (cache::key(&self.compiler, &source), schedule::entry_names(job.fusion));
+        let binary = if let Some(binary) = self.cache.as_ref().and_then(|cache| cache.get(&key)) {
+            self.disk_hits += 1;
+            binary
+        } else {
+            let binary = self.compiler.compile(&entries[0], &source)?;
+            self.compiles += 1;
+            let _ = self.cache.as_ref().map(|cache| cache.put(&key, &binary));
+            binary
+        };
+        self.driver.load(&binary.cubin, &binary.ptx, &entries, configuration.launches[0].shared_bytes)
+    }
+}

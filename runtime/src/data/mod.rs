@@ -1,0 +1,9 @@
+//! Arrays, their elements and their memory.
+
+pub mod array;
+pub mod bytes;
+pub mod element;
+pub mod host_memory;
+pub mod layout;
+pub mod storage;
+pub mod value;

@@ -1,0 +1,120 @@
+//! What can go wrong.
+
+use std::sync::Arc;
+
+use crate::Fault;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. The device stays usable after any of these, unless its driver says otherwise.
+#[derive(Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A kernel did something that panics in Rust.
+    #[error(transparent)]
+    Fault(Arc<Fault>),
+
+    /// Shapes, ranks or axes do not fit the operation.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Shape {
+        /// What does not fit, with the shapes in it.
+        message: String,
+        /// The shapes involved.
+        shapes: Vec<Vec<usize>>,
+    },
+
+    /// Arrays of two devices met in one expression.
+    #[error(
+        "arrays from two devices cannot be mixed: {first} and {second}; make them with clones of one `Device`, or move one with `to_device`"
+    )]
+    #[non_exhaustive]
+    MixedDevices {
+        /// The first device's name.
+        first: String,
+        /// The second device's name.
+        second: String,
+    },
+
+    /// A kernel is past one of the stated limits, or used in a way that has no meaning.
+    #[error("cannot run `{kernel}`: {reason}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// The function's name.
+        kernel: String,
+        /// What is wrong, and what to do instead.
+        reason: String,
+    },
+
+    /// An allocation failed.
+    #[error("out of memory on {device}: asked for {bytes} bytes")]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The device's name.
+        device: String,
+        /// The size asked for.
+        bytes: usize,
+    },
+
+    /// There is no usable driver, NVRTC or card.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Unavailable {
+        /// What is missing, and how to get it.
+        reason: String,
+    },
+
+    /// NVRTC refused generated source.
+    #[error("NVRTC could not compile `{kernel}`:\n{log}")]
+    #[non_exhaustive]
+    Compile {
+        /// The kernel's name.
+        kernel: String,
+        /// The compiler's messages.
+        log: String,
+    },
+
+    /// A call into the CUDA driver failed.
+    #[error("the CUDA driver failed to {action}: {name}")]
+    #[non_exhaustive]
+    Driver {
+        /// What was being done.
+        action: &'static str,
+        /// The driver's name for the error.
+        name: String,
+    },
+
+    /// `check` found a value that differs from the host reference.
+    #[error(
+        "result {result} differs from the host reference at {position:?}: the device gave {found}, and the reference {expected}"
+    )]
+    #[non_exhaustive]
+    Mismatch {
+        /// Which member of a tuple of results, counting from 0.
+        result: usize,
+        /// The first position that differs.
+        position: Vec<usize>,
+        /// The device's value.
+        found: String,
+        /// The reference's value.
+        expected: String,
+    },
+}
+
+/// `main` and `unwrap` print this form, so it is the message too.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}
+
+impl Error {
+    pub(crate) fn shape(message: String, shapes: &[&[usize]]) -> Self {
+        Self::Shape { message, shapes: shapes.iter().map(|shape| shape.to_vec()).collect() }
+    }
+
+    pub(crate) fn unsupported(kernel: &str, reason: impl ToString) -> Self {
+        Self::Unsupported { kernel: kernel.into(), reason: reason.to_string() }
+    }
+}

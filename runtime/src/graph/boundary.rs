@@ -1,0 +1,115 @@
+//! What a stencil sees beyond the edges of an array.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use kernelsmith_codegen::fusion::Edge;
+use smallvec::SmallVec;
+
+use super::node::Lane;
+use crate::data::bytes::Bytes;
+use crate::{Element, Error, Expr, Result};
+
+/// How an axis continues past one of its ends. Each rule holds however far out a stencil reads.
+///
+/// Beyond two constant edges at once, the later axis gives the value, as in `numpy.pad`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Boundary<T> {
+    /// `vv|abcd|vv`. NumPy's and SciPy's `constant`.
+    Constant(T),
+    /// `aa|abcd|dd`. NumPy's `edge`, SciPy's `nearest`.
+    Clamp,
+    /// `cd|abcd|ab`. NumPy's and SciPy's `wrap`.
+    Wrap,
+    /// `ba|abcd|dc`. NumPy's `symmetric`, SciPy's `reflect`.
+    ReflectHalf,
+    /// `cb|abcd|cb`. NumPy's `reflect`, SciPy's `mirror`.
+    ReflectWhole,
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// One [`Boundary`] for all edges, an array with one for each axis, or an array with a
+/// `(low, high)` pair for each axis.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not give boundaries for an array of `{T}`",
+    label = "expected a `Boundary<{T}>`, or an array with one or a pair for each axis"
+)]
+pub trait Boundaries<T>: sealed::Sealed {
+    /// The low and high side of each axis. Its length may differ from `rank`.
+    #[doc(hidden)]
+    fn sides(&self, rank: usize) -> Vec<[Boundary<T>; 2]>;
+}
+
+impl<T> sealed::Sealed for Boundary<T> {}
+impl<T: Copy> Boundaries<T> for Boundary<T> {
+    fn sides(&self, rank: usize) -> Vec<[Self; 2]> {
+        vec![[*self; 2]; rank]
+    }
+}
+
+impl<T, const N: usize> sealed::Sealed for [Boundary<T>; N] {}
+impl<T: Copy, const N: usize> Boundaries<T> for [Boundary<T>; N] {
+    fn sides(&self, _: usize) -> Vec<[Boundary<T>; 2]> {
+        self.map(|both| [both; 2]).into()
+    }
+}
+
+impl<T, const N: usize> sealed::Sealed for [(Boundary<T>, Boundary<T>); N] {}
+impl<T: Copy, const N: usize> Boundaries<T> for [(Boundary<T>, Boundary<T>); N] {
+    fn sides(&self, _: usize) -> Vec<[Boundary<T>; 2]> {
+        self.map(Into::into).into()
+    }
+}
+
+/// Boundaries with their element type erased: the low and then the high side of each axis.
+#[derive(Clone)]
+pub(crate) struct Edges {
+    pub kinds: SmallVec<[Edge; 6]>,
+    pub outside: Bytes,
+}
+
+/// The argument for a stencil's [`Window`](crate::Window) parameter. `window` makes one from an
+/// array, a view or an expression.
+#[derive(Clone)]
+#[must_use]
+pub struct Windows<'a, T> {
+    pub(crate) source: Result<(Lane, Edges)>,
+    borrow: PhantomData<Expr<'a, T>>,
+}
+
+impl<T> fmt::Debug for Windows<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Windows").field(&self.source.as_ref().map(|(lane, edges)| (lane.shape(), &edges.kinds))).finish()
+    }
+}
+
+pub(crate) fn windows<'a, T: Element>(source: Expr<'a, T>, boundaries: &impl Boundaries<T>) -> Windows<'a, T> {
+    let source = source.lanes.and_then(|mut lanes| {
+        let lane = lanes.remove(0);
+        let (shape, sides) = (lane.shape(), boundaries.sides(lane.shape().len()));
+        if sides.len() != shape.len() {
+            return Err(Error::shape(
+                format!("boundaries for {} axes do not fit shape {shape:?}", sides.len()),
+                &[shape],
+            ));
+        }
+        let mut outside = Bytes::zeroed(2 * sides.len() * size_of::<T>());
+        let kind = |(index, boundary): (usize, &Boundary<T>)| match boundary {
+            Boundary::Constant(value) => {
+                outside.set(index, value);
+                Edge::Constant
+            }
+            Boundary::Clamp => Edge::Clamp,
+            Boundary::Wrap => Edge::Wrap,
+            Boundary::ReflectHalf => Edge::ReflectHalf,
+            Boundary::ReflectWhole => Edge::ReflectWhole,
+        };
+        let kinds = sides.as_flattened().iter().enumerate().map(kind).collect();
+        Ok((lane, Edges { kinds, outside }))
+    });
+    Windows { source, borrow: PhantomData }
+}

@@ -1,0 +1,172 @@
+//! Lazy expressions.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::boundary::windows;
+use super::compare::compare;
+use super::node::{LaneList, Node};
+use super::operand::Lanes;
+use crate::data::value::Arrays;
+use crate::{Boundaries, Element, Error, Operand, Result, Target, Value, Windows, plan};
+
+/// Work that has been described, with a `T` at each position. Nothing is computed until it is run.
+///
+/// Passing it to another kernel fuses the two, unless storing it is cheaper than computing it again.
+/// A mistake in describing it, such as shapes that do not broadcast, is returned when it is used.
+#[must_use = "nothing is computed until `run`, `run_into` or `value` is called"]
+pub struct Expr<'a, T> {
+    pub(crate) lanes: Result<LaneList>,
+    borrow: PhantomData<&'a ()>,
+    value: PhantomData<fn() -> T>,
+}
+
+impl<T> Expr<'_, T> {
+    pub(crate) fn of_lanes(lanes: Result<LaneList>) -> Self {
+        Self { lanes, borrow: PhantomData, value: PhantomData }
+    }
+
+    pub(crate) fn of_node(node: Result<Arc<Node>>) -> Self {
+        Self::of_lanes(node.map(Node::all_lanes))
+    }
+
+    fn borrowed(&self) -> Result<&LaneList> {
+        self.lanes.as_ref().map_err(Error::clone)
+    }
+}
+
+impl<'a, T: Value> Expr<'a, T> {
+    /// Any operand as an expression: to start a chain in a loop, or to run several results in one pass.
+    pub fn new(operand: impl Operand<T> + 'a) -> Self {
+        Self::of_lanes(Lanes::of(operand))
+    }
+
+    /// Computes it into new arrays, on the device of its inputs. On a GPU this only queues the work.
+    ///
+    /// # Errors
+    /// If shapes or devices do not agree, or memory runs out. A [`Fault`](crate::Fault) comes back
+    /// from here or, at the latest, from the first read of the result or of anything computed from it.
+    pub fn run(self) -> Result<T::Arrays> {
+        Ok(T::Arrays::assemble(&mut plan::run(&self.lanes?)?.into_iter()))
+    }
+
+    /// Computes it into existing arrays of the same shape.
+    ///
+    /// # Errors
+    /// As [`Expr::run`]. After a fault, the target reports that fault until it is overwritten.
+    pub fn run_into(self, mut target: impl Target<T>) -> Result<()> {
+        let mut layouts = SmallVec::<[_; 4]>::new();
+        target.layouts(&mut |layout| layouts.push(layout));
+        plan::run_into(&self.lanes?, &mut layouts)
+    }
+
+    /// Computes an expression with one element, and brings that to the host.
+    ///
+    /// # Errors
+    /// As [`Expr::run`], and if there is not exactly one element.
+    pub fn value(self) -> Result<T> {
+        if let Some(shape) =
+            self.borrowed()?.iter().map(|lane| lane.shape()).find(|shape| shape.iter().any(|length| *length != 1))
+        {
+            return Err(Error::shape(
+                format!("`value` needs exactly one element, and the shape is {shape:?}; use `run`"),
+                &[shape],
+            ));
+        }
+        self.run()?.only_value()
+    }
+
+    /// Computes it on the host, by plain loops over your own functions as rustc built them.
+    /// The arrays are on the CPU.
+    ///
+    /// # Errors
+    /// As [`Expr::run`].
+    pub fn reference(&self) -> Result<T::Arrays> {
+        Ok(T::Arrays::assemble(&mut plan::reference(self.borrowed()?)?.into_iter()))
+    }
+
+    /// Runs it on its device, and compares every bit with [`Expr::reference`]. Any NaN equals any other.
+    ///
+    /// # Errors
+    /// As [`Expr::run`], and [`Error::Mismatch`] for the first value that differs.
+    pub fn check(&self) -> Result<()> {
+        compare(self.borrowed()?, None)
+    }
+
+    /// As [`Expr::check`], but a float may be off by `tolerance` times the greater of 1 and the
+    /// reference's magnitude. For kernels that use `powi`, transcendental functions or fast math.
+    ///
+    /// # Errors
+    /// As [`Expr::check`].
+    pub fn check_within(&self, tolerance: f64) -> Result<()> {
+        compare(self.borrowed()?, Some(tolerance))
+    }
+
+    /// Says what running it takes: each pass, what was fused into it, its traffic and its checks.
+    /// The text is for people, and may change.
+    ///
+    /// # Errors
+    /// If shapes or devices do not agree.
+    pub fn explain(&self) -> Result<String> {
+        plan::explain(self.borrowed()?)
+    }
+
+    /// The CUDA C that it compiles to. This needs no GPU: for arrays on the CPU it is an H100's source.
+    ///
+    /// Work that takes several passes gives one module for each, and the whole is still valid CUDA C.
+    ///
+    /// # Errors
+    /// If shapes or devices do not agree, or a GPU could not run it.
+    pub fn cuda_source(&self) -> Result<String> {
+        plan::cuda_source(self.borrowed()?)
+    }
+}
+
+impl<'a, T: Element> Expr<'a, T> {
+    /// The shape of the result.
+    ///
+    /// # Errors
+    /// If shapes or devices do not agree.
+    pub fn shape(&self) -> Result<&[usize]> {
+        Ok(self.borrowed()?[0].shape())
+    }
+
+    /// The neighbourhood of each cell, for a stencil's [`Window`](crate::Window) parameter.
+    pub fn window(&self, boundaries: impl Boundaries<T>) -> Windows<'a, T> {
+        windows(self.clone(), &boundaries)
+    }
+}
+
+macro_rules! tuple {
+    ($(($member:ident $other:ident $index:tt))*) => {
+        impl<'a, $($member: Value),*> Expr<'a, ($($member,)*)> {
+            /// An expression for each member. Used together, they are still computed once.
+            pub fn unzip(mut self) -> ($(Expr<'a, $member>,)*) {
+                let mut take = |count| self.lanes.as_mut().map(|lanes| lanes.drain(..count).collect()).map_err(|error| error.clone());
+                ($(Expr::of_lanes(take($member::LANES)),)*)
+            }
+        }
+    };
+}
+for_tuples!(tuple);
+
+impl<T> Clone for Expr<'_, T> {
+    fn clone(&self) -> Self {
+        Self::of_lanes(self.lanes.clone())
+    }
+}
+
+impl<T> fmt::Debug for Expr<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.lanes {
+            Ok(lanes) => {
+                let lanes: Vec<_> = lanes.iter().map(|lane| format!("{}{:?}", lane.ty(), lane.shape())).collect();
+                write!(f, "Expr({})", lanes.join(", "))
+            }
+            Err(error) => write!(f, "Expr(invalid: {error})"),
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Work that has been described and not yet done.
+
+pub mod boundary;
+pub mod call;
+mod compare;
+pub mod expr;
+pub mod iterate;
+pub mod node;
+pub mod operand;
+pub mod reduction;

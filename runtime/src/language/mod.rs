@@ -1,0 +1,6 @@
+//! What kernels' own code uses.
+
+pub mod describe;
+pub mod permitted;
+pub mod view;
+pub mod window;

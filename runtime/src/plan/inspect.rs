@@ -1,0 +1,125 @@
+//! Describes a plan without running it.
+
+use kernelsmith_codegen::fusion::{Input, Job, Pattern};
+use kernelsmith_codegen::schedule::{self, Limits};
+use kernelsmith_codegen::site::Failure;
+
+use super::execute::rehearse;
+use super::{Backend, Launch, Moment, Plan, Stage};
+use crate::Result;
+use crate::cuda::unsupported;
+use crate::data::layout::Layout;
+use crate::graph::node::Lane;
+
+struct Sources {
+    limits: Limits,
+    on_gpu: bool,
+    modules: Vec<(Vec<String>, String)>,
+}
+
+impl Backend for Sources {
+    /// An array on the CPU is taken to start where a GPU would put it, on a well-aligned address.
+    fn locate(&mut self, layout: &Layout) -> Result<u64> {
+        Ok(if self.on_gpu { layout.address() } else { layout.address_from(0) })
+    }
+
+    fn launch(&mut self, _: &Launch, job: &Job, _: Moment) -> Result<()> {
+        let source = schedule::source(job, self.limits).map_err(|reason| unsupported(job.fusion, reason))?;
+        let module = (schedule::entry_names(job.fusion), source);
+        if !self.modules.contains(&module) {
+            self.modules.push(module);
+        }
+        Ok(())
+    }
+}
+
+pub fn cuda_source(lanes: &[Lane]) -> Result<String> {
+    let plan = Plan::new(lanes)?;
+    let gpu = plan.device.gpu();
+    let mut sources =
+        Sources { limits: gpu.map_or(Limits::H100, |gpu| gpu.limits()), on_gpu: gpu.is_some(), modules: Vec::new() };
+    rehearse(&plan, &mut sources)?;
+    let modules = &sources.modules;
+    Ok(match &modules[..] {
+        [] => "// The result is empty, so nothing is launched.\n".into(),
+        [(_, source)] => source.clone(),
+        _ => {
+            let wrap = |(index, (entries, source)): (usize, &(Vec<String>, String))| {
+                // C linkage ignores namespaces, so two kernels of one name cannot both have it.
+                let clashes =
+                    modules[..index].iter().any(|(earlier, _)| earlier.iter().any(|name| entries.contains(name)));
+                let source = if clashes { source.replace("extern \"C\" ", "") } else { source.clone() };
+                format!("namespace module_{index} {{\n{source}}}  // namespace module_{index}\n")
+            };
+            modules.iter().enumerate().map(wrap).collect::<Vec<_>>().join("\n")
+        }
+    })
+}
+
+pub fn explain(lanes: &[Lane]) -> Result<String> {
+    let plan = Plan::new(lanes)?;
+    let mut text = format!("On {}:\n", plan.device);
+    describe_stages(&plan, &plan.stages, "", &mut text);
+    let temporaries: Vec<_> =
+        plan.stages.iter().flat_map(Stage::outputs).filter(|slot| !plan.results.contains(slot)).collect();
+    let bytes: usize = temporaries.iter().map(|slot| plan.bytes(**slot)).sum();
+    Ok(text + &format!("temporary arrays: {} ({bytes} bytes)\n", temporaries.len()))
+}
+
+fn describe_stages(plan: &Plan, stages: &[Stage], indent: &str, text: &mut String) {
+    for (number, stage) in (1..).zip(stages) {
+        match stage {
+            Stage::Launch(launch) => {
+                *text +=
+                    &format!("{indent}{number}. {}\n", describe_launch(plan, launch).join(&format!("\n{indent}   ")))
+            }
+            Stage::Loop(looped) => {
+                *text += &format!("{indent}{number}. {} steps, each of them:\n", looped.steps);
+                describe_stages(plan, &looped.body, &format!("{indent}   "), text);
+            }
+        }
+    }
+}
+
+fn describe_launch(plan: &Plan, launch: &Launch) -> Vec<String> {
+    let fusion = &launch.fusion;
+    let names: Vec<_> = fusion.kernels().map(|kernel| kernel.name()).collect();
+    let what = match &names[..] {
+        [] => "a copy".into(),
+        [name] => (*name).into(),
+        names => format!("{} (fused)", names.join(", ")),
+    };
+    let along = launch.axis.map(|axis| format!(" along axis {axis}")).unwrap_or_default();
+    let mut lines = vec![format!("{} over {:?}{along}: {what}", schedule::summary(fusion.pattern), launch.domain)];
+    if launch.domain.contains(&0) {
+        lines.push("empty, so nothing runs".into());
+        return lines;
+    }
+
+    let streamed = fusion
+        .inputs
+        .iter()
+        .zip(&launch.feeds)
+        .filter(|(input, _)| matches!(input, Input::Array(_) | Input::Window(..) | Input::Rows(_)));
+    let read: usize = streamed.map(|(input, feed)| input.element().size() * feed.shape.iter().product::<usize>()).sum();
+    let written: usize = launch.outputs.iter().map(|slot| plan.bytes(*slot)).sum();
+    let gathers =
+        fusion.pattern == Pattern::Gather || fusion.inputs.iter().any(|input| matches!(input, Input::View(..)));
+    lines.push(format!(
+        "reads {read} bytes{}, writes {written} bytes",
+        if gathers { " and what it gathers" } else { "" }
+    ));
+
+    let check = |failure| match failure {
+        Failure::ViewIndex | Failure::ArrayIndex(_) => "index",
+        Failure::Radius => "radius",
+        Failure::DivisionByZero => "divisor",
+        Failure::Overflow => "overflow",
+        Failure::Argument => "argument",
+        Failure::Assertion(_) => "assertion",
+    };
+    let checks: Vec<_> =
+        fusion.sites().iter().map(|site| format!("{} at {}:{}", check(site.failure), site.file, site.line)).collect();
+    lines.push(format!("checks: {}", if checks.is_empty() { "none".into() } else { checks.join(", ") }));
+    lines
+}

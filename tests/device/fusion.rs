@@ -1,0 +1,79 @@
+//! What is fused and what is stored.
+
+use kernelsmith::Result;
+use kernelsmith::prelude::*;
+
+use crate::support::*;
+
+fn passes<T: kernelsmith::Value>(expr: &Expr<T>) -> Result<usize> {
+    Ok(expr.explain()?.lines().filter(|line| line.starts_with(|first: char| first.is_ascii_digit())).count())
+}
+
+#[test]
+fn a_chain_is_one_pass() -> Result<()> {
+    let device = device();
+    let a = device.array([2], &[1.0, 2.0])?;
+    let chain = (0..10).fold(Expr::new(&a), |chain, _| add_one::on(chain));
+    assert_eq!((passes(&chain)?, read(chain)?), (1, vec![11.0, 12.0]));
+    assert!(device.statistics().launches <= 1);
+    Ok(())
+}
+
+#[test]
+fn a_very_long_chain_runs_and_drops() -> Result<()> {
+    let device = device();
+    let a = device.array([1], &[0.0])?;
+    assert_eq!((0..30_000).fold(Expr::new(&a), |chain, _| add_one::on(chain)).value()?, 30_000.0);
+    assert!(device.statistics().compiles <= 2);
+    Ok(())
+}
+
+#[test]
+fn a_shared_subexpression_is_computed_once() -> Result<()> {
+    let a = device().array([1], &[1.0])?;
+    let doubled = (0..200).fold(Expr::new(&a), |x, _| add::on(x.clone(), x));
+    assert!(doubled.cuda_source()?.len() < 40_000);
+    assert_eq!(doubled.value()?, 2f64.powi(200));
+    Ok(())
+}
+
+#[elementwise]
+fn slow(x: f64) -> f64 {
+    (0..50).fold(x, |x, _| x * 0.5 + 1.0)
+}
+
+#[test]
+fn a_broadcast_operand_is_stored_only_if_it_is_costly() -> Result<()> {
+    let device = device();
+    let (row, table) = (device.array([2], &[2.0, 2.0])?, device.array([2, 2], &[1.0, 2.0, 3.0, 4.0])?);
+    let (cheap, costly) = (add::on(&table, add_one::on(&row)), add::on(&table, slow::on(&row)));
+    assert_eq!((passes(&cheap)?, read(cheap)?), (1, vec![4.0, 5.0, 6.0, 7.0]));
+    assert_eq!((passes(&costly)?, read(costly)?), (2, vec![3.0, 4.0, 5.0, 6.0]));
+    Ok(())
+}
+
+#[test]
+fn several_results_share_a_pass() -> Result<()> {
+    let a = device().array([2], &[1.0, 2.0])?;
+    let once = add_one::on(&a);
+    let both = Expr::new((&once, add_one::on(&once)));
+    assert_eq!(passes(&both)?, 1);
+    let (once, twice, again, same) = Expr::new((&once, both.unzip().1, &once, &a)).run()?;
+    assert_eq!(
+        [once.to_vec()?, twice.to_vec()?, again.to_vec()?, same.to_vec()?],
+        [[2.0, 3.0], [3.0, 4.0], [2.0, 3.0], [1.0, 2.0]]
+    );
+    Ok(())
+}
+
+#[test]
+fn patterns_feed_each_other() -> Result<()> {
+    let a = device().array([2, 2], &[1.0, 2.0, 3.0, 4.0])?;
+    let shifted = add::on(&a, total::on(&a).all());
+    let waved = wave::on(shifted.window(Boundary::Constant(0.0)), &shifted);
+    let result = total::on(squared_distance::on(waved, &a)).axis(0);
+    result.check()?;
+    // shifted = [[11, 12], [13, 14]], and waved = [[1.5, 0.5], [-0.5, -1.5]].
+    assert_eq!(read(result)?, [2.5 + 14.5, 14.5 + 42.5]);
+    Ok(())
+}

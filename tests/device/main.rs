@@ -1,0 +1,12 @@
+//! The device suite. It runs unchanged on whichever device `KERNELSMITH_DEVICE` names.
+
+mod basics;
+mod faults;
+mod fusion;
+mod gather;
+mod iterate;
+mod pairwise;
+mod reduction;
+mod stencil;
+mod support;
+mod views;

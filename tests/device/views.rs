@@ -1,0 +1,67 @@
+//! Strided views, as results and as operands.
+
+use kernelsmith::Result;
+use kernelsmith::prelude::*;
+
+use crate::support::*;
+
+const SHAPE: [usize; 3] = [6, 20, 40];
+
+/// An array whose elements are their own positions.
+fn numbered(device: &Device) -> Result<Array<i32>> {
+    device.array(SHAPE, &(0..4800).collect::<Vec<_>>())
+}
+
+#[track_caller]
+fn assert_view(view: ArrayView<i32>, shape: &[usize], source: impl Fn(&[usize]) -> [usize; 3]) -> Result<()> {
+    let expected: Vec<_> = coordinates(shape).iter().map(|at| flat(&source(at), &SHAPE) as i32).collect();
+    assert_eq!(view.shape(), shape);
+    assert_same(&view.to_vec()?, &expected, shape);
+    assert_same(&read(add::on(&view, 1))?, &expected.iter().map(|value| value + 1).collect::<Vec<_>>(), shape);
+    Ok(())
+}
+
+#[test]
+fn views_read_in_logical_order() -> Result<()> {
+    let a = numbered(&device())?;
+    assert_view(a.t(), &[40, 20, 6], |at| [at[2], at[1], at[0]])?;
+    assert_view(a.permuted_axes([1, 0, 2])?, &[20, 6, 40], |at| [at[1], at[0], at[2]])?;
+    assert_view(a.invert_axis(2)?.invert_axis(0)?, &SHAPE, |at| [5 - at[0], at[1], 39 - at[2]])?;
+    assert_view(a.slice_axis(2, 4..36)?, &[6, 20, 32], |at| [at[0], at[1], at[2] + 4])?;
+    assert_view(a.slice_axis(2, 1..)?.step_axis(1, 3)?, &[6, 7, 39], |at| [at[0], 3 * at[1], at[2] + 1])?;
+    assert_view(a.index_axis(1, 7)?.insert_axis(0)?, &[1, 6, 40], |at| [at[1], 7, at[2]])?;
+    assert_view(a.slice_axis(1, 2..3)?.broadcast([2, 6, 9, 40])?, &[2, 6, 9, 40], |at| [at[1], 2, at[3]])?;
+    assert_view(a.reshape([120, 40])?.index_axis(1, 3)?, &[120], |at| [at[0] / 20, at[0] % 20, 3])?;
+    assert_view(a.slice_axis(0, 6..)?.invert_axis(0)?, &[0, 20, 40], |_| [0; 3])
+}
+
+#[test]
+fn an_unaligned_slice_is_read_without_a_misaligned_access() -> Result<()> {
+    let values = noise::<f32>(20_000, 1);
+    let a = device().array([20_000], &values)?;
+    for start in 1..5 {
+        let expected: Vec<_> = values[start..].iter().map(|value| value + 1.0).collect();
+        assert_same(&read(add::on(a.slice_axis(0, start..)?, 1.0))?, &expected, start);
+    }
+    Ok(())
+}
+
+#[test]
+fn impossible_views_are_refused() -> Result<()> {
+    let a = numbered(&device())?;
+    let refusals = [
+        a.slice_axis(1, 3..21),
+        a.slice_axis(3, ..),
+        a.step_axis(0, 0),
+        a.index_axis(0, 6),
+        a.permuted_axes([0, 0, 1]),
+        a.broadcast([6, 21, 40]),
+        a.reshape([7]),
+        a.insert_axis(4),
+    ];
+    for refusal in refusals {
+        assert!(refusal.unwrap_err().to_string().contains("[6, 20, 40]"));
+    }
+    assert!(a.t().reshape([4800]).unwrap_err().to_string().contains("to_array"));
+    Ok(())
+}
