@@ -27,7 +27,7 @@ pub struct Card {
 
 /// The first is the default.
 #[rustfmt::skip]
-pub static CARDS: [Card; 6] = [
+pub static CARDS: [Card; 7] = [
     Card {
         model: "H100", architecture: 90, memory_gib: 80,
         sms: 132, threads_per_sm: 2048, blocks_per_sm: 32, shared_kib_per_sm: 228,
@@ -57,6 +57,12 @@ pub static CARDS: [Card; 6] = [
         model: "RTX 5090", architecture: 120, memory_gib: 32,
         sms: 170, threads_per_sm: 1536, blocks_per_sm: 24, shared_kib_per_sm: 100,
         l2_mib: 96, clock_mhz: 2407, memory_clock_mhz: 14001, bus_bits: 512, fp32_to_fp64_ratio: 64,
+    },
+    // No such card exists. It stands for any that is newer than NVRTC.
+    Card {
+        model: "Future", architecture: 200, memory_gib: 32,
+        sms: 200, threads_per_sm: 2048, blocks_per_sm: 32, shared_kib_per_sm: 128,
+        l2_mib: 96, clock_mhz: 2000, memory_clock_mhz: 14001, bus_bits: 512, fp32_to_fp64_ratio: 64,
     },
 ];
 

@@ -30,6 +30,7 @@ statuses! {
     INVALID_VALUE = 1, "invalid argument";
     OUT_OF_MEMORY = 2, "out of memory";
     NOT_INITIALIZED = 3, "the driver is not initialised";
+    STUB_LIBRARY = 34, "the library is a stub";
     NO_DEVICE = 100, "no device was found";
     INVALID_DEVICE = 101, "invalid device ordinal";
     INVALID_IMAGE = 200, "invalid kernel image";

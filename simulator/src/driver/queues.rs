@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::launches::PendingLaunch;
 use super::{Driver, Handle, find};
 use crate::error::{Result, Status, ensure};
+use crate::memory::Sparse;
 use crate::settings::SETTINGS;
 
 /// As on a GPU, a full queue makes the caller wait.
@@ -15,7 +16,7 @@ const LAST_SPECIAL_STREAM: Handle = 2;
 
 pub enum Work {
     Launch(PendingLaunch),
-    Upload { target: u64, bytes: Vec<u8> },
+    Upload { target: u64, bytes: Sparse },
     Copy { target: u64, source: u64, len: usize },
     Fill { target: u64, len: usize, pattern: Vec<u8> },
     Free(u64),
@@ -138,7 +139,10 @@ impl Driver {
     fn perform(&mut self, work: Work) -> Result {
         match work {
             Work::Launch(launch) => launch.run(&mut self.heap)?,
-            Work::Upload { target, bytes } => self.write(target, &bytes, None)?,
+            Work::Upload { target, bytes } => {
+                let (buffer, range) = self.heap.span(target, bytes.len)?;
+                bytes.write_to(buffer, range);
+            }
             Work::Copy { target, source, len } => {
                 if self.heap.near(target).is_ok_and(|allocation| allocation.is_on_host()) {
                     self.read(source, len)?;

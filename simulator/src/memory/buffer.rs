@@ -86,3 +86,26 @@ impl Buffer {
         self.base == self.map.as_ptr().addr() as u64
     }
 }
+
+/// Bytes on their way to a buffer. Runs of zeros are left out, so that a huge, mostly empty upload is cheap.
+pub struct Sparse {
+    pub len: usize,
+    chunks: Vec<(usize, Vec<u8>)>,
+}
+
+impl Sparse {
+    pub fn new(bytes: &[u8]) -> Self {
+        const CHUNK: usize = 16 << 10;
+        static ZEROS: [u8; CHUNK] = [0; CHUNK];
+        let chunks = (0..).step_by(CHUNK).zip(bytes.chunks(CHUNK)).filter(|(_, chunk)| **chunk != ZEROS);
+        Self { len: bytes.len(), chunks: chunks.map(|(start, chunk)| (start, chunk.to_vec())).collect() }
+    }
+
+    pub fn write_to(&self, buffer: &mut Buffer, range: Range<usize>) {
+        buffer.fill(range.clone(), &[0]);
+        let target = &mut buffer.parts().0[range];
+        for (start, chunk) in &self.chunks {
+            target[*start..][..chunk.len()].copy_from_slice(chunk);
+        }
+    }
+}

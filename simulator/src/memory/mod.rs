@@ -4,5 +4,5 @@ pub mod address;
 mod buffer;
 mod heap;
 
-pub use buffer::Buffer;
+pub use buffer::{Buffer, Sparse};
 pub use heap::{Allocation, Heap, Origin};

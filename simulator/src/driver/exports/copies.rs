@@ -7,6 +7,7 @@ use crate::driver::calls::call_in_context;
 use crate::driver::queues::Work;
 use crate::driver::{Driver, Handle};
 use crate::error::{Result, Status, ensure};
+use crate::memory::Sparse;
 
 /// The stream of a copy, or none for one that waits on the default stream.
 type Queue = Option<Handle>;
@@ -37,7 +38,7 @@ unsafe fn upload(name: &'static str, queue: Queue, target: u64, source: *const u
         ensure!(!source.is_null(), INVALID_VALUE, "the source is a null pointer");
         driver.heap.span(target, len)?;
         // SAFETY: the caller's promise.
-        let bytes = unsafe { std::slice::from_raw_parts(source, len) }.to_vec();
+        let bytes = Sparse::new(unsafe { std::slice::from_raw_parts(source, len) });
         driver.submit(context, queue, Work::Upload { target, bytes })
     })
 }
