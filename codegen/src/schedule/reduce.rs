@@ -46,7 +46,9 @@ pub fn choose(job: &Job, limits: Limits, streams: &mut Streams, params: &mut Par
         _ => 8,
     };
     let packs_align = outer == 1 || length.is_multiple_of(16);
-    let width = if light && members == THREADS && packs_align { streams.widen(job) } else { 1 };
+    // Threads exchange packs of up to 16 values, and only small ones fit in static shared memory.
+    let packs_fit = size <= 8 || job.fusion.outputs.iter().any(|output| job.fusion.type_of(*output).size() > 1);
+    let width = if light && members == THREADS && packs_align && packs_fit { streams.widen(job) } else { 1 };
 
     let strips = inner.div_ceil(columns);
     let units = outer * tiles * strips;
