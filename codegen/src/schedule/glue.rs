@@ -82,7 +82,7 @@ fn evaluate(fusion: &Fusion, parts: &Parts, module: &mut Module) -> String {
             Input::Window(..) => format!("tiles.in{index}.window(p.in{index}, p.grid, cell, {})", 8 * index),
         },
     };
-    let mut body = String::from("    «Fault fault = faults.begin();»\n");
+    let mut body = String::from("    «Fault fault = faults.begin(position);»\n");
     // A pairwise fold is finished by the time its result arrives here as `step0`.
     for (index, step) in fusion.steps.iter().enumerate().skip((fusion.pattern == Pattern::Pairwise).into()) {
         let function = &step.kernel.function;

@@ -1,7 +1,7 @@
 constexpr int HEIGHT = THREADS / 32 * ROWS, BREADTH = 32 * COLUMNS;
 
 __device__ __forceinline__ Folded fold(Folded folded, X x, Y y«, Faults& faults, u64 position») {
-    «Fault fault = faults.begin();»
+    «Fault fault = faults.begin(position);»
     folded = $FOLD;
     «fault.blame(1);»
     «faults.keep(fault, position);»

@@ -11,7 +11,7 @@ struct Piece {
 
 «// Faults while combining rank after those of the inputs, lowest level of the tree first.»
 __device__ __forceinline__ Result combine(Result a, Result b«, Faults& faults, u64 level, u64 rank») {
-    «Fault fault = faults.begin();»
+    «Fault fault = faults.begin(level << 42 | rank);»
     const Result result = $COMBINE;
     «fault.blame($KERNEL);»
     «faults.keep(fault, level << 42 | rank);»
@@ -76,10 +76,12 @@ __device__ __forceinline__ Result fold_chunks(const Params& p, const Piece& piec
 
 // Folds across the members, and then across a pack's lanes. Member 0 gets the result.
 template <int V, bool FULL>
-__device__ __forceinline__ Result fold_members(const Piece& piece, Array<Result, V> x, u32 member«, Faults& faults») {
+__device__ __forceinline__ Result fold_members(
+    const Piece& piece, Array<Result, V> x, u32 member«, Faults& faults, const FaultLog& log») {
     __shared__ u32 exchange[V][WORDS][MEMBERS * COLUMNS > 32 ? THREADS : 1];
 #pragma unroll
     for (u32 half = MEMBERS / 2; half > 0; half /= 2) {
+        «faults.pool(log);»
         const u32 distance = half * COLUMNS;
         Array<Words, V> other;
 #pragma unroll
@@ -125,9 +127,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_const
     if (MEMBERS == THREADS && ITEMS > 2 && piece.length == TILE) {
         constexpr int PACKS = MEMBERS == THREADS && ITEMS > 2 ? TILE / THREADS / WIDTH : 1;
         const auto packs = fold_packs<WIDTH, PACKS, true>(p, piece, member * WIDTH, THREADS * WIDTH«, faults»);
-        value = fold_members<WIDTH, true>(piece, packs, member«, faults»);
+        value = fold_members<WIDTH, true>(piece, packs, member«, faults, p.log»);
     } else {
-        value = fold_members<1, false>(piece, {{fold_chunks(p, piece, member«, faults»)}}, member«, faults»);
+        value = fold_members<1, false>(piece, {{fold_chunks(p, piece, member«, faults»)}}, member«, faults, p.log»);
     }
     «faults.report(p.log);»
     if (member != 0 || unit >= p.units || wanted != column) return;
@@ -141,6 +143,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_const
     Words* partials = (Words*)p.partials + output * tiles;
     «Faults faults(p.log);»
     for (Index gap = 1; gap < tiles; gap *= 8) {
+        «faults.pool(p.log);»
         for (Index first = threadIdx.x * gap * 8; first < tiles; first += blockDim.x * gap * 8) {
             Result x[8];
 #pragma unroll

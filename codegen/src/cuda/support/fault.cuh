@@ -22,25 +22,24 @@ struct FaultLog {
 };
 
 //: Faults
-// A thread's fault with the lowest key.
+// The lowest key known to have failed, and the fault there if it is this thread's.
 struct Faults {
     static constexpr u32 INHERITED = 0xffff;
     u64 key = ~0ull;
     Fault lowest = {};
-    bool inherited = false;
 
-    // Inputs left by a failed launch are meaningless, and could keep a loop from ending.
     __device__ explicit Faults(const FaultLog& log) {
         if (OPEN_LOOPS && log.ring) {
             const volatile u64* ring = log.ring;
-            inherited = ring[8 + 8 * log.record] < log.launch;
+            if (ring[8 + 8 * log.record] < log.launch) key = 0;
             for (int word = 0; word < 4; ++word) {
-                if (log.upstream[word]) inherited |= (~ring[word] & log.upstream[word]) != 0;
+                if (log.upstream[word] && (~ring[word] & log.upstream[word])) key = 0;
             }
         }
     }
 
-    __device__ Fault begin() const { return {inherited ? INHERITED : 0, 0, 0, 0}; }
+    // Values that follow a fault are meaningless, and could keep a loop from ending.
+    __device__ Fault begin(u64 at) const { return {OPEN_LOOPS && at >= key ? INHERITED : 0, 0, 0, 0}; }
 
     __device__ void keep(const Fault& fault, u64 at) {
         if (fault.site && at < key) key = at, lowest = fault;
@@ -48,13 +47,22 @@ struct Faults {
 
     // Each word holds the key above 16 bits of payload, so every minimum belongs to the lowest key.
     __device__ void report(const FaultLog& log) const {
-        if (!lowest.site || inherited) return;
+        if (!lowest.site) return;
         u64* record = log.ring + 8 + 8 * log.record;
         if (atomicMin(record, log.launch) < log.launch) return;
         atomicAnd(log.ring + log.record / 64, ~(1ull << log.record % 64));
         const u64 index = lowest.index;
         const u64 payload[7] = {lowest.site, lowest.kernel, lowest.origin, index, index >> 16, index >> 32, index >> 48};
         for (int word = 0; word < 7; ++word) atomicMin(record + 1 + word, key << 16 | u16(payload[word]));
+    }
+
+    // The whole block calls this before its threads take in each other's values.
+    __device__ void pool(const FaultLog& log) {
+        if (!OPEN_LOOPS || !log.ring) return;
+        report(log);
+        __syncthreads();
+        const u64 reported = ((const volatile u64*)log.ring)[8 + 8 * log.record + 1] >> 16;
+        if (reported < key) key = reported, lowest = {};
     }
 };
 
