@@ -100,7 +100,10 @@ pub struct Mahalanobis {
 
 impl Mahalanobis {
     pub fn random(device: &Device, size: Size) -> Result<Self> {
-        let (m, n, d) = (100, size.pick(300, 300_000), 128);
+        Self::new(device, [100, size.pick(300, 300_000), 128])
+    }
+
+    pub fn new(device: &Device, [m, n, d]: [usize; 3]) -> Result<Self> {
         let mixing = DMatrix::from_vec(d, d, random::uniform::<f64>(device, &[d, d], 3)?.to_vec()?);
         let covariance = &mixing * mixing.transpose() / d as f64 + DMatrix::identity(d, d);
         Ok(Self {
