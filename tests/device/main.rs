@@ -1,6 +1,7 @@
 //! The device suite. It runs unchanged on whichever device `KERNELSMITH_DEVICE` names.
 
 mod basics;
+mod blocking;
 mod faults;
 mod fusion;
 mod gather;

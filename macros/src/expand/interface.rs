@@ -58,11 +58,13 @@ impl Checked<'_> {
             (0..parameters.len()).map(|index| quote::format_ident!("__{index}").into_token_stream()).collect();
         let (unpacked, output, callee) =
             (nest(values.clone()), with_lifetime(&self.signature.result, "'static"), self.callee());
+        let updated = self.signature.updated.unwrap_or_default();
         let host = self.implement(
             quote!(Pointwise),
             quote! {
                 type Arguments = #types;
                 type Output = #output;
+                const UPDATED: usize = #updated;
 
                 #[inline(always)]
                 fn call(#unpacked: Self::Arguments) -> Self::Output {

@@ -7,15 +7,24 @@ use std::marker::PhantomData;
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::lanes::{Argument, Cell, Output};
+use super::lanes::{Argument, Cell, Output, Parameters};
+use super::strided::prefetch;
 use crate::{Element, Value};
 
 /// An elementwise, stencil or gather kernel.
 pub trait Pointwise {
     type Arguments: Argument;
     type Output: Output;
+    /// The parameter that `update` writes to.
+    const UPDATED: usize = 0;
 
     fn call(arguments: Self::Arguments) -> Self::Output;
+
+    /// The lane of the results that a lane of the arguments is known to be.
+    #[inline(always)]
+    fn result_lane(_argument_lane: usize) -> Option<usize> {
+        None
+    }
 }
 
 /// A reduction.
@@ -37,7 +46,7 @@ pub trait Fold {
 }
 
 /// A stencil's domain and its widest radius, with leading axes added up to three.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Grid {
     pub shape: [usize; 3],
     pub radius: [usize; 3],
@@ -45,15 +54,22 @@ pub(crate) struct Grid {
 
 /// Consecutive positions. Each lane of values starts at the first of them.
 pub(crate) struct Block<'a> {
-    pub arguments: &'a [*const u8],
+    pub arguments: &'a [*mut u8],
     pub results: &'a [*mut u8],
     pub first: usize,
     pub length: usize,
     pub grid: &'a Grid,
 }
 
+impl<'a> Block<'a> {
+    /// For a function that has no use for positions.
+    pub fn of(arguments: &'a [*mut u8], results: &'a [*mut u8], length: usize) -> Self {
+        Self { arguments, results, first: 0, length, grid: &Grid { shape: [1; 3], radius: [0; 3] } }
+    }
+}
+
 /// The rows of x in a pairwise [`Tile`].
-pub(crate) const TILE_ROWS: usize = 6;
+pub(crate) const TILE_ROWS: usize = 5;
 
 /// A few rows of x against panels of y. A panel holds element 0 of each of its rows, then element 1, and so on.
 pub(crate) struct Tile<'a> {
@@ -62,6 +78,8 @@ pub(crate) struct Tile<'a> {
     pub panels: *const u8,
     pub panel_count: usize,
     pub depth: usize,
+    /// Cache lines that will be needed next. They are fetched a few at a time, behind the arithmetic.
+    pub ahead: &'a [*const u8],
     /// Each has a row for each row of x, as long as all the panels are wide.
     pub results: &'a [*mut u8],
 }
@@ -78,7 +96,12 @@ pub(crate) struct Host {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Fast {
-    Pointwise(BlockFn),
+    /// `updating` is for a block whose results replace the argument that starts at `updated_lane`.
+    Pointwise {
+        block: BlockFn,
+        updating: BlockFn,
+        updated_lane: usize,
+    },
     /// One level of folding by halves, and three at once.
     Combine {
         pairs: BlockFn,
@@ -91,15 +114,19 @@ pub(crate) enum Fast {
 }
 
 impl Host {
-    pub fn pointwise<K: Pointwise>() -> Self {
-        Self { plain: plain::<K>, fast: Fast::Pointwise(block::<K>) }
+    pub fn pointwise<K: Pointwise<Arguments: Parameters>>() -> Self {
+        let updated_lane = K::Arguments::lanes_before(K::UPDATED);
+        Self {
+            plain: plain::<K>,
+            fast: Fast::Pointwise { block: block::<K>, updating: block::<Updating<K>>, updated_lane },
+        }
     }
 
     pub fn combine<K: Combine>() -> Self {
         Self { plain: plain::<Pairs<K>>, fast: Fast::Combine { pairs: block::<Pairs<K>>, eights: block::<Eights<K>> } }
     }
 
-    /// Six rows of two 256-bit accumulators leave just enough of 16 registers for the operands.
+    /// Five rows of two 256-bit accumulators leave enough of 16 registers for the operands.
     pub fn pairwise<K: Fold>() -> Self {
         let fast = if const { size_of::<K::Folded>() <= 4 } {
             Fast::Pairwise { tile: tile::<K, 16>, panel_width: 16 }
@@ -107,6 +134,25 @@ impl Host {
             Fast::Pairwise { tile: tile::<K, 8>, panel_width: 8 }
         };
         Self { plain: plain::<FoldStep<K>>, fast }
+    }
+}
+
+/// Reads one argument through the pointers of the results. Given two equal pointers, the compiler's
+/// check for overlap would send the loop down its scalar path.
+struct Updating<K>(PhantomData<K>);
+
+impl<K: Pointwise<Arguments: Parameters>> Pointwise for Updating<K> {
+    type Arguments = K::Arguments;
+    type Output = K::Output;
+
+    #[inline(always)]
+    fn call(arguments: K::Arguments) -> K::Output {
+        K::call(arguments)
+    }
+
+    #[inline(always)]
+    fn result_lane(argument_lane: usize) -> Option<usize> {
+        argument_lane.checked_sub(K::Arguments::lanes_before(K::UPDATED)).filter(|lane| *lane < K::Output::LANE_COUNT)
     }
 }
 
@@ -188,8 +234,13 @@ impl<K: Pointwise> WithSimd for BlockLoop<'_, K> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
         let Block { arguments, results, first, length, grid } = *self.0;
+        let mut next = 0;
+        let mut lanes = || {
+            next += 1;
+            K::result_lane(next - 1).map_or(arguments[next - 1], |lane| results[lane])
+        };
         // SAFETY: the block's lanes are this kernel's.
-        let reader = unsafe { K::Arguments::reader(&mut in_turn(arguments), first) };
+        let reader = unsafe { K::Arguments::reader(&mut lanes, first) };
         let writer = K::Output::writer(&mut in_turn(results));
         macro_rules! apply {
             ($index:expr, $cell:expr) => {
@@ -235,9 +286,11 @@ impl<K: Fold, const WIDTH: usize> WithSimd for TileLoop<'_, K, WIDTH> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        let Tile { x_rows, x_stride, panels, panel_count, depth, results } = *self.0;
+        let Tile { x_rows, x_stride, panels, panel_count, depth, ahead, results } = *self.0;
+        let mut ahead = ahead.chunks(ahead.len().div_ceil(panel_count).max(1));
         let (writer, initial) = (K::Folded::writer(&mut in_turn(results)), K::initial());
         for panel in 0..panel_count {
+            ahead.next().unwrap_or_default().iter().copied().for_each(prefetch);
             let mut folded = [[initial; WIDTH]; TILE_ROWS];
             for k in 0..depth {
                 // SAFETY: there are this many panels, each `depth` long.

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::entry::{Block, BlockFn, Grid};
 use super::lanes::{Row, Whole};
+use super::strided::{PREFETCHED_BYTES, lines, prefetch};
 use super::{Work, strided};
 use crate::Result;
 use crate::data::host_memory::{CACHE_LINE, HostMemory};
@@ -28,11 +29,6 @@ impl Scratch {
             padded.scan(memory.pointer(), |next, bytes| Some(std::mem::replace(next, next.wrapping_add(bytes))));
         Ok(Self { lanes: starts.collect(), _memory: memory })
     }
-}
-
-pub fn as_arguments(pointers: &[*mut u8]) -> &[*const u8] {
-    // SAFETY: the two kinds of pointer have one layout.
-    unsafe { &*(std::ptr::from_ref(pointers) as *const [*const u8]) }
 }
 
 /// The bytes that one value takes in a lane.
@@ -92,7 +88,11 @@ impl<'a> Frame<'a> {
     }
 
     pub fn arguments(&self, step: usize) -> Pointers {
-        self.work.job.fusion.steps[step].arguments.iter().map(|source| self.pointers[self.value(*source)]).collect()
+        let mut arguments = Pointers::new();
+        for source in &self.work.job.fusion.steps[step].arguments {
+            arguments.push(self.pointers[self.value(*source)]);
+        }
+        arguments
     }
 
     pub fn results(&self, step: usize) -> &[*mut u8] {
@@ -104,15 +104,7 @@ impl<'a> Frame<'a> {
     pub unsafe fn call(&self, step: usize, run: BlockFn, first: usize, length: usize) {
         let arguments = self.arguments(step);
         // SAFETY: the caller's promise.
-        unsafe {
-            run(&Block {
-                arguments: as_arguments(&arguments),
-                results: self.results(step),
-                first,
-                length,
-                grid: &self.grid,
-            })
-        }
+        unsafe { run(&Block { arguments: &arguments, results: self.results(step), first, length, grid: &self.grid }) }
     }
 
     /// The bytes that an output takes at each position.
@@ -141,7 +133,9 @@ impl<'a> Frame<'a> {
                 for (index, row) in rows.iter().enumerate() {
                     let to = to.wrapping_add(index * size);
                     if dense {
-                        rows.get(index + ROWS_AHEAD).into_iter().for_each(|row| prefetch(row.data, size));
+                        if let Some(later) = rows.get(index + ROWS_AHEAD) {
+                            lines(later.data, size.min(PREFETCHED_BYTES)).for_each(prefetch);
+                        }
                         // SAFETY: a view's indices were checked, so the row is inside its array.
                         unsafe { to.copy_from_nonoverlapping(row.data, size) };
                     } else {
@@ -167,16 +161,3 @@ impl<'a> Frame<'a> {
 
 /// Rows lie far apart, so the processor cannot guess the next ones.
 const ROWS_AHEAD: usize = 8;
-
-/// Asks for the start of a row. The processor's own prefetcher takes over on a long one.
-#[cfg(target_arch = "x86_64")]
-fn prefetch(row: *const u8, bytes: usize) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    for offset in (0..bytes.min(512) + CACHE_LINE - 1).step_by(CACHE_LINE) {
-        // SAFETY: a prefetch reads nothing, and never faults.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(row.wrapping_add(offset).cast()) };
-    }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn prefetch(_: *const u8, _: usize) {}

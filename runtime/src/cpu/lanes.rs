@@ -37,10 +37,11 @@ pub trait Argument: Copy {
     /// Small enough to live in registers while a loop runs.
     type Reader: Copy;
     const HAS_WINDOW: bool = false;
+    const LANE_COUNT: usize = 1;
 
     /// # Safety
     /// `lanes` yields this type's lanes, for a block that starts at position `first`.
-    unsafe fn reader(lanes: &mut impl FnMut() -> *const u8, first: usize) -> Self::Reader;
+    unsafe fn reader(lanes: &mut impl FnMut() -> *mut u8, first: usize) -> Self::Reader;
 
     /// # Safety
     /// `index` is within the block, and `cell` describes it.
@@ -52,7 +53,7 @@ pub trait Argument: Copy {
     label = "not a number, `bool`, tuple, fixed array or derived struct",
     note = "for a struct of your own, add `#[derive(Clone, Copy, Element)]`"
 )]
-pub trait Output: Copy {
+pub trait Output: Argument {
     type Writer: Copy;
 
     fn writer(lanes: &mut impl FnMut() -> *mut u8) -> Self::Writer;
@@ -67,8 +68,8 @@ impl<T: Element> Argument for T {
     type Reader = *const T;
 
     #[inline(always)]
-    unsafe fn reader(lanes: &mut impl FnMut() -> *const u8, _: usize) -> *const T {
-        lanes().cast()
+    unsafe fn reader(lanes: &mut impl FnMut() -> *mut u8, _: usize) -> *const T {
+        lanes().cast_const().cast()
     }
 
     #[inline(always)]
@@ -98,7 +99,7 @@ impl<T: Element, const N: usize> Argument for View<'_, T, N> {
     type Reader = Self;
 
     #[inline(always)]
-    unsafe fn reader(lanes: &mut impl FnMut() -> *const u8, _: usize) -> Self {
+    unsafe fn reader(lanes: &mut impl FnMut() -> *mut u8, _: usize) -> Self {
         // SAFETY: a view's lane points to a `Whole`.
         let Whole { operand, input, .. } = unsafe { &*lanes().cast::<Whole>() };
         let (shape, strides) =
@@ -132,7 +133,7 @@ impl<T: Element, const N: usize> Argument for Window<'_, T, N> {
     const HAS_WINDOW: bool = true;
 
     #[inline(always)]
-    unsafe fn reader(lanes: &mut impl FnMut() -> *const u8, first: usize) -> Self {
+    unsafe fn reader(lanes: &mut impl FnMut() -> *mut u8, first: usize) -> Self {
         // SAFETY: a window's lane points to a `Whole`.
         let Whole { operand, input, radius } = unsafe { &*lanes().cast::<Whole>() };
         Self {
@@ -156,10 +157,31 @@ impl<T: Element, const N: usize> Argument for Window<'_, T, N> {
     }
 }
 
+/// A kernel's parameters, as nested pairs.
+pub trait Parameters: Argument {
+    /// The lanes that come before one of them.
+    fn lanes_before(parameter: usize) -> usize;
+}
+
+impl Parameters for () {
+    #[inline(always)]
+    fn lanes_before(_: usize) -> usize {
+        0
+    }
+}
+
+impl<First: Argument, Rest: Parameters> Parameters for (First, Rest) {
+    #[inline(always)]
+    fn lanes_before(parameter: usize) -> usize {
+        if parameter == 0 { 0 } else { First::LANE_COUNT + Rest::lanes_before(parameter - 1) }
+    }
+}
+
 impl Argument for () {
     type Reader = ();
+    const LANE_COUNT: usize = 0;
 
-    unsafe fn reader(_: &mut impl FnMut() -> *const u8, _: usize) {}
+    unsafe fn reader(_: &mut impl FnMut() -> *mut u8, _: usize) {}
 
     #[inline(always)]
     unsafe fn read((): (), _: usize, _: Cell) {}
@@ -170,9 +192,10 @@ macro_rules! tuple {
         impl<$($member: Argument),*> Argument for ($($member,)*) {
             type Reader = ($($member::Reader,)*);
             const HAS_WINDOW: bool = $($member::HAS_WINDOW)||*;
+            const LANE_COUNT: usize = 0 $(+ $member::LANE_COUNT)*;
 
             #[inline(always)]
-            unsafe fn reader(lanes: &mut impl FnMut() -> *const u8, first: usize) -> Self::Reader {
+            unsafe fn reader(lanes: &mut impl FnMut() -> *mut u8, first: usize) -> Self::Reader {
                 // SAFETY: a tuple's lanes are its members' lanes, in order.
                 unsafe { ($($member::reader(lanes, first),)*) }
             }

@@ -17,6 +17,8 @@ mod reduce;
 mod strided;
 mod threads;
 pub mod unwind;
+mod walk;
+mod wavefront;
 
 use kernelsmith_codegen::fusion::{Job, Pattern};
 use rustc_hash::FxHashMap;
@@ -24,7 +26,7 @@ use rustc_hash::FxHashMap;
 use crate::data::host_memory::HostMemory;
 use crate::data::layout::{Layout, Status};
 use crate::fault::{Context, Report};
-use crate::plan::{Backend, Launch, Moment};
+use crate::plan::{Backend, Blockable, Bound, Launch, Moment};
 use crate::registry::Registered;
 use crate::{Error, Result};
 
@@ -74,6 +76,18 @@ impl Backend for Cpu {
             Pattern::Pairwise => pairwise::run(work),
         };
         conclude(outcome, job, moment)
+    }
+
+    fn sweep_depth(&self, step: &Blockable) -> Result<usize, &'static str> {
+        wavefront::depth(step)
+    }
+
+    fn sweep(&mut self, passes: &[Bound], step: &Blockable) -> Result<bool> {
+        let jobs: Vec<_> = passes.iter().map(Bound::job).collect();
+        let passes: Vec<_> =
+            jobs.iter().zip(passes).map(|(job, pass)| Work { job, functions: pass.functions }).collect();
+        wavefront::run(&passes, step)
+            .or_else(|stopped| if let Stopped::Other(error) = stopped { Err(*error) } else { Ok(false) })
     }
 }
 

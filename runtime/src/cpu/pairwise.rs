@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use kernelsmith_codegen::fusion::{Operand, Source};
 
-use super::blocks::{BLOCK, Blocks, Walk};
+use super::blocks::{BLOCK, Blocks};
 use super::entry::{Fast, TILE_ROWS, Tile};
 use super::frame::Scratch;
+use super::strided::{PREFETCHED_BYTES, lines};
 use super::threads::share;
 use super::unwind::catch;
+use super::walk::Walk;
 use super::{Outcome, Work, plain, strided};
 
 /// The panels of y that one task reuses. They stay in the second-level cache.
@@ -27,6 +29,13 @@ impl Rows<'_> {
         let offset = index.min(self.operand.shape[0] - 1) as isize * self.operand.strides[0];
         (self.operand.address as *const u8).wrapping_offset(offset * self.size as isize)
     }
+
+    fn lines(&self, index: usize) -> impl Iterator<Item = *const u8> {
+        lines(
+            self.row(index),
+            if self.operand.strides[1] == 1 { (self.operand.shape[1] * self.size).min(PREFETCHED_BYTES) } else { 0 },
+        )
+    }
 }
 
 pub fn run(work: Work) -> Outcome {
@@ -44,13 +53,14 @@ pub fn run(work: Work) -> Outcome {
         (PANEL_BYTES / panel_bytes.max(1)).clamp(1, BLOCK / panel_width).min(width.div_ceil(panel_width)) * panel_width;
     let bands = height.div_ceil(TASK_ROWS);
     let sizes: Vec<_> = step.kernel.results.iter().map(|ty| ty.size()).collect();
+    let output_sizes: Vec<_> = job.fusion.outputs.iter().map(|output| job.fusion.type_of(*output).size()).collect();
     let walk = Walk::new(work, 0..2);
 
     share(bands * width.div_ceil(breadth), job.count().saturating_mul(depth + 16), &|tasks| {
         let mut blocks = Blocks::new(work, &walk, breadth)?;
         let packed = Scratch::new([breadth * depth * y.size].into_iter())?;
         let results = Scratch::new(sizes.iter().map(|size| size * TILE_ROWS * breadth))?;
-        let mut packed_from = None;
+        let (mut packed_from, mut ahead) = (None, Vec::new());
         while let Some(task) = tasks.claim() {
             let (left, top) = (task / bands * breadth, task % bands * TASK_ROWS);
             let columns = left..width.min(left + breadth);
@@ -69,7 +79,18 @@ pub fn run(work: Work) -> Outcome {
             let mut band = |first: usize| {
                 let rows = first..height.min(first + TILE_ROWS);
                 let x_rows = std::array::from_fn(|row| x.row(first + row));
+                ahead.clear();
+                for row in rows.clone() {
+                    for (address, size) in job.outputs.iter().zip(&output_sizes) {
+                        ahead.extend(lines(
+                            (*address as *const u8).wrapping_add(positions(row).start * size),
+                            columns.len() * size,
+                        ));
+                    }
+                    ahead.extend(x.lines(row + TILE_ROWS));
+                }
                 let tile = Tile {
+                    ahead: &ahead,
                     x_rows,
                     x_stride: x.operand.strides[1],
                     panels: packed.lanes[0],
@@ -86,10 +107,9 @@ pub fn run(work: Work) -> Outcome {
                         blocks.frame.pointers[value] =
                             start.wrapping_add((row - first) * panel_count * panel_width * size);
                     }
-                    let targets = blocks.outputs_at(positions(row).start);
-                    // SAFETY: the outputs cover the domain, and no other task has these positions.
-                    unsafe { blocks.run(positions(row), &targets) }
-                        .map_err(|failed| plain::replay(work, [failed.positions], &failed.panic))?;
+                    // SAFETY: no other task has these positions.
+                    let stored = unsafe { blocks.store(positions(row)) };
+                    stored.map_err(|failed| plain::replay(work, [failed.positions], &failed.panic))?;
                 }
                 Ok(())
             };

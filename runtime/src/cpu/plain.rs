@@ -6,8 +6,8 @@ use std::ops::Range;
 use kernelsmith_codegen::fusion::{Input, Pattern};
 use kernelsmith_codegen::geometry::{Sequences, offset, unravel};
 
-use super::entry::{Block, Grid};
-use super::frame::{Frame, Pointers, Scratch, as_arguments};
+use super::entry::Block;
+use super::frame::{Frame, Pointers, Scratch};
 use super::unwind::{Panic, catch};
 use super::{Outcome, Stopped, Work};
 use crate::fault::{Report, combining_key};
@@ -90,15 +90,7 @@ impl Plain<'_> {
                     .wrapping_offset(offset(&[rows[side], k], operand.strides) * sizes[side]);
             }
             // SAFETY: the lanes are the value so far and one element of each row.
-            unsafe {
-                (functions[0].host.plain)(&Block {
-                    arguments: as_arguments(&arguments),
-                    results,
-                    first: 0,
-                    length: 1,
-                    grid: &Grid::default(),
-                })
-            };
+            unsafe { (functions[0].host.plain)(&Block::of(&arguments, results, 1)) };
         }
     }
 
@@ -174,13 +166,7 @@ impl<'a> Values<'a> {
         let (number, function) = self.work.functions.iter().enumerate().next_back().expect("the reduction's own");
         let (results, arguments) =
             (self.at(left), self.at(left).into_iter().chain(self.at(right)).collect::<Pointers>());
-        let block = Block {
-            arguments: as_arguments(&arguments),
-            results: &results,
-            first: 0,
-            length: 1,
-            grid: &Grid::default(),
-        };
+        let block = Block::of(&arguments, &results, 1);
         // SAFETY: both places hold values.
         catch(|| unsafe { (function.host.plain)(&block) }).map_err(|panic| panic.report(key, number, &function.kernel))
     }

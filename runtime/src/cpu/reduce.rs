@@ -6,11 +6,12 @@ use kernelsmith_codegen::geometry::Sequences;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::blocks::{BLOCK, Blocks, Walk, work_per_position};
-use super::entry::{Block, BlockFn, Fast, Grid};
-use super::frame::{Frame, Pointers, Scratch, as_arguments};
+use super::blocks::{BLOCK, Blocks, work_per_position};
+use super::entry::{Block, BlockFn, Fast};
+use super::frame::{Frame, Pointers, Scratch};
 use super::threads::{PARALLEL_WORK, Tasks, share};
 use super::unwind::{Panic, catch};
+use super::walk::Walk;
 use super::{Outcome, Work, plain};
 use crate::Result;
 
@@ -44,7 +45,7 @@ pub fn run(work: Work) -> Outcome {
     let others = (0..job.domain.len()).filter(|axis| Some(*axis) != job.axis);
     let (before, after) = if along { (None, job.axis) } else { (job.axis, None) };
     let walk = Walk::new(work, before.into_iter().chain(others).chain(after));
-    let each = work_per_position(work).max(1);
+    let each = work_per_position(work);
     let width = if along {
         1
     } else {
@@ -75,14 +76,17 @@ impl Tree<'_> {
     }
 
     fn advanced(&self, lanes: &[*mut u8], values: usize) -> Pointers {
-        lanes.iter().zip(&self.sizes).map(|(lane, size)| lane.wrapping_add(values * size)).collect()
+        let mut lanes = Pointers::from_slice(lanes);
+        lanes.iter_mut().zip(&self.sizes).for_each(|(lane, size)| *lane = lane.wrapping_add(values * size));
+        lanes
     }
 
     fn partials_at(&self, tile: usize, output: usize) -> Pointers {
-        self.advanced(
-            &self.partials.iter().map(|lane| *lane as *mut u8).collect::<Pointers>(),
-            tile * self.sequences.count() + output,
-        )
+        let (mut lanes, values) = (Pointers::new(), tile * self.sequences.count() + output);
+        for (lane, size) in self.partials.iter().zip(&self.sizes) {
+            lanes.push((*lane as *mut u8).wrapping_add(values * size));
+        }
+        lanes
     }
 
     unsafe fn copy(&self, to: &[*mut u8], from: &[*mut u8], values: usize) {
@@ -92,12 +96,24 @@ impl Tree<'_> {
         }
     }
 
-    unsafe fn apply(&self, run: BlockFn, parts: impl Iterator<Item = Pointers>, results: &[*mut u8], length: usize) {
-        let arguments: Pointers = parts.flatten().collect();
-        // SAFETY: the caller's promise that every part holds `length` values.
-        unsafe {
-            run(&Block { arguments: as_arguments(&arguments), results, first: 0, length, grid: &Grid::default() })
+    /// Combines `parts` runs of `length` values, which start `stride` values apart.
+    unsafe fn apply(
+        &self,
+        run: BlockFn,
+        values: &[*mut u8],
+        parts: usize,
+        stride: usize,
+        results: &[*mut u8],
+        length: usize,
+    ) {
+        let mut arguments = Pointers::new();
+        for part in 0..parts {
+            for (lane, size) in values.iter().zip(&self.sizes) {
+                arguments.push(lane.wrapping_add(part * stride * size));
+            }
         }
+        // SAFETY: the caller's promise that every part holds `length` values.
+        unsafe { run(&Block::of(&arguments, results, length)) }
     }
 
     /// A unit is one tile of `width` neighbouring outputs.
@@ -130,9 +146,9 @@ impl Tree<'_> {
         let (tiles, count) = (self.sequences.tiles(), self.sequences.count());
         for gap in (0..tiles.next_power_of_two().ilog2()).map(|level| 1 << level) {
             for left in (0..tiles - gap).step_by(2 * gap) {
-                let parts = [left, left + gap].map(|tile| self.partials_at(tile, 0));
+                let row = self.partials_at(left, 0);
                 // SAFETY: each row of partials holds every output.
-                unsafe { self.apply(self.pairs, parts.iter().cloned(), &parts[0], count) };
+                unsafe { self.apply(self.pairs, &row, 2, gap * count, &row, count) };
             }
         }
         let outputs: Pointers = self.work.job.outputs.iter().map(|address| *address as *mut u8).collect();
@@ -160,7 +176,7 @@ impl Folder<'_, '_> {
             return Ok(ready);
         }
         // SAFETY: the caller's promise that the positions are in the domain, and that `spare` has room.
-        unsafe { self.blocks.run(positions, spare) }.map(|()| spare.into()).map_err(|failed| failed.panic)
+        unsafe { self.blocks.compute(positions, spare) }.map(|()| spare.into()).map_err(|failed| failed.panic)
     }
 
     /// Folds one tile by halves, back and forth between two buffers.
@@ -174,15 +190,10 @@ impl Folder<'_, '_> {
                 let (next, half) = (self.buffer(side), length.next_power_of_two() / 2);
                 if length == 2 * half && length >= 8 {
                     length /= 8;
-                    tree.apply(tree.eights, (0..8).map(|part| tree.advanced(&values, part * length)), &next, length);
+                    tree.apply(tree.eights, &values, 8, length, &next, length);
                 } else {
                     let paired = length - half;
-                    tree.apply(
-                        tree.pairs,
-                        [0, half].into_iter().map(|start| tree.advanced(&values, start)),
-                        &next,
-                        paired,
-                    );
+                    tree.apply(tree.pairs, &values, 2, half, &next, paired);
                     tree.copy(&tree.advanced(&next, paired), &tree.advanced(&values, paired), half - paired);
                     length = half;
                 }
@@ -211,7 +222,9 @@ impl Folder<'_, '_> {
             let even = self.across(elements.clone(), 2 * gap, outputs.clone(), &self.buffer(level))?;
             let odd =
                 self.across(elements.start + gap..elements.end, 2 * gap, outputs.clone(), &self.buffer(level + 1))?;
-            self.tree.apply(self.tree.pairs, [even, odd].into_iter(), spare, outputs.len());
+            let mut arguments = even;
+            arguments.extend_from_slice(&odd);
+            (self.tree.pairs)(&Block::of(&arguments, spare, outputs.len()));
         }
         Ok(spare.into())
     }

@@ -2,6 +2,8 @@
 
 use kernelsmith_codegen::geometry::{offset, unravel};
 
+use crate::data::host_memory::CACHE_LINE;
+
 /// Calls `visit(done, offset, length)` for each stretch along the last axis, of `length` positions from `first`.
 #[inline]
 pub fn for_each_run(
@@ -76,4 +78,23 @@ pub unsafe fn gather(
             copy(to.add(done * size), 1, from.offset(start * size as isize), strides[strides.len() - 1], size, run)
         }
     });
+}
+
+/// An address in each cache line that these bytes touch.
+pub fn lines(start: *const u8, bytes: usize) -> impl Iterator<Item = *const u8> {
+    let lead = start.addr() % CACHE_LINE;
+    (0..(lead + bytes).div_ceil(CACHE_LINE)).map(move |line| start.wrapping_sub(lead).wrapping_add(line * CACHE_LINE))
+}
+
+/// How much of a row is worth asking for. The processor's own prefetcher takes over on a longer one.
+pub const PREFETCHED_BYTES: usize = 1024;
+
+/// Starts to bring a line into cache, on processors for which stable Rust can ask.
+#[inline(always)]
+pub fn prefetch(_line: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, and never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast());
+    }
 }

@@ -1,7 +1,7 @@
 //! Tuples as single values, stored as tuples of arrays.
 
 use super::layout::Layout;
-use crate::cpu::lanes::{Argument, Output};
+use crate::cpu::lanes::Output;
 use crate::graph::operand::Lanes;
 use crate::{Array, Element, Result};
 
@@ -11,13 +11,9 @@ use crate::{Array, Element, Result};
     label = "not a number, `bool`, tuple, fixed array or derived struct",
     note = "for a struct of your own, add `#[derive(Clone, Copy, Element)]`"
 )]
-pub trait Value: Argument + Output + Send + Sync + 'static {
+pub trait Value: Output + Send + Sync + 'static {
     /// How many of these are stored: an [`Array`], or a tuple with one for each member.
     type Arrays: Arrays<Value = Self>;
-
-    /// The number of elements that it flattens to.
-    #[doc(hidden)]
-    const LANES: usize;
 
     #[doc(hidden)]
     fn collect_constants(self, lanes: &mut Lanes);
@@ -36,7 +32,6 @@ pub trait Arrays: Sized {
 
 impl<T: Element> Value for T {
     type Arrays = Array<T>;
-    const LANES: usize = 1;
 
     fn collect_constants(self, lanes: &mut Lanes) {
         lanes.push_constant(&self);
@@ -67,7 +62,6 @@ macro_rules! tuple {
     ($(($member:ident $other:ident $index:tt))*) => {
         impl<$($member: Value),*> Value for ($($member,)*) {
             type Arrays = ($($member::Arrays,)*);
-            const LANES: usize = 0 $(+ $member::LANES)*;
 
             fn collect_constants(self, lanes: &mut Lanes) {
                 $(self.$index.collect_constants(lanes);)*

@@ -12,6 +12,7 @@ use super::boundary::Edges;
 use super::node::{Kind, Lane, LaneList, Node};
 use super::operand::{Lanes, Updated};
 use crate::cpu::entry::{Fold, Host, Pointwise};
+use crate::cpu::lanes::Parameters;
 use crate::data::layout::{broadcast_shapes, checked_shape};
 use crate::registry::{Declared, Registered, register};
 use crate::{Error, Expr, Operand, Result, Value, Windows};
@@ -48,7 +49,7 @@ impl<'a> Call<'a> {
         self
     }
 
-    pub fn apply<K: Declared + Pointwise, T>(self) -> Expr<'a, T> {
+    pub fn apply<K: Declared + Pointwise<Arguments: Parameters>, T>(self) -> Expr<'a, T> {
         Expr::of_node(
             register::<K>(Host::pointwise::<K>())
                 .and_then(|function| pointwise(function, self.lanes.finish()?, self.edges)),

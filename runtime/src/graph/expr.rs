@@ -146,7 +146,7 @@ macro_rules! tuple {
             /// An expression for each member. Used together, they are still computed once.
             pub fn unzip(mut self) -> ($(Expr<'a, $member>,)*) {
                 let mut take = |count| self.lanes.as_mut().map(|lanes| lanes.drain(..count).collect()).map_err(|error| error.clone());
-                ($(Expr::of_lanes(take($member::LANES)),)*)
+                ($(Expr::of_lanes(take($member::LANE_COUNT)),)*)
             }
         }
     };

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use kernelsmith_codegen::fusion::{Job, Operand};
+use kernelsmith_codegen::fusion::{Fusion, Job, Operand};
 use smallvec::{SmallVec, smallvec};
 
-use super::rotation::Rotation;
-use super::{Launch, Loop, Origin, Plan, Slot, Stage, last_uses};
+use super::{Blockable, Launch, Origin, Plan, Slot, Stage, last_uses};
 use crate::cpu::{Cpu, Reference};
 use crate::data::bytes::Bytes;
 use crate::data::layout::{Layout, Status};
 use crate::data::storage::Storage;
 use crate::graph::node::Lane;
+use crate::registry::Registered;
 use crate::{Device, Error, Result};
 
 pub trait Backend {
@@ -21,6 +21,33 @@ pub trait Backend {
     }
 
     fn launch(&mut self, launch: &Launch, job: &Job, moment: Moment) -> Result<()>;
+
+    /// How many steps [`Backend::sweep`] should be given at once, or why it should not be called.
+    fn sweep_depth(&self, _: &Blockable) -> Result<usize, &'static str> {
+        Err("this device takes them one at a time")
+    }
+
+    /// Runs the passes of several steps together. Gives `false` if a kernel failed.
+    fn sweep(&mut self, _passes: &[Bound], _: &Blockable) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// A launch with its data.
+pub struct Bound<'a> {
+    pub functions: &'a [&'static Registered],
+    fusion: &'a Fusion,
+    domain: &'a [usize],
+    axis: Option<usize>,
+    operands: SmallVec<[Operand<'a>; 4]>,
+    outputs: SmallVec<[u64; 4]>,
+}
+
+impl Bound<'_> {
+    pub fn job(&self) -> Job<'_> {
+        let Self { fusion, domain, axis, .. } = *self;
+        Job { fusion, domain, axis, operands: &self.operands, outputs: &self.outputs }
+    }
 }
 
 /// When in a run a launch happens.
@@ -82,17 +109,17 @@ pub(super) fn rehearse(plan: &Plan, backend: &mut dyn Backend) -> Result<()> {
     Execution::new(plan, None).run(backend)
 }
 
-struct Execution<'a, 'g> {
-    plan: &'a Plan<'g>,
+pub(super) struct Execution<'a, 'g> {
+    pub plan: &'a Plan<'g>,
     /// Where slots go. `None` in a rehearsal.
-    device: Option<&'a Device>,
-    addresses: SmallVec<[Option<u64>; 4]>,
+    pub device: Option<&'a Device>,
+    pub addresses: SmallVec<[Option<u64>; 4]>,
     storages: SmallVec<[Option<Arc<Storage>>; 4]>,
     /// The step number of each running loop, by id.
-    steps: Vec<(u64, Bytes)>,
-    moment: Moment,
+    pub steps: Vec<(u64, Bytes)>,
+    pub moment: Moment,
     targets: SmallVec<[u64; 4]>,
-    touched_target: bool,
+    pub touched_target: bool,
 }
 
 impl<'a, 'g> Execution<'a, 'g> {
@@ -120,7 +147,7 @@ impl<'a, 'g> Execution<'a, 'g> {
         self.plan.results.iter().map(result).collect()
     }
 
-    fn allocate(&self, slot: Slot) -> Result<(u64, Option<Arc<Storage>>)> {
+    pub fn allocate(&self, slot: Slot) -> Result<(u64, Option<Arc<Storage>>)> {
         let Some(device) = self.device else { return Ok((0, None)) };
         let (ty, shape) = self.plan.slots[slot];
         Storage::uninitialised(device, ty.clone(), shape.iter().product())
@@ -149,14 +176,14 @@ impl<'a, 'g> Execution<'a, 'g> {
         Ok(())
     }
 
-    fn stage(&mut self, stage: &Stage<'g>, backend: &mut dyn Backend) -> Result<()> {
+    pub fn stage(&mut self, stage: &Stage<'g>, backend: &mut dyn Backend) -> Result<()> {
         match stage {
             Stage::Launch(launch) => self.launch(launch, backend),
             Stage::Loop(looped) => self.repeat(looped, backend),
         }
     }
 
-    fn address(&self, origin: Origin, backend: &mut dyn Backend) -> Result<u64> {
+    pub fn address(&self, origin: Origin, backend: &mut dyn Backend) -> Result<u64> {
         match origin {
             Origin::Array(layout) => backend.locate(layout),
             Origin::Slot(slot) => Ok(self.addresses[slot].expect("written by an earlier stage")),
@@ -164,80 +191,49 @@ impl<'a, 'g> Execution<'a, 'g> {
         }
     }
 
-    fn launch(&mut self, launch: &Launch, backend: &mut dyn Backend) -> Result<()> {
-        if launch.domain.contains(&0) {
-            return Ok(());
-        }
-        let mut operands = SmallVec::<[Operand; 4]>::new();
+    /// `steps` holds the step number of each running loop.
+    pub fn bind<'b>(
+        &self,
+        launch: &'b Launch<'g>,
+        steps: &'b [(u64, Bytes)],
+        backend: &mut dyn Backend,
+    ) -> Result<Bound<'b>> {
+        let mut operands = SmallVec::new();
         for feed in &launch.feeds {
             let bytes = match feed.origin {
                 Origin::Step(id) => {
-                    self.steps.iter().find(|(running, _)| *running == id).expect("inside its loop").1.as_slice()
+                    steps.iter().find(|(running, _)| *running == id).expect("inside its loop").1.as_slice()
                 }
                 _ => feed.bytes,
             };
             let address = self.address(feed.origin, backend)?;
             operands.push(Operand { address, shape: feed.shape, strides: &feed.strides, bytes, edges: feed.edges });
         }
-        let outputs: SmallVec<[u64; 4]> =
-            launch.outputs.iter().map(|slot| self.addresses[*slot].expect("allocated")).collect();
-        let job = Job {
+        let outputs = launch.outputs.iter().map(|slot| self.addresses[*slot].expect("allocated")).collect();
+        Ok(Bound {
+            functions: &launch.functions,
             fusion: &launch.fusion,
             domain: launch.domain,
             axis: launch.axis,
-            operands: &operands,
-            outputs: &outputs,
-        };
-        backend.launch(launch, &job, self.moment)?;
-        self.touched_target |= outputs.iter().any(|address| self.targets.contains(address));
-        self.moment.number += 1;
-        Ok(())
+            operands,
+            outputs,
+        })
     }
 
-    fn repeat(&mut self, looped: &Loop<'g>, backend: &mut dyn Backend) -> Result<()> {
-        let steps = if self.device.is_some() { looped.steps } else { 1 };
-        let mut rotation = Rotation::new(self.plan, looped);
-        let mut end = rotation.clone();
-        for _ in 0..looped.steps {
-            end.assign();
-            end.advance();
-        }
-        let (mut addresses, mut scratch) = (Vec::new(), Vec::new());
-        for (buffer, &slot) in end.buffers.iter().enumerate() {
-            addresses.push(match looped.state.iter().position(|state| end.buffer_of[*state] == buffer) {
-                _ if end.is_initial(buffer) => self.address(looped.initial[buffer], backend)?,
-                Some(lane) => self.addresses[looped.outputs[lane]].expect("allocated"),
-                None => {
-                    let (address, storage) = self.allocate(slot)?;
-                    scratch.push(storage);
-                    address
-                }
-            });
-        }
+    pub fn writes_target(&self, bound: &Bound) -> bool {
+        bound.outputs.iter().any(|address| self.targets.contains(address))
+    }
 
-        let outermost = self.steps.is_empty();
-        for step in 0..steps {
-            if outermost {
-                let loop_start = if step == 0 { self.moment.number } else { self.moment.loop_start };
-                self.moment = Moment { step: Some(step), loop_start, ..self.moment };
-            }
-            rotation.assign();
-            for slot in looped.state.iter().chain(looped.body.iter().flat_map(Stage::outputs)) {
-                self.addresses[*slot] = Some(addresses[rotation.buffer_of[*slot]]);
-            }
-            self.steps.push((looped.id, Bytes::of(&step)));
-            looped.body.iter().try_for_each(|stage| self.stage(stage, backend))?;
-            self.steps.pop();
-            rotation.advance();
+    pub fn launch(&mut self, launch: &Launch<'g>, backend: &mut dyn Backend) -> Result<()> {
+        if launch.domain.contains(&0) {
+            return Ok(());
         }
-        self.moment.step.take_if(|_| outermost);
-
-        for (&slot, copy) in looped.state.iter().zip(&looped.keep) {
-            if end.is_initial(end.buffer_of[slot]) {
-                self.addresses[slot] = Some(addresses[end.buffer_of[slot]]);
-                self.launch(copy, backend)?;
-            }
-        }
+        self.touched_target |= {
+            let bound = self.bind(launch, &self.steps, backend)?;
+            backend.launch(launch, &bound.job(), self.moment)?;
+            self.writes_target(&bound)
+        };
+        self.moment.number += 1;
         Ok(())
     }
 }

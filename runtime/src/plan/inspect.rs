@@ -7,6 +7,7 @@ use kernelsmith_codegen::site::Failure;
 use super::execute::rehearse;
 use super::{Backend, Launch, Moment, Plan, Stage};
 use crate::Result;
+use crate::cpu::Cpu;
 use crate::cuda::unsupported;
 use crate::data::layout::Layout;
 use crate::graph::node::Lane;
@@ -66,7 +67,7 @@ pub fn explain(lanes: &[Lane]) -> Result<String> {
     Ok(text + &format!("temporary arrays: {} ({bytes} bytes)\n", temporaries.len()))
 }
 
-fn describe_stages(plan: &Plan, stages: &[Stage], indent: &str, text: &mut String) {
+fn describe_stages<'g>(plan: &Plan<'g>, stages: &[Stage<'g>], indent: &str, text: &mut String) {
     for (number, stage) in (1..).zip(stages) {
         match stage {
             Stage::Launch(launch) => {
@@ -74,7 +75,13 @@ fn describe_stages(plan: &Plan, stages: &[Stage], indent: &str, text: &mut Strin
                     &format!("{indent}{number}. {}\n", describe_launch(plan, launch).join(&format!("\n{indent}   ")))
             }
             Stage::Loop(looped) => {
-                *text += &format!("{indent}{number}. {} steps, each of them:\n", looped.steps);
+                let blocking = match looped.blockable(plan).and_then(|step| {
+                    if plan.device.is_cuda() { Err("a GPU takes them one at a time") } else { Cpu.sweep_depth(&step) }
+                }) {
+                    Ok(depth) => format!("up to {depth} to a pass over memory"),
+                    Err(why) => format!("not blocked in time, because {why}"),
+                };
+                *text += &format!("{indent}{number}. {} steps, {blocking}. Each of them:\n", looped.steps);
                 describe_stages(plan, &looped.body, &format!("{indent}   "), text);
             }
         }

@@ -1,11 +1,13 @@
 //! From an expression to a series of passes, and their execution. The plan is the same for every
 //! device, which is why they all find the same fault.
 
+mod blocking;
 mod execute;
 mod group;
 mod inspect;
 mod launch;
 mod planner;
+mod repeat;
 mod rotation;
 
 use kernelsmith_codegen::fusion::{Edge, Fusion};
@@ -13,7 +15,8 @@ use kernelsmith_codegen::geometry::{Shape, Strides};
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
 
-pub use execute::{Backend, Moment, reference, run, run_into};
+pub use blocking::Blockable;
+pub use execute::{Backend, Bound, Moment, reference, run, run_into};
 pub use inspect::{cuda_source, explain};
 
 use crate::Device;

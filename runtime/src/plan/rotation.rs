@@ -40,6 +40,15 @@ impl<'a, 'g> Rotation<'a, 'g> {
         buffer < self.looped.state.len()
     }
 
+    /// Rehearses this many steps.
+    pub fn after(mut self, steps: usize) -> Self {
+        for _ in 0..steps {
+            self.assign();
+            self.advance();
+        }
+        self
+    }
+
     /// Finds a buffer for each output of one step.
     pub fn assign(&mut self) {
         self.release(&self.unread.clone());

@@ -1,0 +1,118 @@
+//! Time blocking: several passes sweep down the rows together, each a little behind the one before,
+//! so that a row is brought into cache once for all of them.
+//!
+//! A pass may take a row once every earlier pass is `reach` rows past it. That covers both what it
+//! reads and what it overwrites, so the passes keep the buffers that they would have had one by one.
+//! Each thread sweeps a chunk, and gives up `reach` more rows at its ends with each pass. The
+//! triangles that this leaves at the seams are filled afterwards.
+
+use std::ops::Range;
+
+use super::blocks::{Blocks, work_per_position};
+use super::threads::{Tasks, share};
+use super::walk::Walk;
+use super::{Outcome, Work};
+use crate::plan::Blockable;
+
+/// What the rows in flight may take: most of a second-level cache, or else a share of the third.
+const CACHE_BYTES: [usize; 2] = [400 << 10, 4 << 20];
+/// The fewest positions that are worth a call.
+const BAND_POSITIONS: usize = 4096;
+const MAX_PASSES: usize = 64;
+
+#[derive(Clone, Copy)]
+struct Rows {
+    count: usize,
+    length: usize,
+    /// How many are taken at a time.
+    band: usize,
+}
+
+impl Rows {
+    fn of(domain: &[usize]) -> Self {
+        let length = domain[1..].iter().product();
+        Self { count: domain[0], length, band: BAND_POSITIONS.div_ceil(length) }
+    }
+}
+
+/// How many steps to sweep together, or why not to.
+pub fn depth(step: &Blockable) -> Result<usize, &'static str> {
+    let (rows, reach) = (Rows::of(step.domain), step.reach);
+    let row_bytes = rows.length * step.bytes_per_position;
+    if rows.count * row_bytes <= CACHE_BYTES[0] {
+        return Err("its arrays fit in cache as they are");
+    }
+    let chunk = rows.count / rayon::current_num_threads();
+    let fitting = |bytes: usize| {
+        let lag = (bytes / row_bytes).saturating_sub(rows.band + 2 * reach).min(chunk / 4);
+        lag.checked_div(reach).unwrap_or(MAX_PASSES).min(MAX_PASSES) / step.passes
+    };
+    match CACHE_BYTES.map(fitting) {
+        [near, _] if near >= 6 => Ok(near),
+        [_, far] if far >= 2 => Ok(far),
+        _ => Err("too few of its rows fit in cache, for the rows that a step reads"),
+    }
+}
+
+/// Gives `false` after a fault. The sweep's order cannot tell which fault comes first.
+pub fn run(passes: &[Work], step: &Blockable) -> Outcome<bool> {
+    let rows = Rows::of(step.domain);
+    let lag = passes.len() * step.reach;
+    let chunks = (rows.count / (4 * lag).max(rows.band)).clamp(1, rayon::current_num_threads());
+    let seam = |chunk: usize| (chunk * rows.count / chunks) as isize;
+    let walks: Vec<_> = passes.iter().map(|pass| Walk::new(*pass, 0..step.domain.len())).collect();
+    let work = passes.iter().map(|pass| work_per_position(*pass) * rows.length).sum::<usize>();
+    let sweep = Sweep { passes, walks: &walks, rows: &rows, reach: step.reach as isize, failed: false.into() };
+
+    // Where the first axis wraps, its two ends meet in a seam like any other.
+    let is_seam = |chunk: usize| isize::from(step.wraps || (chunk != 0 && chunk != chunks));
+    share(chunks, work.saturating_mul(rows.count), &|tasks| {
+        sweep.each(tasks, |chunk, lag| seam(chunk) + is_seam(chunk) * lag..seam(chunk + 1) - is_seam(chunk + 1) * lag)
+    })?;
+    let first = usize::from(!step.wraps);
+    share(chunks - first, work.saturating_mul(lag), &|tasks| {
+        sweep.each(tasks, |task, lag| seam(task + first) - lag..seam(task + first) + lag)
+    })?;
+    Ok(!sweep.failed.into_inner())
+}
+
+struct Sweep<'a> {
+    passes: &'a [Work<'a>],
+    walks: &'a [Walk],
+    rows: &'a Rows,
+    reach: isize,
+    failed: std::sync::atomic::AtomicBool,
+}
+
+impl Sweep<'_> {
+    /// `extent` gives a task's rows for the pass that lags by so many. Negative rows count from the end.
+    fn each(&self, tasks: &Tasks, extent: impl Fn(usize, isize) -> Range<isize>) -> Outcome {
+        use std::sync::atomic::Ordering::Relaxed;
+        let (Rows { count, length, band }, longest) = (*self.rows, self.rows.band * self.rows.length);
+        let passes = self.passes.iter().zip(self.walks);
+        let mut passes = passes.map(|(pass, walk)| Blocks::new(*pass, walk, longest)).collect::<Result<Vec<_>, _>>()?;
+        while let Some(task) = tasks.claim() {
+            let lags = (0..passes.len() as isize).map(|pass| pass * self.reach);
+            let extents: Vec<_> = lags.map(|lag| (extent(task, lag), lag)).collect();
+            let start = extents.iter().map(|(rows, lag)| rows.start + lag).min().unwrap_or(0);
+            let end = extents.iter().map(|(rows, lag)| rows.end + lag).max().unwrap_or(0);
+            for front in (start..end).step_by(band) {
+                if self.failed.load(Relaxed) {
+                    return Ok(());
+                }
+                for (blocks, (rows, lag)) in passes.iter_mut().zip(&extents) {
+                    let (low, high) = (rows.start.max(front - lag), rows.end.min(front - lag + band as isize));
+                    let parts = [low + count as isize..high.min(0) + count as isize, low.max(0)..high];
+                    for part in parts.into_iter().filter(|part| !part.is_empty()) {
+                        // SAFETY: no other thread has these rows, or reads them in this phase.
+                        if unsafe { blocks.store(part.start as usize * length..part.end as usize * length) }.is_err() {
+                            self.failed.store(true, Relaxed);
+                            return Ok(());
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! Runs a loop: several steps to a pass where the backend can, and otherwise one step at a time.
+
+use smallvec::SmallVec;
+
+use super::execute::{Backend, Execution, Moment};
+use super::rotation::Rotation;
+use super::{Blockable, Loop, Stage};
+use crate::Result;
+use crate::data::bytes::Bytes;
+
+impl<'g> Execution<'_, 'g> {
+    pub fn repeat(&mut self, looped: &Loop<'g>, backend: &mut dyn Backend) -> Result<()> {
+        let start = Rotation::new(self.plan, looped);
+        let end = start.clone().after(looped.steps);
+        let (mut buffers, mut scratch) = (Vec::new(), Vec::new());
+        for (buffer, &slot) in end.buffers.iter().enumerate() {
+            buffers.push(match looped.state.iter().position(|state| end.buffer_of[*state] == buffer) {
+                _ if end.is_initial(buffer) => self.address(looped.initial[buffer], backend)?,
+                Some(lane) => self.addresses[looped.outputs[lane]].expect("allocated"),
+                None => {
+                    let (address, storage) = self.allocate(slot)?;
+                    scratch.push(storage);
+                    address
+                }
+            });
+        }
+        // The initial state is never written, so after a fault the steps can be taken again in order.
+        let blocking = looped.blockable(self.plan).and_then(|step| Ok((backend.sweep_depth(&step)?, step)));
+        if !blocking
+            .map_or(Ok(false), |(depth, step)| self.sweep(looped, start.clone(), &buffers, depth, &step, backend))?
+        {
+            self.step_by_step(looped, start, &buffers, backend)?;
+        }
+        for (&slot, copy) in looped.state.iter().zip(&looped.keep) {
+            if end.is_initial(end.buffer_of[slot]) {
+                self.addresses[slot] = Some(buffers[end.buffer_of[slot]]);
+                self.launch(copy, backend)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Points the loop's slots at their buffers for the next step.
+    fn turn(&mut self, looped: &Loop, rotation: &mut Rotation, buffers: &[u64]) {
+        rotation.assign();
+        for slot in looped.state.iter().chain(looped.body.iter().flat_map(Stage::outputs)) {
+            self.addresses[*slot] = Some(buffers[rotation.buffer_of[*slot]]);
+        }
+        rotation.advance();
+    }
+
+    fn step_by_step(
+        &mut self,
+        looped: &Loop<'g>,
+        mut rotation: Rotation,
+        buffers: &[u64],
+        backend: &mut dyn Backend,
+    ) -> Result<()> {
+        let (outermost, loop_start) = (self.steps.is_empty(), self.moment.number);
+        for step in 0..if self.device.is_some() { looped.steps } else { 1 } {
+            if outermost {
+                self.moment = Moment { step: Some(step), loop_start, ..self.moment };
+            }
+            self.turn(looped, &mut rotation, buffers);
+            self.steps.push((looped.id, Bytes::of(&step)));
+            looped.body.iter().try_for_each(|stage| self.stage(stage, backend))?;
+            self.steps.pop();
+        }
+        self.moment.step.take_if(|_| outermost);
+        Ok(())
+    }
+
+    /// Gives `false` if a kernel failed.
+    fn sweep(
+        &mut self,
+        looped: &Loop<'g>,
+        mut rotation: Rotation,
+        buffers: &[u64],
+        depth: usize,
+        step: &Blockable,
+        backend: &mut dyn Backend,
+    ) -> Result<bool> {
+        let depth = looped.steps.div_ceil(looped.steps.div_ceil(depth));
+        for first in (0..looped.steps).step_by(depth) {
+            let numbered =
+                |number: usize| self.steps.iter().cloned().chain([(looped.id, Bytes::of(&number))]).collect();
+            let numbers: Vec<SmallVec<[_; 1]>> = (first..looped.steps.min(first + depth)).map(numbered).collect();
+            let mut bound = Vec::new();
+            for numbers in &numbers {
+                self.turn(looped, &mut rotation, buffers);
+                for launch in looped.launches() {
+                    bound.push(self.bind(launch, numbers, backend)?);
+                }
+            }
+            bound.iter().for_each(|bound| self.touched_target |= self.writes_target(bound));
+            if !backend.sweep(&bound, step)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,137 @@
+//! Loops that are large enough to be blocked in time, against the same steps run one at a time.
+
+use kernelsmith::Result;
+use kernelsmith::prelude::*;
+
+use crate::support::*;
+
+type Pair<'a> = (Expr<'a, u32>, Expr<'a, u32>);
+
+const KINDS: [Boundary<u32>; 5] =
+    [Boundary::Constant(9), Boundary::Clamp, Boundary::Wrap, Boundary::ReflectHalf, Boundary::ReflectWhole];
+
+fn field(device: &Device, shape: &[usize], seed: u64) -> Result<Array<u32>> {
+    let values = integers(shape.iter().product(), 0..i32::MAX, seed);
+    device.array_from_vec(shape, values.into_iter().map(i32::cast_unsigned).collect())
+}
+
+/// `step` is also given a captured array of the same shape.
+#[track_caller]
+fn assert_blocked(
+    shape: &[usize],
+    steps: usize,
+    step: impl for<'a> Fn(Pair<'a>, Expr<'a, usize>, &'a Array<u32>) -> Pair<'a>,
+) -> Result<()> {
+    let device = device();
+    let (start, captured) = ((field(&device, shape, 1)?, field(&device, shape, 2)?), field(&device, shape, 3)?);
+    let mut expected = Expr::new(&start).run()?;
+    for number in 0..steps {
+        expected = Expr::new(step(Expr::new(&expected).unzip(), Expr::new(number), &captured)).run()?;
+    }
+    // Several threads, so that there are seams whatever the machine.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+    let looped = iterate(steps, (&start.0, &start.1), |state, number| step(state, number, &captured));
+    let (explanation, found) = pool.install(|| Result::<_>::Ok((looped.explain()?, looped.run()?)))?;
+    assert!(device.is_cuda() || explanation.contains("to a pass over memory"), "{explanation}");
+    assert_same(&found.0.to_vec()?, &expected.0.to_vec()?, shape);
+    assert_same(&found.1.to_vec()?, &expected.1.to_vec()?, shape);
+    Ok(())
+}
+
+/// Any cell that is read from the wrong place or step changes the result.
+#[helper]
+fn mix(a: u32, b: u32) -> u32 {
+    a.rotate_left(7).wrapping_mul(31).wrapping_add(b)
+}
+
+#[stencil]
+fn cross(u: Window<u32, 2>, previous: u32) -> u32 {
+    mix(mix(mix(mix(previous, u[[1, 0]]), u[[-1, 0]]), u[[0, 1]]), u[[0, -1]])
+}
+
+#[test]
+fn a_wave_is_blocked_with_every_boundary() -> Result<()> {
+    for edge in KINDS {
+        assert_blocked(&[301, 203], 13, |(u, previous), _, _| (cross::on(u.window(edge), previous), u))?;
+    }
+    Ok(())
+}
+
+#[stencil]
+fn skewed(own: u32, other: Window<u32, 2>, gain: u32, step: usize) -> u32 {
+    let [row, column] = other.position();
+    mix(mix(mix(own, other[[-2, 1]]), other[[1, -1]]) ^ gain, (3 * row + column + step) as u32)
+}
+
+#[elementwise]
+fn shift(x: u32, by: usize) -> u32 {
+    mix(x, by as u32)
+}
+
+#[test]
+fn coupled_fields_are_blocked_with_all_that_a_step_may_use() -> Result<()> {
+    for turn in 0..3 {
+        let edges = [(KINDS[turn], KINDS[turn + 2]), (KINDS[turn + 1], KINDS[(turn + 3) % 5])];
+        assert_blocked(&[260, 190], 7, |(e, h), step, gains| {
+            let column = gains.device().positions([190], 0);
+            let e = skewed::on(shift::on(e, column), h.window(edges), gains, step.clone());
+            let first_column = gains.slice_axis(1, ..1).unwrap();
+            (e.clone(), skewed::on(h, e.window(KINDS[turn]), first_column, step))
+        })?;
+    }
+    Ok(())
+}
+
+#[stencil]
+fn line(u: Window<u32, 1>, previous: u32, weights: Window<u32, 1>) -> u32 {
+    mix(mix(mix(previous, u[[3]]), u[[-2]]), weights[[1]])
+}
+
+#[test]
+fn lines_are_blocked() -> Result<()> {
+    for edge in KINDS {
+        assert_blocked(&[60_001], 9, |(u, previous), _, weights| {
+            (line::on(u.window(edge), previous, weights.window(edge)), u)
+        })?;
+    }
+    Ok(())
+}
+
+#[stencil]
+fn star(u: Window<u32, 3>, previous: u32) -> u32 {
+    mix(mix(mix(mix(previous, u[[1, 0, 0]]), u[[-1, 0, 0]]), u[[0, 1, 0]]), u[[0, 0, -1]])
+}
+
+#[test]
+fn cubes_are_blocked() -> Result<()> {
+    assert_blocked(&[90, 20, 33], 6, |(u, previous), _, _| (star::on(u.window(Boundary::Wrap), previous), u))
+}
+
+#[stencil]
+fn countdown(u: Window<u32, 2>) -> u32 {
+    assert!(u[[0, 0]] > 0);
+    u[[0, 0]].min(u[[1, 0]].saturating_add(5)) - 1
+}
+
+#[test]
+fn a_blocked_loop_reports_its_first_fault() -> Result<()> {
+    let mut values = vec![100; 400 * 300];
+    (values[10 * 300 + 7], values[390 * 300 + 5]) = (6, 4);
+    let start = device().array([400, 300], &values)?;
+    let fault = fault_of(iterate(12, &start, |u, _| countdown::on(u.window(Boundary::Clamp))));
+    assert_eq!((fault.step, fault.position), (Some(4), vec![390, 5]));
+    Ok(())
+}
+
+#[reduction(identity = 0)]
+fn parity(a: u32, b: u32) -> u32 {
+    a ^ b
+}
+
+#[test]
+fn explain_says_why_a_loop_is_not_blocked() -> Result<()> {
+    let start = device().zeros::<u32>([400, 300])?;
+    let looped = iterate(5, &start, |u, _| cross::on(u.window(Boundary::Wrap), parity::on(u.clone()).all()));
+    assert!(looped.explain()?.contains("not blocked in time, because its step"));
+    Ok(())
+}
