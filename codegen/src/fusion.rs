@@ -27,6 +27,8 @@ pub enum Pattern {
     Reduce(&'static Kernel),
     /// The first step is a fold. Its arguments are the initial value, then two [`Input::Rows`].
     Pairwise,
+    /// Several steps of a loop. The first inputs are its state, which the outputs replace after each step.
+    Sweep,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +41,10 @@ pub enum Input {
     /// With the radius along each axis.
     Window(Type, &'static [usize]),
     Rows(Type),
+    /// In a sweep, a window on another of its values.
+    Halo(Type, &'static [usize], Source),
+    /// In a sweep, the number of the step.
+    StepNumber,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -57,8 +63,13 @@ pub enum Source {
 impl Input {
     pub fn element(&self) -> &Type {
         match self {
-            Self::Constant(ty) | Self::Array(ty) | Self::View(ty, _) | Self::Window(ty, _) | Self::Rows(ty) => ty,
-            Self::Position => {
+            Self::Constant(ty)
+            | Self::Array(ty)
+            | Self::View(ty, _)
+            | Self::Window(ty, _)
+            | Self::Rows(ty)
+            | Self::Halo(ty, ..) => ty,
+            Self::Position | Self::StepNumber => {
                 static POSITION: Type = Type::USIZE;
                 &POSITION
             }
@@ -158,6 +169,8 @@ pub struct Job<'a> {
     pub domain: &'a [usize],
     /// For a reduction, the axis, or `None` for all of them.
     pub axis: Option<usize>,
+    /// For a sweep, the steps to take.
+    pub steps: std::ops::Range<usize>,
     pub operands: &'a [Operand<'a>],
     /// The addresses of dense, row-major arrays.
     pub outputs: &'a [u64],

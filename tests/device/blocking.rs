@@ -32,7 +32,7 @@ fn assert_blocked(
     let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
     let looped = iterate(steps, (&start.0, &start.1), |state, number| step(state, number, &captured));
     let (explanation, found) = pool.install(|| Result::<_>::Ok((looped.explain()?, looped.run()?)))?;
-    assert!(device.is_cuda() || explanation.contains("to a pass over memory"), "{explanation}");
+    assert!(explanation.contains("to a pass over memory") || (device.is_cuda() && shape.len() == 3), "{explanation}");
     assert_same(&found.0.to_vec()?, &expected.0.to_vec()?, shape);
     assert_same(&found.1.to_vec()?, &expected.1.to_vec()?, shape);
     Ok(())
@@ -51,8 +51,8 @@ fn cross(u: Window<u32, 2>, previous: u32) -> u32 {
 
 #[test]
 fn a_wave_is_blocked_with_every_boundary() -> Result<()> {
-    for edge in KINDS {
-        assert_blocked(&[301, 203], 13, |(u, previous), _, _| (cross::on(u.window(edge), previous), u))?;
+    for (edge, width) in KINDS.into_iter().zip([203, 204, 232, 225, 224]) {
+        assert_blocked(&[289, width], 19, |(u, previous), _, _| (cross::on(u.window(edge), previous), u))?;
     }
     Ok(())
 }
@@ -60,7 +60,7 @@ fn a_wave_is_blocked_with_every_boundary() -> Result<()> {
 #[stencil]
 fn skewed(own: u32, other: Window<u32, 2>, gain: u32, step: usize) -> u32 {
     let [row, column] = other.position();
-    mix(mix(mix(own, other[[-2, 1]]), other[[1, -1]]) ^ gain, (3 * row + column + step) as u32)
+    mix(mix(mix(own, other[[-1, 2]]), other[[1, -1]]) ^ gain, mix(mix(row as u32, column as u32), step as u32))
 }
 
 #[elementwise]
@@ -70,16 +70,39 @@ fn shift(x: u32, by: usize) -> u32 {
 
 #[test]
 fn coupled_fields_are_blocked_with_all_that_a_step_may_use() -> Result<()> {
-    for turn in 0..3 {
-        let edges = [(KINDS[turn], KINDS[turn + 2]), (KINDS[turn + 1], KINDS[(turn + 3) % 5])];
+    let [constant, clamp, wrap, half, whole] = KINDS;
+    let cases = [
+        ([(constant, half), (whole, Boundary::Constant(4))], [clamp, half]),
+        ([(wrap, wrap), (clamp, whole)], [wrap, constant]),
+        ([(whole, clamp), (wrap, wrap)], [half, wrap]),
+    ];
+    for (edges, others) in cases {
         assert_blocked(&[260, 190], 7, |(e, h), step, gains| {
             let column = gains.device().positions([190], 0);
             let e = skewed::on(shift::on(e, column), h.window(edges), gains, step.clone());
             let first_column = gains.slice_axis(1, ..1).unwrap();
-            (e.clone(), skewed::on(h, e.window(KINDS[turn]), first_column, step))
+            (e.clone(), skewed::on(h, e.window(others), first_column, step))
         })?;
     }
     Ok(())
+}
+
+#[stencil]
+fn wide(u: Window<u32, 2>, previous: u32) -> u32 {
+    (-2..=2).fold(previous, |sum, y| (-2..=2).fold(sum, |sum, x| mix(sum, u[[y, x]])))
+}
+
+#[test]
+fn corners_are_read_across_two_boundaries() -> Result<()> {
+    let edges = [(Boundary::Constant(1), KINDS[3]), (KINDS[4], Boundary::Constant(2))];
+    assert_blocked(&[241, 228], 6, |(u, previous), _, _| (wide::on(u.window(edges), previous), u))
+}
+
+#[test]
+fn an_axis_that_wraps_on_one_side_only_is_still_right() -> Result<()> {
+    let (device, edges) = (device(), [(KINDS[2], KINDS[1]), (KINDS[4], KINDS[2])]);
+    let start = field(&device, &[400, 300], 1)?;
+    iterate(5, &start, |u, _| cross::on(u.window(edges), 1)).check()
 }
 
 #[stencil]

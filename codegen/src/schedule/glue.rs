@@ -4,7 +4,7 @@ use super::streams::Access;
 use super::{Parts, Variant};
 use crate::Kernel;
 use crate::cuda::{Module, lane_suffixes};
-use crate::fusion::{Fusion, Input, Pattern, Source};
+use crate::fusion::{Fusion, Input, Pattern, Source, Step};
 use crate::types::Type;
 
 /// Past this cost, a schedule's copies of `evaluate` share one body.
@@ -28,6 +28,13 @@ pub fn result_type(fusion: &Fusion) -> Type {
 pub fn call(kernel: &Kernel, mut arguments: Vec<String>, module: &mut Module) -> String {
     arguments.extend(kernel.function.effects.guarded().then(|| "fault".into()));
     format!("{}({})", module.function(&kernel.function), arguments.join(", "))
+}
+
+/// A call of a step's kernel, given the text for each lane.
+pub fn step_call(step: &Step, value: &impl Fn(&Source) -> String, module: &mut Module) -> String {
+    let (function, mut lanes) = (&step.kernel.function, step.arguments.iter().map(value));
+    let parameters = function.locals[..function.parameter_count].iter().flat_map(|local| &local.ty);
+    call(step.kernel, parameters.map(|ty| module.assemble(ty, &mut lanes)).collect(), module)
 }
 
 fn load(fusion: &Fusion, variant: &Variant, module: &mut Module) -> String {
@@ -79,17 +86,14 @@ fn evaluate(fusion: &Fusion, parts: &Parts, module: &mut Module) -> String {
         Source::Input(index) => match &fusion.inputs[index] {
             Input::Array(_) | Input::Position => format!("in.in{index}.at[lane]"),
             Input::Constant(_) | Input::View(..) | Input::Rows(_) => format!("p.in{index}"),
+            Input::Halo(..) | Input::StepNumber => unreachable!("only a sweep has these"),
             Input::Window(..) => format!("tiles.in{index}.window(p.in{index}, p.grid, cell, {})", 8 * index),
         },
     };
     let mut body = String::from("    «Fault fault = faults.begin(position);»\n");
     // A pairwise fold is finished by the time its result arrives here as `step0`.
     for (index, step) in fusion.steps.iter().enumerate().skip((fusion.pattern == Pattern::Pairwise).into()) {
-        let function = &step.kernel.function;
-        let mut lanes = step.arguments.iter().map(value);
-        let parameters = function.locals[..function.parameter_count].iter().flat_map(|local| &local.ty);
-        let arguments = parameters.map(|ty| module.assemble(ty, &mut lanes)).collect();
-        body += &format!("    const auto step{index} = {};\n", call(step.kernel, arguments, module));
+        body += &format!("    const auto step{index} = {};\n", step_call(step, &value, module));
         if !step.kernel.sites().is_empty() {
             body += &format!("    fault.blame({});\n", index + 1);
         }

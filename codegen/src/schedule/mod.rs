@@ -12,10 +12,12 @@ mod params;
 mod reduce;
 mod stencil;
 mod streams;
+mod sweep;
 
 use smallvec::SmallVec;
 
 pub use params::FaultLog;
+pub use sweep::depth as sweep_depth;
 
 use crate::Unsupported;
 use crate::cuda::{self, Module};
@@ -122,6 +124,7 @@ impl Configuration {
             Pattern::Gather => gather::choose(job, limits, &mut params),
             Pattern::Reduce(_) => reduce::choose(job, limits, &mut streams, &mut params)?,
             Pattern::Pairwise => pairwise::choose(job, &mut params)?,
+            Pattern::Sweep => sweep::choose(job, &mut streams, &mut params),
         };
         params.operands(job, &streams)?;
         if launches.iter().any(|launch| launch.blocks > limits.blocks_per_grid) {
@@ -141,8 +144,11 @@ impl Configuration {
 pub fn entry_names(fusion: &Fusion) -> Vec<String> {
     let named = if fusion.pattern == Pattern::Pairwise { fusion.kernels().next() } else { fusion.kernels().last() };
     let name = named.map_or("copy".into(), |kernel| cuda::identifier(kernel.name()));
-    let suffixes: &[&str] =
-        if matches!(fusion.pattern, Pattern::Reduce(_)) { &["kernel", "finish_kernel"] } else { &["kernel"] };
+    let suffixes: &[&str] = match fusion.pattern {
+        Pattern::Reduce(_) => &["kernel", "finish_kernel"],
+        Pattern::Sweep => &["steps_kernel"],
+        _ => &["kernel"],
+    };
     suffixes.iter().map(|suffix| format!("{}_{suffix}", name.trim_end_matches('_'))).collect()
 }
 
@@ -154,6 +160,7 @@ pub fn summary(pattern: Pattern) -> &'static str {
         Pattern::Gather => "row gather",
         Pattern::Reduce(_) => "reduction",
         Pattern::Pairwise => "pairwise fold",
+        Pattern::Sweep => "time block",
     }
 }
 
@@ -168,8 +175,14 @@ pub fn source(job: &Job, limits: Limits) -> Result<String, Unsupported> {
         Pattern::Gather => gather::parts(fusion, &variant, &mut module),
         Pattern::Reduce(kernel) => reduce::parts(fusion, kernel, &mut module),
         Pattern::Pairwise => pairwise::parts(fusion, &mut module),
+        Pattern::Sweep => sweep::parts(fusion, &variant, &mut module),
     };
-    let glue = glue::print(fusion, &variant, &parts, &mut module);
+    // A sweep keeps its values in registers from step to step, so it has no use for the usual glue.
+    let glue = if fusion.pattern == Pattern::Sweep {
+        String::new()
+    } else {
+        glue::print(fusion, &variant, &parts, &mut module)
+    };
     let template = entry_names(fusion)
         .iter()
         .enumerate()

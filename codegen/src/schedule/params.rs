@@ -130,10 +130,10 @@ fn field_type(input: &Input, module: &mut Module) -> String {
     match input {
         Input::Constant(_) => format!("alignas(8) {element}"),
         Input::Array(_) => format!("const {element}*"),
-        Input::Position => element,
+        Input::Position | Input::StepNumber => element,
         Input::View(_, rank) => format!("View<{element}, {rank}>"),
         Input::Rows(_) => format!("View<{element}, 2>"),
-        Input::Window(_, radius) => format!("Field<{element}, {}>", radius.len()),
+        Input::Window(_, radius) | Input::Halo(_, radius, _) => format!("Field<{element}, {}>", radius.len()),
     }
 }
 
@@ -144,7 +144,7 @@ fn input_words(index: usize, input: &Input, operand: &Operand) -> SmallVec<[u64;
     let mut words = SmallVec::new();
     words.extend((!matches!(input, Input::Constant(_))).then_some(operand.address));
     match input {
-        Input::Array(_) | Input::Position => {}
+        Input::Array(_) | Input::Position | Input::StepNumber => {}
         Input::Constant(_) => words.extend(pack(operand.bytes)),
         Input::View(..) | Input::Rows(_) => {
             words.extend(operand.shape.iter().map(|length| *length as u64));
@@ -153,7 +153,7 @@ fn input_words(index: usize, input: &Input, operand: &Operand) -> SmallVec<[u64;
             words.resize(words.len().max(3), 0);
             words.push(8 * index as u64);
         }
-        Input::Window(..) => {
+        Input::Window(..) | Input::Halo(..) => {
             words.push(operand.edges.iter().rev().fold(0, |word, edge| word << 8 | *edge as u64));
             words.extend(pack(operand.bytes));
         }

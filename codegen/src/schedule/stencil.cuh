@@ -5,16 +5,6 @@ struct Grid { usize shape[3]; };
 //: Cell
 struct Cell { Index global[3]; int local[3]; };
 
-//: Field
-enum Edge : u8 { CONSTANT, CLAMP, WRAP, REFLECT_HALF, REFLECT_WHOLE };
-
-template <typename T, int N>
-struct Field {
-    const T* data;
-    Edge edge[4][2];
-    T outside[N][2];
-};
-
 //: read_anywhere
 __device__ inline isize fold_index(Edge edge, isize i, isize n) {
     if (edge == CLAMP || n == 1) return i < 0 ? 0 : n - 1;

@@ -79,12 +79,12 @@ pub fn parts(fusion: &Fusion, variant: &Variant, module: &mut Module) -> Parts {
     let (summary, library) = if variant.constant("SHARED_BYTES") > 0 {
         (
             "A block copies a tile and its halo to shared memory, and each thread computes CELLS cells of it.",
-            concat!(include_str!("stencil.cuh"), include_str!("stencil_tiled.cuh")),
+            concat!(include_str!("edges.cuh"), include_str!("stencil.cuh"), include_str!("stencil_tiled.cuh")),
         )
     } else {
         (
             "No tile with this halo fits in shared memory, so windows read global memory.",
-            concat!(include_str!("stencil.cuh"), include_str!("stencil_direct.cuh")),
+            concat!(include_str!("edges.cuh"), include_str!("stencil.cuh"), include_str!("stencil_direct.cuh")),
         )
     };
     Parts {

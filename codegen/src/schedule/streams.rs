@@ -32,6 +32,11 @@ impl Streams {
         Self { accesses: strides.iter().map(access).collect(), shape, strides }
     }
 
+    /// For a schedule that addresses its streams itself.
+    pub fn forget(&mut self) {
+        *self = Self { shape: Shape::new(), strides: SmallVec::new(), accesses: SmallVec::new() };
+    }
+
     pub fn rank(&self) -> usize {
         self.shape.len()
     }

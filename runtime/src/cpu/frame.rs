@@ -73,7 +73,7 @@ impl<'a> Frame<'a> {
                         (grid.shape[axis], grid.radius[axis]) = (*length, grid.radius[axis].max(*radius));
                     }
                 }
-                Input::Array(_) | Input::Position | Input::Rows(_) => {}
+                _ => {}
             }
         }
         wholes.iter().for_each(|whole| pointers[whole.input] = std::ptr::from_ref(whole).cast_mut().cast());

@@ -74,6 +74,7 @@ impl Backend for Cpu {
             Pattern::Map | Pattern::Stencil | Pattern::Gather => map::run(work),
             Pattern::Reduce(_) => reduce::run(work),
             Pattern::Pairwise => pairwise::run(work),
+            Pattern::Sweep => unreachable!("only a GPU is given merged steps"),
         };
         conclude(outcome, job, moment)
     }

@@ -109,6 +109,10 @@ struct Queue<'a> {
 }
 
 impl Backend for Queue<'_> {
+    fn limits(&self) -> Option<Limits> {
+        Some(self.driver.limits)
+    }
+
     fn launch(&mut self, _: &Launch, job: &Job, moment: Moment) -> Result<()> {
         let State { modules, ledger, scratch, launches: launched } = self.state;
         let mut configuration =

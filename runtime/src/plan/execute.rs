@@ -1,8 +1,10 @@
 //! Walks a plan: finds memory for its slots, and hands each pass to a backend.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use kernelsmith_codegen::fusion::{Fusion, Job, Operand};
+use kernelsmith_codegen::schedule::Limits;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Blockable, Launch, Origin, Plan, Slot, Stage, last_uses};
@@ -21,6 +23,11 @@ pub trait Backend {
     }
 
     fn launch(&mut self, launch: &Launch, job: &Job, moment: Moment) -> Result<()>;
+
+    /// A GPU's limits. A backend that has them is given several steps of a loop in one launch.
+    fn limits(&self) -> Option<Limits> {
+        None
+    }
 
     /// How many steps [`Backend::sweep`] should be given at once, or why it should not be called.
     fn sweep_depth(&self, _: &Blockable) -> Result<usize, &'static str> {
@@ -46,7 +53,7 @@ pub struct Bound<'a> {
 impl Bound<'_> {
     pub fn job(&self) -> Job<'_> {
         let Self { fusion, domain, axis, .. } = *self;
-        Job { fusion, domain, axis, operands: &self.operands, outputs: &self.outputs }
+        Job { fusion, domain, axis, steps: 0..1, operands: &self.operands, outputs: &self.outputs }
     }
 }
 
@@ -225,12 +232,16 @@ impl<'a, 'g> Execution<'a, 'g> {
     }
 
     pub fn launch(&mut self, launch: &Launch<'g>, backend: &mut dyn Backend) -> Result<()> {
+        self.launch_steps(launch, 0..1, backend)
+    }
+
+    pub fn launch_steps(&mut self, launch: &Launch<'g>, steps: Range<usize>, backend: &mut dyn Backend) -> Result<()> {
         if launch.domain.contains(&0) {
             return Ok(());
         }
         self.touched_target |= {
             let bound = self.bind(launch, &self.steps, backend)?;
-            backend.launch(launch, &bound.job(), self.moment)?;
+            backend.launch(launch, &Job { steps, ..bound.job() }, self.moment)?;
             self.writes_target(&bound)
         };
         self.moment.number += 1;

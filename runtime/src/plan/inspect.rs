@@ -19,6 +19,10 @@ struct Sources {
 }
 
 impl Backend for Sources {
+    fn limits(&self) -> Option<Limits> {
+        Some(self.limits)
+    }
+
     /// An array on the CPU is taken to start where a GPU would put it, on a well-aligned address.
     fn locate(&mut self, layout: &Layout) -> Result<u64> {
         Ok(if self.on_gpu { layout.address() } else { layout.address_from(0) })
@@ -75,9 +79,11 @@ fn describe_stages<'g>(plan: &Plan<'g>, stages: &[Stage<'g>], indent: &str, text
                     &format!("{indent}{number}. {}\n", describe_launch(plan, launch).join(&format!("\n{indent}   ")))
             }
             Stage::Loop(looped) => {
-                let blocking = match looped.blockable(plan).and_then(|step| {
-                    if plan.device.is_cuda() { Err("a GPU takes them one at a time") } else { Cpu.sweep_depth(&step) }
-                }) {
+                let depth = match plan.device.gpu() {
+                    Some(gpu) => looped.on_gpu(plan, gpu.limits()).map(|(_, depth)| depth),
+                    None => looped.blockable(plan).and_then(|step| Cpu.sweep_depth(&step)),
+                };
+                let blocking = match depth {
                     Ok(depth) => format!("up to {depth} to a pass over memory"),
                     Err(why) => format!("not blocked in time, because {why}"),
                 };

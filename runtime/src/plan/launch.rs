@@ -132,18 +132,12 @@ impl<'g, 'a, 'p> Wiring<'g, 'a, 'p> {
         Feed { origin, shape, strides, bytes, edges: &[] }
     }
 
-    fn input(&mut self, input: Input, feed: Feed<'g>) -> Source {
-        self.launch.fusion.inputs.push(input);
-        self.launch.feeds.push(feed);
-        Source::Input(self.launch.feeds.len() - 1)
-    }
-
     fn whole(&mut self, input: Input, lane: &'g Lane, edges: Option<&'g Edges>) -> Source {
         let mut feed = self.feed(lane);
         if let Some(edges) = edges {
             (feed.edges, feed.bytes) = (&edges.kinds, edges.outside.as_slice());
         }
-        self.input(input, feed)
+        self.launch.add_input(input, feed)
     }
 
     fn value(&mut self, lane: &'g Lane) -> Source {
@@ -152,7 +146,9 @@ impl<'g, 'a, 'p> Wiring<'g, 'a, 'p> {
         }
         let mut feed = self.feed(lane);
         let input = match lane.node.kind {
-            Kind::Constant(_) | Kind::StepNumber => return self.input(Input::Constant(lane.ty().clone()), feed),
+            Kind::Constant(_) | Kind::StepNumber => {
+                return self.launch.add_input(Input::Constant(lane.ty().clone()), feed);
+            }
             Kind::Positions(_) => Input::Position,
             _ => Input::Array(lane.ty().clone()),
         };
@@ -163,7 +159,7 @@ impl<'g, 'a, 'p> Wiring<'g, 'a, 'p> {
             *other == input && same_place(fed.origin, feed.origin) && fed.strides == feed.strides
         }) {
             Some(index) => Source::Input(index),
-            None => self.input(input, feed),
+            None => self.launch.add_input(input, feed),
         }
     }
 }

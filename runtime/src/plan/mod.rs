@@ -6,11 +6,12 @@ mod execute;
 mod group;
 mod inspect;
 mod launch;
+mod merge;
 mod planner;
 mod repeat;
 mod rotation;
 
-use kernelsmith_codegen::fusion::{Edge, Fusion};
+use kernelsmith_codegen::fusion::{Edge, Fusion, Input, Source};
 use kernelsmith_codegen::geometry::{Shape, Strides};
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
@@ -55,6 +56,7 @@ pub struct Launch<'g> {
     outputs: Slots,
 }
 
+#[derive(Clone)]
 struct Feed<'g> {
     origin: Origin<'g>,
     shape: &'g Shape,
@@ -85,6 +87,14 @@ struct Loop<'g> {
     outputs: Slots,
     /// Copies from the state to the outputs, for any part that no step has computed.
     keep: Vec<Launch<'g>>,
+}
+
+impl<'g> Launch<'g> {
+    fn add_input(&mut self, input: Input, feed: Feed<'g>) -> Source {
+        self.fusion.inputs.push(input);
+        self.feeds.push(feed);
+        Source::Input(self.feeds.len() - 1)
+    }
 }
 
 impl Stage<'_> {

@@ -4,12 +4,15 @@ use smallvec::SmallVec;
 
 use super::execute::{Backend, Execution, Moment};
 use super::rotation::Rotation;
-use super::{Blockable, Loop, Stage};
+use super::{Blockable, Launch, Loop, Stage};
 use crate::Result;
 use crate::data::bytes::Bytes;
 
 impl<'g> Execution<'_, 'g> {
     pub fn repeat(&mut self, looped: &Loop<'g>, backend: &mut dyn Backend) -> Result<()> {
+        if let Some(Ok((launch, depth))) = backend.limits().map(|limits| looped.on_gpu(self.plan, limits)) {
+            return self.in_merged_launches(looped, &launch, depth, backend);
+        }
         let start = Rotation::new(self.plan, looped);
         let end = start.clone().after(looped.steps);
         let (mut buffers, mut scratch) = (Vec::new(), Vec::new());
@@ -35,6 +38,38 @@ impl<'g> Execution<'_, 'g> {
             if end.is_initial(end.buffer_of[slot]) {
                 self.addresses[slot] = Some(buffers[end.buffer_of[slot]]);
                 self.launch(copy, backend)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Tiles overlap, so no launch can write what it reads. They alternate between the outputs and a spare state.
+    fn in_merged_launches(
+        &mut self,
+        looped: &Loop<'g>,
+        launch: &Launch<'g>,
+        depth: usize,
+        backend: &mut dyn Backend,
+    ) -> Result<()> {
+        let launches = looped.steps.div_ceil(depth);
+        let outputs: Vec<_> = looped.outputs.iter().map(|slot| self.addresses[*slot].expect("allocated")).collect();
+        let spare = looped
+            .state
+            .iter()
+            .filter(|_| launches > 1)
+            .map(|slot| self.allocate(*slot))
+            .collect::<Result<Vec<_>>>()?;
+        let sides = [outputs, spare.iter().map(|(address, _)| *address).collect()];
+        for (slot, origin) in looped.state.iter().zip(&looped.initial) {
+            self.addresses[*slot] = Some(self.address(*origin, backend)?);
+        }
+        for number in 0..launches {
+            let side = &sides[(launches - 1 - number) % 2];
+            looped.outputs.iter().zip(side).for_each(|(slot, address)| self.addresses[*slot] = Some(*address));
+            self.launch_steps(launch, number * depth..looped.steps.min((number + 1) * depth), backend)?;
+            looped.state.iter().zip(side).for_each(|(slot, address)| self.addresses[*slot] = Some(*address));
+            if self.device.is_none() {
+                break;
             }
         }
         Ok(())

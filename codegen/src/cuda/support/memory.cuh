@@ -28,8 +28,13 @@ template <> struct Chunk<16> { typedef uint4 Type; };
 //: load_pack
 template <int V, typename T>
 __device__ inline Array<T, V> load_pack(const T* from) {
-    if constexpr (V == 1) return {{*from}};
-    else return bits_as<Array<T, V>>(*(const typename Chunk<V * sizeof(T)>::Type*)from);
+    if constexpr (V == 1) {
+        return {{*from}};
+    } else {
+        // A copy straight from memory would be made byte by byte.
+        const auto whole = __ldca((const typename Chunk<V * sizeof(T)>::Type*)from);
+        return bits_as<Array<T, V>>(whole);
+    }
 }
 
 //: store_pack

@@ -1,0 +1,59 @@
+//! The simulator's counts for one expression.
+
+use anyhow::{Context, Result};
+use kernelsmith::prelude::*;
+use serde_json::Value;
+
+use crate::machine_code::MachineCode;
+
+pub struct Counts {
+    launches: Vec<Value>,
+    pub code: MachineCode,
+}
+
+fn report(device: &Device) -> Result<Vec<Value>> {
+    device.synchronize()?;
+    let path = std::env::var_os("KERNELSMITH_SIM_REPORT").context("there is no report; use scripts/budgets")?;
+    std::fs::read_to_string(path)?.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
+}
+
+fn number(launch: &Value, field: &str) -> f64 {
+    launch.pointer(field).and_then(Value::as_f64).unwrap_or_else(|| panic!("the report has no {field}"))
+}
+
+impl Counts {
+    pub fn of<T: kernelsmith::Value>(device: &Device, expr: Expr<T>) -> Result<Self> {
+        let (code, earlier) = (MachineCode::of(&expr.cuda_source()?)?, report(device)?.len());
+        expr.run()?;
+        Ok(Self { launches: report(device)?.split_off(earlier), code })
+    }
+
+    pub fn launches(&self) -> f64 {
+        self.launches.len() as f64
+    }
+
+    pub fn first(&self, field: &str) -> f64 {
+        number(&self.launches[0], field)
+    }
+
+    pub fn sum(&self, field: &str) -> f64 {
+        self.launches.iter().map(|launch| number(launch, field)).sum()
+    }
+
+    /// PTX moves are left out, since nearly all of them vanish when registers are allocated.
+    pub fn instructions(&self) -> f64 {
+        self.sum("/thread_instructions/total") - self.sum("/thread_instructions/move")
+    }
+
+    /// Of the bytes that threads ask for, with each access taken as a full warp's.
+    pub fn share_in_wide_accesses(&self) -> f64 {
+        let tables = ["global_loads_by_width", "global_stores_by_width"].map(|name| self.launches[0][name].as_object());
+        let bytes = tables
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|(width, count)| (width == "16", width.parse().unwrap_or(0.0) * count.as_f64().unwrap_or(0.0)));
+        bytes.clone().filter(|(wide, _)| *wide).map(|(_, bytes)| bytes).sum::<f64>()
+            / bytes.map(|(_, bytes)| bytes).sum::<f64>()
+    }
+}

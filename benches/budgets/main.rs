@@ -1,0 +1,216 @@
+//! What stands in for time where there is no GPU: counts of traffic and instructions for each
+//! schedule at full size, held against budgets. Run it with `scripts/budgets`.
+
+mod counts;
+mod machine_code;
+
+use anyhow::{Result, ensure};
+use counts::Counts;
+use kernelsmith::prelude::*;
+use kernelsmith_workloads::random;
+
+#[elementwise]
+fn add_one<T: Float>(x: T) -> T {
+    x + T::ONE
+}
+
+#[elementwise]
+fn squared_error(a: f32, b: f32) -> f32 {
+    (a - b) * (a - b)
+}
+
+#[reduction(identity = 0.0)]
+fn total(a: f32, b: f32) -> f32 {
+    a + b
+}
+
+#[gather]
+fn frames(i: i64, obs: View<u8, 2>, action: View<f32, 2>, reward: View<f32, 1>) -> (View<u8, 1>, View<f32, 1>, f32) {
+    (obs.at([i as usize]), action.at([i as usize]), reward[[i as usize]])
+}
+
+#[gather]
+fn masks(i: i64, table: View<bool, 2>) -> View<bool, 1> {
+    table.at([i as usize])
+}
+
+#[stencil]
+fn wave(u: Window<f32, 2>, previous: f32) -> f32 {
+    (u[[1, 0]] + u[[-1, 0]] + u[[0, 1]] + u[[0, -1]]) / 2.0 - previous
+}
+
+#[stencil]
+fn laplacian(u: Window<f32, 2>) -> f32 {
+    u[[1, 0]] + u[[-1, 0]] + u[[0, 1]] + u[[0, -1]] - 4.0 * u[[0, 0]]
+}
+
+#[stencil]
+fn laplacian_3d(u: Window<f32, 3>) -> f32 {
+    u[[1, 0, 0]] + u[[-1, 0, 0]] + u[[0, 1, 0]] + u[[0, -1, 0]] + u[[0, 0, 1]] + u[[0, 0, -1]] - 6.0 * u[[0, 0, 0]]
+}
+
+#[pairwise(init = 0.0)]
+fn dot(acc: f64, x: f64, y: f64) -> f64 {
+    x.mul_add(y, acc)
+}
+
+#[pairwise(init = 0.0)]
+fn squared_distance(acc: f64, x: f64, y: f64) -> f64 {
+    (x - y).mul_add(x - y, acc)
+}
+
+#[derive(Default)]
+struct Table {
+    kernel: &'static str,
+    missed: usize,
+}
+
+impl Table {
+    fn row(&mut self, measure: &str, value: f64, relation: &str, budget: f64, met: bool) {
+        let value = (value * 1000.0).round() / 1000.0;
+        println!("| {} | {measure} | {value} | {relation} {budget} |{}", self.kernel, if met { "" } else { " MISSED" });
+        self.missed += usize::from(!met);
+    }
+
+    fn at_most(&mut self, measure: &str, value: f64, budget: f64) {
+        self.row(measure, value, "≤", budget, value <= budget);
+    }
+
+    fn at_least(&mut self, measure: &str, value: f64, budget: f64) {
+        self.row(measure, value, "≥", budget, value >= budget);
+    }
+
+    /// Runs an expression, and adds the rows that hold for every kernel.
+    fn kernel<T: kernelsmith::Value>(
+        &mut self,
+        kernel: &'static str,
+        device: &Device,
+        expr: Expr<T>,
+    ) -> Result<Counts> {
+        let counts = Counts::of(device, expr)?;
+        self.kernel = kernel;
+        self.at_most("spilled bytes", counts.code.spilled_bytes, 0.0);
+        self.at_most("bank conflicts", counts.sum("/shared_wavefronts") - counts.sum("/shared_wavefronts_min"), 0.0);
+        self.at_most("integer divisions", counts.sum("/thread_instructions/integer_division"), 0.0);
+        let waves = counts.first("/grid/0") / (132.0 * counts.first("/resident_blocks"));
+        self.row(
+            "waves of blocks",
+            waves,
+            "a last wave 75% full, or ≥",
+            4.0,
+            waves >= 4.0 || waves - (waves.ceil() - 1.0) >= 0.75,
+        );
+        Ok(counts)
+    }
+
+    fn traffic(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
+        self.at_most("bytes over compulsory", counts.sum("/global_bytes") / compulsory as f64, budget);
+    }
+
+    fn streaming(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
+        self.traffic(counts, compulsory, budget);
+        let resident = counts.first("/resident_blocks") * counts.first("/block/0");
+        self.at_least("KiB in flight per SM", resident * counts.code.bytes_in_flight / 1024.0, 32.0);
+    }
+
+    fn wide(&mut self, counts: &Counts) {
+        self.at_least("share of bytes in 128-bit accesses", counts.share_in_wide_accesses(), 0.98);
+        self.at_least("128-bit loads in machine code", counts.code.wide_loads, 1.0);
+    }
+
+    fn overlapped(&mut self, counts: &Counts) {
+        self.at_least("resident blocks", counts.first("/resident_blocks"), 2.0);
+    }
+
+    fn pairwise(&mut self, counts: &Counts, useful: usize) {
+        let useful = useful as f64;
+        self.at_most("FP64 executed over useful", counts.sum("/thread_instructions/fp64") / useful, 1.1);
+        self.at_least("useful share of instructions", useful / counts.instructions(), 0.65);
+        self.at_most("wavefronts per useful instruction", counts.sum("/shared_wavefronts") / (useful / 32.0), 0.25);
+    }
+}
+
+fn elementwise(table: &mut Table, device: &Device) -> Result<()> {
+    let (n, side) = (10_000_000, 4096);
+    let (a, b, c) = (device.zeros::<f64>([n])?, device.zeros::<f32>([2 * n])?, device.zeros::<f32>([2 * n])?);
+    let counts = table.kernel("add_one", device, add_one::on(&a))?;
+    table.streaming(&counts, 16 * n, 1.02);
+    table.wide(&counts);
+    let counts = table.kernel("fused chain", device, add_one::on(squared_error::on(add_one::on(&b), &c)))?;
+    table.streaming(&counts, 24 * n, 1.02);
+    table.wide(&counts);
+    let square = device.zeros::<f32>([side, side])?;
+    let counts = table.kernel("transposed input", device, add_one::on(square.t()))?;
+    table.streaming(&counts, 8 * side * side, 1.1);
+    Ok(())
+}
+
+fn gathers(table: &mut Table, device: &Device) -> Result<()> {
+    let indices = |count: usize, rows: u32| {
+        device.array_from_vec([count], (0..count).map(|i| random::below(i, 1, rows)).collect())
+    };
+    let (obs, action, reward) = (device.zeros([2000, 28_224])?, device.zeros([2000, 6])?, device.zeros([2000])?);
+    let counts = table.kernel("gather of frames", device, frames::on(&indices(2048, 2000)?, &obs, &action, &reward))?;
+    table.streaming(&counts, 2048 * (8 + 2 * (28_224 + 28)), 1.1);
+    table.wide(&counts);
+    table.at_most("launches", counts.launches(), 1.0);
+    let counts =
+        table.kernel("gather of masks", device, masks::on(&indices(10_000, 50_000)?, &device.zeros([50_000, 400])?))?;
+    table.streaming(&counts, 10_000 * 808, 1.1);
+    table.wide(&counts);
+    Ok(())
+}
+
+fn reductions(table: &mut Table, device: &Device) -> Result<()> {
+    let n = 8192 * 4608;
+    let a = device.zeros::<f32>([n + 1])?;
+    let counts = table.kernel("full reduction", device, total::on(a.slice_axis(0, ..n)?).all())?;
+    table.streaming(&counts, 4 * n, 1.02);
+    table.at_most("launches", counts.launches(), 2.0);
+    let counts = table.kernel("unaligned reduction", device, total::on(a.slice_axis(0, 1..)?).all())?;
+    table.streaming(&counts, 4 * n, 1.3);
+    let table_of = |width: usize| a.slice_axis(0, ..n)?.reshape([n / width, width]);
+    let counts = table.kernel("row reduction", device, total::on(table_of(1024)?).axis(1))?;
+    table.streaming(&counts, 4 * n, 1.1);
+    let counts = table.kernel("column reduction", device, total::on(table_of(4608)?).axis(0))?;
+    table.streaming(&counts, 4 * n, 1.1);
+    Ok(())
+}
+
+fn stencils(table: &mut Table, device: &Device) -> Result<()> {
+    let (edge, cells) = (Boundary::Constant(0.0), 4096 * 4096);
+    let (u, previous) = (device.zeros([4096, 4096])?, device.zeros([4096, 4096])?);
+    let counts = table.kernel("5-point stencil", device, laplacian::on(u.window(edge)))?;
+    table.traffic(&counts, 8 * cells, 1.3);
+    let counts = table.kernel("7-point stencil", device, laplacian_3d::on(u.reshape([256; 3])?.window(edge)))?;
+    table.traffic(&counts, 8 * cells, 1.3);
+    let steps = iterate(100, (&u, &previous), |(u, previous), _| (wave::on(u.window(edge), previous), u));
+    let (counts, updates) = (table.kernel("iterated wave", device, steps)?, 100.0 * cells as f64);
+    table.at_most("bytes per cell and step", counts.sum("/global_bytes") / updates, 3.0);
+    table.at_most(
+        "wavefronts and shuffles per cell and step",
+        (counts.sum("/shared_wavefronts") + counts.sum("/shuffles")) / updates,
+        0.12,
+    );
+    table.at_most("instructions per cell and step", counts.instructions() / updates, 18.0);
+    table.overlapped(&counts);
+    Ok(())
+}
+
+fn pairwise(table: &mut Table, device: &Device) -> Result<()> {
+    let (queries, points, factor) =
+        (device.zeros([100, 128])?, device.zeros([300_000, 128])?, device.zeros([128, 128])?);
+    let counts = table.kernel("pairwise distance", device, squared_distance::on(&queries, &points))?;
+    table.pairwise(&counts, 2 * 100 * 300_000 * 128);
+    let counts = table.kernel("whitening", device, dot::on(&points, &factor))?;
+    table.pairwise(&counts, 300_000 * 128 * 128);
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let (mut table, device) = (Table::default(), Device::cuda(0)?);
+    println!("| kernel | measure | count | budget |\n|---|---|---|---|");
+    [elementwise, gathers, reductions, stencils, pairwise].iter().try_for_each(|rows| rows(&mut table, &device))?;
+    ensure!(table.missed == 0, "{} budgets were missed", table.missed);
+    Ok(())
+}
