@@ -76,13 +76,15 @@ pub enum Error {
     },
 
     /// A call into the CUDA driver failed.
-    #[error("the CUDA driver failed to {action}: {name}")]
+    #[error("the CUDA driver failed to {action}: {name} ({description})")]
     #[non_exhaustive]
     Driver {
         /// What was being done.
         action: &'static str,
         /// The driver's name for the error.
         name: String,
+        /// The driver's description of it.
+        description: String,
     },
 
     /// `check` found a value that differs from the host reference.

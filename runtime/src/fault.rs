@@ -8,6 +8,7 @@ use kernelsmith_codegen::geometry::{Shape, unravel};
 use kernelsmith_codegen::site::{Failure, Site};
 
 use crate::Error;
+use crate::graph::node::fresh_id;
 
 /// Something that panics in Rust happened in a kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +27,17 @@ pub struct Fault {
     pub position: Vec<usize>,
     /// Inside [`iterate`](crate::iterate), the first step that failed.
     pub step: Option<usize>,
+    pub(crate) serial: Serial,
+}
+
+/// Rises in the order that a device's faults happen. It takes no part in comparing two faults.
+#[derive(Clone, Copy, Debug, Eq)]
+pub(crate) struct Serial(pub u64);
+
+impl PartialEq for Serial {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// The kinds of [`Fault`].
@@ -94,7 +106,7 @@ impl fmt::Display for FaultKind {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kind, kernel, file, line, position, step } = self;
+        let Self { kind, kernel, file, line, position, step, .. } = self;
         write!(f, "{kind}, in `{kernel}` at {file}:{line}, at position {position:?}")?;
         step.map_or(Ok(()), |step| write!(f, " of step {step}"))
     }
@@ -165,6 +177,7 @@ impl Context {
             }
         };
         let kernel = self.fusion.kernels().nth(kernel).expect("reported by one of them").name();
-        Error::Fault(Arc::new(Fault { kind, kernel, file: site.file, line: site.line, position, step }))
+        let serial = Serial(fresh_id());
+        Error::Fault(Arc::new(Fault { kind, kernel, file: site.file, line: site.line, position, step, serial }))
     }
 }

@@ -24,7 +24,7 @@ use kernelsmith_codegen::fusion::{Job, Pattern};
 use rustc_hash::FxHashMap;
 
 use crate::data::host_memory::HostMemory;
-use crate::data::layout::{Layout, Status};
+use crate::data::layout::Layout;
 use crate::fault::{Context, Report};
 use crate::plan::{Backend, Blockable, Bound, Launch, Moment};
 use crate::registry::Registered;
@@ -100,9 +100,9 @@ pub struct Reference {
 
 impl Reference {
     pub fn new(arrays: &[&Layout]) -> Result<Self> {
+        Layout::wait_for(arrays)?;
         let mut copies = FxHashMap::default();
         for Layout { storage, status, .. } in arrays {
-            Status::known_good(status)?;
             if let Some(gpu) =
                 storage.device.gpu().filter(|_| storage.bytes == 0 || !copies.contains_key(&storage.address))
             {

@@ -25,7 +25,7 @@ pub struct Cache {
 }
 
 pub fn key(compiler: &Compiler, source: &str) -> String {
-    let settings = format!("{} {:?} {:?}\n", env!("CARGO_PKG_VERSION"), compiler.version, compiler.options);
+    let settings = format!("{} {:?} {:?}\n", env!("CARGO_PKG_VERSION"), compiler.nvrtc.version, compiler.options);
     Sha256::new()
         .chain_update(settings)
         .chain_update(source)
@@ -65,7 +65,9 @@ impl Cache {
     }
 
     pub fn get(&self, key: &str) -> Option<Binary> {
-        let (mut file, mut bytes) = (File::open(self.path(key)).ok()?, Vec::new());
+        // Opening a pipe would wait for ever.
+        let path = Some(self.path(key)).filter(|path| path.is_file())?;
+        let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
         file.metadata().ok().filter(is_ours)?;
         file.read_to_end(&mut bytes).ok()?;
         let (_, body) = bytes.split_first_chunk().filter(|(sum, body)| **sum == checksum(key, body))?;

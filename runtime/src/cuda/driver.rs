@@ -3,7 +3,7 @@
 //! It uses cudarc's thin layer, because the safe one frees memory with no current context and
 //! reports errors from later, unrelated calls. Every method here makes the context current first.
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
 
 use cudarc::driver::result::{self, DriverError};
@@ -14,8 +14,7 @@ use crate::{Error, Result};
 
 /// The oldest driver that has every call used here, and runs code from a supported NVRTC.
 const OLDEST_DRIVER: i32 = 12_000;
-/// More dynamic shared memory than this must be asked for.
-const DEFAULT_SHARED_BYTES: usize = 48 << 10;
+const ADVICE: &str = "install a current one from https://www.nvidia.com/drivers";
 
 pub struct Driver {
     pub name: String,
@@ -24,7 +23,8 @@ pub struct Driver {
     pub architecture: i32,
     /// Such as 13000 for CUDA 13.0.
     pub version: i32,
-    has_pools: bool,
+    /// Cards and virtual GPUs with no stream-ordered allocator have none.
+    pool: Option<sys::CUmemoryPool>,
     stream: sys::CUstream,
     context: Context,
 }
@@ -37,31 +37,50 @@ unsafe impl Send for Driver {}
 unsafe impl Sync for Driver {}
 
 fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
-    move |error| Error::Driver { action, name: format!("{:?}", error.0) }
+    // The driver's own words, since it may be newer than cudarc's list of errors.
+    move |error| {
+        let text = |answer: Result<&CStr, _>| answer.ok().map(|text| text.to_string_lossy().into_owned());
+        let name = text(error.error_name()).unwrap_or_else(|| format!("error {}", error.0 as u32));
+        Error::Driver { action, name, description: text(error.error_string()).unwrap_or_default() }
+    }
 }
 
 fn unavailable<T>(reason: String) -> Result<T> {
     Err(Error::Unavailable { reason })
 }
 
-/// `Drop` has nobody to tell, so a release that fails is tried once more and then left.
-fn release(attempt: impl Fn() -> Result<(), DriverError>) {
-    let _ = attempt().or_else(|_| attempt());
+/// For a wait that must happen before memory is reused. Waiting twice does no harm.
+fn wait_in_any_case(stream: sys::CUstream) {
+    // SAFETY: callers pass their driver's stream, which is live.
+    let wait = || unsafe { result::stream::synchronize(stream) };
+    let _ = wait().or_else(|_| wait());
+}
+
+/// Tells a broken installation, which the user can mend, from a failure of the driver.
+fn failed_to_start(error: DriverError) -> Error {
+    let problem = match error.0 {
+        CUresult::CUDA_ERROR_STUB_LIBRARY => {
+            "the libcuda that was found is a toolkit's stub, and no driver; take its folder off the loader path, or"
+        }
+        CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH | CUresult::CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE => {
+            "libcuda does not match the kernel's NVIDIA driver; restart after an update, or"
+        }
+        _ => return failed("start")(error),
+    };
+    Error::Unavailable { reason: format!("{problem} {ADVICE}") }
 }
 
 fn find_card(ordinal: usize) -> Result<(sys::CUdevice, i32)> {
     // SAFETY: this only tries to load NVIDIA's driver library.
     if !unsafe { sys::is_culib_present() } {
-        return unavailable(
-            "no NVIDIA driver was found (libcuda); install one from https://www.nvidia.com/drivers".into(),
-        );
+        return unavailable(format!("no NVIDIA driver was found (libcuda); {ADVICE}"));
     }
     let mut version = 0;
     // SAFETY: the pointer is to a live integer.
-    unsafe { sys::cuDriverGetVersion(&raw mut version) }.result().map_err(failed("report its version"))?;
+    unsafe { sys::cuDriverGetVersion(&raw mut version) }.result().map_err(failed_to_start)?;
     if version < OLDEST_DRIVER {
         return unavailable(format!(
-            "the driver is for CUDA {}.{}, and 12.0 is the oldest supported; update it",
+            "the driver is for CUDA {}.{}, and 12.0 is the oldest supported; {ADVICE}",
             version / 1000,
             version % 1000 / 10
         ));
@@ -69,7 +88,7 @@ fn find_card(ordinal: usize) -> Result<(sys::CUdevice, i32)> {
     let count = match result::init() {
         Ok(()) => result::device::get_count().map_err(failed("count its devices"))?,
         Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => 0,
-        Err(error) => return Err(failed("start")(error)),
+        Err(error) => return Err(failed_to_start(error)),
     };
     if ordinal >= count as usize {
         return unavailable(format!(
@@ -77,6 +96,31 @@ fn find_card(ordinal: usize) -> Result<(sys::CUdevice, i32)> {
         ));
     }
     Ok((result::device::get(ordinal as i32).map_err(failed("find the device"))?, version))
+}
+
+/// The default pool. Left alone, it would give its memory back at every synchronize.
+fn keeping_pool(device: sys::CUdevice) -> Result<sys::CUmemoryPool, DriverError> {
+    let (threshold, mut all) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
+    // SAFETY: the pool is the device's own, and this attribute takes a u64.
+    unsafe {
+        let pool = result::device::get_default_mem_pool(device)?;
+        result::mem_pool::set_attribute(pool, threshold, (&raw mut all).cast()).map(|()| pool)
+    }
+}
+
+/// A copy to the host.
+pub struct Download {
+    to: *mut u8,
+    from: u64,
+    bytes: usize,
+}
+
+impl Download {
+    /// # Safety
+    /// `to` has room for `bytes`, and nothing else uses it, for as long as this value lives.
+    pub unsafe fn new(to: *mut u8, from: u64, bytes: usize) -> Self {
+        Self { to, from, bytes }
+    }
 }
 
 impl Driver {
@@ -100,19 +144,10 @@ impl Driver {
         let context =
             Context(unsafe { result::primary_ctx::retain(device) }.map_err(failed("make a context"))?, device);
         context.bind().map_err(failed("select the context"))?;
-        if has_pools {
-            // By default the pool gives its memory back at every synchronize.
-            let (threshold, mut all) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
-            // SAFETY: the pool is the device's own, and this attribute takes a u64.
-            unsafe {
-                result::device::get_default_mem_pool(device)
-                    .and_then(|pool| result::mem_pool::set_attribute(pool, threshold, (&raw mut all).cast()))
-            }
-            .map_err(failed("set up its memory pool"))?;
-        }
+        let pool = has_pools.then(|| keeping_pool(device)).transpose().map_err(failed("set up its memory pool"))?;
         let stream =
             result::stream::create(result::stream::StreamKind::NonBlocking).map_err(failed("make a stream"))?;
-        Ok(Self { name, limits, architecture, version, has_pools, stream, context })
+        Ok(Self { name, limits, architecture, version, pool, stream, context })
     }
 
     fn call<T>(&self, action: &'static str, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
@@ -122,7 +157,10 @@ impl Driver {
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<DeviceMemory> {
         // SAFETY: the stream is live, and the memory is written before anything reads it.
         let allocate = || unsafe {
-            if self.has_pools { result::malloc_async(self.stream, bytes) } else { result::malloc_sync(bytes) }
+            match self.pool {
+                Some(pool) => result::mem_pool::alloc_async(pool, bytes, self.stream),
+                None => result::malloc_sync(bytes),
+            }
         };
         // The driver refuses an allocation of no bytes.
         match if bytes == 0 { Ok(0) } else { self.context.bind().and_then(|()| allocate()) } {
@@ -134,49 +172,40 @@ impl Driver {
         }
     }
 
-    /// As `call`, for a transfer. One of no bytes may have no address, so it is left out.
-    fn transfer(
-        &self,
-        action: &'static str,
-        bytes: usize,
-        call: impl FnOnce() -> Result<(), DriverError>,
-    ) -> Result<()> {
-        if bytes == 0 { Ok(()) } else { self.call(action, call) }
-    }
-
     pub fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
         // SAFETY: the driver checks device addresses itself.
         let fill = || unsafe { result::memset_d8_async(address, byte, bytes, self.stream) };
-        self.transfer("fill memory", bytes, fill)
+        if bytes == 0 { Ok(()) } else { self.call("fill memory", fill) }
+    }
+
+    /// Queues copies, and waits for the stream. The driver may use host memory after a copy's call
+    /// returns, and always does if that memory is pinned, so no path may skip the wait.
+    fn copy_and_wait(&self, action: &'static str, copy: impl FnOnce() -> Result<(), DriverError>) -> Result<()> {
+        // SAFETY: the stream is live.
+        let wait = || unsafe { result::stream::synchronize(self.stream) };
+        self.call(action, || copy().and_then(|()| wait()).inspect_err(|_| wait_in_any_case(self.stream)))
     }
 
     pub fn upload<T>(&self, address: u64, data: &[T]) -> Result<()> {
-        // SAFETY: the driver stages ordinary host memory before it returns, so the borrow is long enough.
+        // SAFETY: the copy ends before the borrow does.
         let copy = || unsafe { result::memcpy_htod_async(address, data, self.stream) };
-        self.transfer("copy to the device", size_of_val(data), copy)
+        if size_of_val(data) == 0 { Ok(()) } else { self.copy_and_wait("copy to the device", copy) }
     }
 
-    /// # Safety
-    /// `to` has room for `bytes`, and is ordinary host memory, for which the copy ends before the call does.
-    pub unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        let copy = || unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.stream) }.result();
-        self.transfer("copy to the host", bytes, copy)
-    }
-
-    pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: the stream is live.
-        self.call("finish its work", || unsafe { result::stream::synchronize(self.stream) })
+    /// Makes the copies after all queued work, with one wait.
+    pub fn download(&self, downloads: impl IntoIterator<Item = Download>) -> Result<()> {
+        // An empty array has no address.
+        let mut downloads = downloads.into_iter().filter(|download| download.bytes > 0);
+        self.copy_and_wait("finish its work", || {
+            downloads.try_for_each(|Download { to, from, bytes }| {
+                // SAFETY: `Download::new` was promised the room, and the copy ends before this method does.
+                unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.stream) }.result()
+            })
+        })
     }
 
     /// Loads the CUBIN, or the PTX if there is none that this card can run.
-    pub fn load(
-        self: &Arc<Self>,
-        cubin: &[u8],
-        ptx: &CString,
-        entries: &[String],
-        shared_bytes: usize,
-    ) -> Result<Module> {
+    pub fn load(self: &Arc<Self>, cubin: &[u8], ptx: &CString, entries: &[String]) -> Result<Module> {
         // SAFETY: each image is whole, and the PTX ends in a NUL.
         let load = |image: *const u8| unsafe { result::module::load_data(image.cast()) };
         let handle = self.call("load a module", || match (!cubin.is_empty()).then(|| load(cubin.as_ptr())) {
@@ -188,13 +217,7 @@ impl Driver {
             let name = CString::new(name.as_str()).expect("an identifier");
             // SAFETY: the module is loaded, and stays so for as long as its functions are used.
             let function = unsafe { result::module::get_function(handle, name) }.map_err(failed("find a kernel"))?;
-            if shared_bytes > DEFAULT_SHARED_BYTES {
-                let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                // SAFETY: as above.
-                unsafe { result::function::set_function_attribute(function, attribute, shared_bytes as i32) }
-                    .map_err(failed("reserve shared memory"))?;
-            }
-            module.entries.push(function);
+            module.entries.push((function, 0));
         }
         Ok(module)
     }
@@ -202,9 +225,15 @@ impl Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        let _ = self.synchronize();
-        // SAFETY: all that used the stream holds this driver, and so is gone.
-        release(|| self.context.bind().and_then(|()| unsafe { result::stream::destroy(self.stream) }));
+        self.context.release(|| {
+            // The context may outlive this, and its pool would keep all that was freed from other processes.
+            wait_in_any_case(self.stream);
+            // SAFETY: all that used the stream holds this driver, and so is gone.
+            unsafe {
+                let _ = self.pool.map(|pool| result::mem_pool::trim_to(pool, 0));
+                result::stream::destroy(self.stream)
+            }
+        });
     }
 }
 
@@ -213,12 +242,21 @@ impl Context {
         // SAFETY: it is retained until `self` is dropped.
         unsafe { result::ctx::set_current(self.0) }
     }
+
+    /// `Drop` has nobody to tell, so a release that fails is tried once more and then left. In a broken
+    /// context the error may be an earlier kernel's and the release done, so there it is not repeated.
+    fn release(&self, attempt: impl Fn() -> Result<(), DriverError>) {
+        let _ = self.bind().or_else(|_| self.bind());
+        if attempt().is_err() && result::ctx::synchronize().is_ok() {
+            let _ = attempt();
+        }
+    }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: this pairs with the retain that made it.
-        release(|| unsafe { result::primary_ctx::release(self.1) });
+        self.release(|| unsafe { result::primary_ctx::release(self.1) });
     }
 }
 
@@ -240,24 +278,26 @@ impl DeviceMemory {
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
-        let Driver { has_pools, stream, ref context, .. } = *self.driver;
+        let Driver { pool, stream, ref context, .. } = *self.driver;
         // SAFETY: it is freed once, after the work on the one stream that uses it.
         let free = || unsafe {
-            if has_pools {
+            if pool.is_some() {
                 result::free_async(self.address, stream)
             } else {
-                result::stream::synchronize(stream).and_then(|()| result::free_sync(self.address))
+                wait_in_any_case(stream);
+                result::free_sync(self.address)
             }
         };
         if self.bytes > 0 {
-            release(|| context.bind().and_then(|()| free()));
+            context.release(free);
         }
     }
 }
 
 pub struct Module {
     handle: sys::CUmodule,
-    entries: Vec<sys::CUfunction>,
+    /// Each with the dynamic shared memory that it has opted in to.
+    entries: Vec<(sys::CUfunction, usize)>,
     driver: Arc<Driver>,
 }
 
@@ -266,13 +306,23 @@ unsafe impl Send for Module {}
 
 impl Module {
     /// `argument` is the `Params` struct that the module's source declares.
-    pub fn launch(&self, launch: Launch, argument: &[u64]) -> Result<()> {
+    pub fn launch(&mut self, launch: Launch, argument: &[u64]) -> Result<()> {
+        let (function, reserved) = &mut self.entries[launch.entry];
+        // Static shared memory counts towards the 48 KiB that need no opt-in, so any amount is asked for.
+        if launch.shared_bytes > *reserved {
+            let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function's module is loaded.
+            self.driver.call("reserve shared memory", || unsafe {
+                result::function::set_function_attribute(*function, attribute, launch.shared_bytes as i32)
+            })?;
+            *reserved = launch.shared_bytes;
+        }
         let (grid, block) = ((launch.blocks as u32, 1, 1), (launch.threads as u32, 1, 1));
         let mut arguments = [argument.as_ptr().cast_mut().cast::<c_void>()];
         // SAFETY: the source asserts the argument's size, and the driver copies it before returning.
         self.driver.call("launch a kernel", || unsafe {
             result::launch_kernel(
-                self.entries[launch.entry],
+                *function,
                 grid,
                 block,
                 launch.shared_bytes as u32,
@@ -285,10 +335,10 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        let Driver { stream, ref context, .. } = *self.driver;
-        // SAFETY: after the wait, none of its kernels is queued.
-        let unload =
-            || unsafe { result::stream::synchronize(stream).and_then(|()| result::module::unload(self.handle)) };
-        release(|| context.bind().and_then(|()| unload()));
+        self.driver.context.release(|| {
+            wait_in_any_case(self.driver.stream);
+            // SAFETY: after the wait, none of its kernels is queued.
+            unsafe { result::module::unload(self.handle) }
+        });
     }
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use kernelsmith_codegen::fusion::Job;
 use kernelsmith_codegen::schedule::FaultLog;
 
-use super::driver::{DeviceMemory, Driver};
+use super::driver::{DeviceMemory, Download, Driver};
 use crate::data::layout::Status;
 use crate::fault::{Context, Report};
 use crate::plan::Moment;
@@ -39,10 +39,13 @@ pub struct Pending {
 }
 
 impl Pending {
-    /// `None` while it is not yet known.
-    fn outcome(&self) -> Option<Result<(), &Error>> {
-        let fault = self.epoch.get()?.iter().find(|(record, _)| self.records.contains(*record));
-        Some(fault.map_or(Ok(()), |(_, error)| Err(error)))
+    fn is_settled(&self) -> bool {
+        self.epoch.get().is_some()
+    }
+
+    /// The earliest of its faults, once its epoch has ended.
+    pub fn known_fault(&self) -> Option<&Error> {
+        self.epoch.get()?.iter().find(|(record, _)| self.records.contains(*record)).map(|(_, error)| error)
     }
 }
 
@@ -73,17 +76,17 @@ impl Ledger {
     }
 
     /// Fails if an input is known to have failed.
-    pub fn begin<'a>(&mut self, inputs: impl Iterator<Item = &'a Status>, can_fail: bool) -> Result<Run> {
+    pub fn begin<'a>(&mut self, inputs: impl Iterator<Item = &'a Status> + Clone, can_fail: bool) -> Result<Run> {
         if can_fail && self.runs.len() == RECORDS {
-            self.settle()?;
+            self.settle(None)?;
         }
+        self.hand_over(Status::all_good(inputs.clone()))?;
         let mut upstream = Records::default();
         for status in inputs {
-            status.known_good()?;
-            let Status::Pending(pending) = status else { continue };
-            match pending.outcome() {
-                Some(outcome) => self.hand_over(outcome)?,
-                None => upstream.0.iter_mut().zip(pending.records.0).for_each(|(all, more)| *all |= more),
+            if let Status::Pending(pending) = status
+                && !pending.is_settled()
+            {
+                upstream.0.iter_mut().zip(pending.records.0).for_each(|(all, more)| *all |= more);
             }
         }
         Ok(Run { record: can_fail.then_some(self.runs.len()), upstream, launches: Vec::new(), abandoned: false })
@@ -111,37 +114,39 @@ impl Ledger {
         }
     }
 
-    pub fn wait_for(&mut self, pending: &Pending) -> Result<()> {
-        if pending.outcome().is_some() {
-            self.driver.synchronize()?
+    /// Makes a copy, and learns in the same wait whether its bytes are good.
+    pub fn read(&mut self, download: Download, pending: &Pending) -> Result<()> {
+        if pending.is_settled() {
+            self.driver.download([download])?
         } else {
-            self.settle()?
+            self.settle(Some(download))?
         }
-        self.hand_over(pending.outcome().expect("its epoch has ended"))
+        self.hand_over(pending.known_fault().cloned().map_or(Ok(()), Err))
     }
 
     pub fn wait_for_all(&mut self) -> Result<()> {
-        self.settle()?;
+        self.settle(None)?;
         if self.unread.is_empty() { Ok(()) } else { Err(self.unread.remove(0)) }
     }
 
     /// A fault that its result has reported is not reported again by `synchronize`.
-    fn hand_over(&mut self, outcome: Result<(), &Error>) -> Result<()> {
-        if let Err(Error::Fault(fault)) = outcome {
+    fn hand_over(&mut self, outcome: Result<()>) -> Result<()> {
+        if let Err(Error::Fault(fault)) = &outcome {
             self.unread.retain(|error| !matches!(error, Error::Fault(other) if Arc::ptr_eq(other, fault)));
         }
-        outcome.map_err(Error::clone)
+        outcome
     }
 
     /// Waits for the stream, and ends the epoch. If a driver call fails, nothing changes.
-    fn settle(&mut self) -> Result<()> {
+    fn settle(&mut self, also: Option<Download>) -> Result<()> {
         if self.runs.is_empty() {
-            return self.driver.synchronize();
+            return self.driver.download(also);
         }
         let mut words = vec![[0u64; WORDS]; 1 + self.runs.len()];
-        // SAFETY: the vector has this size.
-        unsafe { self.driver.download(words.as_mut_ptr().cast(), self.ring.address(), size_of_val(&words[..]))? };
-        self.driver.synchronize()?;
+        let bytes = size_of_val(&words[..]);
+        // SAFETY: the vector has this size, and is left alone until the copy is over.
+        let records = unsafe { Download::new(words.as_mut_ptr().cast(), self.ring.address(), bytes) };
+        self.driver.download(also.into_iter().chain([records]))?;
         let mut faults: Vec<(usize, Error)> = Vec::new();
         for (record, (run, words)) in self.runs.iter().zip(&words[1..]).enumerate() {
             // What is computed from a failed result may fail in any way, and means nothing.

@@ -5,6 +5,7 @@ mod driver;
 mod faults;
 mod modules;
 mod nvrtc;
+mod nvrtc_library;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ pub use faults::Pending;
 use crate::data::layout::Status;
 use crate::plan::{Backend, Launch, Moment};
 use crate::{Error, Result, Statistics};
+use driver::Download;
 use faults::{Ledger, Run};
 use modules::Modules;
 
@@ -72,7 +74,7 @@ impl Gpu {
     /// Queues one run's launches, and gives the status of what they write.
     pub fn queue<'a>(
         &self,
-        inputs: impl Iterator<Item = &'a Status>,
+        inputs: impl Iterator<Item = &'a Status> + Clone,
         can_fail: bool,
         launch_all: impl FnOnce(&mut dyn Backend) -> Result<()>,
     ) -> Result<Status> {
@@ -90,11 +92,19 @@ impl Gpu {
     /// `to` has room for `bytes`.
     pub unsafe fn read(&self, from: u64, to: *mut u8, bytes: usize, status: &Status) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.driver.download(to, from, bytes)? };
+        let download = unsafe { Download::new(to, from, bytes) };
         match status {
-            Status::Pending(pending) => self.state.lock().ledger.wait_for(pending),
-            _ => self.driver.synchronize(),
+            Status::Good => self.driver.download([download]),
+            Status::Failed(error) => Err((**error).clone()),
+            Status::Pending(pending) => self.state.lock().ledger.read(download, pending),
         }
+    }
+
+    /// Waits until it is known whether these are all good. If not, gives their earliest fault.
+    pub fn wait_for<'a>(&self, statuses: impl Iterator<Item = &'a Status> + Clone) -> Result<()> {
+        let status = self.queue(statuses, false, |_| Ok(()))?;
+        // SAFETY: nothing is copied.
+        unsafe { self.read(0, std::ptr::null_mut(), 0, &status) }
     }
 
     pub fn synchronize(&self) -> Result<()> {

@@ -35,19 +35,19 @@ impl Modules {
         })
     }
 
-    pub fn get(&mut self, job: &Job, configuration: &Configuration) -> Result<&Module> {
+    pub fn get(&mut self, job: &Job, configuration: &Configuration) -> Result<&mut Module> {
         let variant = &configuration.variant;
         if let Some((_, index)) =
             self.known.get(job.fusion).and_then(|variants| variants.iter().find(|(known, _)| known == variant))
         {
-            return Ok(&self.loaded[*index]);
+            return Ok(&mut self.loaded[*index]);
         }
-        let module = self.load(job, configuration)?;
+        let module = self.load(job)?;
         self.known.entry(job.fusion.clone()).or_default().push((variant.clone(), self.loaded.len()));
         Ok(self.loaded.push_mut(module))
     }
 
-    fn load(&mut self, job: &Job, configuration: &Configuration) -> Result<Module> {
+    fn load(&mut self, job: &Job) -> Result<Module> {
         let source = schedule::source(job, self.driver.limits).map_err(|reason| unsupported(job.fusion, reason))?;
         let (key, entries) = (cache::key(&self.compiler, &source), schedule::entry_names(job.fusion));
         let binary = if let Some(binary) = self.cache.as_ref().and_then(|cache| cache.get(&key)) {
@@ -59,6 +59,6 @@ impl Modules {
             let _ = self.cache.as_ref().map(|cache| cache.put(&key, &binary));
             binary
         };
-        self.driver.load(&binary.cubin, &binary.ptx, &entries, configuration.launches[0].shared_bytes)
+        self.driver.load(&binary.cubin, &binary.ptx, &entries)
     }
 }

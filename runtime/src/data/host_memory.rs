@@ -1,4 +1,4 @@
-//! Uninitialised host memory whose allocation can fail.
+//! Host memory whose allocation can fail.
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
@@ -23,10 +23,19 @@ pub fn out_of_memory(bytes: usize) -> Error {
 
 impl HostMemory {
     pub fn new(bytes: usize) -> Result<Self> {
+        Self::from_allocator(bytes, alloc::alloc)
+    }
+
+    /// Large blocks come from the system as zeros, and cost nothing until they are touched.
+    pub fn zeroed(bytes: usize) -> Result<Self> {
+        Self::from_allocator(bytes, alloc::alloc_zeroed)
+    }
+
+    fn from_allocator(bytes: usize, allocate: unsafe fn(Layout) -> *mut u8) -> Result<Self> {
         // Aligned by hand, because allocators serve stricter alignments from a slow path.
         let layout = Layout::from_size_align(bytes.saturating_add(CACHE_LINE), 1).map_err(|_| out_of_memory(bytes))?;
         // SAFETY: the size is not zero.
-        let start = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(|| out_of_memory(bytes))?;
+        let start = NonNull::new(unsafe { allocate(layout) }).ok_or_else(|| out_of_memory(bytes))?;
         prefer_huge_pages(start.as_ptr(), bytes);
         Ok(Self { start, layout })
     }
@@ -38,7 +47,7 @@ impl HostMemory {
 
 impl Drop for HostMemory {
     fn drop(&mut self) {
-        // SAFETY: allocated in `new`, with this layout.
+        // SAFETY: allocated with this layout.
         unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
     }
 }

@@ -23,9 +23,16 @@ pub enum Status {
 }
 
 impl Status {
-    /// Fails if the work is already known to have failed.
-    pub fn known_good(&self) -> Result<()> {
-        if let Self::Failed(error) = self { Err((**error).clone()) } else { Ok(()) }
+    /// Fails if any of these is already known to have failed. Of several faults it gives the one that
+    /// happened first, as a program does that stops at its first error.
+    pub fn all_good<'a>(statuses: impl IntoIterator<Item = &'a Self>) -> Result<()> {
+        let errors = statuses.into_iter().filter_map(|status| match status {
+            Self::Good => None,
+            Self::Failed(error) => Some(&**error),
+            Self::Pending(pending) => pending.known_fault(),
+        });
+        let serial = |error: &&Error| if let Error::Fault(fault) = error { Some(fault.serial.0) } else { None };
+        errors.min_by_key(serial).cloned().map_or(Ok(()), Err)
     }
 }
 
@@ -106,15 +113,24 @@ impl Layout {
     pub unsafe fn read(&self, to: *mut u8) -> Result<()> {
         debug_assert!(self.is_dense());
         let bytes = self.count() * self.storage.ty.size();
-        self.status.known_good()?;
         match self.storage.device.gpu() {
             // SAFETY: the caller's promise.
             Some(gpu) => unsafe { gpu.read(self.address(), to, bytes, &self.status) },
             None => {
+                Status::all_good([&self.status])?;
                 // SAFETY: the caller's promise, and a dense layout's bytes lie inside its storage.
                 unsafe { to.copy_from_nonoverlapping(self.address() as *const u8, bytes) };
                 Ok(())
             }
+        }
+    }
+
+    /// Waits until it is known whether these arrays, all of one device, are good.
+    pub fn wait_for(arrays: &[&Self]) -> Result<()> {
+        let statuses = arrays.iter().map(|layout| &layout.status);
+        match arrays.first().and_then(|layout| layout.storage.device.gpu()) {
+            Some(gpu) => gpu.wait_for(statuses),
+            None => Status::all_good(statuses),
         }
     }
 

@@ -27,21 +27,23 @@ enum Owner {
 }
 
 impl Storage {
-    pub fn uninitialised(device: &Device, ty: Type, count: usize) -> Result<Arc<Self>> {
+    fn new(device: &Device, ty: Type, count: usize, on_host: fn(usize) -> Result<HostMemory>) -> Result<Arc<Self>> {
         let bytes = count.saturating_mul(ty.size());
         let (address, owner) = match device.gpu() {
             Some(gpu) => gpu.driver().allocate(bytes).map(|memory| (memory.address(), Owner::Device(memory)))?,
-            None => HostMemory::new(bytes).map(|memory| (memory.pointer() as u64, Owner::Host(memory)))?,
+            None => on_host(bytes).map(|memory| (memory.pointer() as u64, Owner::Host(memory)))?,
         };
         Ok(Arc::new(Self { device: device.clone(), ty, bytes, address, _owner: owner }))
     }
 
+    pub fn uninitialised(device: &Device, ty: Type, count: usize) -> Result<Arc<Self>> {
+        Self::new(device, ty, count, HostMemory::new)
+    }
+
     pub fn zeroed(device: &Device, ty: Type, count: usize) -> Result<Arc<Self>> {
-        let storage = Self::uninitialised(device, ty, count)?;
-        match device.gpu() {
-            Some(gpu) => gpu.driver().fill(storage.address, 0, storage.bytes)?,
-            // SAFETY: just allocated, with this size.
-            None => unsafe { (storage.address as *mut u8).write_bytes(0, storage.bytes) },
+        let storage = Self::new(device, ty, count, HostMemory::zeroed)?;
+        if let Some(gpu) = device.gpu() {
+            gpu.driver().fill(storage.address, 0, storage.bytes)?;
         }
         Ok(storage)
     }

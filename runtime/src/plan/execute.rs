@@ -142,7 +142,7 @@ impl<'a, 'g> Execution<'a, 'g> {
         if let Some(gpu) = plan.device.gpu() {
             return gpu.queue(statuses, plan.can_fail, |backend| self.run(backend));
         }
-        statuses.into_iter().try_for_each(Status::known_good)?;
+        Status::all_good(statuses)?;
         self.run(&mut Cpu).map(|()| Status::Good)
     }
 
