@@ -1,0 +1,14 @@
+//! The runtime under stress. These tests use the CPU and the simulator side by side, so run them as
+//! `scripts/simulate cargo test --test stress`.
+
+mod cache;
+mod child;
+mod driver_failures;
+mod faults;
+mod installation;
+mod kernels;
+mod limits;
+mod offsets;
+mod random;
+mod resources;
+mod threads;

@@ -1,0 +1,134 @@
+//! Offsets and positions past 2³², on arrays whose pages are almost never touched.
+
+use kernelsmith::prelude::*;
+use kernelsmith::{FaultKind, Result};
+use ndarray::{Array2, Axis, s};
+
+use crate::child::parent_of;
+use crate::kernels::*;
+
+/// The third row starts past 2³².
+const PITCH: usize = (1 << 31) + 64;
+
+#[elementwise]
+fn add_bytes(a: u8, b: u8) -> u8 {
+    a.wrapping_add(b)
+}
+
+#[stencil]
+fn plus_left(u: Window<u8, 2>, x: u8) -> u8 {
+    u[[0, -1]].wrapping_add(x)
+}
+
+#[reduction(identity = 0)]
+fn byte_sum(a: u8, b: u8) -> u8 {
+    a.wrapping_add(b)
+}
+
+#[gather]
+fn byte(i: usize, bytes: View<u8, 1>) -> u8 {
+    bytes[[i]]
+}
+
+#[gather]
+fn row(i: u8, table: View<u8, 2>) -> View<u8, 1> {
+    table.at([i as usize % table.shape()[0]])
+}
+
+#[pairwise(init = 0)]
+fn dot(sum: u8, x: u8, y: u8) -> u8 {
+    sum.wrapping_add(x.wrapping_mul(y))
+}
+
+/// Expected values are worked out in wide integers, and wrapped at the end.
+#[track_caller]
+fn assert_wide<'a>(expr: Expr<u8>, expected: impl IntoIterator<Item = &'a usize>) {
+    assert!(expr.cuda_source().unwrap().contains("typedef u64 Index"), "it should take the 64-bit form");
+    assert_eq!(read(expr).unwrap(), Vec::from_iter(expected.into_iter().map(|value| *value as u8)));
+}
+
+#[test]
+fn every_pattern_reads_a_small_view_whose_offsets_pass_32_bits() -> Result<()> {
+    let model = Array2::from_shape_fn([3, 32], |(y, x)| 1 + 34 * y + x * x % 31);
+    for device in both_devices() {
+        let mut bytes = vec![0; 3 * PITCH];
+        model.indexed_iter().for_each(|((y, x), value)| bytes[y * PITCH + x] = *value as u8);
+        let whole = device.array_from_vec([3, PITCH], bytes)?;
+        let far = whole.slice_axis(1, ..32)?;
+        let (near, column) = (far.to_array()?, far.index_axis(1, 0)?);
+
+        assert_wide(add_bytes::on(&far, 1), &(&model + 1));
+        assert_wide(add_bytes::on(far.invert_axis(0)?.t(), 1), &(&model.slice(s![..;-1, ..]).t() + 1));
+        let left = Array2::from_shape_fn([3, 32], |(y, x)| model[[y, (x + 31) % 32]]);
+        assert_wide(plus_left::on(near.window(Boundary::Wrap), &far), &(left + &model));
+        assert_wide(byte_sum::on(&far).axis(0), &model.sum_axis(Axis(0)));
+        assert_wide(byte_sum::on(&far).axis(1), &model.sum_axis(Axis(1)));
+        assert_wide(byte_sum::on(far.broadcast([101, 3, 32])?).all(), [&(101 * model.sum())]);
+        let chosen = model.select(Axis(0), &model.column(0).mapv(|i| i % 3).to_vec());
+        assert_wide(row::on(&column, &far), &chosen);
+        assert_wide(row::on(&column, far.invert_axis(1)?), chosen.slice(s![.., ..;-1]));
+        assert_wide(add_bytes::on(dot::on(&far, &far), &column), &(model.dot(&model.t()) + model.column(0)));
+
+        let bytes = byte::on(2 * PITCH + 1, whole.reshape([3 * PITCH])?);
+        assert_eq!(usize::from(bytes.value()?), model[[2, 1]]);
+        let fault = fault_in(byte::on(3 * PITCH, whole.reshape([3 * PITCH])?).value());
+        assert!(matches!(fault.kind, FaultKind::Index { index, .. } if index as usize == 3 * PITCH), "{fault}");
+    }
+    Ok(())
+}
+
+#[test]
+fn zeros_on_the_cpu_take_no_memory_until_they_are_touched() {
+    let parent = parent_of(|_| {
+        let zeros = Device::cpu().zeros::<u8>([5 << 30])?;
+        assert_eq!(byte::on((5 << 30) - 1, &zeros).value()?, 0);
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        Ok(status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap().trim().into())
+    });
+    let Some(parent) = parent else { return };
+    let peak_kibibytes: usize = parent.child("").answer().parse().unwrap();
+    assert!(peak_kibibytes < 256 << 10, "{peak_kibibytes} KiB");
+}
+
+const SIDE: usize = 200_000;
+
+/// Past 2³² it fails, with an index that tells which position it was evaluated for.
+#[gather]
+fn tell_position(y: usize, x: usize, value: u8, table: View<u8, 2>) -> u8 {
+    let position = y * SIDE + x;
+    value ^ table[[if position >> 32 == 0 { 0 } else { position }, 0]]
+}
+
+#[gather]
+fn tell_position_by_row(y: usize, x: usize, table: View<u8, 2>) -> View<u8, 1> {
+    let position = y * SIDE + x;
+    table.at([if position >> 32 == 0 { 0 } else { position }])
+}
+
+/// All of 10¹⁰ positions would take hours, so the simulator runs a few blocks and checks their accesses.
+#[test]
+fn every_pattern_counts_positions_past_32_bits() {
+    let parent = parent_of(|_| {
+        let (device, shape) = (gpu(), [SIDE / 4, SIDE]);
+        let (table, grid, rows) = (device.zeros([1, 1])?, device.zeros(shape)?, device.zeros([SIDE, 1])?);
+        let [y, x] = [0, 1].map(|axis| device.positions(shape, axis));
+        let tell = |values| tell_position::on(&y, &x, values, &table);
+        let patterns = [
+            tell(Expr::new(&grid)),
+            tell(plus_left::on(grid.window(Boundary::Wrap), 1)),
+            tell(dot::on(rows.slice_axis(0, ..SIDE / 4)?, &rows)),
+            byte_sum::on(tell(Expr::new(&grid))).all(),
+            byte_sum::on(tell(Expr::new(&grid))).axis(0),
+            tell_position_by_row::on(&y, &x, &table),
+        ];
+        for expr in patterns {
+            let fault = fault_in(expr.run().and_then(|_| device.synchronize()));
+            let position = fault.position[0] * SIDE + fault.position[1];
+            assert!(position >> 32 > 0, "{fault}");
+            assert!(matches!(fault.kind, FaultKind::Index { index, .. } if index as usize == position), "{fault}");
+        }
+        Ok(String::new())
+    });
+    let Some(parent) = parent else { return };
+    parent.child("").simulator("SAMPLE", "16").simulator("ALLOW", "races").run();
+}
