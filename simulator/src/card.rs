@@ -6,6 +6,7 @@ pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 pub const SHARED_WITHOUT_OPT_IN: u32 = 48 << 10;
+pub const LOCAL_BYTES_PER_THREAD: usize = 512 << 10;
 pub const CONSTANT_BYTES: u32 = 64 << 10;
 const REGISTERS_PER_SM: u32 = 65_536;
 

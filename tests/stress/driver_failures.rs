@@ -49,7 +49,7 @@ fn is_part_of_a_release(calls: &[&str]) -> Vec<bool> {
 
 fn fail_each_call(make: Make) {
     let Some(parent) = parent_of(|_| Ok(run_to_the_end(make))) else { return };
-    // NVRTC makes driver calls of its own, so all that are counted find their modules in the cache.
+    // The first child fills it, so that the rest compile nothing.
     let cache = TempDir::new().unwrap();
     let child = || parent.child("").env("KERNELSMITH_CACHE_DIR", cache.path());
     assert_eq!(child().answer(), "0");

@@ -134,7 +134,7 @@ fn a_failed_compile_fails_each_time_and_leaves_the_output_untouched() {
         let (input, mut output) = (device.array([2], &[1, 2])?, device.array([2], &[7, 8])?);
         for _ in 0..2 {
             let outcome = add::on(&input, 1).run_into(&mut output);
-            assert!(matches!(&outcome, Err(Error::Compile { kernel, .. }) if kernel == "add_kernel"), "{outcome:?}");
+            assert!(matches!(&outcome, Err(Error::Compile { kernel, .. }) if kernel == "add"), "{outcome:?}");
             assert_eq!(output.to_vec()?, [7, 8]);
         }
         assert!(!env::current_dir().unwrap().join("cache").exists());
@@ -145,7 +145,7 @@ fn a_failed_compile_fails_each_time_and_leaves_the_output_untouched() {
     // NVRTC loads without its builtins, and then compiles nothing.
     let folder = broken(["libnvrtc-builtins.so.13.0".into()]);
     fs::copy(nvrtc_folder(13).join("libnvrtc.so.13"), folder.path().join("libnvrtc.so.13")).unwrap();
-    let child = bare(&parent).env("KERNELSMITH_NVRTC_DIR", folder.path()).env("CUDA_CACHE_DISABLE", "1");
+    let child = bare(&parent).env("KERNELSMITH_NVRTC_DIR", folder.path());
     assert_says(child.loader_path(&[&simulator_folder(), folder.path()]).answer(), &["libnvrtc-builtins"]);
 }
 

@@ -170,3 +170,17 @@ fn the_widest_reductions_fit_in_shared_memory() -> Result<()> {
     assert!(matches!(&error, Error::Unsupported { reason, .. } if reason.contains("136 bytes")), "{error}");
     Ok(())
 }
+
+#[elementwise]
+fn through_a_huge_table(i: usize, j: usize) -> u64 {
+    let mut table = [0u64; 70_000];
+    table[i] = 1;
+    table[j]
+}
+
+#[test]
+fn local_arrays_that_no_card_can_hold_are_refused() -> Result<()> {
+    let error = through_a_huge_table::on(&gpu().zeros([1])?, 0).run().unwrap_err();
+    assert!(matches!(&error, Error::Unsupported { reason, .. } if reason.contains("local arrays")), "{error}");
+    Ok(())
+}

@@ -90,6 +90,24 @@ fn zeros_on_the_cpu_take_no_memory_until_they_are_touched() {
     assert!(peak_kibibytes < 256 << 10, "{peak_kibibytes} KiB");
 }
 
+#[reduction(identity = (0, usize::MAX))]
+fn argmax(a: (u8, usize), b: (u8, usize)) -> (u8, usize) {
+    if b.0 > a.0 || (b.0 == a.0 && b.1 < a.1) { b } else { a }
+}
+
+/// `STRESS_LENGTH=2147483649` gives the full size, which takes minutes.
+#[test]
+fn the_argmax_of_bytes_with_only_the_last_set_is_the_last_position() -> Result<()> {
+    let length = std::env::var("STRESS_LENGTH").map_or((1 << 15) + 1, |length| length.parse().unwrap());
+    for device in both_devices() {
+        let mut bytes = vec![0; length];
+        bytes[length - 1] = 1;
+        let bytes = device.array_from_vec([length], bytes)?;
+        assert_eq!(argmax::on((&bytes, device.positions([length], 0))).value()?, (1, length - 1));
+    }
+    Ok(())
+}
+
 const SIDE: usize = 200_000;
 
 /// Past 2³² it fails, with an index that tells which position it was evaluated for.

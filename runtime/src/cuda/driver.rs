@@ -305,6 +305,16 @@ pub struct Module {
 unsafe impl Send for Module {}
 
 impl Module {
+    /// The most local memory that a thread of any of its kernels needs.
+    pub fn local_bytes(&self) -> Result<usize> {
+        let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
+        // SAFETY: the function's module is loaded.
+        let size = |function| unsafe { result::function::get_function_attribute(function, attribute) };
+        self.driver.call("describe a kernel", || {
+            self.entries.iter().try_fold(0, |most, (function, _)| Ok(most.max(size(*function)? as usize)))
+        })
+    }
+
     /// `argument` is the `Params` struct that the module's source declares.
     pub fn launch(&mut self, launch: Launch, argument: &[u64]) -> Result<()> {
         let (function, reserved) = &mut self.entries[launch.entry];

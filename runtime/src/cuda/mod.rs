@@ -38,8 +38,12 @@ struct State {
     launches: u64,
 }
 
+fn name_of(fusion: &Fusion) -> &'static str {
+    fusion.kernels().last().map_or("a copy", |kernel| kernel.name())
+}
+
 pub fn unsupported(fusion: &Fusion, reason: Unsupported) -> Error {
-    Error::unsupported(fusion.kernels().last().map_or("a copy", |kernel| kernel.name()), reason)
+    Error::unsupported(name_of(fusion), reason)
 }
 
 impl Gpu {

@@ -9,8 +9,11 @@ use rustc_hash::FxHashMap;
 use super::cache::{self, Cache};
 use super::driver::{Driver, Module};
 use super::nvrtc::Compiler;
-use super::unsupported;
-use crate::Result;
+use super::{name_of, unsupported};
+use crate::{Error, Result};
+
+/// Every card gives a thread 512 KiB, and the driver keeps a little of that.
+const MAX_LOCAL_BYTES: usize = 511 << 10;
 
 pub struct Modules {
     driver: Arc<Driver>,
@@ -54,11 +57,20 @@ impl Modules {
             self.disk_hits += 1;
             binary
         } else {
-            let binary = self.compiler.compile(&entries[0], &source)?;
+            let binary = self.compiler.compile(name_of(job.fusion), &source)?;
             self.compiles += 1;
             let _ = self.cache.as_ref().map(|cache| cache.put(&key, &binary));
             binary
         };
-        self.driver.load(&binary.cubin, &binary.ptx, &entries)
+        let module = self.driver.load(&binary.cubin, &binary.ptx, &entries)?;
+        match module.local_bytes()? {
+            ..=MAX_LOCAL_BYTES => Ok(module),
+            bytes => Err(Error::unsupported(
+                name_of(job.fusion),
+                format!(
+                    "its local arrays take {bytes} bytes, and the limit on a GPU is {MAX_LOCAL_BYTES}; pass them as views"
+                ),
+            )),
+        }
     }
 }

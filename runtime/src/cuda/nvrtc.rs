@@ -45,7 +45,10 @@ impl Compiler {
         // The driver compiles PTX for a card that is newer than NVRTC.
         let kind = if nvrtc.architecture == architecture { "sm" } else { "compute" };
         let target = CString::new(format!("--gpu-architecture={kind}_{}", nvrtc.architecture)).expect("no NUL");
-        Ok(Self { nvrtc, options: vec![target, c"--std=c++17".into(), c"--fmad=false".into()] })
+        let mut options = vec![target, c"--std=c++17".into(), c"--fmad=false".into()];
+        // NVRTC's own cache would hold every module twice, and works only with a real driver, where it goes untested.
+        options.extend((nvrtc.version >= (12, 9)).then(|| c"--no-cache".into()));
+        Ok(Self { nvrtc, options })
     }
 
     pub fn compile(&self, kernel: &str, source: &str) -> Result<Binary> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::modules::Function;
-use crate::card::{MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK};
+use crate::card::{LOCAL_BYTES_PER_THREAD, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK};
 use crate::error::{Result, ensure};
 use crate::machine::{self, Launch};
 use crate::memory::Heap;
@@ -47,6 +47,12 @@ impl PendingLaunch {
             threads <= function.max_threads(),
             LAUNCH_OUT_OF_RESOURCES,
             "kernel `{name}`: {threads} threads of {registers} registers do not fit an SM"
+        );
+        let local = function.local_bytes();
+        ensure!(
+            local <= LOCAL_BYTES_PER_THREAD,
+            INVALID_VALUE,
+            "kernel `{name}`: a thread's {local} bytes of local memory are over 512 KiB"
         );
         let allowed = function.max_dynamic_shared as usize;
         ensure!(

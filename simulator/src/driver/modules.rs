@@ -46,6 +46,10 @@ impl Function {
         self.resources.map_or(ASSUMED_REGISTERS, |resources| resources.registers)
     }
 
+    pub fn local_bytes(&self) -> usize {
+        self.resources.map_or(self.kernel.local_bytes, |resources| resources.stack_bytes as usize)
+    }
+
     pub fn max_threads(&self) -> u32 {
         let by_registers = warps_that_fit(self.registers()) * WARP_SIZE as u32;
         self.kernel.max_threads.unwrap_or(u32::MAX).min(by_registers).min(MAX_THREADS_PER_BLOCK)

@@ -9,7 +9,7 @@ use cudarc::driver::sys::CUresult::{
 };
 use cudarc::nvrtc::Ptx;
 
-use crate::support::{EMPTY, Gpu, assert_fails, compile, shape};
+use crate::support::{EMPTY, Gpu, assert_fails, compile, run, shape};
 
 #[test]
 fn grids_and_blocks_have_limits() {
@@ -34,6 +34,16 @@ fn a_block_keeps_to_the_launch_bounds() {
     let kernel = gpu.kernel("KERNEL __launch_bounds__(128) k(int) {}");
     gpu.launch(&kernel, shape(1, 128), 0).unwrap();
     assert_fails(gpu.launch(&kernel, shape(1, 129), 0), INVALID, &["limit of 128"]);
+}
+
+#[test]
+fn a_thread_has_512_kib_of_local_memory() {
+    let with_kibibytes = |size: usize| {
+        let source = format!("KERNEL k(int* p) {{ volatile char a[{size} << 10]; a[p[0]] = 7; p[0] = a[p[1]]; }}");
+        run(&source, shape(1, 1), &[0, 0])
+    };
+    assert_eq!(with_kibibytes(500).unwrap(), [7, 0]);
+    assert_fails(with_kibibytes(513), INVALID, &["kernel `k`", "local memory are over 512 KiB"]);
 }
 
 #[test]

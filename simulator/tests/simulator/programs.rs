@@ -190,3 +190,13 @@ fn an_allocation_of_six_gibibytes_is_cheap() {
     gpu.launch(&kernel, shape(1, 6), gpu.address(&buffer)).unwrap();
     assert_eq!(gpu.stream.clone_dtoh(&buffer.slice(5 << 30..(5 << 30) + 3)).unwrap(), [0, 5, 0]);
 }
+
+#[test]
+fn an_upload_writes_its_runs_of_zeros_too() {
+    let gpu = Gpu::new();
+    let mut buffer = gpu.stream.clone_htod(&vec![9u8; 100_000]).unwrap();
+    let mut expected = vec![0; 100_000];
+    (expected[0], expected[70_000]) = (9, 1);
+    gpu.stream.memcpy_htod(&expected[1..], &mut buffer.slice_mut(1..)).unwrap();
+    assert!(gpu.stream.clone_dtoh(&buffer).unwrap() == expected);
+}

@@ -97,7 +97,7 @@ extern "C" fn cuFuncGetAttribute(value: Out<u32>, attribute: u32, function: Hand
         value.set(match attribute {
             0 => function.max_threads(),
             1 => function.kernel.static_shared_bytes() as u32,
-            3 => function.resources.map_or(function.kernel.local_bytes as u32, |resources| resources.stack_bytes),
+            3 => function.local_bytes() as u32,
             4 => function.registers(),
             5 => function.architecture,
             6 => SETTINGS.card.architecture,
