@@ -126,7 +126,24 @@ fn planes_follow_every_boundary() -> Result<()> {
 
 #[test]
 fn cubes_follow_every_boundary() -> Result<()> {
-    assert_boundaries(&[[1, 1, 1], [2, 1, 3], [9, 10, 35]], [1, 1, 1], |u, sides| weigh_cube::on(u.window(sides)))
+    assert_boundaries(&[[1, 1, 1], [2, 1, 3], [9, 10, 35], [35, 3, 2]], [1, 1, 1], |u, sides| {
+        weigh_cube::on(u.window(sides))
+    })
+}
+
+#[stencil]
+fn corners<const R: isize>(u: Window<i32, 3>, own: i32) -> i32 {
+    weigh(weigh(weigh(own, u[[-R, 1, -R]]), u[[R, -R, 1]]), u[[0, R, R]])
+}
+
+#[test]
+fn cubes_of_several_tiles_are_right_at_any_radius() -> Result<()> {
+    let (device, shape) = (device(), [19, 67, 131]);
+    let array = device.array(shape, &integers(shape.iter().product(), 0..1000, 5))?;
+    let sides = mixtures::<3>().nth(7).unwrap();
+    corners::on::<2>(array.window(sides), &array).check()?;
+    let slab = array.slice_axis(0, ..3)?;
+    corners::on::<40>(slab.window(sides), &slab).check()
 }
 
 #[stencil]

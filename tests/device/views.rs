@@ -36,6 +36,17 @@ fn views_read_in_logical_order() -> Result<()> {
 }
 
 #[test]
+fn transposed_operands_mix_with_others() -> Result<()> {
+    let (device, shape) = (device(), [2, 70, 3, 130]);
+    let (a, b) = (noise::<f64>(54_600, 1), noise(54_600, 2));
+    let (turned, straight) = (device.array([2, 130, 3, 70], &a)?, device.array(shape, &b)?);
+    let sum = |at: &Vec<usize>| a[flat(&[at[0], at[3], at[2], 69 - at[1]], turned.shape())] + b[flat(at, &shape)];
+    let found = read(add::on(turned.permuted_axes([0, 3, 2, 1])?.invert_axis(1)?, &straight))?;
+    assert_same(&found, &coordinates(&shape).iter().map(sum).collect::<Vec<_>>(), shape);
+    Ok(())
+}
+
+#[test]
 fn an_unaligned_slice_is_read_without_a_misaligned_access() -> Result<()> {
     let values = noise::<f32>(20_000, 1);
     let a = device().array([20_000], &values)?;

@@ -123,13 +123,15 @@ snapshots! {
     workload_add_one: workload("add_one");
     workload_replay: workload("replay");
     workload_fdtd: workload("fdtd");
-    workload_fdtd_skip_first: Fdtd::new(&Device::cpu(), [100, 100], 20, Edges::SkipFirst)?.cuda_source();
+    workload_fdtd_blocked: Fdtd::new(&Device::cpu(), [1000, 1000], 20, Edges::Symmetric)?.cuda_source();
+    workload_fdtd_skip_first: Fdtd::new(&Device::cpu(), [1000, 1000], 20, Edges::SkipFirst)?.cuda_source();
     workload_mahalanobis: workload("mahalanobis");
     workload_masks: workload("masks");
     workload_masks_packed: Lookups::random(&Device::cpu(), Size::Small, Storage::Packed)?.cuda_source();
     workload_masks_sparse: Lookups::random(&Device::cpu(), Size::Small, Storage::Sparse)?.cuda_source();
     elementwise_broadcast: squared_error::on(&array(&[64, 1]), &array(&[128])).cuda_source();
     elementwise_strided: squared_error::on(array(&[64, 99]).step_axis(1, 2)?, 1.0).cuda_source();
+    elementwise_transposed: squared_error::on(array(&[64, 99]).t(), &array(&[99, 64])).cuda_source();
     elementwise_wide: squared_error::on(array(&[4]).broadcast([1 << 31, 4])?, 1.0).cuda_source();
     elementwise_loop: escape_time::on(&array(&[100]), &array(&[100])).cuda_source();
     stencil_line: blur::on::<2>(array(&[100]).window(Boundary::Wrap)).cuda_source();

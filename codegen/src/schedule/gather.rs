@@ -58,7 +58,7 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
     choice.constants.push(("MAX_ROWS", capacity));
 
     // Short rows share a block, and a long row is split between blocks.
-    let spread = job.count().div_ceil(4 * limits.multiprocessors);
+    let spread = job.count().div_ceil(8 * limits.multiprocessors);
     let rows = (THREADS * UNROLL / most_pieces).min(spread.max(THREADS.div_ceil(most_pieces))).clamp(1, capacity);
     let groups = job.count().div_ceil(rows);
     let parts = most_pieces.div_ceil(THREADS * UNROLL).min((1 << 30) / groups).max(1);
@@ -71,11 +71,10 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
 
 pub fn parts(fusion: &Fusion, variant: &Variant, module: &mut Module) -> Parts {
     let suffixes = lane_suffixes(&result_type(fusion));
-    let sizes = variant.constants.iter().filter(|(name, _)| name.is_empty());
     let [mut lists, mut notes, mut copies] = [const { String::new() }; 3];
-    for ((index, output, ..), (_, bytes)) in fields(fusion).zip(sizes) {
+    for ((index, output, ..), bytes) in fields(fusion).zip(variant.unnamed()) {
         let (view, share) = (format!("result{}", suffixes[index]), format!("p.length{index}, p.pieces{index}, share"));
-        if *bytes == STRIDED {
+        if bytes == STRIDED {
             lists += &format!("    __shared__ {} rows{index}[MAX_ROWS];\n", module.ty(fusion.type_of(output)));
             notes += &format!("        rows{index}[threadIdx.x] = {view};\n");
             copies += &format!("    copy_rows(p.out{index}, rows{index}, {share}, p.extent{index});\n");

@@ -1,4 +1,4 @@
-extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
+extern "C" __global__ void __launch_bounds__(THREADS, 1) $ENTRY0(const __grid_constant__ Params p) {
     constexpr Index SPAN = THREADS * WIDTH;
     const Index count = Index(p.count), start = blockIdx.x * (SPAN * UNROLL);
     «Faults faults(p.log);»

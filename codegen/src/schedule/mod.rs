@@ -13,6 +13,7 @@ mod reduce;
 mod stencil;
 mod streams;
 mod sweep;
+mod transpose;
 
 use smallvec::SmallVec;
 
@@ -56,6 +57,11 @@ pub struct Variant {
 }
 
 impl Variant {
+    /// A schedule's choices for each of its inputs or outputs. They shape the source, and are not declared in it.
+    fn unnamed(&self) -> impl Iterator<Item = usize> {
+        self.constants.iter().filter(|(name, _)| name.is_empty()).map(|(_, value)| *value)
+    }
+
     fn constant(&self, name: &str) -> usize {
         self.constants.iter().find(|(known, _)| *known == name).expect("the schedule set it").1
     }
@@ -119,7 +125,8 @@ impl Configuration {
         let mut streams = Streams::new(job);
         params.wide = streams.needs_wide_indices(job);
         let Choice { constants, launches, scratch_bytes } = match job.fusion.pattern {
-            Pattern::Map => map::choose(job, &mut streams, &mut params),
+            Pattern::Map => transpose::choose(job, &streams, &mut params)
+                .unwrap_or_else(|| map::choose(job, &mut streams, &mut params)),
             Pattern::Stencil => stencil::choose(job, limits, &mut params),
             Pattern::Gather => gather::choose(job, limits, &mut params),
             Pattern::Reduce(_) => reduce::choose(job, limits, &mut streams, &mut params)?,
@@ -170,6 +177,7 @@ pub fn source(job: &Job, limits: Limits) -> Result<String, Unsupported> {
         Configuration::with(job, limits, Params::new(job, Some(Module::new(fusion.sites()))))?;
     let (mut module, params) = params.into_declaration();
     let parts = match fusion.pattern {
+        Pattern::Map if variant.unnamed().next().is_some() => transpose::parts(fusion, &variant, &mut module),
         Pattern::Map => map::parts(),
         Pattern::Stencil => stencil::parts(fusion, &variant, &mut module),
         Pattern::Gather => gather::parts(fusion, &variant, &mut module),

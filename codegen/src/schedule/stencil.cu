@@ -3,8 +3,8 @@ static_assert(SHARED_BYTES == 0 || sizeof(Tiles) == SHARED_BYTES);
 // Finds one of the thread's cells, and tells whether it is in the array.
 __device__ __forceinline__ bool locate(const Grid& grid, const Index* corner, int number, Cell& cell, Index& position) {
     const int thread = threadIdx.x;
-    cell.local[0] = RANK == 3 ? number : 0;
-    cell.local[1] = RANK == 3 ? thread / TILE_X : RANK == 2 ? thread / TILE_X * CELLS + number : 0;
+    cell.local[0] = 0;
+    cell.local[1] = RANK == 1 ? 0 : thread / TILE_X * CELLS + number;
     cell.local[2] = RANK == 1 ? thread + number * THREADS : thread % TILE_X;
     bool inside = true;
     position = 0;
@@ -37,7 +37,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_const
     Tiles& tiles = shared[0];
     Index z = blockIdx.x;
     const Index x = p.tiles_x.split(z), y = p.tiles_y.split(z);
-    const Index corner[3] = {z * TILE_Z, y * TILE_Y, x * TILE_X};
+    const Index corner[3] = {z, y * TILE_Y, x * TILE_X};
 
     Inputs<1> in[CELLS];
 #pragma unroll
@@ -50,7 +50,7 @@ $FILLS
     __syncthreads();
 
     const usize* shape = p.grid.shape;
-    if (corner[0] + TILE_Z <= shape[0] && corner[1] + TILE_Y <= shape[1] && corner[2] + TILE_X <= shape[2]) {
+    if (corner[1] + TILE_Y <= shape[1] && corner[2] + TILE_X <= shape[2]) {
         compute<true>(p, tiles, corner, in);
     } else {
         compute<false>(p, tiles, corner, in);

@@ -34,6 +34,36 @@ __device__ inline T read_anywhere(const Field<T, RANK>& field, const usize* shap
     return constant ? outside : field.data[offset];
 }
 
+//: fill_outside
+// Sets a tile's cell if it lies outside the array, and within the radius of it.
+template <typename T>
+__device__ __forceinline__ void fill_outside(
+    T& cell, const Field<T, RANK>& field, const Grid& grid, const Index* corner, const u32* local, const int* radius) {
+    isize at[3];
+    bool inside = true, needed = true;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) {
+        at[axis] = isize(corner[axis]) + local[axis] - radius[axis];
+        inside &= usize(at[axis]) < grid.shape[axis];
+        needed &= at[axis] < isize(grid.shape[axis]) + radius[axis];
+    }
+    if (needed && !inside) cell = read_anywhere(field, grid.shape + 3 - RANK, at + 3 - RANK);
+}
+
+//: Rim
+// Numbers the cells of ROWS rows with RX more at each end. The rows' middles come first, so that a warp's loads stay aligned.
+template <u32 ROWS, u32 RX>
+struct Rim {
+    static constexpr u32 PITCH = TILE_X + 2 * RX, COUNT = ROWS * PITCH, MIDDLE = ROWS * TILE_X, ENDS = RX ? 2 * RX : 1;
+
+    __device__ static u32 row(u32 i) { return i < MIDDLE ? i / TILE_X : (i - MIDDLE) / ENDS; }
+    __device__ static u32 column(u32 i) {
+        const u32 end = (i - MIDDLE) % ENDS;
+        return i < MIDDLE ? i % TILE_X + RX : int(end) < int(RX) ? end : end + TILE_X;
+    }
+    __device__ static u32 offset(u32 i) { return row(i) * PITCH + column(i); }
+};
+
 //: Neighbourhood
 template <int N>
 struct Neighbourhood {

@@ -18,20 +18,27 @@ fn windows(fusion: &Fusion) -> impl Iterator<Item = (usize, &Type, [usize; 3])> 
     })
 }
 
-/// A thread's cells lie along the first axis, where their neighbourhoods overlap.
-fn tile_shape(rank: usize, cells: usize) -> [usize; 3] {
+/// Within a plane. A thread's cells lie in a column, where their neighbourhoods overlap.
+fn tile_shape(rank: usize, cells: usize) -> [usize; 2] {
     match rank {
-        1 => [1, 1, THREADS * cells],
-        2 => [1, THREADS / 64 * cells, 64],
-        _ => [cells, THREADS / 32, 32],
+        1 => [1, THREADS * cells],
+        _ => [THREADS / 64 * cells, 64],
     }
 }
 
-fn shared_bytes(fusion: &Fusion, tile: [usize; 3]) -> usize {
-    let bytes = |(_, element, radius): (_, &Type, [usize; 3])| {
-        ((0..3).map(|axis| tile[axis] + 2 * radius[axis]).product::<usize>() * element.size()).next_multiple_of(16)
+fn shared_bytes(fusion: &Fusion, rank: usize, cells: usize) -> usize {
+    let [height, width] = tile_shape(rank, cells);
+    let bytes = |(_, element, [z, y, x]): (_, &Type, [usize; 3])| {
+        let planes = if rank == 3 { 2 * z + 2 } else { 1 };
+        (planes * (height + 2 * y) * (width + 2 * x) * element.size()).next_multiple_of(16)
     };
     windows(fusion).map(bytes).sum()
+}
+
+/// The planes that a block streams through. More of them read fewer twice, and leave fewer blocks.
+fn planes_per_block(depth: usize, tiles: usize, limits: Limits) -> usize {
+    let chunks = (16 * limits.multiprocessors).div_ceil(tiles);
+    depth.div_ceil(chunks).clamp(16, 1 << 20)
 }
 
 pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
@@ -45,53 +52,66 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
         8
     };
     let fits = |limit: usize| {
-        [8, 4, 2, 1]
-            .into_iter()
-            .find(|cells| *cells <= most_cells && shared_bytes(fusion, tile_shape(rank, *cells)) <= limit)
+        [8, 4, 2, 1].into_iter().find(|cells| *cells <= most_cells && shared_bytes(fusion, rank, *cells) <= limit)
     };
     // Two resident blocks let one load while the other computes.
     let tiled = fits(limits.shared_bytes_per_block / 2).or_else(|| fits(limits.shared_bytes_per_block));
     let cells = tiled.unwrap_or(1);
     let (tile, shape) = (tile_shape(rank, cells), padded(job.domain, 1));
-    let counts = [0, 1, 2].map(|axis| shape[axis].div_ceil(tile[axis]));
+    let counts = [0, 1].map(|axis| shape[axis + 1].div_ceil(tile[axis]));
     params.field(|_| "Grid grid;".into(), shape.map(|length| length as u64));
-    params.divisor("tiles_y", counts[1]);
-    params.divisor("tiles_x", counts[2]);
+    params.divisor("tiles_y", counts[0]);
+    params.divisor("tiles_x", counts[1]);
+    let mut chunks = shape[0];
+    if rank == 3 && tiled.is_some() {
+        let planes = planes_per_block(shape[0], counts[0] * counts[1], limits);
+        params.number("planes", planes);
+        chunks = shape[0].div_ceil(planes);
+    }
 
-    let shared_bytes = tiled.map_or(0, |_| shared_bytes(fusion, tile));
-    let constants = [
-        ("RANK", rank),
-        ("CELLS", cells),
-        ("TILE_Z", tile[0]),
-        ("TILE_Y", tile[1]),
-        ("TILE_X", tile[2]),
-        ("SHARED_BYTES", shared_bytes),
-    ];
-    Choice::new(&constants, Launch { shared_bytes, ..Launch::of(counts.iter().product()) })
+    let shared_bytes = tiled.map_or(0, |cells| shared_bytes(fusion, rank, cells));
+    let constants =
+        [("RANK", rank), ("CELLS", cells), ("TILE_Y", tile[0]), ("TILE_X", tile[1]), ("SHARED_BYTES", shared_bytes)];
+    Choice::new(&constants, Launch { shared_bytes, ..Launch::of(chunks * counts[0] * counts[1]) })
+}
+
+macro_rules! library {
+    ($own:literal) => {
+        concat!(include_str!("edges.cuh"), include_str!("stencil.cuh"), include_str!($own))
+    };
 }
 
 pub fn parts(fusion: &Fusion, variant: &Variant, module: &mut Module) -> Parts {
-    let (mut members, mut fills) = (String::new(), String::new());
+    let [mut members, mut fills, mut primes, mut deposits, mut fetches] = [const { String::new() }; 5];
     for (index, element, [z, y, x]) in windows(fusion) {
+        let (tile, source, newest) = (format!("tiles.in{index}"), format!("p.in{index}, p.grid, corner"), 2 * z);
         members += &format!("    Tile<{}, {z}, {y}, {x}> in{index};\n", module.ty(element));
-        fills += &format!("    tiles.in{index}.fill(p.in{index}, p.grid, corner);\n");
+        fills += &format!("    {tile}.fill({source});\n");
+        primes += &format!("    {tile}.prime({source});\n    auto held{index} = {tile}.fetch({source}, {newest});\n");
+        deposits += &format!("        {tile}.deposit(held{index}, {source}, z + {newest});\n");
+        fetches += &format!("        if (z + 1 < planes) held{index} = {tile}.fetch({source}, z + 1 + {newest});\n");
     }
-    let (summary, library) = if variant.constant("SHARED_BYTES") > 0 {
-        (
-            "A block copies a tile and its halo to shared memory, and each thread computes CELLS cells of it.",
-            concat!(include_str!("edges.cuh"), include_str!("stencil.cuh"), include_str!("stencil_tiled.cuh")),
-        )
-    } else {
-        (
+    let flat = include_str!("stencil.cu").replace("$FILLS\n", &fills);
+    let (summary, library, template) = match (variant.constant("SHARED_BYTES"), variant.constant("RANK")) {
+        (0, _) => (
             "No tile with this halo fits in shared memory, so windows read global memory.",
-            concat!(include_str!("edges.cuh"), include_str!("stencil.cuh"), include_str!("stencil_direct.cuh")),
-        )
+            library!("stencil_direct.cuh"),
+            flat,
+        ),
+        (_, 3) => (
+            "A block streams planes through registers and a ring in shared memory, and each thread computes CELLS cells of each.",
+            library!("stencil_planes.cuh"),
+            include_str!("stencil_planes.cu")
+                .replace("$PRIMES\n", &primes)
+                .replace("$DEPOSITS\n", &deposits)
+                .replace("$FETCHES\n", &fetches),
+        ),
+        _ => (
+            "A block copies a tile and its halo to shared memory, and each thread computes CELLS cells of it.",
+            library!("stencil_tiled.cuh"),
+            flat,
+        ),
     };
-    Parts {
-        summary,
-        library,
-        declarations: format!("struct Tiles {{\n{members}}};\n\n"),
-        context: ", const Tiles& tiles, const Cell& cell",
-        template: include_str!("stencil.cu").replace("$FILLS\n", &fills),
-    }
+    let declarations = format!("struct Tiles {{\n{members}}};\n\n");
+    Parts { summary, library, declarations, context: ", const Tiles& tiles, const Cell& cell", template }
 }

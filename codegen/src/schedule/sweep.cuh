@@ -88,9 +88,9 @@ __device__ __forceinline__ void store_cells(T* to, const Cells<T>& cells, const 
 //: shared_cell
 extern __shared__ __align__(16) u8 shared_tile[];
 
-// Neighbouring lanes' cells are neighbours here, so that a warp's access is free of bank conflicts.
+// Neighbouring lanes' cells are neighbours here, and rows are padded, so that no access has bank conflicts.
 template <typename T>
-__device__ __forceinline__ T& shared_cell(u32 y, u32 x) { return ((T*)shared_tile)[y * WIDTH + x % COLUMNS * 32 + x / COLUMNS]; }
+__device__ __forceinline__ T& shared_cell(u32 y, u32 x) { return ((T*)shared_tile)[y * (WIDTH + 1) + x % COLUMNS * 32 + x / COLUMNS]; }
 
 //: refresh_ghosts
 // Gives the ghosts within a window's radius of the array the values that its boundaries ask for.
@@ -112,7 +112,7 @@ __device__ __forceinline__ void refresh_ghosts(Cells<T>& cells, const Field<T, R
         for (int axis = 2 - RANK; axis < 2; ++axis) {
             const Coordinate length = place.length(axis), corner = place.corner[axis];
             const bool across = row == (axis == 0);
-            const Coordinate at = across ? strip + (strip < 0 ? 0 : length) : corner + (row ? n % WIDTH : (n - IN_ROWS) % HEIGHT);
+            const Coordinate at = across ? strip + (strip < 0 ? 0 : length) : corner + (row ? n % 32 * COLUMNS + n / 32 % COLUMNS : (n - IN_ROWS) % HEIGHT);
             Coordinate inside = at;
             if ((at < 0 || at >= length) && !place.extent.periodic[axis]) {
                 const int own_axis = axis - (2 - RANK);

@@ -42,7 +42,7 @@ impl Tile {
 
     fn shared_bytes(&self, fusion: &Fusion) -> usize {
         let largest = halos(fusion).map(|(index, ..)| fusion.inputs[index].element().size()).max();
-        largest.unwrap_or(0) * self.shape()[0] * self.shape()[1]
+        largest.unwrap_or(0) * self.shape()[0] * (self.shape()[1] + 1)
     }
 }
 
@@ -152,13 +152,12 @@ pub fn choose(job: &Job, streams: &mut Streams, params: &mut Params) -> Choice {
 
 pub fn parts(fusion: &Fusion, variant: &Variant, module: &mut Module) -> Parts {
     let mut loads = String::new();
-    let packed = variant.constants.iter().filter(|(name, _)| name.is_empty());
-    for ((index, input), (_, packed)) in
-        fusion.inputs.iter().enumerate().filter(|(_, input)| input.is_stream()).zip(packed)
+    for ((index, input), packed) in
+        fusion.inputs.iter().enumerate().filter(|(_, input)| input.is_stream()).zip(variant.unnamed())
     {
         if let Input::Array(element) = input {
             loads += &format!("    Cells<{}> in{index};\n", module.ty(element));
-            loads += &format!("    load_cells<{}>(in{index}, p.in{index}, p.stride{index}, place);\n", *packed == 1);
+            loads += &format!("    load_cells<{}>(in{index}, p.in{index}, p.stride{index}, place);\n", packed == 1);
         }
     }
     let cells = |source: Source| match source {

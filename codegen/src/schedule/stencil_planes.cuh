@@ -1,0 +1,69 @@
+//: Window
+template <typename T, int N>
+struct Window : Neighbourhood<N> {
+    const T* centre;  // in slot 0
+    int slot, slots, plane, pitch;
+
+    __device__ T operator[](Array<isize, N> offset) const {
+        const int wanted = slot + int(offset.at[0]), found = wanted + (wanted < 0 ? slots : wanted >= slots ? -slots : 0);
+        return centre[found * plane + int(offset.at[1]) * pitch + int(offset.at[2])];
+    }
+};
+
+//: Tile
+// A ring of planes. It has one slot more than a window needs, so a plane can arrive while others are read.
+template <typename T, int RZ, int RY, int RX>
+struct alignas(16) Tile {
+    typedef Rim<TILE_Y + 2 * RY, RX> Plane;
+    static constexpr u32 SLOTS = 2 * RZ + 2, ROUNDS = (Plane::COUNT + THREADS - 1) / THREADS;
+    T cells[SLOTS * Plane::COUNT];
+
+    // A thread's share of a plane, on its way from global memory.
+    struct Held { T at[ROUNDS]; };
+
+    // Plane 0 is the first that the block needs, RZ before the first that it computes.
+    __device__ static __forceinline__ Held fetch(const Field<T, 3>& field, const Grid& grid, const Index* corner, int plane) {
+        const Index depth = Index(grid.shape[0]), height = Index(grid.shape[1]), width = Index(grid.shape[2]);
+        const Index z = corner[0] + plane - RZ;
+        Held held = {};
+#pragma unroll
+        for (u32 k = 0; k < ROUNDS; ++k) {
+            const u32 i = threadIdx.x + k * THREADS;
+            const Index y = corner[1] + Plane::row(i) - RY, x = corner[2] + Plane::column(i) - RX;
+            if (i < Plane::COUNT && z < depth && y < height && x < width) held.at[k] = field.data[(z * height + y) * width + x];
+        }
+        return held;
+    }
+
+    __device__ __forceinline__ void deposit(const Held& held, const Field<T, 3>& field, const Grid& grid, const Index* corner, int plane) {
+        T* slot = cells + u32(plane) % SLOTS * Plane::COUNT;
+#pragma unroll
+        for (u32 k = 0; k < ROUNDS; ++k) {
+            const u32 i = threadIdx.x + k * THREADS;
+            if (i < Plane::COUNT) slot[Plane::offset(i)] = held.at[k];
+        }
+        constexpr int radius[3] = {RZ, RY, RX};
+        const bool whole = corner[0] + plane - RZ < grid.shape[0] && Index(corner[1] - RY) < corner[1] + 1 && Index(corner[2] - RX) < corner[2] + 1 &&
+                           corner[1] + TILE_Y + RY <= grid.shape[1] && corner[2] + TILE_X + RX <= grid.shape[2];
+#pragma unroll 1
+        for (u32 i = threadIdx.x; i < Plane::COUNT && !whole; i += THREADS) {
+            const u32 local[3] = {u32(plane), Plane::row(i), Plane::column(i)};
+            fill_outside(slot[Plane::offset(i)], field, grid, corner, local, radius);
+        }
+    }
+
+    __device__ __forceinline__ void prime(const Field<T, 3>& field, const Grid& grid, const Index* corner) {
+#pragma unroll 1
+        for (int plane = 0; plane < 2 * RZ; ++plane) deposit(fetch(field, grid, corner, plane), field, grid, corner, plane);
+    }
+
+    __device__ Window<T, 3> window(const Field<T, 3>&, const Grid& grid, const Cell& cell, u32 input) const {
+        constexpr int radius[3] = {RZ, RY, RX};
+        Window<T, 3> window;
+        window.place(grid, cell, radius, input);
+        window.centre = cells + (cell.local[1] + RY) * Plane::PITCH + cell.local[2] + RX;
+        window.slot = u32(cell.local[0] + RZ) % SLOTS, window.slots = SLOTS;
+        window.plane = Plane::COUNT, window.pitch = Plane::PITCH;
+        return window;
+    }
+};
