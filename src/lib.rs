@@ -4,3 +4,8 @@ pub mod npy;
 pub mod options;
 pub mod random;
 pub mod workload;
+
+/// The manual's programs are compiled and run as tests.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/guide.md"))]
+struct Manual;

@@ -23,12 +23,7 @@ pub struct Measurement {
 
 /// The best time of the runs that fit the budget, after one that compiles. Each includes the wait for the device.
 pub fn measure(workload: &mut dyn Workload, device: &Device, budget: Duration) -> Result<Measurement> {
-    let mut timed = || -> Result<Duration> {
-        let start = Instant::now();
-        workload.run()?;
-        device.synchronize()?;
-        Ok(start.elapsed())
-    };
+    let mut timed = || device.time(|| workload.run()).map(|((), time)| time);
     let mut time = timed()?;
     let (start, mut runs) = (Instant::now(), 0);
     while !is_simulated(device) && (runs < 3 || start.elapsed() < budget) {

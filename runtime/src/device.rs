@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crate::cuda::Gpu;
 use crate::data::layout::{Layout, checked_shape};
@@ -129,6 +130,26 @@ impl Device {
     /// The earliest fault that no read has reported yet.
     pub fn synchronize(&self) -> Result<()> {
         self.gpu().map_or(Ok(()), |gpu| gpu.synchronize())
+    }
+
+    /// How long `work` takes, with the wait for what it queued. Earlier work is finished first.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// let device = Device::auto()?;
+    /// let (columns, time) = device.time(|| device.positions([100], 0).run())?;
+    /// println!("{} values in {time:?}", columns.len());
+    /// # kernelsmith::Result::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `work` and of [`Device::synchronize`].
+    pub fn time<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<(T, Duration), E> {
+        self.synchronize()?;
+        let start = Instant::now();
+        let value = work()?;
+        self.synchronize()?;
+        Ok((value, start.elapsed()))
     }
 
     /// What this device has compiled and launched.

@@ -80,10 +80,18 @@ def transitions(rng, rows, frame, actions):
     }
 
 
-@pytest.mark.parametrize(("order", "save"), [("c", np.savez), ("fortran", np.savez_compressed), ("big-endian", np.savez)])
+@pytest.mark.parametrize(
+    ("order", "save"), [("c", np.savez), ("fortran", np.savez_compressed), ("big-endian", np.savez)]
+)
 @pytest.mark.parametrize(
     ("rows", "frame", "actions", "batch"),
-    [(1, (1, 1, 1), 1, 1), (9, (4, 84, 84), 6, 12), (50, (3, 5, 7), 3, 333), (4, (2, 3, 4), 0, 5), (0, (2, 3, 4), 2, 0)],
+    [
+        (1, (1, 1, 1), 1, 1),
+        (9, (4, 84, 84), 6, 12),
+        (50, (3, 5, 7), 3, 333),
+        (4, (2, 3, 4), 0, 5),
+        (0, (2, 3, 4), 2, 0),
+    ],
 )
 def test_replay(run, rng, rows, frame, actions, batch, order, save):
     storage, indices = transitions(rng, rows, frame, actions), rng.integers(0, max(rows, 1), batch)

@@ -101,7 +101,7 @@ __device__ __forceinline__ void refresh_ghosts(Cells<T>& cells, const Field<T, R
     __syncthreads();
     constexpr int radius[2] = {RY, RX}, IN_ROWS = 2 * RY * WIDTH, GHOSTS = IN_ROWS + 2 * RX * HEIGHT;
 #pragma unroll 1
-    for (int n = threadIdx.x; n < GHOSTS; n += 32 * WARPS) {
+    for (int n = threadIdx.x; n < GHOSTS; n += THREADS) {
         // The strips beyond the ends of one axis run along the whole of the other.
         const bool row = n < IN_ROWS;
         const int strip = row ? n / WIDTH - RY : (n - IN_ROWS) / HEIGHT - RX;
