@@ -7,8 +7,8 @@ use ndarray::{Array2, Axis, s};
 use crate::child::parent_of;
 use crate::kernels::*;
 
-/// The third row starts past 2³².
-const PITCH: usize = (1 << 31) + 64;
+/// Just over 2³¹, so the third row starts past 2³².
+const PITCH: usize = 192 * 11_184_811;
 
 #[elementwise]
 fn add_bytes(a: u8, b: u8) -> u8 {
@@ -68,6 +68,12 @@ fn every_pattern_reads_a_small_view_whose_offsets_pass_32_bits() -> Result<()> {
         assert_wide(row::on(&column, &far), &chosen);
         assert_wide(row::on(&column, far.invert_axis(1)?), chosen.slice(s![.., ..;-1]));
         assert_wide(add_bytes::on(dot::on(&far, &far), &column), &(model.dot(&model.t()) + model.column(0)));
+
+        let spaced = whole.reshape([3 * PITCH])?.step_axis(0, PITCH / 192)?;
+        let (sums, steps) = (device.zeros(spaced.shape())?, 3);
+        let tripled = spaced.to_vec()?.into_iter().map(|byte| steps * usize::from(byte)).collect::<Vec<_>>();
+        assert_eq!(tripled[384], steps * model[[2, 0]]);
+        assert_wide(iterate(steps, &sums, |sums, _| add_bytes::on(sums, &spaced)), &tripled);
 
         let bytes = byte::on(2 * PITCH + 1, whole.reshape([3 * PITCH])?);
         assert_eq!(usize::from(bytes.value()?), model[[2, 1]]);

@@ -50,9 +50,14 @@ pub fn rows(x: i32, pole: i32, table: View<i32, 2>) -> View<i32, 1> {
 }
 
 #[helper]
+pub fn weigh(first: i32, second: i32, own: i32) -> i32 {
+    first.wrapping_mul(3).wrapping_add(second) ^ own
+}
+
+#[helper]
 pub fn blend(first: i32, second: i32, own: i32, pole: i32) -> i32 {
     assert!(first != pole);
-    first.wrapping_mul(3).wrapping_add(second) ^ own
+    weigh(first, second, own)
 }
 
 /// The two offsets that each stencil reads, by rank.
@@ -71,6 +76,17 @@ pub fn plane(u: Window<i32, 2>, own: i32, pole: i32) -> i32 {
 #[stencil]
 pub fn volume(u: Window<i32, 3>, own: i32, pole: i32) -> i32 {
     blend(u[[1, 0, -1]], u[[0, -1, 1]], own, pole)
+}
+
+/// A GPU blocks a loop in time only if nothing in it can fail.
+#[stencil]
+pub fn calm_line(u: Window<i32, 1>, own: i32) -> i32 {
+    weigh(u[[-2]], u[[1]], own)
+}
+
+#[stencil]
+pub fn calm_plane(u: Window<i32, 2>, own: i32) -> i32 {
+    weigh(u[[-1, 1]], u[[2, 0]], own)
 }
 
 #[helper]

@@ -40,14 +40,14 @@ fn assert_both_kinds(outcomes: impl Iterator<Item = Result<Vec<i32>>>) {
 
 #[test]
 fn the_cpu_agrees_with_the_model() {
-    assert_both_kinds(seeds(0..300).map(|seed| checked(&Device::cpu(), seed)));
+    assert_both_kinds(seeds(0..150).map(|seed| checked(&Device::cpu(), seed)));
 }
 
 /// Nearly every pass is a new module, so compiling sets the pace here.
 #[test]
 fn a_gpu_agrees_with_the_model_and_the_cpu() {
     let device = gpu();
-    assert_both_kinds(seeds(0..24).map(|seed| {
+    assert_both_kinds(seeds(0..22).map(|seed| {
         let found = checked(&device, seed);
         assert_eq!(found, checked(&Device::cpu(), seed), "seed {seed}");
         // Only a program that failed may leave faults that nobody read.

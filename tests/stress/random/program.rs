@@ -17,6 +17,8 @@ use crate::kernels::{read, total};
 /// On both sides of the widths of packs, warps and tiles.
 const LENGTHS: [usize; 14] = [1, 1, 2, 3, 4, 5, 8, 16, 31, 33, 64, 130, 1100, 8200];
 const MOST_ELEMENTS: usize = 9000;
+/// Stands for no planted fault.
+const UNLIKELY: i32 = i32::MIN + 12_345;
 
 pub struct Outcome {
     pub found: Result<Vec<i32>>,
@@ -57,7 +59,18 @@ pub fn run(device: &Device, seed: u64) -> Outcome {
         shape.insert(builder.pick(0..shape.len() + 1), builder.length_beside(&shape));
     }
     let depth = builder.pick(2..5);
-    let Term { expr, model } = builder.term(&shape, depth);
+    // Random shapes are rarely as large as a time block's tile.
+    let Term { expr, model } = match seed % 11 {
+        9 => {
+            let length = builder.pick(500..1500);
+            builder.time_loop(&[length], 1)
+        }
+        10 => {
+            let shape = [builder.pick(64..72), builder.pick(128..140)];
+            builder.time_loop(&shape, 1)
+        }
+        _ => builder.term(&shape, depth),
+    };
     match builder.first_error.filter(|_| builder.stops) {
         Some(error) => Outcome { found: Err(error.clone()), reference: Err(error), model },
         None => {
@@ -81,7 +94,7 @@ impl<'a> Builder<'a> {
     fn pole(&mut self, model: &Model) -> i32 {
         let planted = self.plants_faults && self.random.random_bool(0.6);
         let chosen = model.cells.iter().flatten().choose(&mut self.random).copied();
-        chosen.filter(|_| planted).unwrap_or(i32::MIN + 12_345)
+        chosen.filter(|_| planted).unwrap_or(UNLIKELY)
     }
 
     fn term(&mut self, shape: &[usize], depth: usize) -> Term<'a> {
@@ -258,7 +271,7 @@ impl<'a> Builder<'a> {
     /// Two fields that swap, with a captured term and the step number mixed in.
     fn time_loop(&mut self, shape: &[usize], depth: usize) -> Term<'a> {
         let (u, previous) = (self.term(shape, depth), self.leaf(shape));
-        let (gain, boundary, steps) = (self.broadcastable(shape, depth), self.boundary(), self.pick(1..7));
+        let (gain, boundary, steps) = (self.broadcastable(shape, depth), self.boundary(), self.pick(1..12));
         let model_after = |steps, pole| {
             (0..steps).fold((u.model.clone(), previous.model.clone()), |(u, previous), step| {
                 let own = previous.zip(&gain.model, |previous, gain| mix(mix(previous, gain), step as i32));
@@ -266,7 +279,7 @@ impl<'a> Builder<'a> {
             })
         };
         let failing_step = self.pick(0..steps);
-        let pole = self.pole(&model_after(failing_step, i32::MIN).0);
+        let pole = self.pole(&model_after(failing_step, UNLIKELY).0);
         let (last, before) = model_after(steps, pole);
         let (first, second) = iterate(steps, (u.expr, previous.expr), |(u, previous), step| {
             let own = mix::on(mix::on(previous, gain.expr), narrow::on(step));
@@ -280,6 +293,8 @@ impl<'a> Builder<'a> {
 
 fn stencil<'a>(u: &Expr<'a, i32>, own: Expr<'a, i32>, boundary: Boundary<i32>, pole: i32) -> Expr<'a, i32> {
     match u.shape().unwrap().len() {
+        1 if pole == UNLIKELY => calm_line::on(u.window(boundary), own),
+        2 if pole == UNLIKELY => calm_plane::on(u.window(boundary), own),
         1 => line::on(u.window(boundary), own, pole),
         2 => plane::on(u.window(boundary), own, pole),
         _ => volume::on(u.window(boundary), own, pole),
