@@ -2,7 +2,7 @@
 
 use kernelsmith::prelude::*;
 use kernelsmith::{FaultKind, Result};
-use ndarray::{Array2, Axis, s};
+use ndarray::{Array2, Array3, Axis, s};
 
 use crate::child::parent_of;
 use crate::kernels::*;
@@ -18,6 +18,11 @@ fn add_bytes(a: u8, b: u8) -> u8 {
 #[stencil]
 fn plus_left(u: Window<u8, 2>, x: u8) -> u8 {
     u[[0, -1]].wrapping_add(x)
+}
+
+#[stencil]
+fn plus_previous_plane(u: Window<u8, 3>, x: u8) -> u8 {
+    u[[-1, 0, 0]].wrapping_add(x)
 }
 
 #[reduction(identity = 0)]
@@ -68,6 +73,12 @@ fn every_pattern_reads_a_small_view_whose_offsets_pass_32_bits() -> Result<()> {
         assert_wide(row::on(&column, &far), &chosen);
         assert_wide(row::on(&column, far.invert_axis(1)?), chosen.slice(s![.., ..;-1]));
         assert_wide(add_bytes::on(dot::on(&far, &far), &column), &(model.dot(&model.t()) + model.column(0)));
+
+        let squares = whole.reshape([3, PITCH / 16, 16])?.slice_axis(1, ..16)?.permuted_axes([0, 2, 1])?;
+        let cell = |(z, y, x): (usize, usize, usize)| model.get([z % 3, 16 * x + y]).copied().unwrap_or(0);
+        assert_wide(add_bytes::on(&squares, 1), &(Array3::from_shape_fn([3, 16, 16], cell) + 1));
+        let sums = Array3::from_shape_fn([3, 16, 16], |(z, y, x)| cell((z, y, x)) + cell((z + 2, y, x)));
+        assert_wide(plus_previous_plane::on(squares.window(Boundary::Wrap), &squares), &sums);
 
         let spaced = whole.reshape([3 * PITCH])?.step_axis(0, PITCH / 192)?;
         let (sums, steps) = (device.zeros(spaced.shape())?, 3);
