@@ -112,7 +112,8 @@ fn argmax(a: (u8, usize), b: (u8, usize)) -> (u8, usize) {
     if b.0 > a.0 || (b.0 == a.0 && b.1 < a.1) { b } else { a }
 }
 
-/// `STRESS_LENGTH=2147483649` gives the full size, which takes minutes.
+/// `STRESS_LENGTH=2147483649` gives the full size, which takes minutes. Add `--allow races` to the
+/// simulator, whose race check would need tens of gigabytes.
 #[test]
 fn the_argmax_of_bytes_with_only_the_last_set_is_the_last_position() -> Result<()> {
     let length = std::env::var("STRESS_LENGTH").map_or((1 << 15) + 1, |length| length.parse().unwrap());
