@@ -89,6 +89,13 @@ pub fn run(work: Work) -> Outcome {
                     }
                     ahead.extend(x.lines(row + TILE_ROWS));
                 }
+                // Each band fetches its share of the rows that this thread is likely to pack next.
+                if bands == 1 {
+                    let next = left + rayon::current_num_threads() * breadth;
+                    let share = breadth.div_ceil((height - top).min(TASK_ROWS).div_ceil(TILE_ROWS));
+                    let start = next + (first - top) / TILE_ROWS * share;
+                    ahead.extend((start..start + share).flat_map(|row| y.lines(row)));
+                }
                 let tile = Tile {
                     ahead: &ahead,
                     x_rows,

@@ -7,6 +7,8 @@
 //! triangles that this leaves at the seams are filled afterwards.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::blocks::{Blocks, work_per_position};
 use super::threads::{Tasks, share};
@@ -58,7 +60,9 @@ pub fn depth(step: &Blockable) -> Result<usize, &'static str> {
 pub fn run(passes: &[Work], step: &Blockable) -> Outcome<bool> {
     let rows = Rows::of(step.domain);
     let lag = passes.len() * step.reach;
-    let chunks = (rows.count / (4 * lag).max(rows.band)).clamp(1, rayon::current_num_threads());
+    // Spare chunks let a fast thread take over from a slow one, so long as their seams stay a small part.
+    let (threads, narrowest) = (rayon::current_num_threads(), (4 * lag).max(rows.band));
+    let chunks = (rows.count / narrowest).clamp(1, threads * (rows.count / (narrowest * threads)).clamp(1, 3));
     let seam = |chunk: usize| (chunk * rows.count / chunks) as isize;
     let walks: Vec<_> = passes.iter().map(|pass| Walk::new(*pass, 0..step.domain.len())).collect();
     let work = passes.iter().map(|pass| work_per_position(*pass) * rows.length).sum::<usize>();
@@ -81,13 +85,12 @@ struct Sweep<'a> {
     walks: &'a [Walk],
     rows: &'a Rows,
     reach: isize,
-    failed: std::sync::atomic::AtomicBool,
+    failed: AtomicBool,
 }
 
 impl Sweep<'_> {
     /// `extent` gives a task's rows for the pass that lags by so many. Negative rows count from the end.
     fn each(&self, tasks: &Tasks, extent: impl Fn(usize, isize) -> Range<isize>) -> Outcome {
-        use std::sync::atomic::Ordering::Relaxed;
         let (Rows { count, length, band }, longest) = (*self.rows, self.rows.band * self.rows.length);
         let passes = self.passes.iter().zip(self.walks);
         let mut passes = passes.map(|(pass, walk)| Blocks::new(*pass, walk, longest)).collect::<Result<Vec<_>, _>>()?;

@@ -5,7 +5,8 @@ use kernelsmith_codegen::schedule::{self, Limits};
 use kernelsmith_codegen::site::Failure;
 
 use super::execute::rehearse;
-use super::{Backend, Launch, Moment, Plan, Stage};
+use super::rotation::Rotation;
+use super::{Backend, Launch, Loop, Moment, Plan, Stage};
 use crate::Result;
 use crate::cpu::Cpu;
 use crate::cuda::unsupported;
@@ -79,19 +80,35 @@ fn describe_stages<'g>(plan: &Plan<'g>, stages: &[Stage<'g>], indent: &str, text
                     &format!("{indent}{number}. {}\n", describe_launch(plan, launch).join(&format!("\n{indent}   ")))
             }
             Stage::Loop(looped) => {
-                let depth = match plan.device.gpu() {
-                    Some(gpu) => looped.on_gpu(plan, gpu.limits()).map(|(_, depth)| depth),
-                    None => looped.blockable(plan).and_then(|step| Cpu.sweep_depth(&step)),
-                };
-                let blocking = match depth {
-                    Ok(depth) => format!("up to {depth} to a pass over memory"),
-                    Err(why) => format!("not blocked in time, because {why}"),
-                };
-                *text += &format!("{indent}{number}. {} steps, {blocking}. Each of them:\n", looped.steps);
+                *text += &format!("{indent}{number}. {}. Each step:\n", describe_loop(plan, looped));
                 describe_stages(plan, &looped.body, &format!("{indent}   "), text);
             }
         }
     }
+}
+
+fn describe_loop<'g>(plan: &Plan<'g>, looped: &Loop<'g>) -> String {
+    let depth = match plan.device.gpu() {
+        Some(gpu) => looped.on_gpu(plan, gpu.limits()).map(|(_, depth)| depth),
+        None => looped.blockable(plan).and_then(|step| Cpu.sweep_depth(&step)),
+    };
+    let spare: usize = match depth {
+        Ok(depth) if plan.device.is_cuda() => {
+            looped.state.iter().filter(|_| looped.steps > depth).map(|slot| plan.bytes(*slot)).sum()
+        }
+        _ => {
+            let end = Rotation::new(plan, looped).after(looped.steps);
+            let is_spare = |buffer: &usize| {
+                !end.is_initial(*buffer) && looped.state.iter().all(|slot| end.buffer_of[*slot] != *buffer)
+            };
+            (0..end.buffers.len()).filter(is_spare).map(|buffer| plan.bytes(end.buffers[buffer])).sum()
+        }
+    };
+    let blocking = match depth {
+        Ok(depth) => format!("up to {} to a pass over memory", depth.min(looped.steps)),
+        Err(why) => format!("not blocked in time, because {why}"),
+    };
+    format!("{} steps with {spare} bytes of buffers of their own, {blocking}", looped.steps)
 }
 
 fn describe_launch(plan: &Plan, launch: &Launch) -> Vec<String> {
