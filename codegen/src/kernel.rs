@@ -101,20 +101,21 @@ impl Kernel {
 
     /// The site to report for a failure, given the place that a panic in rustc's build points at.
     ///
-    /// Some panics point inside std. Every device reports those alike: at the one call that can
-    /// cause them or, if there are several, at the kernel's own line.
+    /// Some panics point inside std, and which ones depends on Rust's version. Every device reports
+    /// all that may alike: at the one line that can cause them or, if there are several, at the kernel's own.
     pub fn locate(&self, failure: Failure, place: Option<(&str, u32, u32)>) -> Site {
         let alike = || self.sites().iter().filter(|site| discriminant(&site.failure) == discriminant(&failure));
+        let untracked: Vec<_> = alike().filter(|site| !site.tracked).map(|site| (site.file, site.line)).collect();
         let is_at = |site: &&Site| {
             place.is_some_and(|(file, line, column)| {
-                site.tracked && site.file == file && site.line == line && (site.column == 0 || site.column == column)
+                (site.file, site.line) == (file, line) && (site.column == 0 || site.column == column)
             })
         };
-        let untracked: Vec<_> = alike().filter(|site| !site.tracked).collect();
-        match (alike().find(is_at), &untracked[..]) {
+        match (alike().find(is_at).filter(|site| !untracked.contains(&(site.file, site.line))), &untracked[..]) {
             (Some(site), _) if matches!(failure, Failure::Assertion(_)) => *site,
-            (Some(site), _) | (None, &[site]) => Site { failure, ..*site },
-            _ => Site { failure, file: self.file, line: self.line, column: 0, tracked: false },
+            (Some(site), _) => Site { failure, ..*site },
+            (None, &[(file, line)]) => Site { failure, file, line, column: 0, tracked: false },
+            (None, _) => Site { failure, file: self.file, line: self.line, column: 0, tracked: false },
         }
     }
 }

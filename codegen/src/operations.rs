@@ -30,16 +30,13 @@ impl Class {
 
     fn methods(self) -> &'static str {
         match self {
-            Self::Bool => "min max",
+            Self::Bool => "clamp max min",
             Self::Integer => {
-                "abs abs_diff cast_signed cast_unsigned clamp count_ones count_zeros div_ceil div_euclid ilog2 \
-                 is_multiple_of is_negative is_positive is_power_of_two isqrt leading_ones leading_zeros max midpoint \
-                 min next_power_of_two overflowing_add overflowing_mul overflowing_sub pow rem_euclid reverse_bits \
-                 rotate_left rotate_right saturating_abs saturating_add saturating_add_signed saturating_div \
-                 saturating_mul saturating_neg saturating_pow saturating_sub signum swap_bytes trailing_ones \
-                 trailing_zeros unsigned_abs wrapping_abs wrapping_add wrapping_add_signed wrapping_div \
-                 wrapping_div_euclid wrapping_mul wrapping_neg wrapping_pow wrapping_rem wrapping_rem_euclid \
-                 wrapping_shl wrapping_shr wrapping_sub"
+                "abs_diff clamp count_ones count_zeros div_euclid ilog2 isqrt leading_ones leading_zeros max midpoint \
+                 min overflowing_add overflowing_mul overflowing_sub pow rem_euclid reverse_bits rotate_left \
+                 rotate_right saturating_add saturating_div saturating_mul saturating_pow saturating_sub swap_bytes \
+                 trailing_ones trailing_zeros wrapping_add wrapping_div wrapping_div_euclid wrapping_mul wrapping_neg \
+                 wrapping_pow wrapping_rem wrapping_rem_euclid wrapping_shl wrapping_shr wrapping_sub"
             }
             Self::Float => {
                 "abs acos acosh asin asinh atan atan2 atanh cbrt ceil clamp copysign cos cosh div_euclid exp exp2 \
@@ -58,9 +55,24 @@ impl Class {
         }
     }
 
-    pub(crate) fn has_method(self, name: &str) -> bool {
-        self.methods().split(' ').any(|method| method == name)
+    fn has_method(self, name: &str) -> bool {
+        lists(self.methods(), name) || (self == Self::Integer && (lists(SIGNED, name) || lists(UNSIGNED, name)))
     }
+
+    /// The class of a type that has this method of its own. Otherwise the method is some trait's.
+    pub(crate) fn with_method(ty: &Type, name: &str) -> Option<Self> {
+        let others = if ty.scalar().is_some_and(Scalar::is_signed) { UNSIGNED } else { SIGNED };
+        Self::of(ty).filter(|class| class.has_method(name) && !(*class == Self::Integer && lists(others, name)))
+    }
+}
+
+const SIGNED: &str = "abs cast_unsigned is_negative is_positive saturating_abs saturating_add_unsigned saturating_neg \
+    saturating_sub_unsigned signum unsigned_abs wrapping_abs wrapping_add_unsigned wrapping_sub_unsigned";
+const UNSIGNED: &str = "cast_signed div_ceil is_multiple_of is_power_of_two next_power_of_two saturating_add_signed \
+    saturating_sub_signed wrapping_add_signed wrapping_sub_signed";
+
+fn lists(words: &str, word: &str) -> bool {
+    words.split(' ').any(|listed| listed == word)
 }
 
 /// Methods and associated functions that convert their argument to their result type.
@@ -72,6 +84,12 @@ pub fn is_method(name: &str) -> bool {
     CONVERSIONS.contains(&name)
         || ["at", "new"].contains(&name)
         || [Integer, Float, Half, Complex, View, Window].iter().any(|class| class.has_method(name))
+}
+
+/// Whether no complex number, array, view or window has this method.
+pub fn is_method_of_scalars_only(name: &str) -> bool {
+    let has = |classes: &[Class]| classes.iter().any(|class| class.has_method(name));
+    has(&[Class::Integer, Class::Float, Class::Half]) && !has(&[Class::Complex, Class::View, Class::Window])
 }
 
 /// An operator or method of one class of types. Operators are named as their traits' methods are.
@@ -93,17 +111,18 @@ impl Operation {
     }
 
     /// Whether a panic in rustc's build points at the caller's line.
-    pub(crate) fn tracks_caller(self) -> bool {
-        "add sub mul div rem neg shl shr div_euclid rem_euclid div_ceil ilog2".split(' ').any(|name| name == self.name)
+    pub(crate) fn tracks_caller(self, through_trait: bool) -> bool {
+        if ["neg", "shl", "shr"].contains(&self.name) {
+            return !through_trait;
+        }
+        "add sub mul div rem div_euclid rem_euclid div_ceil ilog2".split(' ').any(|name| name == self.name)
     }
 
     pub(crate) fn checks(self, signed: bool, overflow_checks: bool) -> Vec<Check> {
         let check = |predicate, failure| Check { predicate, failure };
         let mut checks = Vec::new();
         match (self.class, self.name) {
-            (Class::Integer | Class::Float | Class::Half, "clamp") => {
-                checks.push(check("bounds_cross", Failure::Argument))
-            }
+            (_, "clamp") => checks.push(check("bounds_cross", Failure::Argument)),
             (Class::Integer, "ilog2") => checks.push(check("lacks_logarithm", Failure::Argument)),
             (Class::Integer, "isqrt") if signed => checks.push(check("is_negative", Failure::Argument)),
             (Class::Integer, _) if self.divides() => {

@@ -28,6 +28,8 @@ pub struct Function {
     pub variables: &'static [&'static str],
     pub parameters: &'static [(&'static str, Pattern)],
     pub body: Expr,
+    /// Whether an operator in it may be a call of std's trait, as it is on a reference or a type parameter.
+    pub calls_operators: bool,
 }
 
 pub type Variable = usize;
@@ -62,6 +64,8 @@ pub enum Expr {
     CompoundAssign(&'static str, Child, Child, Line),
     /// `_` on the left of an assignment.
     Discard,
+    /// `..` on the left of an assignment.
+    Rest,
     /// The last expression gives the value.
     Block(Children),
     Labelled(Label, Child),

@@ -1,5 +1,6 @@
 //! The options inside an attribute's parentheses.
 
+use kernelsmith_codegen::MAX_RADIUS;
 use proc_macro2::{Span, TokenStream};
 use syn::parse::Parser;
 use syn::{Expr, Ident};
@@ -64,6 +65,11 @@ pub fn parse(pattern: Pattern, tokens: TokenStream) -> syn::Result<Options> {
         Ok(())
     });
     parser.parse2(tokens)?;
+    if let Some(Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(radius), .. })) = &options.radius
+        && radius.base10_parse::<usize>()? > MAX_RADIUS
+    {
+        return Err(syn::Error::new_spanned(radius, format!("the radius is at most {MAX_RADIUS}; use a `#[gather]`")));
+    }
     let missing = match (pattern, &options.start) {
         (Pattern::Reduction, None) => {
             "a reduction needs its result for empty input; write `#[reduction(identity = ...)]`"

@@ -33,12 +33,12 @@ pub fn derive(mut input: DeriveInput) -> syn::Result<TokenStream> {
     let descriptions = fields.iter().zip(&members).map(|(field, member)| {
         let text = member_name(member);
         let ty = &field.ty;
-        quote_spanned!(ty.span()=> ::kernelsmith::__private::field::<#ty>(#text, ::core::mem::offset_of!(Self, #member)))
+        quote_spanned!(ty.span()=> ::kernelsmith::rules::field::<#ty>(#text, ::core::mem::offset_of!(Self, #member)))
     });
     let text = name.unraw().to_string();
     Ok(quote! {
         #[automatically_derived]
-        impl #generics ::kernelsmith::__private::Describe for #name #arguments #bounds {
+        impl #generics ::kernelsmith::rules::KernelType for #name #arguments #bounds {
             fn ty() -> ::kernelsmith::__private::Type {
                 ::kernelsmith::__private::structure::<Self>(#text, [#(#descriptions),*])
             }

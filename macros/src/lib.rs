@@ -9,6 +9,7 @@ mod body;
 mod element;
 mod errors;
 mod expand;
+mod nesting;
 mod signature;
 
 use attribute::Pattern;

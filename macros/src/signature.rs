@@ -1,5 +1,6 @@
 //! Checks a function's signature against its pattern, and sorts its parameters into kinds.
 
+use proc_macro2::Span;
 use quote::{ToTokens, format_ident};
 use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, GenericArgument, Ident, Lifetime, Pat, PathArguments, ReturnType, Type, parse_quote};
@@ -40,6 +41,10 @@ pub fn borrowed(ty: &Type) -> Option<(Kind, &Type, &GenericArgument)> {
         [GenericArgument::Type(element), rank] => Some((kind, element, rank)),
         _ => None,
     }
+}
+
+pub fn is_scalar(name: &str) -> bool {
+    "bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64".split(' ').any(|known| known == name)
 }
 
 pub fn bare(ty: &Type) -> &Type {
@@ -90,6 +95,9 @@ pub fn parse(pattern: Pattern, options: &Options, function: &syn::Signature, err
     if let syn::Safety::Unsafe(token) = &function.safety {
         errors.at(token, "a kernel cannot be `unsafe`; remove it");
     }
+    if is_scalar(&function.ident.to_string()) {
+        errors.at(&function.ident, "this name would hide the type; rename the function");
+    }
     let mut parameters = Vec::new();
     for (index, input) in function.inputs.iter().enumerate() {
         let FnArg::Typed(input) = input else {
@@ -98,7 +106,7 @@ pub fn parse(pattern: Pattern, options: &Options, function: &syn::Signature, err
         };
         let name = match &*input.pat {
             Pat::Ident(binding) => binding.ident.clone(),
-            _ => format_ident!("argument{index}"),
+            _ => format_ident!("argument{index}", span = Span::mixed_site()),
         };
         check_type(&input.ty, pattern == Pattern::Helper, errors);
         let kind = borrowed(&input.ty).map_or(Kind::Value, |(kind, ..)| kind);

@@ -52,6 +52,7 @@ mod fault;
 mod graph;
 #[allow(missing_docs)]
 mod language;
+pub mod math;
 mod plan;
 mod registry;
 
@@ -101,6 +102,14 @@ pub mod prelude {
     };
 }
 
+/// The part of the macros' expansion that rustc quotes when it refuses a kernel. It can change in any release.
+#[doc(hidden)]
+pub mod rules {
+    pub use crate::graph::operand::Updated;
+    pub use crate::language::describe::{Describe as KernelType, constant, field, see, type_of};
+    pub use crate::language::permitted::*;
+}
+
 /// What the macros expand to. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
@@ -111,9 +120,7 @@ pub mod __private {
     pub use crate::cpu::entry::{Combine, Fold, Pointwise};
     pub use crate::cpu::unwind::panics;
     pub use crate::graph::call::{Call, pairwise};
-    pub use crate::graph::operand::Updated;
     pub use crate::graph::reduction::reduce;
-    pub use crate::language::describe::*;
-    pub use crate::language::permitted::*;
+    pub use crate::language::describe::{Probe, never, push_fields, structure};
     pub use crate::registry::Declared;
 }

@@ -210,7 +210,10 @@ impl Printer<'_> {
             }
             ExprKind::Select(parts) => {
                 let [condition, yes, no] = [0, 1, 2].map(|part| self.operand(&parts[part]));
-                return (format!("{condition} ? {yes} : {no}"), Some("?"));
+                if expr.ty.scalar().is_some_and(|scalar| !scalar.is_half()) {
+                    return (format!("{condition} ? {yes} : {no}"), Some("?"));
+                }
+                format!("ks::copy_of({condition} ? {yes} : {no})")
             }
             ExprKind::Call(function, arguments) => {
                 let mut arguments = self.list(arguments);
@@ -246,6 +249,8 @@ impl Printer<'_> {
     }
 
     fn operation(&mut self, operation: Operation, operands: &[Expr], ty: &Type) -> (String, Option<&'static str>) {
+        // Support code may return a tuple that nothing else names.
+        self.module.ty(ty);
         let fast_math = self.function.identity.1.fast_math;
         if let Some(fused) = fast_math.then(|| contract(operation, operands)).flatten() {
             return self.operation(Operation { name: "mul_add", ..operation }, &fused, ty);

@@ -41,6 +41,7 @@ pub fn spell(operation: Operation, operands: &[Expr], result: Option<Scalar>, fa
         (Class::Bool, "bitand" | "min") => Spelling::Infix("&&"),
         (Class::Bool, "bitor" | "max") => Spelling::Infix("||"),
         (Class::Bool, "bitxor") => Spelling::Infix("!="),
+        (Class::Bool, "clamp" | "bounds_cross") => support("int"),
         (Class::Bool, _) => Spelling::Infix(symbol(name).expect("a logical operator or a comparison")),
         (Class::Integer, _) => integer(operation, operands),
         (Class::Float, _) => {
@@ -76,8 +77,20 @@ fn integer(operation: Operation, operands: &[Expr]) -> Spelling {
     }
 }
 
+/// Whether this build's std has a short formula that overflows or cancels, which a kernel must then do too.
+fn is_a_formula_in_std(name: &str) -> bool {
+    let nearly_one = 1f64.next_down();
+    match name {
+        "asinh" => f64::MAX.asinh().is_infinite(),
+        "acosh" => f64::MAX.acosh().is_infinite(),
+        "atanh" => (nearly_one.atanh() + (-nearly_one).atanh()).abs() > 1e-6,
+        _ => false,
+    }
+}
+
 fn float(name: &'static str, single: bool, fast_math: bool) -> Spelling {
     let library = match name {
+        _ if is_a_formula_in_std(name) => return Spelling::Function(format!("ks::float_{name}")),
         "abs" => "fabs",
         "exp_m1" => "expm1",
         "ln" => "log",

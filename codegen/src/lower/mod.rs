@@ -147,7 +147,7 @@ impl Lowerer<'_> {
             E::Let(pattern, value) => self.declare(pattern, *value),
             E::Assign(place, value) => self.assignment(place, value),
             E::CompoundAssign(name, place, value, line) => self.compound_assignment(name, place, value, *line),
-            E::Discard => Ok(Expr::unit()),
+            E::Discard | E::Rest => Ok(Expr::unit()),
             E::Block(parts) => parts.iter().try_fold(Expr::unit(), |_, part| self.expr(part)),
             E::Labelled(label, body) => self.labelled(*label, body),
             E::If(condition, yes, no) => self.conditional(condition, yes, no),

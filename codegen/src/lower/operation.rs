@@ -66,7 +66,7 @@ impl Lowerer<'_> {
             return Ok(if name == "eq" { equal } else { logical("not", vec![equal]) });
         }
         let class = Class::of(&ty).filter(|_| operands.iter().all(|operand| Class::of(&operand.ty).is_some()));
-        let Some(class) = class.filter(|class| *class != Class::Complex || name != "rem") else {
+        let Some(class) = class else {
             return unsupported(format!(
                 "kernels cannot use the `{name}` operator of `{ty}`; call a `#[helper]` instead"
             ));
@@ -111,7 +111,7 @@ impl Lowerer<'_> {
             _ => {}
         }
         let owner = operands.first().filter(|_| name != "from_bits").map_or(&result, |receiver| &receiver.ty);
-        match Class::of(owner).filter(|class| class.has_method(name)) {
+        match Class::with_method(owner, name) {
             Some(class) => Ok(self.checked(Operation { class, name }, operands, result, line, true)),
             None => {
                 unsupported(format!("kernels cannot call `{name}` of `{owner}`; write it as a `#[helper]` function"))
@@ -130,7 +130,11 @@ impl Lowerer<'_> {
             operands = operands.into_iter().map(|operand| self.share("operand", operand)).collect();
         }
         for check in checks {
-            let site = self.site(check.failure, line, tracked && operation.tracks_caller());
+            let site = self.site(
+                check.failure,
+                line,
+                tracked && operation.tracks_caller(self.description.syntax.calls_operators),
+            );
             let fails = predicate(operation.class, check.predicate, operands.clone());
             self.statements.push(Stmt::Require(logical("not", vec![fails]), site, None));
             self.spend(2);
@@ -178,8 +182,22 @@ fn is_ruled_out(predicate: &str, operands: &[Expr]) -> bool {
     match predicate {
         "divides_by_zero" => second.is_some_and(|divisor| divisor != 0.0),
         "div_overflows" => second.is_some_and(|divisor| divisor != -1.0),
-        "shift_overflows" => second.is_some_and(|count| (0.0..8.0 * operands[0].ty.size() as f64).contains(&count)),
+        "shift_overflows" => is_below(&operands[1], 8 * operands[0].ty.size()),
         "bounds_cross" => second.zip(number(&operands[2])).is_some_and(|(low, high)| low < high),
+        _ => false,
+    }
+}
+
+/// Whether an integer's own form keeps it in `0..limit`, as that of `i & 7` or `i % N` does.
+pub(super) fn is_below(value: &Expr, limit: usize) -> bool {
+    let (limit, signed) = (limit as i128, value.ty.scalar().is_some_and(Scalar::is_signed));
+    let ExprKind::Operation(Operation { class: Class::Integer, name }, operands) = &value.kind else {
+        return value.integer().is_some_and(|value| (0..limit).contains(&value));
+    };
+    match (*name, operands.get(1).and_then(Expr::integer)) {
+        ("bitand", Some(mask)) => (0..limit).contains(&mask),
+        ("min", Some(greatest)) => !signed && greatest < limit,
+        ("rem", Some(divisor)) => !signed && (1..=limit).contains(&divisor),
         _ => false,
     }
 }

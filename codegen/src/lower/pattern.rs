@@ -79,8 +79,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn matching(&mut self, value: &syntax::Expr, arms: &[Arm]) -> Lowered {
-        let value = self.expr(value)?;
-        let value = self.snapshot("matched", value);
+        let value = self.place_or_value("matched", value)?;
         let (result, label) = (self.pending_local("result"), self.new_label());
         let mut branches = Vec::new();
         for arm in arms {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::operation::predicate;
+use super::operation::{is_below, predicate};
 use super::{Lowered, Lowerer, unsupported};
-use crate::ir::{Expr, ExprKind, Stmt};
+use crate::ir::{Expr, ExprKind, LocalId, Stmt};
 use crate::operations::Class;
 use crate::site::Failure;
 use crate::syntax::{self, ConstantIndex, Line, TypeIndex};
@@ -14,6 +14,23 @@ pub(super) fn field(base: &Expr, name: &str) -> Lowered {
     match base.ty.member_named(name) {
         Some(index) => Ok(base.member(index)),
         None => unsupported(format!("`{}` has no field `{name}` that kernels can read", base.ty)),
+    }
+}
+
+fn is_written_as_place(expr: &syntax::Expr) -> bool {
+    match expr {
+        syntax::Expr::Field(base, _) | syntax::Expr::Index(base, ..) => is_written_as_place(base),
+        other => matches!(other, syntax::Expr::Variable(_)),
+    }
+}
+
+/// The local that a value is a part of, if any.
+fn root(value: &Expr) -> Option<LocalId> {
+    match &value.kind {
+        ExprKind::Member(base, _) => root(base),
+        ExprKind::Element(parts) => root(&parts[0]),
+        ExprKind::Local(local) => Some(*local),
+        _ => None,
     }
 }
 
@@ -55,17 +72,23 @@ impl Lowerer<'_> {
         }
     }
 
+    /// A place is read when it is used, and so sees assignments made until then. Anything else is computed now.
+    pub(super) fn place_or_value(&mut self, name: &'static str, expr: &syntax::Expr) -> Lowered {
+        let value = self.expr(expr)?;
+        Ok(if is_written_as_place(expr) && root(&value).is_some() { value } else { self.snapshot(name, value) })
+    }
+
     pub(super) fn index(&mut self, base: &syntax::Expr, index: &syntax::Expr, line: Line) -> Lowered {
-        // A place is read after its index is computed, and any other base before.
-        let base = match self.expr(base)? {
-            place @ Expr { kind: ExprKind::Local(_) | ExprKind::Member(..) | ExprKind::Element(_), .. } => place,
-            value => self.snapshot("indexed", value),
-        };
+        let base = self.place_or_value("indexed", base)?;
         let index = self.expr(index)?;
         match base.ty.clone() {
             Type::View(element, _) | Type::Window(element, _) => Ok(self.access(base, index, (*element).clone(), line)),
             Type::Array(element, length) if index.ty == Type::USIZE => match index.integer() {
                 Some(index) if index < length as i128 => Ok(base.member(index as usize)),
+                _ if is_below(&index, length) => {
+                    let index = self.snapshot("index", index);
+                    Ok(Expr { ty: (*element).clone(), kind: ExprKind::Element(Box::new([base, index])) })
+                }
                 _ => {
                     let index = self.snapshot("index", index);
                     let in_range = predicate(Class::Integer, "lt", vec![index.clone(), Expr::usize(length)]);
@@ -88,11 +111,15 @@ impl Lowerer<'_> {
 
     fn assign(&mut self, place: &syntax::Expr, value: Expr) -> Lowered<()> {
         match place {
-            syntax::Expr::Discard => {}
+            syntax::Expr::Discard | syntax::Expr::Rest => {}
             syntax::Expr::Variable(variable) => self.write(self.variables[*variable], value),
             syntax::Expr::Tuple(places) | syntax::Expr::Array(places) => {
                 let value = self.snapshot("assigned", value);
-                for (index, place) in places.iter().enumerate() {
+                let (count, rest) =
+                    (value.ty.members().len(), places.iter().position(|place| matches!(place, syntax::Expr::Rest)));
+                for (index, place) in places.iter().enumerate().filter(|(index, _)| Some(*index) != rest) {
+                    let index =
+                        if rest.is_some_and(|rest| index > rest) { index + count - places.len() } else { index };
                     self.assign(place, value.member(index))?;
                 }
             }
@@ -112,12 +139,34 @@ impl Lowerer<'_> {
         value: &syntax::Expr,
         line: Line,
     ) -> Lowered {
-        let value = self.expr(value)?;
-        let (place, value) = self.place_after(value, place)?;
+        let (place, value) = if self.has_operators_in_rust(place) {
+            (self.expr(place)?, self.expr(value)?)
+        } else {
+            self.expr(value).and_then(|value| self.place_after(value, place))?
+        };
         let value = self.operator(name, vec![place.clone(), value], line)?;
         self.store(place, value);
         self.assignment_count += 1;
         Ok(Expr::unit())
+    }
+
+    /// Whether a place holds a type whose `+=` is a call, and so takes its operands from left to right.
+    fn has_operators_in_rust(&self, place: &syntax::Expr) -> bool {
+        self.type_of_place(place).is_some_and(|ty| matches!(Class::of(&ty), Some(Class::Half | Class::Complex)))
+    }
+
+    fn type_of_place(&self, place: &syntax::Expr) -> Option<Type> {
+        match place {
+            syntax::Expr::Variable(variable) => self.locals[self.variables[*variable].0].ty.clone(),
+            syntax::Expr::Field(base, name) => {
+                self.type_of_place(base).and_then(|ty| ty.members().get(ty.member_named(name)?).cloned())
+            }
+            syntax::Expr::Index(base, ..) => match self.type_of_place(base)? {
+                Type::Array(element, _) => Some((*element).clone()),
+                _ => None,
+            },
+            _ => None,
+        }
     }
 
     /// Rust computes the assigned value first, and then the place's indices.
@@ -127,16 +176,10 @@ impl Lowerer<'_> {
     }
 
     fn store(&mut self, place: Expr, value: Expr) {
-        let mut root = &place;
-        loop {
-            root = match &root.kind {
-                ExprKind::Member(base, _) => base,
-                ExprKind::Element(parts) => &parts[0],
-                ExprKind::Local(local) => break self.locals[local.0].assigned = true,
-                // Assigning into a temporary has no effect.
-                _ => return,
-            };
+        // Assigning into a temporary has no effect.
+        if let Some(local) = root(&place) {
+            self.locals[local.0].assigned = true;
+            self.statements.push(Stmt::Assign(place, value));
         }
-        self.statements.push(Stmt::Assign(place, value));
     }
 }

@@ -1,13 +1,12 @@
 //! Calls of helpers, methods and associated functions.
 
-use kernelsmith_codegen::operations::is_method;
+use kernelsmith_codegen::operations::{is_method, is_method_of_scalars_only};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprCall, ExprPath, Ident, PathArguments, parse_quote};
 
-use super::{Describer, extent, line, peeled, wrap};
-
-const PRIMITIVES: &str = "bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64";
+use super::{Callee, Describer, extent, line, peeled, wrap};
+use crate::signature::is_scalar;
 
 fn is_capitalised(name: &Ident) -> bool {
     name.to_string().starts_with(char::is_uppercase)
@@ -19,6 +18,7 @@ fn unknown_method(name: &Ident) -> String {
             return "kernels cannot allocate; use a fixed array `[T; N]`".into();
         }
         "from_f64" => "its rounding differs between CPUs, so write `from_f32(x as f32)`",
+        "map" | "zip" | "swap" | "fill" => "loop over the indices with `for`",
         "get" | "get_unchecked" => "index with `[..]`, which is checked",
         "cmp" | "partial_cmp" | "total_cmp" => "compare with `<` and `==`",
         "try_into" | "try_from" => "convert with `as`, after an `assert!` on the range",
@@ -48,13 +48,11 @@ impl Describer {
             ("mem", "swap") => self.refuse(&path, "kernels cannot borrow mutably; swap with `(a, b) = (b, a)`"),
             ("", own) if own == self.function => self.refuse(&path, "kernels cannot recurse; write this as a loop"),
             ("cmp", "min" | "max") if matches!(names.next(), Some(root) if root == "std" || root == "core") => {
-                self.built_in_call(expr, name, quote!(u8))
+                self.built_in_call(expr, name, quote!())
             }
+            ("array", "from_fn") => self.refuse(&path, "kernels have no `from_fn`; fill the array in a `for` loop"),
             _ if is_capitalised(name) => self.constructor(expr, &path),
-            _ if path.qself.is_some()
-                || owner.is_some_and(is_capitalised)
-                || PRIMITIVES.split(' ').any(|known| known == owner_text) =>
-            {
+            _ if path.qself.is_some() || owner.is_some_and(is_capitalised) || is_scalar(&owner_text) => {
                 self.associated(expr, &path, name)
             }
             _ => self.helper(expr, path),
@@ -91,13 +89,34 @@ impl Describer {
         self.built_in_call(expr, name, owner)
     }
 
-    /// A call whose first argument is the receiver. `owner` must be one of the language's own types.
+    /// A call whose first argument is the receiver. `owner`, if there is one, must be a type of the language's own.
     fn built_in_call(&mut self, expr: &mut Expr, name: &Ident, owner: TokenStream) -> TokenStream {
         let Expr::Call(call) = expr else { unreachable!() };
         let (text, line, arguments) = (name.to_string(), line(extent(&call.func).0), self.exprs(&mut call.args));
-        self.hoisted.push(quote_spanned!(extent(&owner).0=> ::kernelsmith::__private::owner::<#owner>();));
-        let result = self.type_of(expr);
+        let result = match call.args.first_mut() {
+            Some(first) if text == "from" => {
+                let from = self.probe(first);
+                self.conversion(&from, expr)
+            }
+            Some(first) if owner.is_empty() => {
+                wrap(first, "ordered", None);
+                self.type_of(expr)
+            }
+            _ => {
+                let check = if is_method_of_scalars_only(&text) { "number_owner" } else { "owner" };
+                let check = Ident::new(check, extent(&owner).0);
+                self.hoisted.push(quote_spanned!(check.span()=> ::kernelsmith::rules::#check::<#owner>();));
+                self.type_of(expr)
+            }
+        };
         quote!(E::Method(#text, #arguments, #result, #line))
+    }
+
+    /// As `type_of`, for a call of `from` or `into` on a value that has been probed.
+    fn conversion(&mut self, from: &Ident, call: &mut Expr) -> usize {
+        let to = self.probe(call);
+        self.hoisted.push(quote_spanned!(from.span()=> ::kernelsmith::rules::conversion(#from, #to);));
+        self.probed_type(&to)
     }
 
     fn helper(&mut self, expr: &mut Expr, mut path: ExprPath) -> TokenStream {
@@ -108,7 +127,7 @@ impl Describer {
         let last = path.path.segments.last_mut().expect("a path has a segment");
         let (span, turbofish): (Span, _) =
             (last.ident.span(), std::mem::replace(&mut last.arguments, PathArguments::None));
-        self.callees.push(quote_spanned!(span=> <#path>::__helper #turbofish (#(#probes),*)));
+        self.callees.push(Callee { path: path.path, instance: quote_spanned!(span=> #turbofish ((#(#probes,)*))) });
         let callee = self.callees.len() - 1;
         quote!(E::Call(#callee, #arguments))
     }
@@ -132,8 +151,14 @@ impl Describer {
             };
         }
         let arguments: Vec<_> = call.args.iter_mut().map(|argument| self.expr(argument)).collect();
-        wrap(&mut call.receiver, "receiver", None);
-        let (line, result) = (line(call.method.span()), self.type_of(expr));
+        let line = line(call.method.span());
+        let result = if name == "into" {
+            let from = self.probe(&mut call.receiver);
+            self.conversion(&from, expr)
+        } else {
+            wrap(&mut call.receiver, if is_method_of_scalars_only(&name) { "number" } else { "receiver" }, None);
+            self.type_of(expr)
+        };
         quote!(E::Method(#name, &[#receiver, #(#arguments),*], #result, #line))
     }
 }

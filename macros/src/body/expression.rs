@@ -2,14 +2,13 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::{BinOp, Expr, Lit, Stmt, UnOp};
+use syn::{BinOp, Expr, Lit, Stmt, UnOp, parse_quote};
 
+use super::scope::context;
 use super::{Describer, extent, line, peeled, unit, wrap};
 use crate::element::member_name;
+use crate::nesting::{MAX_DEPTH, too_deep};
 use crate::signature::check_type;
-
-/// How deeply expressions may nest. A chain of operators, or of `else if`, nests as well.
-const MAX_DEPTH: usize = 256;
 
 /// A literal, with any signs and brackets that pass an expected type down to it.
 fn is_literal(expr: &Expr) -> bool {
@@ -23,12 +22,17 @@ fn is_literal(expr: &Expr) -> bool {
     }
 }
 
+/// Where rustc says that an expression starts. If its operator is a macro's, that is the macro's call.
 fn first_span(expr: &Expr) -> Span {
     match expr {
-        Expr::Binary(binary) => first_span(&binary.left),
-        Expr::Index(index) => first_span(&index.expr),
+        Expr::Binary(binary) => start(&binary.left, extent(binary.op).0),
+        Expr::Index(index) => start(&index.expr, index.bracket_token.span.open()),
         other => extent(other).0,
     }
+}
+
+fn start(left: &Expr, operator: Span) -> Span {
+    if context(operator) == "#0" { first_span(left) } else { operator }
 }
 
 /// An operator's method name, and whether it assigns.
@@ -63,9 +67,7 @@ impl Describer {
     pub(super) fn expr(&mut self, expr: &mut Expr) -> TokenStream {
         if self.depth == MAX_DEPTH {
             if !std::mem::replace(&mut self.too_deep, true) {
-                let message =
-                    format!("expressions nest more than {MAX_DEPTH} deep; move parts into `let` bindings or a loop");
-                self.errors.add(syn::Error::new(first_span(expr), message));
+                self.errors.add(too_deep(first_span(expr)));
             }
             return unit();
         }
@@ -120,7 +122,10 @@ impl Describer {
                 quote!(E::Assign(&#place, &#value))
             }
             // Nothing can change behind a shared reference, so it is as good as its value.
-            Expr::Reference(reference) if reference.mutability.is_none() => self.expr(&mut reference.expr),
+            Expr::Reference(reference) if reference.mutability.is_none() => {
+                self.borrows = true;
+                self.expr(&mut reference.expr)
+            }
             Expr::Call(_) => self.call(expr),
             Expr::MethodCall(_) => self.method_call(expr),
             Expr::Macro(invocation) => {
@@ -157,6 +162,14 @@ impl Describer {
         // A literal takes its type from the cast, so the two are hoisted together.
         if is_constant || is_literal(&cast.expr) {
             return self.constant(expr, "constant");
+        }
+        // So does one at the end of a block.
+        if let Expr::Block(syn::ExprBlock { label: None, block, .. }) = peeled(&mut cast.expr)
+            && let Some(Stmt::Expr(last, None)) = block.stmts.last_mut()
+            && (is_literal(last) || matches!(peeled(last), Expr::Block(_)))
+        {
+            let ty = &cast.ty;
+            *last = parse_quote!((#last) as #ty);
         }
         let (value, ty) = (self.expr(&mut cast.expr), self.type_of(expr));
         quote!(E::Cast(&#value, #ty))
@@ -212,7 +225,8 @@ impl Describer {
     }
 
     fn index(&mut self, index: &mut syn::ExprIndex, opening: Option<Span>) -> TokenStream {
-        let (line, written) = (line(opening.unwrap_or_else(|| first_span(&index.expr))), extent(&index.index));
+        let line = line(opening.unwrap_or_else(|| start(&index.expr, index.bracket_token.span.open())));
+        let written = extent(&index.index);
         let window = match peeled(&mut index.expr) {
             Expr::Path(path) => path.path.get_ident().and_then(|name| self.scopes.latest(name)),
             _ => None,
@@ -231,6 +245,7 @@ impl Describer {
     fn place(&mut self, place: &mut Expr) -> TokenStream {
         let parts = match peeled(place) {
             Expr::Infer(_) => return quote!(E::Discard),
+            Expr::Range(syn::ExprRange { start: None, end: None, .. }) => return quote!(E::Rest),
             Expr::Tuple(tuple) => &mut tuple.elems,
             Expr::Array(array) => &mut array.elems,
             other @ (Expr::Struct(_) | Expr::Call(_)) => return self.refuse(other, "assign each field on its own"),

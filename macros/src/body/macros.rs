@@ -3,10 +3,11 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::ParseStream;
-use syn::{Expr, Macro, Pat, Token, parse_quote};
+use syn::visit_mut::VisitMut;
+use syn::{Expr, ExprBinary, Macro, Pat, Token, parse_quote};
 
 use super::control::match_or;
-use super::{Describer, extent, line, unit};
+use super::{Describer, Regroup, extent, line, unit};
 
 impl Describer {
     /// Returns the tree, and plain Rust that stands for the macro in the copy.
@@ -44,16 +45,15 @@ impl Describer {
         let mut condition = invocation.parse_body_with(|input: ParseStream| {
             let mut condition: Expr = input.parse()?;
             if kind != "assert" {
-                let (_, right) = (input.parse::<Token![,]>()?, input.parse::<Expr>()?);
-                condition = if kind == "assert_eq" {
-                    parse_quote!((#condition) == (#right))
-                } else {
-                    parse_quote!((#condition) != (#right))
-                };
+                let (_, right) = (input.parse::<Token![,]>()?, input.parse()?);
+                let op = if kind == "assert_eq" { parse_quote!(==) } else { parse_quote!(!=) };
+                // Parentheses would move the line of a fault in either side.
+                condition = Expr::Binary(ExprBinary { attrs: Vec::new(), left: Box::new(condition), op, right });
             }
             // The message is not formatted: a fault quotes the source instead.
             input.parse::<TokenStream>().map(|_| condition)
         })?;
+        Regroup.visit_expr_mut(&mut condition);
         let (holds, unit, panic) = (self.expr(&mut condition), unit(), panic(invocation));
         let mut tree = quote!(E::If(&#holds, &#unit, &#panic));
         if debug_only {
@@ -70,6 +70,8 @@ impl Describer {
             let pattern: Pat = syn::parse2::<syn::Arm>(quote!(#(#rest)* => true))?.pat;
             Ok((value, pattern))
         })?;
+        Regroup.visit_expr_mut(&mut value);
+        Regroup.visit_pat_mut(&mut pattern);
         let (tree, dynamic) = self.tracked(&mut value);
         let arm = self.arm(&mut pattern, dynamic, |this| this.expr(&mut parse_quote!(true)));
         let tree = match_or(&tree, &arm, &self.expr(&mut parse_quote!(false)));

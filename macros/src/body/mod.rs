@@ -16,6 +16,7 @@ use std::fmt::Display;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Item, ItemFn, Stmt};
 
 use crate::errors::Errors;
@@ -30,10 +31,19 @@ pub struct Body {
     pub copy: Block,
     pub constants: Vec<TokenStream>,
     pub types: Vec<TokenStream>,
-    pub callees: Vec<TokenStream>,
+    pub callees: Vec<Callee>,
     pub variables: Vec<String>,
     pub parameters: Vec<TokenStream>,
     pub tree: TokenStream,
+    /// Whether an operand may be a reference, or of a type parameter.
+    pub calls_operators: bool,
+}
+
+/// One call of a helper.
+pub struct Callee {
+    pub path: syn::Path,
+    /// Its generic arguments as written, then a probe for each argument and for the result.
+    pub instance: TokenStream,
 }
 
 #[derive(Default)]
@@ -45,9 +55,10 @@ struct Describer {
     hoisted: Vec<TokenStream>,
     constants: Vec<TokenStream>,
     types: Vec<TokenStream>,
-    callees: Vec<TokenStream>,
+    callees: Vec<Callee>,
     depth: usize,
     too_deep: bool,
+    borrows: bool,
     /// Where the parentheses around the next expression open. rustc reports its panics there.
     opening: Option<Span>,
     /// The windows whose radius must follow from constants.
@@ -75,10 +86,40 @@ pub fn describe(function: &ItemFn, signature: &Signature, infer_radius: bool) ->
         .extract_if(.., movable)
         .filter_map(|item| if let Stmt::Item(item) = item { Some(item) } else { None })
         .collect();
+    Regroup.visit_block_mut(&mut copy);
     let tree = describer.block(&mut copy);
-    let Describer { errors, scopes, hoisted, constants, types, callees, .. } = describer;
+    let Describer { errors, scopes, hoisted, constants, types, callees, borrows, .. } = describer;
+    let takes_reference = signature.parameters.iter().any(|input| input.ty.to_token_stream().to_string().contains('&'));
+    let calls_operators = borrows || takes_reference || function.sig.generics.type_params().next().is_some();
     errors.finish()?;
-    Ok(Body { items, hoisted, copy, constants, types, callees, variables: scopes.names, parameters, tree })
+    Ok(Body {
+        items,
+        hoisted,
+        copy,
+        constants,
+        types,
+        callees,
+        variables: scopes.names,
+        parameters,
+        tree,
+        calls_operators,
+    })
+}
+
+/// Puts real parentheses inside the invisible ones around a macro's arguments, which rustc ignores in our output.
+struct Regroup;
+
+impl VisitMut for Regroup {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        if let Expr::Group(syn::ExprGroup { expr: inner, .. }) = expr
+            && !matches!(**inner, Expr::Path(_) | Expr::Group(_) | Expr::Paren(_))
+        {
+            let paren_token = syn::token::Paren(extent(&*inner).0);
+            let expr = Box::new(std::mem::replace(&mut **inner, Expr::PLACEHOLDER));
+            **inner = Expr::Paren(syn::ExprParen { attrs: Vec::new(), paren_token, expr });
+        }
+    }
 }
 
 fn unit() -> TokenStream {
@@ -112,7 +153,7 @@ fn wrap(expr: &mut Expr, function: &str, probe: Option<&Ident>) {
     let tokens = expr.to_token_stream();
     let (first, last) = extent(&tokens);
     let (function, probe) = (Ident::new(function, first), probe.into_iter());
-    let mut call = quote_spanned!(first=> ::kernelsmith::__private::#function);
+    let mut call = quote_spanned!(first=> ::kernelsmith::rules::#function);
     call.extend(quote_spanned!(last=> (#(#probe,)* #tokens)));
     *expr = Expr::Verbatim(call);
 }
@@ -128,7 +169,7 @@ impl Describer {
         let span = extent(&value).1;
         let name = format_ident!("__constant{}", self.constants.len(), span = span);
         self.hoisted.push(quote!(let #name = #value;));
-        self.constants.push(quote_spanned!(span=> ::kernelsmith::__private::constant(&#name)));
+        self.constants.push(quote_spanned!(span=> ::kernelsmith::rules::constant(&#name)));
         (self.constants.len() - 1, name)
     }
 
@@ -143,7 +184,11 @@ impl Describer {
     /// The index at which the description will hold an expression's type.
     fn type_of(&mut self, expr: &mut Expr) -> usize {
         let probe = self.probe(expr);
-        self.types.push(quote_spanned!(probe.span()=> ::kernelsmith::__private::type_of(#probe)));
+        self.probed_type(&probe)
+    }
+
+    fn probed_type(&mut self, probe: &Ident) -> usize {
+        self.types.push(quote_spanned!(probe.span()=> ::kernelsmith::rules::type_of(#probe)));
         self.types.len() - 1
     }
 }

@@ -72,6 +72,7 @@ impl Describer {
         if binding.by_ref.is_some() && binding.mutability.is_some() {
             return self.refuse(&*binding, "kernels cannot borrow mutably; bind by value");
         }
+        self.borrows |= binding.by_ref.is_some();
         let plain = binding.subpat.is_none() && binding.mutability.is_none() && binding.by_ref.is_none();
         if context.refutable && plain {
             // Only rustc knows whether a name is a constant. Its case says which to try, and

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::Ident;
 use syn::ext::IdentExt;
@@ -21,9 +21,9 @@ pub struct Scopes {
     shadowed: Vec<(String, Vec<(Ident, usize)>)>,
 }
 
-/// Tells apart names that `macro_rules!` hygiene keeps apart. Stable Rust shows this only in debug output.
-fn context(name: &Ident) -> String {
-    format!("{:?}", name.span()).split(' ').next().unwrap_or_default().into()
+/// Tells apart the expansions of `macro_rules!` that tokens come from. Stable Rust shows this only in debug output.
+pub fn context(span: Span) -> String {
+    format!("{span:?}").split(' ').next().unwrap_or_default().into()
 }
 
 impl Scopes {
@@ -47,7 +47,7 @@ impl Scopes {
         let number = self.temporary(&text, dynamic);
         let bindings = self.visible.entry(text.clone()).or_default();
         self.shadowed.push((text, bindings.clone()));
-        bindings.retain(|(other, _)| context(other) != context(name));
+        bindings.retain(|(other, _)| context(other.span()) != context(name.span()));
         bindings.push((name.clone(), number));
         number
     }

@@ -9,6 +9,9 @@ use super::{Describer, line, peeled, wrap};
 
 const ADAPTORS: [&str; 9] = ["rev", "step_by", "map", "filter", "enumerate", "iter", "into_iter", "copied", "cloned"];
 
+/// Methods that end a chain, whether kernels have them or not.
+const CONSUMERS: &str = "all any collect contains count find fold last max min next position product reduce sum";
+
 #[derive(Default)]
 struct Chain {
     source: TokenStream,
@@ -20,9 +23,7 @@ struct Chain {
 fn is_iterator(expr: &mut Expr) -> bool {
     match peeled(expr) {
         Expr::Range(_) => true,
-        Expr::MethodCall(call) if ["sum", "product", "fold", "contains"].iter().any(|name| call.method == name) => {
-            false
-        }
+        Expr::MethodCall(call) if CONSUMERS.split(' ').any(|name| call.method == name) => false,
         Expr::MethodCall(call) => {
             call.method == "iter" || call.method == "into_iter" || is_iterator(&mut call.receiver)
         }
@@ -126,6 +127,7 @@ impl Describer {
     }
 
     fn adapt(&mut self, call: &mut ExprMethodCall, chain: &mut Chain) {
+        self.borrows |= call.method == "iter" || call.method == "filter";
         match (call.method.to_string().as_str(), call.args.first_mut()) {
             ("iter" | "into_iter" | "copied" | "cloned", None) => {}
             ("rev" | "step_by", _) if !chain.adaptors.is_empty() => {

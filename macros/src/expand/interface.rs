@@ -6,7 +6,7 @@ use syn::{Expr, Type};
 
 use super::{Checked, with_lifetime};
 use crate::attribute::Pattern;
-use crate::signature::{Kind, Parameter, bare, borrowed, contains};
+use crate::signature::{Kind, Parameter, bare, borrowed, contains, is_scalar};
 
 impl Checked<'_> {
     pub(super) fn interface(&self) -> TokenStream {
@@ -32,13 +32,30 @@ impl Checked<'_> {
         quote!(#declared #host impl #name { #functions })
     }
 
+    /// The description refuses a bad type, with a good message. Assuming it good here saves a second one:
+    /// rustc leaves a bound under `for` to be checked where the item is used.
+    fn bounds(&self) -> TokenStream {
+        fn assume(ty: &Type) -> TokenStream {
+            match (bare(ty), borrowed(ty)) {
+                (_, Some((_, element, _))) => quote!(for<'any> #element: ::kernelsmith::Element,),
+                (Type::Tuple(tuple), _) => tuple.elems.iter().map(assume).collect(),
+                _ if is_scalar(&ty.to_token_stream().to_string()) => TokenStream::new(),
+                _ => quote!(for<'any> #ty: ::kernelsmith::Value,),
+            }
+        }
+        let own = self.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+        let types = self.signature.parameters.iter().map(|input| &input.ty).chain([&self.signature.result]);
+        let assumed = types.map(assume);
+        quote!(where #(#own,)* #(#assumed)*)
+    }
+
     fn implement(&self, name: TokenStream, items: TokenStream) -> TokenStream {
-        let (generics, arguments, bounds) = self.generics.split_for_impl();
+        let ((generics, arguments, _), bounds) = (self.generics.split_for_impl(), self.bounds());
         quote!(impl #generics ::kernelsmith::__private::#name for __Instance #arguments #bounds { #items })
     }
 
     fn define(&self, name: TokenStream, inputs: &[TokenStream], result: TokenStream, body: TokenStream) -> TokenStream {
-        let (visibility, generics, bounds) = (&self.function.vis, &self.generics.params, &self.generics.where_clause);
+        let (visibility, generics, bounds) = (&self.function.vis, &self.generics.params, self.bounds());
         quote!(#visibility fn #name<'data, #generics>(#(#inputs),*) -> #result #bounds { #body })
     }
 
@@ -81,7 +98,7 @@ impl Checked<'_> {
             self.define(quote!(on), &inputs, quote!(::kernelsmith::Expr<'data, #stored>), apply(&passed));
         if let Some(index) = self.signature.updated.filter(|_| !contains(&self.signature.result, Kind::View)) {
             let Parameter { name, ty, .. } = &parameters[index];
-            inputs[index] = quote!(#name: impl ::kernelsmith::__private::Updated<#ty, #stored> + 'data);
+            inputs[index] = quote!(#name: impl ::kernelsmith::rules::Updated<#ty, #stored> + 'data);
             passed[index] = quote!(.updated(&#name));
             let expr = apply(&passed);
             functions.extend(self.define(

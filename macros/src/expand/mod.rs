@@ -11,10 +11,8 @@ use syn::{GenericParam, Generics, Ident, ItemFn, Lifetime, parse_quote};
 use crate::attribute::{self, Options, Pattern};
 use crate::body::{self, Body};
 use crate::errors::Errors;
+use crate::nesting;
 use crate::signature::{self, Kind, Signature};
-
-/// How deeply brackets may nest. Checked first, because the parser recurses into them.
-const MAX_BRACKETS: usize = 64;
 
 /// A function that passed every check.
 struct Checked<'a> {
@@ -28,9 +26,8 @@ struct Checked<'a> {
 }
 
 pub fn attribute(pattern: Pattern, options: TokenStream, item: TokenStream) -> TokenStream {
-    if let Some(span) = too_deep(item.clone(), MAX_BRACKETS) {
-        let message = format!("brackets nest more than {MAX_BRACKETS} deep; move parts into `let` bindings or helpers");
-        return failure(&item, syn::Error::new(span, message));
+    if let Err(error) = nesting::check(item.clone()) {
+        return failure(&item, error);
     }
     let mut function = match syn::parse2::<syn::Item>(item.clone()) {
         Ok(syn::Item::Fn(function)) => function,
@@ -44,7 +41,14 @@ pub fn attribute(pattern: Pattern, options: TokenStream, item: TokenStream) -> T
     };
     let extras = check(pattern, options, &function).map(|checked| checked.expand());
     // A function that returns a view needs its lifetime even when something else is wrong.
-    let item = if add_lifetime(&mut function.sig) { function.to_token_stream() } else { item };
+    let item = if add_lifetime(&mut function.sig) {
+        // The body's own tokens, since rustc would misread a macro's arguments in a reprint.
+        let (ItemFn { attrs, vis, sig, .. }, body) = (&function, item.into_iter().last());
+        let attributes = attrs.iter().filter(|attribute| matches!(attribute.style, syn::AttrStyle::Outer));
+        quote!(#(#attributes)* #vis #sig #body)
+    } else {
+        item
+    };
     let inline = (!function.attrs.iter().any(|attribute| attribute.path().is_ident("inline")))
         .then(|| quote!(#[allow(clippy::inline_always)] #[inline(always)]));
     match extras {
@@ -65,7 +69,7 @@ fn check(pattern: Pattern, options: TokenStream, function: &ItemFn) -> syn::Resu
     generics.params =
         generics.params.into_iter().filter(|parameter| !matches!(parameter, GenericParam::Lifetime(_))).collect();
     let bound = if pattern == Pattern::Helper {
-        quote!(::kernelsmith::__private::Describe + 'static)
+        quote!(::kernelsmith::rules::KernelType + 'static)
     } else {
         quote!(::kernelsmith::Element)
     };
@@ -81,7 +85,12 @@ impl Checked<'_> {
         let types = generics.type_params().map(|parameter| &parameter.ident);
         let bounds = &generics.where_clause;
         let (description, interface) = (self.description(), self.interface());
-        let quiet = quote!(#[allow(warnings, unused, nonstandard_style, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]);
+        // The original has had whatever lints its body deserves.
+        let quiet = quote! {
+            #[allow(warnings, unused, nonstandard_style, missing_docs, missing_debug_implementations, unreachable_pub)]
+            #[allow(overflowing_literals, arithmetic_overflow, unconditional_panic, unused_qualifications)]
+            #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        };
         quote! {
             #[doc(hidden)]
             #quiet
@@ -142,13 +151,5 @@ fn failure(item: &TokenStream, error: syn::Error) -> TokenStream {
     let name = name.unwrap_or_else(|| Ident::new("__unnamed", Span::call_site()));
     let mut errors = error.into_iter().map(syn::Error::into_compile_error);
     let first = errors.next();
-    quote!(#item #[allow(warnings)] pub type #name = #first; #(#errors)*)
-}
-
-fn too_deep(tokens: TokenStream, allowed: usize) -> Option<Span> {
-    tokens.into_iter().find_map(|token| match token {
-        TokenTree::Group(group) if allowed == 0 => Some(group.span_open()),
-        TokenTree::Group(group) => too_deep(group.stream(), allowed - 1),
-        _ => None,
-    })
+    quote!(#item #[allow(warnings)] pub type #name = [(); #first]; #(#errors)*)
 }

@@ -9,7 +9,7 @@ use kernelsmith_codegen::types::{self, Type};
 use num_complex::Complex;
 
 use crate::language::describe::Describe;
-use crate::language::permitted::{BuiltIn, Equatable, Ordered, Receiver};
+use crate::language::permitted::{BuiltIn, Equatable, Number, Ordered, Receiver};
 
 /// A type that an [`Array`](crate::Array) can hold: a [`Scalar`], a `num_complex::Complex`, a fixed
 /// array of elements, or a struct of elements with `#[derive(Element)]`.
@@ -34,7 +34,7 @@ mod sealed {
 
 /// `bool`, an integer of up to 64 bits, `f32`, `f64`, or `f16` or `bf16` from the `half` crate.
 pub trait Scalar:
-    Element + PartialOrd + Default + Debug + Display + BuiltIn + Equatable + Ordered + Receiver + sealed::Sealed
+    Element + PartialOrd + Default + Debug + Display + BuiltIn + Equatable + Number + Ordered + Receiver + sealed::Sealed
 {
 }
 
@@ -55,6 +55,7 @@ macro_rules! scalars {
         impl Scalar for $ty {}
         impl BuiltIn for $ty {}
         impl Equatable for $ty {}
+        impl Number for $ty {}
         impl Ordered for $ty {}
         impl Receiver for $ty {}
     )*};

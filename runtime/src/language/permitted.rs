@@ -2,6 +2,7 @@
 
 use num_complex::Complex;
 
+use super::describe::Probe;
 use crate::{Float, View, Window};
 
 #[diagnostic::on_unimplemented(
@@ -39,6 +40,44 @@ pub trait Receiver {}
 )]
 pub trait Items {}
 
+#[diagnostic::on_unimplemented(
+    message = "in a kernel only plain numbers have this method, and `{Self}` is not one",
+    label = "not an integer, a float or `bool`",
+    note = "write the method as a `#[helper]` function"
+)]
+pub trait Number {}
+
+#[diagnostic::on_unimplemented(
+    message = "kernels cannot convert `{Self}` to `{To}`",
+    label = "only numbers have `from` and `into` in a kernel",
+    note = "build the value from its members, or write the conversion as a `#[helper]` function"
+)]
+pub trait Conversion<To> {}
+
+#[diagnostic::on_unimplemented(
+    message = "kernels can only call functions that are marked `#[helper]`",
+    label = "not a helper",
+    note = "put `#[helper]` on this function or, if it is not yours, write a helper that does the same"
+)]
+pub trait Helper {}
+
+pub mod fallback {
+    use kernelsmith_codegen::syntax::Description;
+
+    /// Has a helper's hidden items, so that the missing [`Helper`](super::Helper) is the only error.
+    pub struct PlainFunction {}
+
+    impl PlainFunction {
+        pub const KERNELS_CANNOT_RECURSE_SO_WRITE_A_LOOP: () = ();
+
+        pub fn __helper<Probes>(_: Probes) -> fn() -> Description {
+            unreachable!("the caller does not compile")
+        }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<From: BuiltIn, To: BuiltIn> Conversion<To> for From {}
 impl<T: Float> BuiltIn for Complex<T> {}
 impl<T: Float> Equatable for Complex<T> {}
 impl<T: Float> Receiver for Complex<T> {}
@@ -55,23 +94,42 @@ macro_rules! tuple {
 }
 for_tuples!(tuple);
 
-macro_rules! checks {
-    ($($function:ident $bound:ident,)*) => {$(
+macro_rules! references {
+    ($($bound:ident)*) => {$(
         #[diagnostic::do_not_recommend]
         impl<T: $bound> $bound for &T {}
-
-        pub fn $function<T: $bound>(value: T) -> T {
-            value
-        }
     )*};
 }
+references!(BuiltIn Equatable Ordered Receiver Items Number);
 
-checks! {
-    built_in BuiltIn,
-    equatable Equatable,
-    ordered Ordered,
-    receiver Receiver,
-    items Items,
+pub fn built_in<T: BuiltIn>(value: T) -> T {
+    value
+}
+
+pub fn equatable<T: Equatable>(value: T) -> T {
+    value
+}
+
+pub fn ordered<T: Ordered>(value: T) -> T {
+    value
+}
+
+pub fn receiver<T: Receiver>(value: T) -> T {
+    value
+}
+
+pub fn items<T: Items>(value: T) -> T {
+    value
+}
+
+pub fn number<T: Number>(value: T) -> T {
+    value
 }
 
 pub fn owner<T: BuiltIn>() {}
+
+pub fn number_owner<T: Number>() {}
+
+pub fn conversion<From: Conversion<To>, To>(_: Probe<From>, _: Probe<To>) {}
+
+pub const fn helper<T: Helper>() {}

@@ -48,6 +48,17 @@ __device__ inline Complex<T> complex_div(T a, Complex<T> b) {
     return {a * b.re / norm, T(0) - a * b.im / norm};
 }
 
+//: complex_rem
+template <typename T>
+__device__ inline Complex<T> complex_rem(Complex<T> a, T b) { return {::fmod(a.re, b), ::fmod(a.im, b)}; }
+template <typename T>
+__device__ inline Complex<T> complex_rem(Complex<T> a, Complex<T> b) {
+    const Complex<T> quotient = complex_div(a, b);
+    return complex_sub(a, complex_mul(b, complex_sub(quotient, complex_rem(quotient, T(1)))));
+}
+template <typename T>
+__device__ inline Complex<T> complex_rem(T a, Complex<T> b) { return complex_rem(Complex<T>{a, 0}, b); }
+
 //: complex_neg
 template <typename T>
 __device__ inline Complex<T> complex_neg(Complex<T> a) { return {-a.re, -a.im}; }

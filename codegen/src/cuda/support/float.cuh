@@ -127,6 +127,21 @@ __device__ inline T float_to_radians(T a) { return a * (T(3.141592653589793) / T
 template <typename T>
 __device__ inline T float_log(T a, T base) { return ::log(a) / ::log(base); }
 
+//: float_asinh
+template <typename T>
+__device__ inline T float_asinh(T a) {
+    const T size = ::fabs(a), inverse = 1 / size;
+    return ::copysign(::log1p(size + size / (::hypot(T(1), inverse) + inverse)), a);
+}
+
+//: float_acosh
+template <typename T>
+__device__ inline T float_acosh(T a) { return ::log(a + ::sqrt(a - 1) * ::sqrt(a + 1)); }
+
+//: float_atanh
+template <typename T>
+__device__ inline T float_atanh(T a) { return T(0.5) * ::log1p(2 * a / (1 - a)); }
+
 //: float_sin_cos
 template <typename T>
 __device__ inline auto float_sin_cos(T a) { return Tuple2<T, T>{::sin(a), ::cos(a)}; }

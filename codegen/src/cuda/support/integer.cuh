@@ -82,6 +82,18 @@ __device__ inline T int_wrapping_add_signed(T a, S b) { return int_wrapping_add(
 template <typename T>
 __device__ inline T int_wrapping_sub(T a, T b) { return T(int_word(a) - int_word(b)); }
 
+//: int_wrapping_sub_signed
+template <typename T, typename S>
+__device__ inline T int_wrapping_sub_signed(T a, S b) { return int_wrapping_sub(a, T(b)); }
+
+//: int_wrapping_add_unsigned
+template <typename T, typename U>
+__device__ inline T int_wrapping_add_unsigned(T a, U b) { return int_wrapping_add(a, T(b)); }
+
+//: int_wrapping_sub_unsigned
+template <typename T, typename U>
+__device__ inline T int_wrapping_sub_unsigned(T a, U b) { return int_wrapping_sub(a, T(b)); }
+
 //: int_wrapping_mul
 template <typename T>
 __device__ inline T int_wrapping_mul(T a, T b) { return T(int_word(a) * int_word(b)); }
@@ -206,9 +218,11 @@ __device__ inline auto int_overflowing_mul(T a, T b) {
 }
 
 //: int_wrapping_pow
+// Unrolled whole for a large constant exponent, the squarings take NVRTC exponential time.
 template <typename T>
 __device__ inline T int_wrapping_pow(T base, u32 exponent) {
     T power = 1;
+#pragma unroll 4
     for (; exponent; exponent >>= 1, base = int_wrapping_mul(base, base)) {
         if (exponent & 1) power = int_wrapping_mul(power, base);
     }
@@ -219,6 +233,7 @@ __device__ inline T int_wrapping_pow(T base, u32 exponent) {
 template <typename T>
 __device__ inline bool int_pow_overflows(T base, u32 exponent) {
     bool overflows = false;
+#pragma unroll 4
     for (T power = 1; exponent; exponent >>= 1, base = int_wrapping_mul(base, base)) {
         if (exponent & 1) {
             overflows |= int_mul_overflows(power, base);
@@ -250,6 +265,27 @@ __device__ inline T int_saturating_add_signed(T a, S b) {
 template <typename T>
 __device__ inline T int_saturating_sub(T a, T b) {
     return int_sub_overflows(a, b) ? int_limit<T>(!int_is_negative(b)) : int_wrapping_sub(a, b);
+}
+
+//: int_saturating_sub_signed
+template <typename T, typename S>
+__device__ inline T int_saturating_sub_signed(T a, S b) {
+    const T difference = int_wrapping_sub(a, T(b));
+    return (difference > a) != (b < 0) ? int_limit<T>(b >= 0) : difference;
+}
+
+//: int_saturating_add_unsigned
+template <typename T, typename U>
+__device__ inline T int_saturating_add_unsigned(T a, U b) {
+    const T sum = int_wrapping_add(a, T(b));
+    return sum < a ? int_limit<T>(false) : sum;
+}
+
+//: int_saturating_sub_unsigned
+template <typename T, typename U>
+__device__ inline T int_saturating_sub_unsigned(T a, U b) {
+    const T difference = int_wrapping_sub(a, T(b));
+    return difference > a ? int_limit<T>(true) : difference;
 }
 
 //: int_saturating_mul

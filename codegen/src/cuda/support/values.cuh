@@ -13,6 +13,11 @@ __device__ inline Array<T, N> array_of(T value) {
     return array;
 }
 
+//: copy_of
+// NVRTC crashes on a `?:` of structs directly inside braces.
+template <typename T>
+__device__ inline T copy_of(T value) { return value; }
+
 //: bits_as
 template <typename To, typename From>
 __device__ inline To bits_as(const From& from) {
