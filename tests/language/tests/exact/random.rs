@@ -1,0 +1,33 @@
+//! Runs the functions that `generator/` writes. A failure lists a seed and its three arguments.
+
+#![allow(unused, arithmetic_overflow, unconditional_panic, irrefutable_let_patterns, invalid_nan_comparisons)]
+#![allow(overlapping_range_endpoints, non_contiguous_range_endpoints, unused_comparisons, clippy::all)]
+
+use std::ops::RangeInclusive;
+
+use kernelsmith::prelude::*;
+use kernelsmith_language::{agree, bits, choose, digest, real, words};
+
+/// rustc reorders and pads these fields.
+#[derive(Clone, Copy, Element)]
+struct Record {
+    small: i8,
+    real: f64,
+    list: [u32; 2],
+}
+
+const RECORD: Record = Record { small: -3, real: 0.1, list: [7, u32::MAX] };
+const TABLE: [i16; 5] = [3, -1, 0, i16::MIN, 90];
+const INPUTS_PER_SEED: usize = 32;
+
+fn compare(seeds: RangeInclusive<u64>, function: fn([u64; 4]) -> u64, on: fn(&Array<[u64; 4]>) -> Expr<u64>) {
+    let of_seed = |seed| {
+        let mut word = words(seed);
+        (0..INPUTS_PER_SEED).map(move |_| [seed, word(), word(), word()])
+    };
+    let inputs: Vec<_> = seeds.flat_map(of_seed).collect();
+    let faults = agree(&inputs, function, on);
+    println!("{} inputs, {faults} faults", inputs.len());
+}
+
+include!(concat!(env!("OUT_DIR"), "/random.rs"));

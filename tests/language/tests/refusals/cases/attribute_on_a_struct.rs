@@ -1,0 +1,4 @@
+#[kernelsmith::elementwise]
+struct Kernel;
+
+fn main() {}

@@ -1,0 +1,8 @@
+use kernelsmith::prelude::*;
+
+#[elementwise]
+fn kernel(x: f32) -> [f32; 2] {
+    (x, x).into()
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+#[derive(Clone, Copy, kernelsmith::Element)]
+enum Side {
+    Left,
+}
+
+fn main() {}

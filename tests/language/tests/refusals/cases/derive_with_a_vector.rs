@@ -1,0 +1,6 @@
+#[derive(Clone, kernelsmith::Element)]
+struct Path {
+    steps: Vec<f32>,
+}
+
+fn main() {}

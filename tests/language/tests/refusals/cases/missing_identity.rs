@@ -1,0 +1,8 @@
+use kernelsmith::prelude::*;
+
+#[reduction]
+fn total(a: f32, b: f32) -> f32 {
+    a + b
+}
+
+fn main() {}

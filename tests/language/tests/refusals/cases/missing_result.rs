@@ -1,0 +1,8 @@
+use kernelsmith::prelude::*;
+
+#[elementwise]
+fn kernel(x: f32) {
+    let _ = x;
+}
+
+fn main() {}

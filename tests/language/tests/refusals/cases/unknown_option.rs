@@ -1,0 +1,8 @@
+use kernelsmith::prelude::*;
+
+#[elementwise(fast)]
+fn kernel(x: f32) -> f32 {
+    x
+}
+
+fn main() {}
