@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 
-use crate::child::{Child, Parent, nvrtc_folder, parent_of};
+use crate::child::{Child, Parent, nvrtc_folder, parent_of, simulator_folder};
 use crate::kernels::{gpu, read};
 
 const COMPILED: &str = "1 compiled, 0 loaded";
@@ -92,7 +92,13 @@ fn a_second_process_compiles_nothing_unless_something_changed() {
         assert_eq!(child("new constant").answer(), expected);
         assert_eq!(child("new helper").answer(), expected);
         assert_eq!(child("original").simulator("CARD", "sm_80").answer(), expected);
-        assert_eq!(child("original").env("KERNELSMITH_NVRTC_DIR", nvrtc_folder(12)).answer(), expected);
+        assert_eq!(
+            child("original")
+                .env("KERNELSMITH_NVRTC_DIR", nvrtc_folder(12))
+                .loader_path(&[&simulator_folder()])
+                .answer(),
+            expected
+        );
     }
     assert_eq!(cache.files().len(), 5);
 }

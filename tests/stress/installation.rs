@@ -63,12 +63,13 @@ fn nvrtc_is_found_in_the_chosen_folder_on_the_loader_path_or_in_a_toolkit() {
 }
 
 #[test]
-fn an_nvrtc_on_the_loader_path_hides_neither_the_chosen_one_nor_one_that_fits() {
+fn an_nvrtc_that_hides_one_that_fits_is_named() {
     let Some(parent) = parent() else { return };
     let [simulator, old, new] = [simulator_folder(), nvrtc_folder(12), nvrtc_folder(13)];
-    assert_eq!(with_nvrtc(&parent, 12).loader_path(&[&simulator, &new]).answer(), "CUBIN from NVRTC 12");
     let old_driver = bare(&parent).simulator("DRIVER", "12.4").loader_path(&[&simulator, &new, &old]);
-    assert_eq!(old_driver.answer(), "CUBIN from NVRTC 12");
+    assert_says(old_driver.answer(), &["hides it", "NVRTC 13.0", "off the loader path"]);
+    let in_order = bare(&parent).simulator("DRIVER", "12.4").loader_path(&[&simulator, &old, &new]);
+    assert_eq!(in_order.answer(), "CUBIN from NVRTC 12");
 }
 
 #[test]

@@ -1,12 +1,13 @@
-//! Finds an NVRTC that suits the driver and the card, and binds its functions.
+//! Finds an NVRTC that suits the driver and the card, and loads it for cudarc.
 //!
-//! cudarc's binding takes the first library of any version on the loader path. That would override
-//! `KERNELSMITH_NVRTC_DIR`, and let a toolkit that is too new hide one that fits.
+//! cudarc opens NVRTC by name, which finds a library that is already loaded. It tries `libnvrtc.so`
+//! first and then the newest version, so another copy on the loader path can still win.
 
 use std::env;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 
+use cudarc::nvrtc::sys;
 use libloading::Library;
 
 use crate::{Error, Result};
@@ -15,54 +16,13 @@ const ADVICE: &str = "install a CUDA toolkit, or run `pip install nvidia-cuda-nv
     `nvidia-cuda-nvrtc-cu12`) and set KERNELSMITH_NVRTC_DIR to the folder that holds libnvrtc";
 
 const OLDEST_MAJOR: i32 = 12;
+/// The newest whose file name cudarc tries.
+const NEWEST_MAJOR: i32 = 13;
 /// The oldest architecture that generated code is written for.
 const OLDEST_ARCHITECTURE: i32 = 70;
 
-pub type Program = *mut c_void;
-/// An `nvrtcResult`.
-pub type Code = c_int;
-pub const SUCCESS: Code = 0;
-pub type GetSize = unsafe extern "C" fn(Program, *mut usize) -> Code;
-pub type GetBytes = unsafe extern "C" fn(Program, *mut u8) -> Code;
-type Text = *const c_char;
-
-macro_rules! functions {
-    ($($field:ident = $symbol:ident: $ty:ty,)*) => {
-        pub struct Functions {
-            $(pub $field: $ty,)*
-        }
-
-        impl Functions {
-            fn bind(library: &Library) -> Result<Self, String> {
-                let missing = |symbol| format!("it has no `{symbol}`");
-                // SAFETY: each type is the one that `nvrtc.h` declares.
-                unsafe {
-                    Ok(Self { $($field: *library.get(stringify!($symbol)).map_err(|_| missing(stringify!($symbol)))?,)* })
-                }
-            }
-        }
-    };
-}
-
-functions! {
-    version = nvrtcVersion: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Code,
-    count_architectures = nvrtcGetNumSupportedArchs: unsafe extern "C" fn(*mut c_int) -> Code,
-    architectures = nvrtcGetSupportedArchs: unsafe extern "C" fn(*mut c_int) -> Code,
-    describe = nvrtcGetErrorString: unsafe extern "C" fn(Code) -> Text,
-    create = nvrtcCreateProgram: unsafe extern "C" fn(*mut Program, Text, Text, c_int, *const Text, *const Text) -> Code,
-    compile = nvrtcCompileProgram: unsafe extern "C" fn(Program, c_int, *const Text) -> Code,
-    destroy = nvrtcDestroyProgram: unsafe extern "C" fn(*mut Program) -> Code,
-    cubin_size = nvrtcGetCUBINSize: GetSize,
-    cubin = nvrtcGetCUBIN: GetBytes,
-    ptx_size = nvrtcGetPTXSize: GetSize,
-    ptx = nvrtcGetPTX: GetBytes,
-    log_size = nvrtcGetProgramLogSize: GetSize,
-    log = nvrtcGetProgramLog: GetBytes,
-}
-
 /// A library that stays loaded for the life of the process.
 pub struct Nvrtc {
-    pub functions: Functions,
     pub version: (i32, i32),
     /// The newest architecture that it knows and the card can run.
     pub architecture: i32,
@@ -71,7 +31,8 @@ pub struct Nvrtc {
 /// The versions that the driver can serve come first, newest first. The rest can only be refused by name.
 fn file_names(driver_major: i32) -> Vec<String> {
     let name = |major| if cfg!(windows) { format!("nvrtc64_{major}0_0.dll") } else { format!("libnvrtc.so.{major}") };
-    let majors = (OLDEST_MAJOR..=driver_major).rev().chain([driver_major + 1, OLDEST_MAJOR - 1]);
+    let newest = driver_major.min(NEWEST_MAJOR);
+    let majors = (OLDEST_MAJOR..=newest).rev().chain([newest + 1, OLDEST_MAJOR - 1]);
     majors.map(name).chain(["libnvrtc.so".into()]).collect()
 }
 
@@ -116,7 +77,17 @@ impl Nvrtc {
                 Err(error) => Err(std::error::Error::source(&error).unwrap_or(&error).to_string()),
             };
             match outcome {
-                Ok(nvrtc) => return Ok(nvrtc),
+                Ok(()) => {
+                    // SAFETY: `adopt` saw that cudarc can open one.
+                    let bound = unsafe { sys::culib() };
+                    return Self::examine(bound, card, driver_major).map_err(|why| {
+                        let reason = format!(
+                            "{} would do, but another NVRTC on the loader path hides it, and {why}",
+                            path.display()
+                        );
+                        Error::Unavailable { reason: format!("{reason}; take that one off the loader path") }
+                    });
+                }
                 Err(why) => refusal = refusal.or(Some(format!("{} cannot be used: {why}", path.display()))),
             }
         }
@@ -127,28 +98,38 @@ impl Nvrtc {
         Err(Error::Unavailable { reason: format!("{problem}; {ADVICE}") })
     }
 
-    fn adopt(library: Library, path: &Path, card: i32, driver_major: i32) -> Result<Self, String> {
-        let functions = Functions::bind(&library)?;
-        let answered = |code| if code == SUCCESS { Ok(()) } else { Err(format!("it answers with error {code}")) };
+    /// Keeps a library loaded, if it will do.
+    fn adopt(library: Library, path: &Path, card: i32, driver_major: i32) -> Result<(), String> {
+        let Self { version, .. } = Self::examine(&library, card, driver_major)?;
+        // NVRTC opens its builtins by name alone, which also finds a library that is already loaded.
+        std::mem::forget((library, open(&path.with_file_name(builtins_name(version)))));
+        // SAFETY: this only tries to open NVRTC.
+        if unsafe { sys::is_culib_present() } { Ok(()) } else { Err("cudarc cannot open it by name".into()) }
+    }
+
+    fn examine(library: &Library, card: i32, driver_major: i32) -> Result<Self, String> {
+        type Query = unsafe extern "C" fn(*mut c_int) -> c_int;
+        type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+        let missing = |error: libloading::Error| format!("it is not a whole NVRTC: {error}");
+        let answered = |code| if code == 0 { Ok(()) } else { Err(format!("it answers with error {code}")) };
         let (mut major, mut minor, mut count) = (0, 0, 0);
-        // SAFETY: the pointers are to live integers.
-        answered(unsafe { (functions.version)(&raw mut major, &raw mut minor) })?;
+        // SAFETY: the type is the one that `nvrtc.h` declares, and the pointers are to live integers.
+        answered(unsafe { library.get::<Version>("nvrtcVersion").map_err(missing)?(&raw mut major, &raw mut minor) })?;
         // A driver runs any CUBIN of its own major version, and nothing from a later one.
-        if !(OLDEST_MAJOR..=driver_major).contains(&major) {
+        let newest = driver_major.min(NEWEST_MAJOR);
+        if !(OLDEST_MAJOR..=newest).contains(&major) {
             return Err(format!(
-                "it is NVRTC {major}.{minor}, and a CUDA {driver_major} driver needs one from {OLDEST_MAJOR}.0 to {driver_major}.x"
+                "it is NVRTC {major}.{minor}, and a CUDA {driver_major} driver needs one from {OLDEST_MAJOR}.0 to {newest}.x"
             ));
         }
         // SAFETY: as above.
-        answered(unsafe { (functions.count_architectures)(&raw mut count) })?;
+        answered(unsafe { library.get::<Query>("nvrtcGetNumSupportedArchs").map_err(missing)?(&raw mut count) })?;
         let mut known = vec![0; count as usize];
-        // SAFETY: there is room for as many as it said.
-        answered(unsafe { (functions.architectures)(known.as_mut_ptr()) })?;
+        // SAFETY: as above, and there is room for as many as it said.
+        answered(unsafe { library.get::<Query>("nvrtcGetSupportedArchs").map_err(missing)?(known.as_mut_ptr()) })?;
         let architecture = known.into_iter().filter(|known| (OLDEST_ARCHITECTURE..=card).contains(known)).max();
         let architecture = architecture
             .ok_or_else(|| format!("this card (sm_{card}) is too old: NVRTC 13 needs sm_75, and NVRTC 12 sm_70"))?;
-        // NVRTC opens its builtins by name alone, which finds a library that is already loaded.
-        std::mem::forget((library, open(&path.with_file_name(builtins_name((major, minor))))));
-        Ok(Self { functions, version: (major, minor), architecture })
+        Ok(Self { version: (major, minor), architecture })
     }
 }
