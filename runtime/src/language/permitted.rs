@@ -2,7 +2,8 @@
 
 use num_complex::Complex;
 
-use super::describe::Probe;
+// rustc quotes these signatures to users, who have never heard of probes.
+use super::describe::Probe as TypeOf;
 use crate::{Float, View, Window};
 
 #[diagnostic::on_unimplemented(
@@ -130,6 +131,6 @@ pub fn owner<T: BuiltIn>() {}
 
 pub fn number_owner<T: Number>() {}
 
-pub fn conversion<From: Conversion<To>, To>(_: Probe<From>, _: Probe<To>) {}
+pub fn conversion<From: Conversion<To>, To>(_: TypeOf<From>, _: TypeOf<To>) {}
 
 pub const fn helper<T: Helper>() {}
