@@ -118,7 +118,7 @@ impl Device {
     /// # use kernelsmith::prelude::*;
     /// let columns = Device::auto()?.positions([2, 3], 1).run()?;
     /// assert_eq!(columns.to_vec()?, [0, 1, 2, 0, 1, 2]);
-    /// # kernelsmith::Result::Ok(())
+    /// # Ok::<(), kernelsmith::Error>(())
     /// ```
     pub fn positions(&self, shape: impl AsRef<[usize]>, axis: usize) -> Expr<'static, usize> {
         Expr::of_node(Node::positions(self, shape.as_ref(), axis))
@@ -139,7 +139,7 @@ impl Device {
     /// let device = Device::auto()?;
     /// let (columns, time) = device.time(|| device.positions([100], 0).run())?;
     /// println!("{} values in {time:?}", columns.len());
-    /// # kernelsmith::Result::Ok(())
+    /// # Ok::<(), kernelsmith::Error>(())
     /// ```
     ///
     /// # Errors

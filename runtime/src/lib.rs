@@ -17,7 +17,7 @@
 //! let device = Device::auto()?;
 //! let x = device.array([3], &[1.0, 2.0, 4.0])?;
 //! assert_eq!(total::on(squared_error::on(&x, 1.0)).value()?, 10.0);
-//! # kernelsmith::Result::Ok(())
+//! # Ok::<(), kernelsmith::Error>(())
 //! ```
 //!
 //! Each attribute leaves its function as written, and adds `name::on`, which describes work as an

@@ -23,7 +23,7 @@ pub struct Array<T> {
 /// # use kernelsmith::prelude::*;
 /// let a = Device::auto()?.array([2, 3], &[1, 2, 3, 4, 5, 6])?;
 /// assert_eq!(a.t().slice_axis(0, 1..)?.to_vec()?, [2, 5, 3, 6]);
-/// # kernelsmith::Result::Ok(())
+/// # Ok::<(), kernelsmith::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct ArrayView<'a, T> {

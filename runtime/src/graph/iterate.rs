@@ -75,7 +75,7 @@ for_tuples!(tuple);
 /// let (one, zero) = (device.array([1], &[1])?, device.array([1], &[0])?);
 /// let (_, fibonacci) = iterate(10, (&one, &zero), |(a, b), _step| (add::on(a.clone(), b), a)).run()?;
 /// assert_eq!(fibonacci.to_vec()?, [55]);
-/// # kernelsmith::Result::Ok(())
+/// # Ok::<(), kernelsmith::Error>(())
 /// ```
 pub fn iterate<'a, S: State<'a>, Next: Operand<S::Value> + 'a>(
     steps: usize,

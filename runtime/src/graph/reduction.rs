@@ -27,7 +27,7 @@ use crate::{Expr, Operand, Result, Target, Value};
 /// let a = Device::auto()?.array([2, 2], &[1, 2, 3, 4])?;
 /// assert_eq!(total::on(&a).value()?, 10);
 /// assert_eq!(total::on(&a).axis(1).run()?.to_vec()?, [3, 7]);
-/// # kernelsmith::Result::Ok(())
+/// # Ok::<(), kernelsmith::Error>(())
 /// ```
 #[derive(Clone)]
 #[must_use = "nothing is computed until `value` or `run` is called"]

@@ -20,7 +20,7 @@ use crate::cpu::unwind::raise;
 /// let (indices, table) = (device.array([1], &[1])?, device.array([2, 2], &[1, 2, 3, 4])?);
 /// let (rows, firsts) = row_and_first::on(&indices, &table).run()?;
 /// assert_eq!((rows.to_vec()?, firsts.to_vec()?), (vec![3, 4], vec![3]));
-/// # kernelsmith::Result::Ok(())
+/// # Ok::<(), kernelsmith::Error>(())
 /// ```
 #[derive(Clone, Copy)]
 pub struct View<'a, T, const N: usize> {

@@ -19,7 +19,7 @@ use crate::cpu::unwind::raise;
 ///
 /// let u = Device::auto()?.array([3], &[1, 4, 9])?;
 /// assert_eq!(slope::on(u.window(Boundary::Clamp)).run()?.to_vec()?, [3, 8, 5]);
-/// # kernelsmith::Result::Ok(())
+/// # Ok::<(), kernelsmith::Error>(())
 /// ```
 #[derive(Clone, Copy)]
 pub struct Window<'a, T, const N: usize> {

@@ -15,7 +15,7 @@
 //!
 //! let x = Device::auto()?.array([2], &[-3.0, 0.7])?;
 //! assert_eq!(sigmoid::on(&x).run()?.to_vec()?, [sigmoid(-3.0), sigmoid(0.7)]);
-//! # kernelsmith::Result::Ok(())
+//! # Ok::<(), kernelsmith::Error>(())
 //! ```
 
 mod circular;
