@@ -48,6 +48,11 @@ pub fn collapse(shape: &[usize], operands: &mut [Strides]) -> Shape {
     merged
 }
 
+/// One value for each of `N` axes, with leading ones of `fill` added.
+pub fn padded<T: Copy, const N: usize>(values: &[T], fill: T) -> [T; N] {
+    std::array::from_fn(|axis| (axis + values.len()).checked_sub(N).map_or(fill, |axis| values[axis]))
+}
+
 /// The coordinates of the element at a row-major position.
 pub fn unravel(mut position: usize, shape: &[usize]) -> Shape {
     let mut coordinates = Shape::from_slice(shape);

@@ -4,12 +4,8 @@ use super::params::Params;
 use super::{Choice, Launch, Limits, Parts, THREADS, UNROLL_COST, Variant};
 use crate::cuda::Module;
 use crate::fusion::{Fusion, Input, Job};
+use crate::geometry::padded;
 use crate::types::Type;
-
-/// Three axes, with leading ones of this value added.
-fn padded(values: &[usize], fill: usize) -> [usize; 3] {
-    std::array::from_fn(|axis| (axis + values.len()).checked_sub(3).map_or(fill, |axis| values[axis]))
-}
 
 fn windows(fusion: &Fusion) -> impl Iterator<Item = (usize, &Type, [usize; 3])> {
     fusion.inputs.iter().enumerate().filter_map(|(index, input)| match input {
@@ -57,7 +53,7 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
     // Two resident blocks let one load while the other computes.
     let tiled = fits(limits.shared_bytes_per_block / 2).or_else(|| fits(limits.shared_bytes_per_block));
     let cells = tiled.unwrap_or(1);
-    let (tile, shape) = (tile_shape(rank, cells), padded(job.domain, 1));
+    let (tile, shape) = (tile_shape(rank, cells), padded::<_, 3>(job.domain, 1));
     let counts = [0, 1].map(|axis| shape[axis + 1].div_ceil(tile[axis]));
     params.field(|_| "Grid grid;".into(), shape.map(|length| length as u64));
     params.divisor("tiles_y", counts[0]);

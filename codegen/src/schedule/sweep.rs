@@ -7,6 +7,7 @@ use super::streams::Streams;
 use super::{Choice, Launch, Limits, Parts, Variant};
 use crate::cuda::{Module, lane_suffixes};
 use crate::fusion::{Edge, Fusion, Input, Job, Source};
+use crate::geometry::padded;
 
 /// A step costs this much for each of a thread's cells, all unrolled.
 const MAX_COST: usize = 200;
@@ -44,11 +45,6 @@ impl Tile {
         let largest = halos(fusion).map(|(index, ..)| fusion.inputs[index].element().size()).max();
         largest.unwrap_or(0) * self.shape()[0] * (self.shape()[1] + 1)
     }
-}
-
-/// Two axes, with a leading one of this value added.
-fn padded<T: Copy>(values: &[T], fill: T) -> [T; 2] {
-    if let [only] = values { [fill, *only] } else { [values[0], values[1]] }
 }
 
 /// Each window's input number, what it looks at, and its radius.
@@ -93,7 +89,7 @@ fn periodic(job: &Job) -> Option<[bool; 2]> {
 /// The most steps that one launch should take, or why this schedule cannot run them.
 pub fn depth(job: &Job, limits: Limits) -> Result<usize, &'static str> {
     let (fusion, tile) = (job.fusion, Tile::new(job.fusion, job.domain.len())?);
-    let (shape, size) = (padded(job.domain, 1), tile.shape());
+    let (shape, size) = (padded::<_, 2>(job.domain, 1), tile.shape());
     if fusion.is_guarded() {
         return Err("a kernel in its step can fail, or loops on its data");
     }
@@ -117,7 +113,7 @@ pub fn depth(job: &Job, limits: Limits) -> Result<usize, &'static str> {
 
 pub fn choose(job: &Job, streams: &mut Streams, params: &mut Params) -> Choice {
     let (fusion, tile) = (job.fusion, Tile::new(job.fusion, job.domain.len()).expect("`depth` accepted it"));
-    let (shape, size, reach) = (padded(job.domain, 1), tile.shape(), reach(job.fusion));
+    let (shape, size, reach) = (padded::<_, 2>(job.domain, 1), tile.shape(), reach(job.fusion));
     // Whole sectors along x, which also keeps packs aligned.
     let halo = [job.steps.len() * reach[0], (job.steps.len() * reach[1]).next_multiple_of(8)];
     let counts = [0, 1].map(|axis| shape[axis].div_ceil(size[axis] - 2 * halo[axis]));
