@@ -17,6 +17,13 @@ fn report(device: &Device) -> Result<Vec<Value>> {
     std::fs::read_to_string(path)?.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
 }
 
+pub fn driver_calls_during(work: impl FnOnce() -> kernelsmith::Result<()>) -> Result<Vec<String>> {
+    let path = std::env::var_os("KERNELSMITH_SIM_TRACE").context("there is no trace; use scripts/budgets")?;
+    let earlier = std::fs::read_to_string(&path)?.len();
+    work()?;
+    Ok(std::fs::read_to_string(&path)?[earlier..].lines().map(String::from).collect())
+}
+
 fn number(launch: &Value, field: &str) -> f64 {
     launch.pointer(field).and_then(Value::as_f64).unwrap_or_else(|| panic!("the report has no {field}"))
 }

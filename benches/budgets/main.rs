@@ -5,7 +5,7 @@ mod counts;
 mod machine_code;
 
 use anyhow::{Result, ensure};
-use counts::Counts;
+use counts::{Counts, driver_calls_during};
 use kernelsmith::prelude::*;
 use kernelsmith_workloads::random;
 
@@ -119,20 +119,26 @@ impl Table {
     }
 
     fn overlapped(&mut self, counts: &Counts) {
-        self.at_least("resident blocks", counts.first("/resident_blocks"), 2.0);
+        self.at_least("resident blocks, so that loads overlap arithmetic", counts.first("/resident_blocks"), 2.0);
     }
 
-    /// A budget that is not met. It is shown as such, and fails only if the count is worse than `held`.
-    fn known_miss(&mut self, measure: &str, value: f64, budget: f64, held: f64) {
-        let (relation, kept) = if held > budget { ("≤", value <= held) } else { ("≥", value >= held) };
-        self.row(measure, value, &format!("not met, and held to {held}: {relation}"), budget, kept);
-    }
-
-    /// Gives the useful share of instructions, and the wavefronts for each useful one.
-    fn pairwise(&mut self, counts: &Counts, useful: usize) -> (f64, f64) {
+    fn pairwise(&mut self, counts: &Counts, useful: usize) {
         let useful = useful as f64;
         self.at_most("FP64 executed over useful", counts.sum("/thread_instructions/fp64") / useful, 1.1);
-        (useful / counts.instructions(), counts.sum("/shared_wavefronts") / (useful / 32.0))
+        self.at_least("useful share of instructions", useful / counts.instructions(), 0.65);
+        self.at_most("wavefronts per useful instruction", counts.sum("/shared_wavefronts") / (useful / 32.0), 0.25);
+        self.overlapped(counts);
+    }
+
+    fn warm<T: Element>(&mut self, kernel: &'static str, device: &Device, expr: Expr<T>) -> Result<()> {
+        let mut output = expr.clone().run()?;
+        let compiles = device.statistics().compiles;
+        let calls = driver_calls_during(|| expr.run_into(&mut output))?;
+        self.kernel = kernel;
+        self.at_most("warm call: compiles", (device.statistics().compiles - compiles) as f64, 0.0);
+        let others = calls.iter().filter(|call| !["cuCtxSetCurrent", "cuLaunchKernel"].contains(&call.as_str()));
+        self.at_most("warm call: allocations, memsets, waits and other driver calls", others.count() as f64, 0.0);
+        Ok(())
     }
 }
 
@@ -207,21 +213,27 @@ fn pairwise(table: &mut Table, device: &Device) -> Result<()> {
     let (queries, points, factor) =
         (device.zeros([100, 128])?, device.zeros([300_000, 128])?, device.zeros([128, 128])?);
     let counts = table.kernel("pairwise distance", device, squared_distance::on(&queries, &points))?;
-    let (share, wavefronts) = table.pairwise(&counts, 2 * 100 * 300_000 * 128);
-    table.at_least("useful share of instructions", share, 0.65);
-    table.at_most("wavefronts per useful instruction", wavefronts, 0.25);
+    table.pairwise(&counts, 2 * 100 * 300_000 * 128);
     let counts = table.kernel("whitening", device, dot::on(&points, &factor))?;
-    // The same loads feed one instruction here, where a distance has two.
-    let (share, wavefronts) = table.pairwise(&counts, 300_000 * 128 * 128);
-    table.known_miss("useful share of instructions", share, 0.65, 0.55);
-    table.known_miss("wavefronts per useful instruction", wavefronts, 0.25, 0.44);
+    table.pairwise(&counts, 300_000 * 128 * 128);
     Ok(())
+}
+
+fn warm_calls(table: &mut Table, device: &Device) -> Result<()> {
+    let (field, rows) = (device.zeros::<f32>([256, 256])?, device.zeros([16, 8])?);
+    table.warm("add_one", device, add_one::on(&rows))?;
+    table.warm("gather of masks", device, masks::on(&device.zeros([10])?, &device.zeros([10, 400])?))?;
+    table.warm("full reduction", device, total::on(&field).all())?;
+    table.warm("5-point stencil", device, laplacian::on(field.window(Boundary::Constant(0.0))))?;
+    table.warm("pairwise distance", device, squared_distance::on(&rows, &rows))
 }
 
 fn main() -> Result<()> {
     let (mut table, device) = (Table::default(), Device::cuda(0)?);
     println!("| kernel | measure | count | budget |\n|---|---|---|---|");
-    [elementwise, gathers, reductions, stencils, pairwise].iter().try_for_each(|rows| rows(&mut table, &device))?;
+    [elementwise, gathers, reductions, stencils, pairwise, warm_calls]
+        .iter()
+        .try_for_each(|rows| rows(&mut table, &device))?;
     ensure!(table.missed == 0, "{} budgets were missed", table.missed);
     Ok(())
 }

@@ -17,6 +17,7 @@ mod reach;
 pub mod schedule;
 pub mod site;
 pub mod syntax;
+pub mod tuning;
 pub mod types;
 
 pub use kernel::{Kernel, MAX_RADIUS, Options, Parameter, Unsupported};

@@ -12,3 +12,4 @@ mod offsets;
 mod random;
 mod resources;
 mod threads;
+mod tuning;

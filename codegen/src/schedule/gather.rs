@@ -8,7 +8,6 @@ use crate::fusion::{Fusion, Job, Source};
 use crate::geometry::is_dense;
 use crate::types::Type;
 
-const UNROLL: usize = 4;
 /// For the block's list of rows.
 const SHARED_BYTES: usize = 32 << 10;
 /// The piece size of a field whose rows are copied element by element.
@@ -38,7 +37,8 @@ fn piece_bytes(job: &Job, index: usize, output: Source, element: usize) -> usize
 }
 
 pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
-    let mut choice = Choice::new(&[("UNROLL", UNROLL)], Launch::of(0));
+    let unroll = limits.tuning.gather_unroll;
+    let mut choice = Choice::new(&[("UNROLL", unroll)], Launch::of(0));
     let (mut most_pieces, mut entry_bytes) = (1, 0);
     for (index, output, element, rank) in fields(job.fusion) {
         let (row, bytes) = (job.row_shape(output), piece_bytes(job, index, output, element.size()));
@@ -58,10 +58,10 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
     choice.constants.push(("MAX_ROWS", capacity));
 
     // Short rows share a block, and a long row is split between blocks.
-    let spread = job.count().div_ceil(8 * limits.multiprocessors);
-    let rows = (THREADS * UNROLL / most_pieces).min(spread.max(THREADS.div_ceil(most_pieces))).clamp(1, capacity);
+    let spread = job.count().div_ceil(limits.tuning.gather_blocks_per_sm * limits.multiprocessors);
+    let rows = (THREADS * unroll / most_pieces).min(spread.max(THREADS.div_ceil(most_pieces))).clamp(1, capacity);
     let groups = job.count().div_ceil(rows);
-    let parts = most_pieces.div_ceil(THREADS * UNROLL).min((1 << 30) / groups).max(1);
+    let parts = most_pieces.div_ceil(THREADS * unroll).min((1 << 30) / groups).max(1);
     params.number("count", job.count());
     params.number("rows", rows);
     params.divisor("parts", parts);

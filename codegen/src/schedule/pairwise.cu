@@ -1,4 +1,22 @@
-constexpr int HEIGHT = THREADS / 32 * ROWS, BREADTH = 32 * COLUMNS;
+// A row of the tile belongs to ACROSS lanes of one warp. Lanes n and n ^ 1 share their rows, and lanes
+// n and n ^ 2 their columns, because a wide read of shared memory that pairs up so takes half the passes.
+constexpr int ACROSS = 16, DOWN = THREADS / ACROSS, HEIGHT = DOWN * ROWS, BREADTH = ACROSS * COLUMNS;
+
+// A thread's pairs are DOWN rows and ACROSS columns apart.
+struct Pairs {
+    Index top, left, height, width;
+    int first_row, first_column;
+    Folded folded[ROWS][COLUMNS];
+
+    __device__ Index row(int i) const { return top + first_row + i * DOWN; }
+    __device__ Index column(int j) const { return left + first_column + j * ACROSS; }
+};
+
+struct Stage {
+    alignas(16) X xs[HEIGHT * PITCH];
+    alignas(16) Y ys[BREADTH * PITCH];
+};
+static_assert(2 * sizeof(Stage) == SHARED_BYTES);
 
 __device__ __forceinline__ Folded fold(Folded folded, X x, Y y«, Faults& faults, u64 position») {
     «Fault fault = faults.begin(position);»
@@ -8,90 +26,68 @@ __device__ __forceinline__ Folded fold(Folded folded, X x, Y y«, Faults& faults
     return folded;
 }
 
-// A thread's share of DEPTH elements from each of COUNT rows. Past the last row, that row stands in.
-template <typename T, int COUNT>
-struct Slab {
-    static constexpr int ITEMS = (COUNT * DEPTH + THREADS - 1) / THREADS;
-    T held[ITEMS];
-
-    __device__ static int row(int item) { return (threadIdx.x + item * THREADS) / DEPTH; }
-    __device__ static int column() { return threadIdx.x % DEPTH; }
-
-    __device__ __forceinline__ void fetch(const View<T, 2>& rows, Index first, usize start) {
-        const isize along = isize(min(start + column(), rows.shape[1] - 1)) * rows.stride[1];
+// Folds in V elements of a stage, from element k on.
+template <int V>
+__device__ __forceinline__ void advance(Pairs& own, const Stage& stage, int k«, Faults& faults») {
+    Pack<Y, V> y[COLUMNS];
 #pragma unroll
-        for (int item = 0; item < ITEMS; ++item) {
-            const Index index = min(first + row(item), Index(rows.shape[0]) - 1);
-            if (row(item) < COUNT) held[item] = rows.data[isize(index) * rows.stride[0] + along];
+    for (int j = 0; j < COLUMNS; ++j) y[j] = *(const Pack<Y, V>*)(stage.ys + (own.first_column + j * ACROSS) * PITCH + k);
+#pragma unroll
+    for (int i = 0; i < ROWS; ++i) {
+        const Pack<X, V> x = *(const Pack<X, V>*)(stage.xs + (own.first_row + i * DOWN) * PITCH + k);
+#pragma unroll
+        for (int n = 0; n < V * COLUMNS; ++n) {
+            const int lane = n / COLUMNS, j = n % COLUMNS;
+            «const u64 position = min(own.row(i), own.height - 1) * own.width + min(own.column(j), own.width - 1);»
+            own.folded[i][j] = fold(own.folded[i][j], x.at[lane], y[j].at[lane]«, faults, position»);
         }
     }
+}
 
-    __device__ __forceinline__ void deposit(T* tile, int row_stride, int column_stride) const {
+// Folds the whole of the tile that starts at a row and a column. One stage is filled while the other is read.
+__device__ __forceinline__ Pairs fold_tile(const Params& p, Index top, Index left«, Faults& faults») {
+    extern __shared__ Stage stages[];
+    const int thread = threadIdx.x;
+    Pairs own = {top, left, Index($X.shape[0]), Index($Y.shape[0]), thread / 32 * 2 + thread / 2 % 2, thread % 32 / 4 * 2 + thread % 2};
 #pragma unroll
-        for (int item = 0; item < ITEMS; ++item) {
-            if (row(item) < COUNT) tile[row(item) * row_stride + column() * column_stride] = held[item];
-        }
-    }
-};
+    for (int n = 0; n < ROWS * COLUMNS; ++n) own.folded[n / COLUMNS][n % COLUMNS] = $INITIAL;
 
-extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
-    // A warp reads one x at a time, and neighbouring ys. The padding keeps the deposits of ys off each other's banks.
-    constexpr int PITCH = BREADTH + 2;
-    __shared__ __align__(16) X xs[2][HEIGHT * DEPTH];
-    __shared__ __align__(16) Y ys[2][DEPTH * PITCH];
-
-    const Index height = Index($X.shape[0]), width = Index($Y.shape[0]);
     const usize length = $X.shape[1];
-    Index left = blockIdx.x;
-    const Index top = p.row_tiles.split(left) * HEIGHT;
-    left *= BREADTH;
-    const int own_row = threadIdx.x / 32 * ROWS, own_column = threadIdx.x % 32;
-    «Faults faults(p.log);»
-
-    Folded folded[ROWS][COLUMNS];
-#pragma unroll
-    for (int n = 0; n < ROWS * COLUMNS; ++n) folded[n / COLUMNS][n % COLUMNS] = $INITIAL;
-
-    const auto advance = [&](int stage, int k) {
-        Y y[COLUMNS];
-#pragma unroll
-        for (int j = 0; j < COLUMNS; ++j) y[j] = ys[stage][k * PITCH + own_column + 32 * j];
-#pragma unroll
-        for (int i = 0; i < ROWS; ++i) {
-            const X x = xs[stage][(own_row + i) * DEPTH + k];
-#pragma unroll
-            for (int j = 0; j < COLUMNS; ++j) {
-                «const u64 position = min(top + own_row + i, height - 1) * width + min(left + own_column + 32 * j, width - 1);»
-                folded[i][j] = fold(folded[i][j], x, y[j]«, faults, position»);
-            }
-        }
-    };
-
     Slab<X, HEIGHT> next_x;
     Slab<Y, BREADTH> next_y;
-    if (length > 0) next_x.fetch($X, top, 0), next_y.fetch($Y, left, 0);
-    int stage = 0;
+    const auto fetch = [&](Stage& stage, usize start) {
+        if (start < length) next_x.begin(stage.xs, $X, top, start), next_y.begin(stage.ys, $Y, left, start);
+    };
+    fetch(stages[0], 0);
+    int current = 0;
 #pragma unroll 1
-    for (usize start = 0; start < length; start += DEPTH, stage ^= 1) {
-        next_x.deposit(xs[stage], DEPTH, 1);
-        next_y.deposit(ys[stage], 1, PITCH);
+    for (usize start = 0; start < length; start += DEPTH, current ^= 1) {
+        Stage& stage = stages[current];
+        next_x.finish(stage.xs), next_y.finish(stage.ys);
         __syncthreads();
-        if (start + DEPTH < length) next_x.fetch($X, top, start + DEPTH), next_y.fetch($Y, left, start + DEPTH);
+        fetch(stages[current ^ 1], start + DEPTH);
         if (start + DEPTH <= length) {
 #pragma unroll UNROLL
-            for (int k = 0; k < DEPTH; ++k) advance(stage, k);
+            for (int k = 0; k < DEPTH; k += PACK) advance<PACK>(own, stage, k«, faults»);
         } else {
 #pragma unroll 1
-            for (int k = 0; k < int(length - start); ++k) advance(stage, k);
+            for (int k = 0; k < int(length - start); ++k) advance<1>(own, stage, k«, faults»);
         }
     }
+    return own;
+}
 
+extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
+    Index across = blockIdx.x;
+    const Index down = p.row_tiles.split(across);
+    «Faults faults(p.log);»
+    const Pairs own = fold_tile(p, down * HEIGHT, across * BREADTH«, faults»);
 #pragma unroll
     for (int n = 0; n < ROWS * COLUMNS; ++n) {
-        const Index row = top + own_row + n / COLUMNS, column = left + own_column + 32 * (n % COLUMNS);
-        if (row < height && column < width) {
-            const Index position = row * width + column;
-            const Result result = evaluate(p, load<1>(p, position), 0, folded[n / COLUMNS][n % COLUMNS]«, faults, position»);
+        const int i = n / COLUMNS, j = n % COLUMNS;
+        if (own.row(i) < own.height && own.column(j) < own.width) {
+            const Index position = own.row(i) * own.width + own.column(j);
+            const Result result = evaluate(p, load<1>(p, position), 0, own.folded[i][j]«, faults, position»);
             store<1>(p, position, &result);
         }
     }

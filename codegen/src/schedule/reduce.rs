@@ -21,34 +21,37 @@ pub fn choose(job: &Job, limits: Limits, streams: &mut Streams, params: &mut Par
     }
     let sequences = Sequences::new(job.domain, job.axis);
     let Sequences { outer, length, inner } = sequences;
-    let tiles = sequences.tiles();
+    let (tiles, tuning) = (sequences.tiles(), &limits.tuning);
+    // Only the smallest values leave static shared memory for more threads than usual.
+    let threads = if size <= 4 { tuning.reduce_threads } else { tuning.reduce_threads.min(THREADS) };
+    let wide = tuning.reduce_columns;
 
     // Few classes of shape, so that a new size rarely compiles.
     let columns = match inner {
         1 => 1,
-        _ if inner < 32 || (length > 32 && outer * tiles * inner / 32 < 4 * limits.multiprocessors) => 8,
-        _ => 32,
+        _ if inner < wide || (length > 32 && outer * tiles * inner / wide < 4 * limits.multiprocessors) => 8,
+        _ => wide,
     };
     let members = match length {
-        _ if sequences.count() == 1 => THREADS,
+        _ if sequences.count() == 1 => threads,
         ..=32 if columns > 1 => 1,
-        _ if columns > 1 => THREADS / columns,
+        _ if columns > 1 => threads / columns,
         ..=8 => 1,
         9..=128 => 8,
         129..=2048 => 32,
-        _ => THREADS,
+        _ => threads,
     };
     let light = job.fusion.cost() <= UNROLL_COST && size <= 16 && streams.accesses.len() <= 4;
     let items = match members {
         _ if !light => 2,
-        _ if columns > 1 && members > 1 => 16,
+        _ if columns > 1 && members > 1 => tuning.reduce_column_items,
         ..32 => 4,
-        _ => 8,
+        _ => tuning.reduce_row_items,
     };
     let packs_align = outer == 1 || length.is_multiple_of(16);
     // Threads exchange packs of up to 16 values, and only small ones fit in static shared memory.
     let packs_fit = size <= 8 || job.fusion.outputs.iter().any(|output| job.fusion.type_of(*output).size() > 1);
-    let width = if light && members == THREADS && packs_align && packs_fit { streams.widen(job) } else { 1 };
+    let width = if light && members == threads && packs_align && packs_fit { streams.widen(job) } else { 1 };
 
     let strips = inner.div_ceil(columns);
     let units = outer * tiles * strips;
@@ -61,9 +64,10 @@ pub fn choose(job: &Job, limits: Limits, streams: &mut Streams, params: &mut Par
     params.scratch("u32* partials;");
 
     let constants = [("MEMBERS", members), ("COLUMNS", columns), ("ITEMS", items), ("WIDTH", width)];
-    let mut choice = Choice::new(&constants, Launch::of(units.div_ceil(THREADS / (members * columns))));
+    let mut choice =
+        Choice::new(&constants, Launch { threads, ..Launch::of(units.div_ceil(threads / (members * columns))) });
     if tiles > 1 {
-        let threads = tiles.div_ceil(8).next_multiple_of(32).min(THREADS);
+        let threads = tiles.div_ceil(8).next_multiple_of(32).min(threads);
         choice.launches.push(Launch { entry: 1, threads, ..Launch::of(sequences.count()) });
         choice.scratch_bytes = sequences.count() * tiles * size.next_multiple_of(4);
     }

@@ -15,15 +15,14 @@ fn windows(fusion: &Fusion) -> impl Iterator<Item = (usize, &Type, [usize; 3])> 
 }
 
 /// Within a plane. A thread's cells lie in a column, where their neighbourhoods overlap.
-fn tile_shape(rank: usize, cells: usize) -> [usize; 2] {
+fn tile_shape(rank: usize, cells: usize, width: usize) -> [usize; 2] {
     match rank {
         1 => [1, THREADS * cells],
-        _ => [THREADS / 64 * cells, 64],
+        _ => [THREADS / width * cells, width],
     }
 }
 
-fn shared_bytes(fusion: &Fusion, rank: usize, cells: usize) -> usize {
-    let [height, width] = tile_shape(rank, cells);
+fn shared_bytes(fusion: &Fusion, rank: usize, [height, width]: [usize; 2]) -> usize {
     let bytes = |(_, element, [z, y, x]): (_, &Type, [usize; 3])| {
         let planes = if rank == 3 { 2 * z + 2 } else { 1 };
         (planes * (height + 2 * y) * (width + 2 * x) * element.size()).next_multiple_of(16)
@@ -33,27 +32,31 @@ fn shared_bytes(fusion: &Fusion, rank: usize, cells: usize) -> usize {
 
 /// The planes that a block streams through. More of them read fewer twice, and leave fewer blocks.
 fn planes_per_block(depth: usize, tiles: usize, limits: Limits) -> usize {
-    let chunks = (16 * limits.multiprocessors).div_ceil(tiles);
-    depth.div_ceil(chunks).clamp(16, 1 << 20)
+    let chunks = (limits.tuning.planes_blocks_per_sm * limits.multiprocessors).div_ceil(tiles);
+    depth.div_ceil(chunks).clamp(limits.tuning.planes_depth, 1 << 20)
 }
 
 pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
     let (fusion, rank) = (job.fusion, job.domain.len());
     let streams = fusion.inputs.iter().filter(|input| input.is_stream()).count();
+    let (usual_cells, width) = match rank {
+        3 => (limits.tuning.planes_cells, limits.tuning.planes_width),
+        _ => (limits.tuning.stencil_cells, limits.tuning.stencil_width),
+    };
     let most_cells = if fusion.cost() > 2 * UNROLL_COST {
         2
     } else if streams > 4 {
-        4
+        usual_cells / 2
     } else {
-        8
+        usual_cells
     };
-    let fits = |limit: usize| {
-        [8, 4, 2, 1].into_iter().find(|cells| *cells <= most_cells && shared_bytes(fusion, rank, *cells) <= limit)
-    };
+    let bytes_for = |cells: usize| shared_bytes(fusion, rank, tile_shape(rank, cells, width));
+    let fits =
+        |limit: usize| (0..=most_cells.ilog2()).rev().map(|power| 1 << power).find(|cells| bytes_for(*cells) <= limit);
     // Two resident blocks let one load while the other computes.
     let tiled = fits(limits.shared_bytes_per_block / 2).or_else(|| fits(limits.shared_bytes_per_block));
     let cells = tiled.unwrap_or(1);
-    let (tile, shape) = (tile_shape(rank, cells), padded::<_, 3>(job.domain, 1));
+    let (tile, shape) = (tile_shape(rank, cells, width), padded::<_, 3>(job.domain, 1));
     let counts = [0, 1].map(|axis| shape[axis + 1].div_ceil(tile[axis]));
     params.field(|_| "Grid grid;".into(), shape.map(|length| length as u64));
     params.divisor("tiles_y", counts[0]);
@@ -65,7 +68,7 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
         chunks = shape[0].div_ceil(planes);
     }
 
-    let shared_bytes = tiled.map_or(0, |cells| shared_bytes(fusion, rank, cells));
+    let shared_bytes = tiled.map_or(0, bytes_for);
     let constants =
         [("RANK", rank), ("CELLS", cells), ("TILE_Y", tile[0]), ("TILE_X", tile[1]), ("SHARED_BYTES", shared_bytes)];
     Choice::new(&constants, Launch { shared_bytes, ..Launch::of(chunks * counts[0] * counts[1]) })

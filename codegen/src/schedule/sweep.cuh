@@ -56,9 +56,11 @@ struct Place {
 };
 
 //: pack_length
+// A halo is a multiple of 8 cells, so no pack is longer.
 template <typename T>
 __device__ constexpr int pack_length(bool packed) {
-    return !packed || sizeof(T) > 8 || (sizeof(T) & (sizeof(T) - 1)) ? 1 : 16 / sizeof(T) < COLUMNS ? 16 / sizeof(T) : COLUMNS;
+    constexpr int LONGEST = COLUMNS < 8 ? COLUMNS : 8;
+    return !packed || sizeof(T) > 8 || (sizeof(T) & (sizeof(T) - 1)) ? 1 : 16 / sizeof(T) < LONGEST ? 16 / sizeof(T) : LONGEST;
 }
 
 //: load_cells

@@ -8,6 +8,7 @@ use super::{Choice, Launch, Limits, Parts, Variant};
 use crate::cuda::{Module, lane_suffixes};
 use crate::fusion::{Edge, Fusion, Input, Job, Source};
 use crate::geometry::padded;
+use crate::tuning::Tuning;
 
 /// A step costs this much for each of a thread's cells, all unrolled.
 const MAX_COST: usize = 200;
@@ -23,15 +24,15 @@ struct Tile {
 
 impl Tile {
     /// The most cells whose values fit in about half of 128 registers.
-    fn new(fusion: &Fusion, rank: usize) -> Result<Self, &'static str> {
+    fn new(fusion: &Fusion, rank: usize, tuning: &Tuning) -> Result<Self, &'static str> {
         let held = fusion.inputs.iter().filter(|input| matches!(input, Input::Array(_)));
         let (warps, rows, columns) = match (rank, held.map(|input| input.element().size().max(4)).sum::<usize>()) {
             (_, 33..) => return Err("its arrays are too many to hold in registers"),
-            (1, ..=16) => (1, 1, 16),
-            (1, _) => (1, 1, 8),
-            (2, ..=8) => (8, 8, 4),
-            (2, ..=16) => (16, 4, 4),
-            (2, _) => (16, 2, 4),
+            (1, ..=16) => (1, 1, tuning.line_cells),
+            (1, _) => (1, 1, tuning.line_cells / 2),
+            (2, ..=8) => (tuning.sweep_warps, tuning.sweep_rows, 4),
+            (2, ..=16) => (16, tuning.sweep_rows / 2, 4),
+            (2, _) => (16, tuning.sweep_rows / 4, 4),
             _ => return Err("a GPU does so only in one and two dimensions"),
         };
         Ok(Self { warps, rows, columns })
@@ -88,7 +89,7 @@ fn periodic(job: &Job) -> Option<[bool; 2]> {
 
 /// The most steps that one launch should take, or why this schedule cannot run them.
 pub fn depth(job: &Job, limits: Limits) -> Result<usize, &'static str> {
-    let (fusion, tile) = (job.fusion, Tile::new(job.fusion, job.domain.len())?);
+    let (fusion, tile) = (job.fusion, Tile::new(job.fusion, job.domain.len(), &limits.tuning)?);
     let (shape, size) = (padded::<_, 2>(job.domain, 1), tile.shape());
     if fusion.is_guarded() {
         return Err("a kernel in its step can fail, or loops on its data");
@@ -100,7 +101,10 @@ pub fn depth(job: &Job, limits: Limits) -> Result<usize, &'static str> {
         return Err("its arrays are smaller than a tile");
     }
     periodic(job).ok_or("only some of the edges along an axis wrap")?;
-    let halo = if size[0] == 1 { [0, size[1] / 16] } else { [size[0] / 8, size[1] / 8] };
+    let halo = match job.domain.len() {
+        1 => [0, size[1] * limits.tuning.line_depth / 512],
+        _ => size.map(|side| side * limits.tuning.sweep_depth / 64),
+    };
     let steps = halo.into_iter().zip(reach(fusion)).map(|(halo, reach)| halo.checked_div(reach).unwrap_or(MAX_DEPTH));
     let near = halos(fusion).all(|(_, _, radius)| radius[0] <= tile.rows.min(2) && radius[1] <= tile.columns);
     let depth =
@@ -111,8 +115,8 @@ pub fn depth(job: &Job, limits: Limits) -> Result<usize, &'static str> {
     Ok(depth)
 }
 
-pub fn choose(job: &Job, streams: &mut Streams, params: &mut Params) -> Choice {
-    let (fusion, tile) = (job.fusion, Tile::new(job.fusion, job.domain.len()).expect("`depth` accepted it"));
+pub fn choose(job: &Job, tuning: &Tuning, streams: &mut Streams, params: &mut Params) -> Choice {
+    let (fusion, tile) = (job.fusion, Tile::new(job.fusion, job.domain.len(), tuning).expect("`depth` accepted it"));
     let (shape, size, reach) = (padded::<_, 2>(job.domain, 1), tile.shape(), reach(job.fusion));
     // Whole sectors along x, which also keeps packs aligned.
     let halo = [job.steps.len() * reach[0], (job.steps.len() * reach[1]).next_multiple_of(8)];

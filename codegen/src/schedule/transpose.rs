@@ -5,19 +5,21 @@ use super::streams::Streams;
 use super::{Choice, Launch, Parts, UNROLL_COST, Variant};
 use crate::cuda::Module;
 use crate::fusion::{Fusion, Input, Job};
+use crate::tuning::Tuning;
 
-/// Along the inputs' contiguous axis, and along the last.
-const TILE: [usize; 2] = [32, 64];
-/// For each position, so that the tiles fit in static shared memory.
+/// For each position, so that a thread's share of the tiles fits in registers.
 const MAX_BYTES: usize = 16;
+const STATIC_SHARED_BYTES: usize = 48 << 10;
 
 fn streams_of(fusion: &Fusion) -> impl Iterator<Item = (usize, &Input)> {
     fusion.inputs.iter().enumerate().filter(|(_, input)| input.is_stream())
 }
 
 /// `None` if the plain map serves as well.
-pub fn choose(job: &Job, streams: &Streams, params: &mut Params) -> Option<Choice> {
+pub fn choose(job: &Job, tuning: &Tuning, streams: &Streams, params: &mut Params) -> Option<Choice> {
     let (shape, last) = (&streams.shape, streams.rank() - 1);
+    let tile = [tuning.transpose_height, tuning.transpose_width];
+    let most_bytes = MAX_BYTES.min(STATIC_SHARED_BYTES / ((tile[0] + 1) * tile[1]));
     let inputs = || streams_of(job.fusion).zip(&streams.strides).map(|((_, input), strides)| (input, strides));
     let turned = |axis: usize| {
         inputs().map(move |(input, strides)| {
@@ -26,19 +28,19 @@ pub fn choose(job: &Job, streams: &Streams, params: &mut Params) -> Option<Choic
         })
     };
     let long = |axis: &usize| shape[*axis].min(shape[last]) >= 16;
-    let axis = (0..last).filter(long).find(|axis| (1..=MAX_BYTES).contains(&turned(*axis).sum()))?;
+    let axis = (0..last).filter(long).find(|axis| (1..=most_bytes).contains(&turned(*axis).sum()))?;
     if job.fusion.cost() > UNROLL_COST || streams.accesses.len() > 4 {
         return None;
     }
     let (outer, between) = (shape[..axis].iter().product::<usize>(), shape[axis + 1..last].iter().product());
-    let tiles = [shape[axis].div_ceil(TILE[0]), shape[last].div_ceil(TILE[1])];
+    let tiles = [shape[axis].div_ceil(tile[0]), shape[last].div_ceil(tile[1])];
     params.number("height", shape[axis]);
     params.number("width", shape[last]);
     params.divisor("between", between);
     params.divisor("tiles_y", tiles[0]);
     params.divisor("tiles_x", tiles[1]);
     let mut choice =
-        Choice::new(&[("TILE_Y", TILE[0]), ("TILE_X", TILE[1])], Launch::of(outer * between * tiles[0] * tiles[1]));
+        Choice::new(&[("TILE_Y", tile[0]), ("TILE_X", tile[1])], Launch::of(outer * between * tiles[0] * tiles[1]));
     choice.constants.extend(turned(axis).map(|bytes| ("", bytes)));
     Some(choice)
 }

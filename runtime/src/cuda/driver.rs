@@ -9,6 +9,7 @@ use std::sync::Arc;
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use kernelsmith_codegen::schedule::{Launch, Limits};
+use kernelsmith_codegen::tuning::Tuning;
 
 use crate::{Error, Result};
 
@@ -98,6 +99,13 @@ fn find_card(ordinal: usize) -> Result<(sys::CUdevice, i32)> {
     Ok((result::device::get(ordinal as i32).map_err(failed("find the device"))?, version))
 }
 
+fn tuning(architecture: i32) -> Result<Tuning> {
+    let overrides = std::env::var_os("KERNELSMITH_TUNING").unwrap_or_default();
+    Tuning::of(architecture)
+        .overridden(&overrides.to_string_lossy())
+        .or_else(|problem| unavailable(format!("KERNELSMITH_TUNING cannot be used: {problem}")))
+}
+
 /// The default pool. Left alone, it would give its memory back at every synchronize.
 fn keeping_pool(device: sys::CUdevice) -> Result<sys::CUmemoryPool, DriverError> {
     let (threshold, mut all) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
@@ -129,14 +137,15 @@ impl Driver {
         // SAFETY: the driver just gave out this device.
         let attribute =
             |name| unsafe { result::device::get_attribute(device, name) }.map_err(failed("describe the device"));
+        let architecture = 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let limits = Limits {
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             shared_bytes_per_block: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
                 as usize,
             blocks_per_grid: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)? as usize,
+            tuning: tuning(architecture)?,
         };
-        let architecture = 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-            + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let has_pools = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         let name = format!("cuda:{ordinal} ({})", result::device::get_name(device).map_err(failed("name the device"))?);
 

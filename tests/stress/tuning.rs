@@ -1,0 +1,113 @@
+//! Other values in the tuning table give other code, and the same bits.
+
+use kernelsmith::prelude::*;
+use kernelsmith::{Error, Result};
+use kernelsmith_workloads::random::{self, uniform};
+
+use crate::child::parent_of;
+
+#[elementwise]
+fn scale(x: f32, by: f32) -> f32 {
+    x * by + 1.0
+}
+
+#[gather]
+fn row(i: i64, table: View<f32, 2>) -> View<f32, 1> {
+    table.at([i as usize])
+}
+
+#[reduction(identity = 0.0)]
+fn sum(a: f32, b: f32) -> f32 {
+    a + b
+}
+
+#[stencil]
+fn smooth(u: Window<f32, 2>) -> f32 {
+    0.3 * u[[-1, 0]] + 0.2 * u[[1, 1]] + 0.5 * u[[0, -1]]
+}
+
+#[stencil]
+fn smooth_3d(u: Window<f32, 3>) -> f32 {
+    0.3 * u[[-1, 0, 1]] + 0.7 * u[[1, -1, 0]]
+}
+
+#[stencil]
+fn automaton(u: Window<u8, 1>) -> u8 {
+    u[[-1]].wrapping_mul(3) ^ u[[1]]
+}
+
+#[pairwise(init = 0.0)]
+fn dot(acc: f64, x: f64, y: f32) -> f64 {
+    x.mul_add(y as f64, acc)
+}
+
+#[pairwise(init = 0.0)]
+fn weighted(acc: f32, x: u8, y: f32) -> f32 {
+    acc + x as f32 * y
+}
+
+/// Checks every schedule against the host reference, and answers with the constants of each one's source.
+fn check_every_schedule(device: &Device) -> Result<String> {
+    let (field, cube) = (uniform::<f32>(device, &[130, 200], 1)?, uniform::<f32>(device, &[11, 20, 70], 2)?);
+    let indices = random::array(device, &[50], |position| random::below::on(position, 3, 130))?;
+    let bytes = random::array(device, &[100, 40], |position| random::byte::on(position, 4))?;
+    let (points, others) = (uniform::<f64>(device, &[190, 19], 5)?, field.slice_axis(0, ..125)?);
+    let edge = Boundary::ReflectHalf;
+    let cases = [
+        constants(scale::on(&field, 3.0))?,
+        constants(scale::on(field.t(), 3.0))?,
+        constants(row::on(&indices, &field))?,
+        constants(sum::on(&field).all())?,
+        constants(sum::on(&field).axis(0))?,
+        constants(smooth::on(field.window(edge)))?,
+        constants(smooth_3d::on(cube.window(edge)))?,
+        constants(iterate(14, &field, |u, _| smooth::on(u.window(edge))))?,
+        constants(iterate(5, bytes.reshape([4000])?, |u, _| automaton::on(u.window(Boundary::Wrap))))?,
+        constants(dot::on(&points, others.slice_axis(1, ..19)?))?,
+        constants(weighted::on(&bytes, others.slice_axis(1, ..40)?))?,
+    ];
+    Ok(cases.join("\n"))
+}
+
+fn constants<T: Element>(expr: Expr<T>) -> Result<String> {
+    expr.check()?;
+    Ok(expr.cuda_source()?.lines().filter(|line| line.starts_with("constexpr int")).collect())
+}
+
+#[test]
+fn overrides_change_every_schedule_and_no_bit() {
+    let Some(parent) = parent_of(|_| check_every_schedule(&Device::cuda(0)?)) else { return };
+    // They share a cache, so a module that was not keyed by its tuning would be launched with the wrong grid.
+    let [smaller, larger] = [
+        "map_threads=128, map_unroll=1, transpose_height=16, transpose_width=32, gather_unroll=1, reduce_threads=128, \
+         reduce_row_items=4, reduce_column_items=4, stencil_cells=2, stencil_width=32, planes_cells=2, planes_depth=4, \
+         sweep_warps=4, sweep_rows=4, sweep_depth=4, line_depth=16, pairwise_stage_bytes=32, pairwise_unroll=2",
+        "map_threads=512, map_unroll=8, transpose_height=64, gather_unroll=8, reduce_threads=512, reduce_row_items=16, \
+         reduce_column_items=32, stencil_cells=16, stencil_width=128, planes_cells=16, planes_width=128, sweep_rows=12, \
+         sweep_depth=10, line_cells=32, pairwise_blocks_per_sm=0",
+    ]
+    .map(|overrides| parent.child("").env("KERNELSMITH_TUNING", overrides).answer());
+    assert_eq!(smaller.lines().count(), 11);
+    smaller.lines().zip(larger.lines()).for_each(|(smaller, larger)| assert_ne!(smaller, larger));
+    // Only large problems take the largest pairwise tiles otherwise.
+    assert!(larger.contains("COLUMNS = 8;"), "{larger}");
+    assert!(larger.contains("ROWS = 13;constexpr int COLUMNS = 4;"), "{larger}");
+}
+
+#[test]
+fn a_bad_override_is_named() {
+    let parent = parent_of(|_| match Device::cuda(0) {
+        Err(Error::Unavailable { reason, .. }) => Ok(reason),
+        other => panic!("{other:?}"),
+    });
+    let Some(parent) = parent else { return };
+    for (overrides, problem) in [
+        ("map_unroll=4,tile=2", "there is no entry \"tile\"; there are: map_threads, map_unroll,"),
+        ("map_unroll=3", "map_unroll is \"3\", and must be one of [1, 2, 4, 8]"),
+        ("map_unroll=many", "map_unroll is \"many\", and must be one of"),
+        ("map_unroll", "\"map_unroll\" is not NAME=VALUE"),
+    ] {
+        let reason = parent.child("").env("KERNELSMITH_TUNING", overrides).answer();
+        assert!(reason.starts_with(&format!("KERNELSMITH_TUNING cannot be used: {problem}")), "{reason}");
+    }
+}
