@@ -25,6 +25,8 @@ pub struct LabelId(pub usize);
 pub struct Mode {
     pub check_radius: bool,
     pub fast_math: bool,
+    /// The setting of the crate that generates the function's code on the host.
+    pub overflow_checks: bool,
 }
 
 #[derive(Debug)]

@@ -53,8 +53,9 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(description: &Description, options: Options) -> Result<Self, Unsupported> {
-        let mode = Mode { check_radius: options.radius.is_some(), fast_math: options.fast_math };
+    /// `overflow_checks` is the setting of the crate in which the host's loop over the kernel is compiled.
+    pub fn new(description: &Description, options: Options, overflow_checks: bool) -> Result<Self, Unsupported> {
+        let mode = Mode { check_radius: options.radius.is_some(), fast_math: options.fast_math, overflow_checks };
         let function = lower::lower(description, mode)?;
         let reach = reach::analyse(&function);
         let mut parameters = Vec::new();

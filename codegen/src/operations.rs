@@ -86,10 +86,32 @@ pub fn is_method(name: &str) -> bool {
         || [Integer, Float, Half, Complex, View, Window].iter().any(|class| class.has_method(name))
 }
 
-/// Whether no complex number, array, view or window has this method.
-pub fn is_method_of_scalars_only(name: &str) -> bool {
-    let has = |classes: &[Class]| classes.iter().any(|class| class.has_method(name));
-    has(&[Class::Integer, Class::Float, Class::Half]) && !has(&[Class::Complex, Class::View, Class::Window])
+/// Each method but `from` and `into`, with each kind of type that has it, as the runtime's checks name those.
+pub fn methods_by_kind() -> Vec<(&'static str, &'static str)> {
+    const ORD: &str = "clamp max min";
+    const BITS: &str = "from_bits to_bits";
+    const COMPLEX_BY_REFERENCE: &str = "conj inv l1_norm norm_sqr scale unscale";
+    let kinds = [
+        ("Signed", [Class::Integer.methods(), SIGNED], ORD),
+        ("Unsigned", [Class::Integer.methods(), UNSIGNED], ORD),
+        ("Ord", [ORD, ""], ""),
+        ("Float", [Class::Float.methods(), "of to_f32 to_f64"], BITS),
+        ("FloatBits", [BITS, ""], ""),
+        ("Half", [Class::Half.methods(), "from_f32 to_f32 to_f64"], ""),
+        ("Complex", [Class::Complex.methods(), ""], COMPLEX_BY_REFERENCE),
+        ("ComplexByReference", [COMPLEX_BY_REFERENCE, ""], ""),
+        ("NewComplex", ["new", ""], ""),
+        ("Clone", ["clone", ""], ""),
+        ("Array", ["is_empty iter len", ""], ""),
+        ("View", ["at", ""], ""),
+        ("ViewByReference", [Class::View.methods(), ""], ""),
+        ("WindowByReference", [Class::Window.methods(), ""], ""),
+    ];
+    let of_kind = |(kind, names, except): (_, [&'static str; 2], &'static str)| {
+        let names = names.into_iter().flat_map(str::split_whitespace);
+        names.filter(move |name| !lists(except, name)).map(move |name| (kind, name))
+    };
+    kinds.into_iter().flat_map(of_kind).collect()
 }
 
 /// An operator or method of one class of types. Operators are named as their traits' methods are.
@@ -108,6 +130,10 @@ pub(crate) struct Check {
 impl Operation {
     pub(crate) fn is_comparison(self) -> bool {
         ["eq", "ne", "lt", "le", "gt", "ge"].contains(&self.name)
+    }
+
+    pub(crate) fn is_method(self) -> bool {
+        self.class.has_method(self.name)
     }
 
     /// Whether a panic in rustc's build points at the caller's line.

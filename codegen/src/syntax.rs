@@ -16,6 +16,7 @@ pub struct Description {
     pub result: Type,
     pub constants: Vec<Constant>,
     pub types: Vec<Type>,
+    pub type_arguments: Vec<Type>,
     pub callees: Vec<fn() -> Description>,
     /// Whether the function's crate was built with `overflow-checks`.
     pub overflow_checks: fn() -> bool,
@@ -28,8 +29,10 @@ pub struct Function {
     pub variables: &'static [&'static str],
     pub parameters: &'static [(&'static str, Pattern)],
     pub body: Expr,
-    /// Whether an operator in it may be a call of std's trait, as it is on a reference or a type parameter.
-    pub calls_operators: bool,
+    /// Whether an operand may be a reference. An operator on one, or on a type parameter, is a call of std's trait.
+    pub borrows: bool,
+    /// Whether it is inline or generic, so that the crate which calls it generates its code.
+    pub compiled_by_caller: bool,
 }
 
 pub type Variable = usize;
@@ -61,7 +64,8 @@ pub enum Expr {
     Index(Child, Child, Line),
     Let(&'static Pattern, Option<Child>),
     Assign(Child, Child),
-    CompoundAssign(&'static str, Child, Child, Line),
+    /// The constant, if the order matters, says whether the right side is evaluated first.
+    CompoundAssign(&'static str, Child, Child, Option<ConstantIndex>, Line),
     /// `_` on the left of an assignment.
     Discard,
     /// `..` on the left of an assignment.

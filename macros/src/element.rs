@@ -36,6 +36,9 @@ pub fn derive(mut input: DeriveInput) -> syn::Result<TokenStream> {
         quote_spanned!(ty.span()=> ::kernelsmith::rules::field::<#ty>(#text, ::core::mem::offset_of!(Self, #member)))
     });
     let text = name.unraw().to_string();
+    let no_deref = quote_spanned! {name.span()=>
+        impl #generics ::kernelsmith::rules::ElementsCannotImplementDerefSoReadTheField for #name #arguments #bounds {}
+    };
     Ok(quote! {
         #[automatically_derived]
         impl #generics ::kernelsmith::rules::KernelType for #name #arguments #bounds {
@@ -47,6 +50,8 @@ pub fn derive(mut input: DeriveInput) -> syn::Result<TokenStream> {
                 ::kernelsmith::__private::push_fields(self, bits);
             }
         }
+
+        #no_deref
 
         // SAFETY: `field` only accepts elements, and `structure` is given rustc's own offsets.
         #[automatically_derived]

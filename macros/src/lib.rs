@@ -9,6 +9,7 @@ mod body;
 mod element;
 mod errors;
 mod expand;
+mod method_tables;
 mod nesting;
 mod signature;
 
@@ -48,4 +49,10 @@ pub fn helper(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_derive(Element)]
 pub fn element(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(element::derive).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn method_tables(_: TokenStream) -> TokenStream {
+    method_tables::expand().into()
 }

@@ -106,16 +106,19 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod rules {
     pub use crate::graph::operand::Updated;
-    pub use crate::language::describe::{Describe as KernelType, constant, field, see, type_of};
+    pub use crate::language::describe::{
+        Describe as KernelType, constant, field, left, right, see, see_result, type_of, value,
+    };
+    pub use crate::language::methods::*;
     pub use crate::language::permitted::*;
 }
 
 /// What the macros expand to. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use kernelsmith_codegen::Options;
     pub use kernelsmith_codegen::syntax::{self, Description};
     pub use kernelsmith_codegen::types::Type;
+    pub use kernelsmith_codegen::{MAX_RADIUS, Options};
 
     pub use crate::cpu::entry::{Combine, Fold, Pointwise};
     pub use crate::cpu::unwind::panics;

@@ -1,6 +1,7 @@
 //! Each kernel is lowered once, and kept for the life of the process.
 
 use std::any::TypeId;
+use std::hint::black_box;
 
 use kernelsmith_codegen::syntax::Description;
 use kernelsmith_codegen::{Kernel, Options};
@@ -8,6 +9,7 @@ use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::cpu::entry::Host;
+use crate::cpu::unwind::panics;
 use crate::{Error, Result};
 
 /// One instance of an annotated function.
@@ -25,21 +27,24 @@ pub(crate) struct Registered {
 }
 
 pub(crate) fn register<K: Declared>(host: Host) -> Result<&'static Registered> {
-    find_or_lower(TypeId::of::<K>(), K::DESCRIBE, K::OPTIONS, host)
+    // Generic, like `host`, so the same crate compiles both, and `abs` takes on that crate's overflow checks.
+    let overflow = || black_box(i8::MIN).abs().cast_unsigned();
+    find_or_lower(TypeId::of::<K>(), K::DESCRIBE, K::OPTIONS, overflow, host)
 }
 
 fn find_or_lower(
     identity: TypeId,
     describe: fn() -> Description,
     options: Options,
+    overflow: fn() -> u8,
     host: Host,
 ) -> Result<&'static Registered> {
     static KERNELS: RwLock<FxHashMap<TypeId, &'static Registered>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
     if let Some(registered) = KERNELS.read().get(&identity) {
         return Ok(registered);
     }
-    let description = describe();
-    let kernel =
-        Kernel::new(&description, options).map_err(|reason| Error::unsupported(description.syntax.name, reason))?;
+    let (description, overflow_checks) = (describe(), panics(overflow, cfg!(debug_assertions)));
+    let kernel = Kernel::new(&description, options, overflow_checks)
+        .map_err(|reason| Error::unsupported(description.syntax.name, reason))?;
     Ok(KERNELS.write().entry(identity).or_insert_with(|| Box::leak(Box::new(Registered { kernel, host }))))
 }

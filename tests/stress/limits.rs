@@ -67,11 +67,6 @@ fn at_the_limit(u: Window<i32, 3>, by: isize) -> i32 {
 
 const FAR: usize = 1_000_000_000_000;
 
-#[stencil(radius = FAR)]
-fn stated_far(u: Window<i32, 1>, by: isize) -> i32 {
-    u[[by]]
-}
-
 #[stencil]
 fn looped_far(u: Window<i32, 1>) -> i32 {
     let mut sum = 0;
@@ -85,14 +80,8 @@ fn looped_far(u: Window<i32, 1>) -> i32 {
 fn radii_past_the_limit_are_refused_and_the_limit_itself_runs() -> Result<()> {
     for device in both_devices() {
         let line = device.array([3], &[1, 2, 3])?;
-        let window = line.window(Boundary::Wrap);
-        for far in [stated_far::on(window.clone(), 0), looped_far::on(window)] {
-            let error = far.run().unwrap_err();
-            assert!(
-                matches!(&error, Error::Unsupported { reason, .. } if reason.contains("limit is 32768")),
-                "{error}"
-            );
-        }
+        let error = looped_far::on(line.window(Boundary::Wrap)).run().unwrap_err();
+        assert!(matches!(&error, Error::Unsupported { reason, .. } if reason.contains("limit is 32768")), "{error}");
         assert_eq!(read(at_the_limit::on(line.reshape([1, 3, 1])?.window(Boundary::Wrap), 32_768))?, [3, 1, 2]);
     }
     Ok(())

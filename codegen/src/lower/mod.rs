@@ -2,6 +2,7 @@
 
 mod control;
 mod operation;
+mod overflow;
 mod pattern;
 mod sequence;
 mod value;
@@ -18,7 +19,7 @@ use crate::syntax::{self, Description, Line, Pattern};
 use crate::types::Type;
 
 pub fn lower(description: &Description, mode: Mode) -> Result<Arc<Function>, Unsupported> {
-    Program { mode, lowered: HashMap::new(), callers: Vec::new() }.function(description)
+    Program::default().function(description, mode)
 }
 
 /// Why an expression gave no value.
@@ -35,16 +36,19 @@ fn unsupported<T>(reason: String) -> Lowered<T> {
 }
 
 /// A kernel and the helpers met so far.
+#[derive(Default)]
 struct Program {
-    mode: Mode,
-    lowered: HashMap<TypeId, Arc<Function>>,
+    lowered: HashMap<(TypeId, Mode), Arc<Function>>,
     callers: Vec<TypeId>,
 }
 
 impl Program {
-    fn function(&mut self, description: &Description) -> Result<Arc<Function>, Unsupported> {
+    fn function(&mut self, description: &Description, mut mode: Mode) -> Result<Arc<Function>, Unsupported> {
         let (identity, syntax) = (description.identity, description.syntax);
-        if let Some(function) = self.lowered.get(&identity) {
+        if !syntax.compiled_by_caller {
+            mode.overflow_checks = (description.overflow_checks)();
+        }
+        if let Some(function) = self.lowered.get(&(identity, mode)) {
             return Ok(function.clone());
         }
         if self.callers.contains(&identity) {
@@ -54,6 +58,7 @@ impl Program {
         let mut lowerer = Lowerer {
             program: self,
             description,
+            mode,
             locals: Vec::new(),
             variables: vec![LocalId(usize::MAX); syntax.variables.len()],
             statements: Vec::new(),
@@ -68,7 +73,7 @@ impl Program {
         }
         let Lowerer { locals, statements, effects, .. } = lowerer;
         let function = Arc::new(Function {
-            identity: (identity, self.mode),
+            identity: (identity, mode),
             name: syntax.name,
             parameter_count: description.parameters.len(),
             locals,
@@ -77,7 +82,7 @@ impl Program {
             effects,
         });
         self.callers.pop();
-        self.lowered.insert(identity, function.clone());
+        self.lowered.insert((identity, mode), function.clone());
         Ok(function)
     }
 }
@@ -93,6 +98,7 @@ struct Exit {
 struct Lowerer<'a> {
     program: &'a mut Program,
     description: &'a Description,
+    mode: Mode,
     locals: Vec<Local>,
     /// The local that each of the user's variables stands for at this point.
     variables: Vec<LocalId>,
@@ -102,6 +108,7 @@ struct Lowerer<'a> {
     label_count: usize,
     /// Counts the user's assignments, to tell whether an expression changed a variable.
     assignment_count: usize,
+    /// The setting of the function's own crate, once it has been needed.
     overflow_checks: Option<bool>,
     effects: Effects,
 }
@@ -146,7 +153,9 @@ impl Lowerer<'_> {
             E::Index(base, index, line) => self.index(base, index, *line),
             E::Let(pattern, value) => self.declare(pattern, *value),
             E::Assign(place, value) => self.assignment(place, value),
-            E::CompoundAssign(name, place, value, line) => self.compound_assignment(name, place, value, *line),
+            E::CompoundAssign(name, place, value, order, line) => {
+                self.compound_assignment(name, place, value, *order, *line)
+            }
             E::Discard | E::Rest => Ok(Expr::unit()),
             E::Block(parts) => parts.iter().try_fold(Expr::unit(), |_, part| self.expr(part)),
             E::Labelled(label, body) => self.labelled(*label, body),

@@ -73,7 +73,7 @@ impl Lowerer<'_> {
         };
         let operation = Operation { class, name };
         let result = if operation.is_comparison() { Type::BOOL } else { ty };
-        Ok(self.checked(operation, operands, result, line, tracked))
+        self.checked(operation, operands, result, line, tracked)
     }
 
     fn members_equal(&mut self, operands: Vec<Expr>, line: Line) -> Lowered {
@@ -112,7 +112,7 @@ impl Lowerer<'_> {
         }
         let owner = operands.first().filter(|_| name != "from_bits").map_or(&result, |receiver| &receiver.ty);
         match Class::with_method(owner, name) {
-            Some(class) => Ok(self.checked(Operation { class, name }, operands, result, line, true)),
+            Some(class) => self.checked(Operation { class, name }, operands, result, line, true),
             None => {
                 unsupported(format!("kernels cannot call `{name}` of `{owner}`; write it as a `#[helper]` function"))
             }
@@ -120,34 +120,42 @@ impl Lowerer<'_> {
     }
 
     /// Applies an operation, after the checks that constants cannot settle.
-    fn checked(&mut self, operation: Operation, mut operands: Vec<Expr>, ty: Type, line: Line, tracked: bool) -> Expr {
+    fn checked(
+        &mut self,
+        operation: Operation,
+        mut operands: Vec<Expr>,
+        ty: Type,
+        line: Line,
+        tracked: bool,
+    ) -> Lowered {
         let signed = operands[0].ty.scalar().is_some_and(Scalar::is_signed);
-        let overflow_checks = operation.class == Class::Integer
-            && *self.overflow_checks.get_or_insert_with(self.description.overflow_checks);
-        let mut checks = operation.checks(signed, overflow_checks);
-        checks.retain(|check| !is_ruled_out(check.predicate, &operands));
+        let needed = |overflow_checks| {
+            let mut checks = operation.checks(signed, overflow_checks);
+            checks.retain(|check| !is_ruled_out(check.predicate, &operands));
+            checks
+        };
+        let (with, without) = (needed(true), needed(false));
+        let is_optional = with.len() != without.len();
+        let checks = if is_optional && self.checks_overflow(operation, !tracked)? { with } else { without };
+        let through_trait = self.description.syntax.borrows || !self.description.type_arguments.is_empty();
         if !checks.is_empty() {
             operands = operands.into_iter().map(|operand| self.share("operand", operand)).collect();
         }
         for check in checks {
-            let site = self.site(
-                check.failure,
-                line,
-                tracked && operation.tracks_caller(self.description.syntax.calls_operators),
-            );
+            let site = self.site(check.failure, line, tracked && operation.tracks_caller(through_trait));
             let fails = predicate(operation.class, check.predicate, operands.clone());
             self.statements.push(Stmt::Require(logical("not", vec![fails]), site, None));
             self.spend(2);
         }
         self.spend(operation.cost());
-        Expr { ty, kind: ExprKind::Operation(operation, operands) }
+        Ok(Expr { ty, kind: ExprKind::Operation(operation, operands) })
     }
 
     /// Reads through a view or window.
     pub(super) fn access(&mut self, base: Expr, index: Expr, ty: Type, line: Line) -> Expr {
         let site = match base.ty {
             Type::View(..) => Some(self.site(Failure::ViewIndex, line, true)),
-            _ => self.program.mode.check_radius.then(|| self.site(Failure::Radius, line, true)),
+            _ => self.mode.check_radius.then(|| self.site(Failure::Radius, line, true)),
         };
         self.spend(if site.is_some() { 20 } else { 1 });
         let value = Expr { ty, kind: ExprKind::Access(Box::new([base, index]), site) };
@@ -156,7 +164,8 @@ impl Lowerer<'_> {
 
     pub(super) fn call(&mut self, callee: usize, arguments: &[syntax::Expr]) -> Lowered {
         let arguments = self.operands(arguments)?;
-        let function = self.program.function(&self.description.callees[callee]()).map_err(Stop::Unsupported)?;
+        let function =
+            self.program.function(&self.description.callees[callee](), self.mode).map_err(Stop::Unsupported)?;
         if function.result.lanes().iter().any(|lane| matches!(lane, Type::Window(..))) {
             return unsupported(format!("`{}` returns a window; return the values read from it", function.name));
         }

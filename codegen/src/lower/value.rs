@@ -137,9 +137,10 @@ impl Lowerer<'_> {
         name: &'static str,
         place: &syntax::Expr,
         value: &syntax::Expr,
+        value_first: Option<ConstantIndex>,
         line: Line,
     ) -> Lowered {
-        let (place, value) = if self.has_operators_in_rust(place) {
+        let (place, value) = if value_first.is_some_and(|index| self.description.constants[index].bits[0] == 0) {
             (self.expr(place)?, self.expr(value)?)
         } else {
             self.expr(value).and_then(|value| self.place_after(value, place))?
@@ -148,25 +149,6 @@ impl Lowerer<'_> {
         self.store(place, value);
         self.assignment_count += 1;
         Ok(Expr::unit())
-    }
-
-    /// Whether a place holds a type whose `+=` is a call, and so takes its operands from left to right.
-    fn has_operators_in_rust(&self, place: &syntax::Expr) -> bool {
-        self.type_of_place(place).is_some_and(|ty| matches!(Class::of(&ty), Some(Class::Half | Class::Complex)))
-    }
-
-    fn type_of_place(&self, place: &syntax::Expr) -> Option<Type> {
-        match place {
-            syntax::Expr::Variable(variable) => self.locals[self.variables[*variable].0].ty.clone(),
-            syntax::Expr::Field(base, name) => {
-                self.type_of_place(base).and_then(|ty| ty.members().get(ty.member_named(name)?).cloned())
-            }
-            syntax::Expr::Index(base, ..) => match self.type_of_place(base)? {
-                Type::Array(element, _) => Some((*element).clone()),
-                _ => None,
-            },
-            _ => None,
-        }
     }
 
     /// Rust computes the assigned value first, and then the place's indices.

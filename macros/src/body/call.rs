@@ -1,11 +1,12 @@
 //! Calls of helpers, methods and associated functions.
 
-use kernelsmith_codegen::operations::{is_method, is_method_of_scalars_only};
+use kernelsmith_codegen::operations::is_method;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprCall, ExprPath, Ident, PathArguments, parse_quote};
 
-use super::{Callee, Describer, extent, line, peeled, wrap};
+use super::proof::{prove_from, watch_right};
+use super::{Callee, Describer, extent, line, peeled, wrap_place};
 use crate::signature::is_scalar;
 
 fn is_capitalised(name: &Ident) -> bool {
@@ -68,7 +69,7 @@ impl Describer {
     }
 
     fn associated(&mut self, expr: &mut Expr, path: &ExprPath, name: &Ident) -> TokenStream {
-        if !is_method(&name.to_string()) || name == "at" {
+        if !is_method(&name.to_string()) || name == "at" || name == "into" {
             return self.refuse(name, unknown_method(name));
         }
         let owner = match &path.qself {
@@ -95,35 +96,40 @@ impl Describer {
         let (text, line, arguments) = (name.to_string(), line(extent(&call.func).0), self.exprs(&mut call.args));
         let result = match call.args.first_mut() {
             Some(first) if text == "from" => {
-                let from = self.probe(first);
-                self.conversion(&from, expr)
+                let pair = self.watch(first, "left");
+                // On a named type a trait's `from` is ambiguous with std's, but a type parameter's bound hides it.
+                if !is_scalar(&owner.to_string()) {
+                    prove_from(&mut call.func);
+                }
+                self.conversion(&pair, expr)
             }
             Some(first) if owner.is_empty() => {
-                wrap(first, "ordered", None);
+                let operands = self.watch(first, "left");
+                watch_right(first, &operands);
+                wrap_place(expr, "order", Some(&operands));
                 self.type_of(expr)
             }
+            None if text == "from" => return self.refuse(name, "`from` takes one argument"),
             _ => {
-                let check = if is_method_of_scalars_only(&text) { "number_owner" } else { "owner" };
-                let check = Ident::new(check, extent(&owner).0);
-                self.hoisted.push(quote_spanned!(check.span()=> ::kernelsmith::rules::#check::<#owner>();));
+                self.prove_owner(expr, &owner, name);
                 self.type_of(expr)
             }
         };
         quote!(E::Method(#text, #arguments, #result, #line))
     }
 
-    /// As `type_of`, for a call of `from` or `into` on a value that has been probed.
-    fn conversion(&mut self, from: &Ident, call: &mut Expr) -> usize {
-        let to = self.probe(call);
-        self.hoisted.push(quote_spanned!(from.span()=> ::kernelsmith::rules::conversion(#from, #to);));
-        self.probed_type(&to)
+    /// As `type_of`, for a call of `from` or `into` whose argument is the left of a pair.
+    fn conversion(&mut self, pair: &Ident, call: &mut Expr) -> usize {
+        watch_right(call, pair);
+        self.checks.push(quote_spanned!(pair.span()=> ::kernelsmith::rules::conversion(#pair);));
+        self.type_of(call)
     }
 
     fn helper(&mut self, expr: &mut Expr, mut path: ExprPath) -> TokenStream {
         let Expr::Call(call) = expr else { unreachable!() };
         let arguments = self.exprs(&mut call.args);
         let mut probes: Vec<_> = call.args.iter_mut().map(|argument| self.probe(argument)).collect();
-        probes.push(self.probe(expr));
+        probes.push(self.probe_result(expr));
         let last = path.path.segments.last_mut().expect("a path has a segment");
         let (span, turbofish): (Span, _) =
             (last.ident.span(), std::mem::replace(&mut last.arguments, PathArguments::None));
@@ -140,7 +146,7 @@ impl Describer {
         let name = call.method.to_string();
         let receiver_was_fine = self.errors.is_empty();
         let receiver = self.expr(&mut call.receiver);
-        if !is_method(&name) {
+        if !is_method(&name) || name == "from" {
             // One mistake early in a chain makes the rest of it unknown too.
             let already_refused =
                 !self.errors.is_empty() && (receiver_was_fine || matches!(*call.receiver, Expr::Path(_)));
@@ -153,10 +159,12 @@ impl Describer {
         let arguments: Vec<_> = call.args.iter_mut().map(|argument| self.expr(argument)).collect();
         let line = line(call.method.span());
         let result = if name == "into" {
-            let from = self.probe(&mut call.receiver);
-            self.conversion(&from, expr)
+            let from = self.watch(&mut call.receiver, "see");
+            self.prove_into(&from, call.method.span());
+            let pair = self.watch(&mut call.receiver, "left");
+            self.conversion(&pair, expr)
         } else {
-            wrap(&mut call.receiver, if is_method_of_scalars_only(&name) { "number" } else { "receiver" }, None);
+            self.prove_method(expr);
             self.type_of(expr)
         };
         quote!(E::Method(#name, &[#receiver, #(#arguments),*], #result, #line))

@@ -4,8 +4,9 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{BinOp, Expr, Lit, Stmt, UnOp, parse_quote};
 
+use super::proof::watch_right;
 use super::scope::context;
-use super::{Describer, extent, line, peeled, unit, wrap};
+use super::{Describer, as_postfix, extent, line, peeled, unit, wrap, wrap_place};
 use crate::element::member_name;
 use crate::nesting::{MAX_DEPTH, too_deep};
 use crate::signature::check_type;
@@ -19,6 +20,13 @@ fn is_literal(expr: &Expr) -> bool {
         Expr::Group(group) => is_literal(&group.expr),
         Expr::Block(block) => matches!(&block.block.stmts[..], [Stmt::Expr(value, None)] if is_literal(value)),
         _ => false,
+    }
+}
+
+fn is_variable_or_field(expr: &mut Expr) -> bool {
+    match peeled(expr) {
+        Expr::Field(field) => is_variable_or_field(&mut field.base),
+        other => matches!(other, Expr::Path(_)),
     }
 }
 
@@ -116,7 +124,7 @@ impl Describer {
                 let (base, name) = (self.expr(&mut field.base), member_name(&field.member));
                 quote!(E::Field(&#base, #name))
             }
-            Expr::Index(index) => self.index(index, opening),
+            Expr::Index(_) => self.index(expr, opening),
             Expr::Assign(assign) => {
                 let (place, value) = (self.place(&mut assign.left), self.expr(&mut assign.right));
                 quote!(E::Assign(&#place, &#value))
@@ -177,34 +185,56 @@ impl Describer {
 
     fn operation(&mut self, expr: &mut Expr, opening: Option<Span>) -> TokenStream {
         let line = line(opening.unwrap_or_else(|| first_span(expr)));
-        let (name, operands) = match expr {
-            Expr::Unary(unary) => match unary.op {
-                UnOp::Deref(_) => return self.expr(&mut unary.expr),
-                UnOp::Not(_) => ("not", self.exprs([&mut *unary.expr])),
-                _ => ("neg", self.exprs([&mut *unary.expr])),
-            },
+        let (name, operands, probe) = match expr {
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => return self.expr(&mut unary.expr),
+            Expr::Unary(unary) => {
+                let name = if matches!(unary.op, UnOp::Not(_)) { "not" } else { "neg" };
+                let (operands, probe) = (self.exprs([&mut *unary.expr]), self.watch(&mut unary.expr, "left"));
+                watch_right(&mut unary.expr, &probe);
+                (name, operands, probe)
+            }
             Expr::Binary(binary) => {
+                let can_fault = !is_variable_or_field(&mut binary.left);
                 let (left, right) = (self.expr(&mut binary.left), self.expr(&mut binary.right));
                 match operator(&binary.op) {
                     ("and", _) => return quote!(E::And(&#left, &#right)),
                     ("or", _) => return quote!(E::Or(&#left, &#right)),
                     (name, true) => {
-                        let mut place = (*binary.left).clone();
-                        wrap(&mut place, "built_in", None);
-                        *expr = Expr::Verbatim(quote!(({ #binary; #place; })));
-                        return quote!(E::CompoundAssign(#name, &#left, &#right, #line));
+                        let order = self.compound_assignment(expr, can_fault);
+                        return quote!(E::CompoundAssign(#name, &#left, &#right, #order, #line));
                     }
-                    (name @ ("eq" | "ne" | "lt" | "le" | "gt" | "ge"), _) => {
-                        wrap(&mut binary.left, if matches!(name, "eq" | "ne") { "equatable" } else { "ordered" }, None);
-                        return quote!(E::Operator(#name, &[#left, #right], #line));
-                    }
-                    (name, _) => (name, quote!(&[#left, #right])),
+                    (name, _) => (name, quote!(&[#left, #right]), self.watch_pair(&mut binary.left, &mut binary.right)),
                 }
             }
             _ => unreachable!(),
         };
-        wrap(expr, "built_in", None);
+        let rule = match name {
+            "eq" | "ne" => "equality",
+            "lt" | "le" | "gt" | "ge" => "order",
+            _ => "arithmetic",
+        };
+        wrap_place(expr, rule, Some(&probe));
         quote!(E::Operator(#name, #operands, #line))
+    }
+
+    /// Checks the operands' types and, if the place can fault, has rustc tell which side it evaluates first.
+    fn compound_assignment(&mut self, expr: &mut Expr, can_fault: bool) -> TokenStream {
+        let Expr::Binary(binary) = expr else { unreachable!() };
+        let (mut place, span) = ((*binary.left).clone(), extent(binary.op).0);
+        let probe = if can_fault { self.new_probe(span) } else { self.scratch(span) };
+        watch_right(&mut binary.right, &probe);
+        wrap(&mut place, "left", Some(&probe));
+        wrap(&mut place, "arithmetic", Some(&probe));
+        *expr = Expr::Verbatim(quote!(({ #binary; #place; })));
+        if !can_fault {
+            return quote!(::core::option::Option::None);
+        }
+        let index = self.constants.len();
+        self.constants.push(quote!({
+            use ::kernelsmith::rules::assignment::*;
+            ::kernelsmith::rules::constant(&#probe.is_built_in())
+        }));
+        quote!(::core::option::Option::Some(#index))
     }
 
     pub(super) fn structure(&mut self, expr: &mut Expr) -> TokenStream {
@@ -224,7 +254,8 @@ impl Describer {
         quote!(E::Struct(#ty, &[#(#names),*], #values, #base))
     }
 
-    fn index(&mut self, index: &mut syn::ExprIndex, opening: Option<Span>) -> TokenStream {
+    fn index(&mut self, expr: &mut Expr, opening: Option<Span>) -> TokenStream {
+        let Expr::Index(index) = expr else { unreachable!() };
         let line = line(opening.unwrap_or_else(|| start(&index.expr, index.bracket_token.span.open())));
         let written = extent(&index.index);
         let window = match peeled(&mut index.expr) {
@@ -239,6 +270,10 @@ impl Describer {
             let message = "this offset depends on data; state how far it can go with `#[stencil(radius = R)]`";
             self.errors.add(syn::Error::new(written.0, message));
         }
+        let probe = self.watch(&mut index.index, "right");
+        wrap_place(&mut index.expr, "left", Some(&probe));
+        wrap_place(expr, "indexing", Some(&probe));
+        as_postfix(expr);
         quote!(E::Index(&#base, &#subscript, #line))
     }
 

@@ -8,8 +8,10 @@ mod control;
 mod expression;
 mod macros;
 mod pattern;
+mod proof;
 mod scope;
 mod sequence;
+mod wrapping;
 
 use std::fmt::Display;
 
@@ -21,22 +23,29 @@ use syn::{Block, Expr, Ident, Item, ItemFn, Stmt};
 
 use crate::errors::Errors;
 use crate::signature::{Kind, Signature};
+pub use proof::scope_witness;
 use scope::Scopes;
+use wrapping::{as_postfix, wrap, wrap_place};
 
 pub struct Body {
     /// The `const` and `use` items at the top level of the body.
     pub items: Vec<Item>,
     /// The `let` statements that come before the copy.
     pub hoisted: Vec<TokenStream>,
+    pub probes: Vec<Ident>,
+    /// The probes that only the copy and its checks use.
+    pub scratch: Vec<Ident>,
     pub copy: Block,
+    /// The statements that come after the copy.
+    pub checks: TokenStream,
     pub constants: Vec<TokenStream>,
     pub types: Vec<TokenStream>,
     pub callees: Vec<Callee>,
     pub variables: Vec<String>,
     pub parameters: Vec<TokenStream>,
     pub tree: TokenStream,
-    /// Whether an operand may be a reference, or of a type parameter.
-    pub calls_operators: bool,
+    /// Whether an operand may be a reference.
+    pub borrows: bool,
 }
 
 /// One call of a helper.
@@ -53,6 +62,11 @@ struct Describer {
     scopes: Scopes,
     jumps: control::Jumps,
     hoisted: Vec<TokenStream>,
+    probes: Vec<Ident>,
+    scratch: Vec<Ident>,
+    checks: Vec<TokenStream>,
+    /// The calls of decoys, by their number of arguments.
+    rivals: [Vec<TokenStream>; 3],
     constants: Vec<TokenStream>,
     types: Vec<TokenStream>,
     callees: Vec<Callee>,
@@ -88,21 +102,24 @@ pub fn describe(function: &ItemFn, signature: &Signature, infer_radius: bool) ->
         .collect();
     Regroup.visit_block_mut(&mut copy);
     let tree = describer.block(&mut copy);
-    let Describer { errors, scopes, hoisted, constants, types, callees, borrows, .. } = describer;
+    let checks = describer.finish_checks();
+    let Describer { errors, scopes, hoisted, probes, scratch, constants, types, callees, borrows, .. } = describer;
     let takes_reference = signature.parameters.iter().any(|input| input.ty.to_token_stream().to_string().contains('&'));
-    let calls_operators = borrows || takes_reference || function.sig.generics.type_params().next().is_some();
     errors.finish()?;
     Ok(Body {
         items,
         hoisted,
+        probes,
+        scratch,
         copy,
+        checks,
         constants,
         types,
         callees,
         variables: scopes.names,
         parameters,
         tree,
-        calls_operators,
+        borrows: borrows || takes_reference,
     })
 }
 
@@ -147,17 +164,6 @@ fn peeled(expr: &mut Expr) -> &mut Expr {
     }
 }
 
-/// Passes an expression through one of the runtime's identity functions. The call covers the same
-/// source as the expression did, so that rustc merges an error in the copy with the original's.
-fn wrap(expr: &mut Expr, function: &str, probe: Option<&Ident>) {
-    let tokens = expr.to_token_stream();
-    let (first, last) = extent(&tokens);
-    let (function, probe) = (Ident::new(function, first), probe.into_iter());
-    let mut call = quote_spanned!(first=> ::kernelsmith::rules::#function);
-    call.extend(quote_spanned!(last=> (#(#probe,)* #tokens)));
-    *expr = Expr::Verbatim(call);
-}
-
 impl Describer {
     fn refuse(&mut self, tokens: impl ToTokens, message: impl Display) -> TokenStream {
         self.errors.at(tokens, message);
@@ -175,19 +181,30 @@ impl Describer {
 
     /// Wraps an expression in a probe, which takes on its type.
     fn probe(&mut self, expr: &mut Expr) -> Ident {
-        let name = format_ident!("__probe{}", self.hoisted.len(), span = extent(&*expr).0);
-        self.hoisted.push(quote!(let #name = ::kernelsmith::__private::Probe::new();));
+        let name = self.new_probe(extent(&*expr).0);
         wrap(expr, "see", Some(&name));
+        name
+    }
+
+    /// As `probe`, for a type that must not be coerced.
+    fn probe_result(&mut self, expr: &mut Expr) -> Ident {
+        let (name, is_cast) = (self.new_probe(extent(&*expr).0), matches!(expr, Expr::Cast(_)));
+        wrap_place(expr, "see_result", Some(&name));
+        if !is_cast {
+            as_postfix(expr);
+        }
+        name
+    }
+
+    fn new_probe(&mut self, span: Span) -> Ident {
+        let name = format_ident!("__probe{}", self.probes.len(), span = span);
+        self.probes.push(name.clone());
         name
     }
 
     /// The index at which the description will hold an expression's type.
     fn type_of(&mut self, expr: &mut Expr) -> usize {
-        let probe = self.probe(expr);
-        self.probed_type(&probe)
-    }
-
-    fn probed_type(&mut self, probe: &Ident) -> usize {
+        let probe = self.probe_result(expr);
         self.types.push(quote_spanned!(probe.span()=> ::kernelsmith::rules::type_of(#probe)));
         self.types.len() - 1
     }

@@ -5,7 +5,7 @@ use quote::quote;
 use syn::{Expr, ExprForLoop, ExprMethodCall, RangeLimits, parse_quote};
 
 use super::control::Target;
-use super::{Describer, line, peeled, wrap};
+use super::{Describer, line, peeled, wrap_place};
 
 const ADAPTORS: [&str; 9] = ["rev", "step_by", "map", "filter", "enumerate", "iter", "into_iter", "copied", "cloned"];
 
@@ -52,16 +52,18 @@ impl Describer {
         Some(match (call.method.to_string().as_str(), call.args.len()) {
             (name @ ("sum" | "product"), 0) => {
                 let operator = if name == "sum" { "add" } else { "mul" };
-                let (sequence, ty) = (self.sequence(&mut call.receiver), self.type_of(expr));
-                wrap(expr, "built_in", None);
+                let (sequence, iterator) = (self.sequence(&mut call.receiver), self.watch(&mut call.receiver, "see"));
+                wrap_place(expr, "accumulation", Some(&iterator));
+                let ty = self.type_of(expr);
                 quote!(E::Accumulate(#operator, &#sequence, #ty, #line))
             }
             ("fold", 2) => {
                 let (sequence, initial) = (self.sequence(&mut call.receiver), self.expr(&mut call.args[0]));
                 let closure = self.closure(&mut call.args[1], 2);
+                self.prove_iterator(expr);
                 quote!(E::Fold(&#sequence, &#initial, &#closure))
             }
-            ("contains", 1) => self.contains(call),
+            ("contains", 1) => self.contains(expr),
             ("collect", _) => {
                 self.refuse(&call.method, "kernels cannot allocate; fill a fixed array `[T; N]` in a `for` loop")
             }
@@ -75,13 +77,18 @@ impl Describer {
         })
     }
 
-    fn contains(&mut self, call: &mut ExprMethodCall) -> TokenStream {
+    fn contains(&mut self, expr: &mut Expr) -> TokenStream {
+        let Expr::MethodCall(call) = expr else { unreachable!() };
         let Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) = peeled(&mut call.receiver)
         else {
             return self.refuse(&call.method, "compare with `<` and `>=` here");
         };
         let below = if matches!(limits, RangeLimits::Closed(_)) { "le" } else { "lt" };
         let values = self.exprs([&mut **start, &mut **end, &mut call.args[0]]);
+        let operands = self.watch_pair(start, &mut call.args[0]);
+        let range = self.watch(&mut call.receiver, "see");
+        self.prove_unrivalled(&quote!(::kernelsmith::rules::value(#range)), call);
+        wrap_place(expr, "order", Some(&operands));
         let [low, high, item] = ["low", "high", "tested"].map(|name| self.scopes.temporary(name, true));
         quote!(E::Block(&[
             E::Let(
@@ -103,9 +110,22 @@ impl Describer {
     fn chain(&mut self, expr: &mut Expr) -> Chain {
         let iterator = is_iterator(expr);
         let source = match peeled(expr) {
+            Expr::MethodCall(call) if call.method == "iter" && call.args.is_empty() => {
+                self.borrows = true;
+                let tree = match is_iterator(&mut call.receiver) {
+                    true => self.refuse(&call.method, "only an array has `iter`; remove it"),
+                    false => self.expr(&mut call.receiver),
+                };
+                self.prove_method(peeled(expr));
+                quote!(s::Source::Array(#tree))
+            }
             Expr::MethodCall(call) if iterator => {
+                let is_array = !is_iterator(&mut call.receiver);
                 let mut chain = self.chain(&mut call.receiver);
                 self.adapt(call, &mut chain);
+                if !is_array {
+                    self.prove_iterator(peeled(expr));
+                }
                 return chain;
             }
             Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
@@ -116,20 +136,24 @@ impl Describer {
             range @ Expr::Range(_) => self.refuse(range, "give this range both bounds, or use `loop`"),
             array => {
                 let tree = self.expr(array);
-                // `iter` borrows the array, so the check must not move it into a temporary.
-                let mut checked: Expr = Expr::Verbatim(quote!(&#array));
-                wrap(&mut checked, "items", None);
-                *array = Expr::Verbatim(quote!((*#checked)));
+                wrap_place(array, "items", None::<syn::Ident>);
                 quote!(s::Source::Array(#tree))
             }
         };
         Chain { source, ..Chain::default() }
     }
 
+    /// `Iterator`'s methods take `self`, so on an iterator no trait's can come before them.
+    fn prove_iterator(&mut self, expr: &mut Expr) {
+        let Expr::MethodCall(call) = expr else { unreachable!() };
+        let receiver = self.watch(&mut call.receiver, "see");
+        wrap_place(expr, "iteration", Some(&receiver));
+    }
+
     fn adapt(&mut self, call: &mut ExprMethodCall, chain: &mut Chain) {
-        self.borrows |= call.method == "iter" || call.method == "filter";
+        self.borrows |= call.method == "filter";
         match (call.method.to_string().as_str(), call.args.first_mut()) {
-            ("iter" | "into_iter" | "copied" | "cloned", None) => {}
+            ("into_iter" | "copied" | "cloned", None) => {}
             ("rev" | "step_by", _) if !chain.adaptors.is_empty() => {
                 self.refuse(&call.method, "move this before `map`, `filter` and `enumerate`");
             }
@@ -169,6 +193,9 @@ impl Describer {
             Expr::Closure(closure) => self.jump_target(Target::Closure, None, |this, label| {
                 let parameters: Vec<_> = closure.inputs.iter_mut().map(|input| this.binding(input, false)).collect();
                 let body = this.expr(&mut closure.body);
+                // Unreachable like the rest of the copy, since it moves the probes.
+                let copy = &closure.body;
+                *closure.body = Expr::Verbatim(quote!({ loop {}; (#copy) }));
                 quote!(s::Closure { parameters: &[#(#parameters),*], body: E::Labelled(#label, &#body) })
             }),
             other => self.refuse(other, "write a closure here, or the name of a `#[helper]` function"),

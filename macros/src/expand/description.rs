@@ -1,16 +1,18 @@
 //! The function that describes a kernel or helper at run time.
 //!
-//! It holds a copy of the body that is never called. Literals and constants are hoisted out of that
+//! It holds a copy of the body that is never run. Literals and constants are hoisted out of that
 //! copy, and probes are put into it, so rustc infers their types just as it does in the original.
+//! The copy is unreachable, so rustc checks its types and not its borrows or moves.
 
+use kernelsmith_codegen::MAX_RADIUS;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Ident, Item};
+use syn::{Attribute, Ident, Item};
 
 use super::{Checked, with_lifetime};
-use crate::body::{Body, Callee};
+use crate::body::{Body, Callee, scope_witness};
 
 /// Each function's constant of this name reads those of its callees, so recursion is a cycle that
 /// rustc refuses. The name is all that we can add to that message.
@@ -41,10 +43,54 @@ fn callee_description(callee: &Callee) -> TokenStream {
     with_callee(callee, |span| quote_spanned!(span=> PlainFunction::__helper #instance))
 }
 
+fn is_never_inline(attribute: &Attribute) -> bool {
+    attribute.path().is_ident("inline") && attribute.parse_args::<Ident>().is_ok_and(|how| how == "never")
+}
+
+/// Leaves each probe's type open, with nothing to prove about it. rustc retries every unproved obligation at every
+/// statement, so one for each probe makes its time quadratic. A constructor's call would leave some, and so would
+/// the coercion in a plain `let`, which a `ref` in the pattern turns off.
+fn declare(probes: &[Ident]) -> TokenStream {
+    let statements = probes.chunks(16).map(|names| {
+        let values = names.iter().map(|_| quote!([]));
+        quote!(let (#(#names,)* ref __exact) = (#(#values,)* ());)
+    });
+    statements.collect()
+}
+
 impl Checked<'_> {
+    /// A type cannot hold an expression of generic parameters, so such a radius is checked in each instance.
+    fn radius_check(&self) -> Option<TokenStream> {
+        let radius = self.options.radius.as_ref()?;
+        let text = radius.to_token_stream().to_string();
+        let mentions = |name: &Ident| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| name == word);
+        let types = self.generics.type_params().map(|parameter| &parameter.ident);
+        let mut names = types.chain(self.generics.const_params().map(|parameter| &parameter.ident));
+        let within = quote_spanned!(radius.span()=> (#radius) <= ::kernelsmith::__private::MAX_RADIUS);
+        Some(if names.any(mentions) {
+            let message = format!("a stencil's radius is at most {MAX_RADIUS}; use a `#[gather]`");
+            quote_spanned!(radius.span()=> const { ::core::assert!(#within, #message) };)
+        } else {
+            quote_spanned!(radius.span()=> ::kernelsmith::rules::radius::<::kernelsmith::rules::Radius<{ #within }>>();)
+        })
+    }
+
     pub(super) fn description(&self) -> TokenStream {
-        let Body { items, hoisted, copy, constants, types, callees, variables, parameters, tree, calls_operators } =
-            &self.body;
+        let Body {
+            items,
+            hoisted,
+            probes,
+            scratch,
+            copy,
+            checks,
+            constants,
+            types,
+            callees,
+            variables,
+            parameters,
+            tree,
+            borrows,
+        } = &self.body;
         let (name, visibility, generics) = (&self.function.sig.ident, &self.function.vis, &self.generics);
         let (bounds, instance, turbofish) = (&generics.where_clause, self.instance(), self.turbofish());
         let text = name.unraw().to_string();
@@ -67,6 +113,10 @@ impl Checked<'_> {
             .collect();
         let result_type = parameter_types.pop();
 
+        let type_parameters = generics.type_params().map(|parameter| &parameter.ident);
+        let compiled_by_caller = !generics.params.is_empty() || !self.function.attrs.iter().any(is_never_inline);
+        let (probes, scratch) = (declare(probes), declare(scratch));
+        let (scope, radius_check) = (scope_witness(), self.radius_check());
         let acyclic = Ident::new(ACYCLIC, name.span());
         let imports = items.iter().filter(|item| matches!(item, Item::Use(_)));
         let (calls, callees) = (callees.iter().map(callee_check), callees.iter().map(callee_description));
@@ -76,6 +126,12 @@ impl Checked<'_> {
             impl ::kernelsmith::rules::Helper for #name {}
 
             const _: () = #name::#acyclic;
+
+            // Neither inline nor generic, so that it is compiled with this crate's setting.
+            #[inline(never)]
+            fn __overflow_checks() -> bool {
+                ::kernelsmith::__private::panics(|| ::core::hint::black_box(255u8) + 1, ::core::cfg!(debug_assertions))
+            }
 
             impl #name {
                 #[doc(hidden)]
@@ -91,15 +147,28 @@ impl Checked<'_> {
                             variables: &[#(#variables),*],
                             parameters: &[#(#parameters),*],
                             body: #tree,
-                            calls_operators: #calls_operators,
+                            borrows: #borrows,
+                            compiled_by_caller: #compiled_by_caller,
                         }
                     };
                     #(#items)*
                     #(#hoisted)*
-                    let _ = || -> #result {
-                        #(let #patterns: #written = ::kernelsmith::__private::never();)*
-                        #copy
-                    };
+                    #probes
+                    #radius_check
+                    if false {
+                        loop {}
+                        #scratch
+                        let #scope = {
+                            use ::kernelsmith::rules::WithoutFloat as _;
+                            0f32.is_in_scope()
+                        };
+                        let _ = || -> #result {
+                            loop {}
+                            #(let #patterns: #written = ::kernelsmith::__private::never();)*
+                            #copy
+                        };
+                        #checks
+                    }
                     ::kernelsmith::__private::Description {
                         identity: ::core::any::TypeId::of::<#instance>(),
                         syntax: __SYNTAX,
@@ -108,10 +177,8 @@ impl Checked<'_> {
                         constants: ::std::vec![#(#constants),*],
                         types: ::std::vec![#(#types),*],
                         callees: ::std::vec![#(#callees),*],
-                        overflow_checks: || ::kernelsmith::__private::panics(
-                            || ::core::hint::black_box(255u8) + 1,
-                            ::core::cfg!(debug_assertions),
-                        ),
+                        type_arguments: ::std::vec![#(<#type_parameters as ::kernelsmith::rules::KernelType>::ty()),*],
+                        overflow_checks: __overflow_checks,
                     }
                 }
 

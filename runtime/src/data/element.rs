@@ -9,6 +9,7 @@ use kernelsmith_codegen::types::{self, Type};
 use num_complex::Complex;
 
 use crate::language::describe::Describe;
+use crate::language::methods::Clear;
 use crate::language::permitted::{BuiltIn, Equatable, Number, Ordered, Receiver};
 
 /// A type that an [`Array`](crate::Array) can hold: a [`Scalar`], a `num_complex::Complex`, a fixed
@@ -121,6 +122,12 @@ macro_rules! float {
             fn to_f32(self) -> f32;
             /// The same value as an `f64`.
             fn to_f64(self) -> f64;
+            /// Lets a kernel prove that `of`, `to_f32` and `to_f64` are this trait's.
+            #[doc(hidden)]
+            #[allow(clippy::wrong_self_convention)]
+            fn is_in_scope(self) -> Clear {
+                Clear
+            }
             $($(float!(@declare $method $parameters $result);)*)*
         }
 

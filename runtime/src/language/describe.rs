@@ -1,6 +1,5 @@
 //! Reads the types and constants that rustc inferred for a function.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use kernelsmith_codegen::types::{Constant, Field, Struct, Type};
@@ -105,26 +104,28 @@ pub fn constant<T: Describe>(value: &T) -> Constant {
     Constant { ty: T::ty(), bits: bits.into() }
 }
 
-/// Takes on the type of the expression that it is given to [`see`].
-pub struct Probe<T>(PhantomData<fn() -> T>);
-
-impl<T> Probe<T> {
-    #[expect(clippy::new_without_default)]
-    pub fn new() -> Self {
-        Self(PhantomData)
-    }
-}
-
-impl<T> Clone for Probe<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Probe<T> {}
+/// Takes on the type of the expression that it is given to [`see`]. It is written `[]`.
+pub type Probe<T> = [T; 0];
 
 pub fn see<T>(_: Probe<T>, value: T) -> T {
     value
+}
+
+pub fn see_result<T>(_: Probe<T>, value: &T) -> &T {
+    value
+}
+
+/// As [`see`], for the first of two operands.
+pub fn left<L, R>(_: Probe<(L, R)>, value: L) -> L {
+    value
+}
+
+pub fn right<L, R>(_: Probe<(L, R)>, value: R) -> R {
+    value
+}
+
+pub fn value<T>(_: Probe<T>) -> T {
+    never()
 }
 
 pub fn type_of<T: Describe>(_: Probe<T>) -> Type {
@@ -133,5 +134,5 @@ pub fn type_of<T: Describe>(_: Probe<T>) -> Type {
 
 /// Stands for a parameter in the copy of a body.
 pub fn never<T>() -> T {
-    unreachable!("the copy is never called")
+    unreachable!("the copy is never run")
 }

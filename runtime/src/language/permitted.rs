@@ -1,4 +1,4 @@
-//! Bounds that refuse, at compile time, operators and methods whose code the macros cannot see.
+//! Bounds that refuse, at compile time, operators and calls whose code the macros cannot see.
 
 use num_complex::Complex;
 
@@ -6,33 +6,73 @@ use num_complex::Complex;
 use super::describe::Probe as TypeOf;
 use crate::{Float, View, Window};
 
-#[diagnostic::on_unimplemented(
-    message = "kernels cannot use the operators or functions of `{Self}`",
-    label = "only numbers have these in a kernel",
-    note = "write the operation as a `#[helper]` function, or bound a type parameter by `Scalar` or `Float`"
-)]
+/// A number, real or complex, or a reference to one. No other crate can give these an operator between them.
 pub trait BuiltIn {}
+pub trait Equatable {}
+pub trait Ordered {}
+/// A type of the language that has methods.
+pub trait Receiver {}
+pub trait Number {}
+/// A number whose operators are not calls. A type parameter never counts as one.
+pub trait Primitive {}
+pub trait Indexable {}
+pub trait Subscript {}
+
+// These are bounds on an operation's result, so that rustc says nothing more if the operation itself is in error.
 
 #[diagnostic::on_unimplemented(
-    message = "kernels cannot compare `{Self}` with `==` or `!=`",
+    message = "kernels cannot use this operator on `{L}` and `{R}`",
+    label = "only numbers have operators in a kernel",
+    note = "write the operation as a `#[helper]` function, or bound a type parameter by `Scalar` or `Float`"
+)]
+pub trait Arithmetic<L, R> {}
+
+#[diagnostic::on_unimplemented(
+    message = "kernels cannot compare `{L}` with `{R}`",
     label = "only numbers, and tuples and arrays of them, can be compared",
     note = "compare its fields, or bound a type parameter by `Scalar` or `Float`"
 )]
-pub trait Equatable {}
+pub trait Equality<L, R> {}
 
 #[diagnostic::on_unimplemented(
-    message = "kernels cannot order `{Self}`",
+    message = "kernels cannot order `{L}` and `{R}`",
     label = "only numbers can be ordered",
     note = "compare one member at a time, or bound a type parameter by `Scalar` or `Float`"
 )]
-pub trait Ordered {}
+pub trait Order<L, R> {}
 
 #[diagnostic::on_unimplemented(
-    message = "kernels cannot call the methods of `{Self}`",
-    label = "only numbers, arrays, views and windows have methods in a kernel",
-    note = "write the method as a `#[helper]` function"
+    message = "kernels cannot index `{L}` with `{R}`",
+    label = "only arrays, views and windows can be indexed, and only with integers",
+    note = "index the field that holds the array, or write the look-up as a `#[helper]` function"
 )]
-pub trait Receiver {}
+pub trait Indexing<L, R> {}
+
+#[diagnostic::on_unimplemented(
+    message = "kernels cannot call this method of `{I}`",
+    label = "not an iterator, so the method is some other trait's",
+    note = "loop over a range of integers"
+)]
+pub trait Iteration<I> {}
+
+#[diagnostic::on_unimplemented(
+    message = "kernels can only take the sum or product of numbers",
+    label = "an item or the result is not a number",
+    note = "use `fold`"
+)]
+pub trait Accumulation<I> {}
+
+#[diagnostic::on_unimplemented(
+    message = "a stencil's radius is at most 32768",
+    label = "over the limit",
+    note = "use a `#[gather]`"
+)]
+pub trait WithinLimit {}
+
+pub struct Radius<const WITHIN_LIMIT: bool>;
+
+/// The derive implements this too, which conflicts if the struct has `Deref`: rustc calls that unseen.
+pub trait ElementsCannotImplementDerefSoReadTheField {}
 
 #[diagnostic::on_unimplemented(
     message = "kernels cannot loop over `{Self}`",
@@ -40,13 +80,6 @@ pub trait Receiver {}
     note = "loop over a range of indices, as in `for i in 0..n`"
 )]
 pub trait Items {}
-
-#[diagnostic::on_unimplemented(
-    message = "in a kernel only plain numbers have this method, and `{Self}` is not one",
-    label = "not an integer, a float or `bool`",
-    note = "write the method as a `#[helper]` function"
-)]
-pub trait Number {}
 
 #[diagnostic::on_unimplemented(
     message = "kernels cannot convert `{Self}` to `{To}`",
@@ -77,6 +110,39 @@ pub mod fallback {
     }
 }
 
+/// `is_built_in` tells whether `+=` on a pair of types is rustc's own, which evaluates its right side first.
+pub mod assignment {
+    use super::{Primitive, TypeOf};
+
+    pub trait OfPrimitives: Sized {
+        #[expect(clippy::wrong_self_convention, reason = "by value, so that it is tried first")]
+        fn is_built_in(self) -> bool {
+            true
+        }
+    }
+
+    pub trait OfOthers {
+        fn is_built_in(&self) -> bool {
+            false
+        }
+    }
+
+    impl<L: Primitive, R: Primitive> OfPrimitives for TypeOf<(L, &R)> {}
+    impl<T> OfOthers for T {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, I: Iterator> Iteration<I> for T {}
+#[diagnostic::do_not_recommend]
+impl<T: BuiltIn, I: Iterator<Item: BuiltIn>> Accumulation<I> for T {}
+#[diagnostic::do_not_recommend]
+impl WithinLimit for Radius<true> {}
+impl<T: std::ops::Deref> ElementsCannotImplementDerefSoReadTheField for T {}
+impl<T: Number> Subscript for T {}
+impl<T: Number, const N: usize> Subscript for [T; N] {}
+impl<T, const N: usize> Indexable for [T; N] {}
+impl<T, const N: usize> Indexable for View<'_, T, N> {}
+impl<T, const N: usize> Indexable for Window<'_, T, N> {}
 #[diagnostic::do_not_recommend]
 impl<From: BuiltIn, To: BuiltIn> Conversion<To> for From {}
 impl<T: Float> BuiltIn for Complex<T> {}
@@ -101,36 +167,52 @@ macro_rules! references {
         impl<T: $bound> $bound for &T {}
     )*};
 }
-references!(BuiltIn Equatable Ordered Receiver Items Number);
+references!(BuiltIn Equatable Ordered Indexable Items);
 
-pub fn built_in<T: BuiltIn>(value: T) -> T {
-    value
+macro_rules! primitives {
+    ($($ty:ident)*) => {$(impl Primitive for $ty {})*};
+}
+primitives!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+
+#[diagnostic::do_not_recommend]
+impl<T, L: BuiltIn, R: BuiltIn> Arithmetic<L, R> for T {}
+#[diagnostic::do_not_recommend]
+impl<T, L: Equatable, R: Equatable> Equality<L, R> for T {}
+#[diagnostic::do_not_recommend]
+impl<T, L: Ordered, R: Ordered> Order<L, R> for T {}
+#[diagnostic::do_not_recommend]
+impl<T, L: Indexable, R: Subscript> Indexing<L, R> for T {}
+
+pub fn arithmetic<L, R, T: Arithmetic<L, R>>(_: TypeOf<(L, &R)>, result: T) -> T {
+    result
 }
 
-pub fn equatable<T: Equatable>(value: T) -> T {
-    value
+pub fn equality<L, R, T: Equality<L, R>>(_: TypeOf<(L, &R)>, result: T) -> T {
+    result
 }
 
-pub fn ordered<T: Ordered>(value: T) -> T {
-    value
+pub fn order<L, R, T: Order<L, R>>(_: TypeOf<(L, &R)>, result: T) -> T {
+    result
 }
 
-pub fn receiver<T: Receiver>(value: T) -> T {
-    value
+pub fn indexing<L, R, T: Indexing<L, R>>(_: TypeOf<(&L, R)>, element: T) -> T {
+    element
+}
+
+pub fn iteration<I, T: Iteration<I>>(_: TypeOf<I>, result: T) -> T {
+    result
+}
+
+pub fn accumulation<I, T: Accumulation<I>>(_: TypeOf<I>, result: T) -> T {
+    result
 }
 
 pub fn items<T: Items>(value: T) -> T {
     value
 }
 
-pub fn number<T: Number>(value: T) -> T {
-    value
-}
+pub fn radius<T: WithinLimit>() {}
 
-pub fn owner<T: BuiltIn>() {}
-
-pub fn number_owner<T: Number>() {}
-
-pub fn conversion<From: Conversion<To>, To>(_: TypeOf<From>, _: TypeOf<To>) {}
+pub fn conversion<From: Conversion<To>, To>(_: TypeOf<(From, &To)>) {}
 
 pub const fn helper<T: Helper>() {}

@@ -1,5 +1,7 @@
 //! What the language's tests share. Its helpers also show that kernels can call into another crate.
 
+pub mod overflow;
+
 use std::cell::Cell;
 use std::fmt::Debug;
 use std::panic::{self, AssertUnwindSafe};

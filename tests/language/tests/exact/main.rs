@@ -41,6 +41,7 @@ macro_rules! sweep {
 }
 
 mod complex;
+mod crates;
 mod floats;
 mod halves;
 mod integers;

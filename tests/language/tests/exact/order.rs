@@ -10,6 +10,14 @@ fn boxed(x: usize) -> ([usize; 2], bool) {
     ([x, x + 1], true)
 }
 
+/// On a type parameter `+=` is a call, so the index is checked first.
+#[helper]
+fn add_at<T: Scalar + std::ops::AddAssign>(mut x: [T; 2], i: usize, j: usize) -> T {
+    let step = x[1];
+    x[i] += choose(6 / j > 0, step, step);
+    x[0]
+}
+
 sweep! { assignments_inside_expressions, usize, vec![0, 1, 2, 5], |a, b, c|
     { let mut x = a; x + { x = b; x } * x },
     { let mut x = a; choose(x > 0, x, { x += 7; x }) },
@@ -35,6 +43,8 @@ sweep! { the_first_of_two_faults, usize, vec![0, 1, 2, 5], |a, b, c|
     [1, 2][a] + 6 / b,
     { let mut x = [1, 2]; x[a] = 6 / b; x[0] },
     { let mut x = [1, 2]; x[a] += 6 / b; x[0] },
+    { let mut x = [1, 2]; x[a] += &(6 / b); x[0] },
+    add_at([c, 2], a, b),
     { let mut x = [Complex::new(1.0f32, 2.0); 2]; x[a] += (6 / b) as f32; x[0].re },
     { let mut x = [f16::ONE; 2]; x[a] *= f16::from((6 / b) as u8); x[0].to_f32() },
     { let _ = 6 / a; [1, 2][b] },

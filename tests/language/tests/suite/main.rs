@@ -20,5 +20,6 @@ mod growth;
 pub mod items;
 mod math;
 mod names;
+mod namesakes;
 mod pitfalls;
 mod values;

@@ -1,0 +1,32 @@
+//! Whether rustc's build checks an operation for overflow, when crates differ in their `overflow-checks`.
+
+use super::{Lowered, Lowerer, unsupported};
+use crate::operations::Operation;
+use crate::types::{Scalar, Type};
+
+impl Lowerer<'_> {
+    /// std's code has the setting of the crate that compiles it. The user's own has checks only if its crate has too.
+    pub(super) fn checks_overflow(&mut self, operation: Operation, accumulates: bool) -> Lowered<bool> {
+        let description = self.description;
+        let (own, callers) =
+            (*self.overflow_checks.get_or_insert_with(description.overflow_checks), self.mode.overflow_checks);
+        if own == callers || operation.is_method() {
+            return Ok(callers);
+        }
+        let integer_argument = description.type_arguments.iter().filter_map(Type::scalar).any(Scalar::is_integer);
+        let unknown = if accumulates {
+            // rustc may reuse either crate's copy of std's code.
+            "`sum` or `product`"
+        } else if callers && (description.syntax.borrows || integer_argument) {
+            // Those that are calls of std's traits are checked, and the others are not.
+            "operators"
+        } else {
+            return Ok(false);
+        };
+        unsupported(format!(
+            "`{}` and its caller are built with different `overflow-checks`, so the checks of its {unknown} are not \
+             known; give both crates one setting, or use `wrapping_*`",
+            description.syntax.name
+        ))
+    }
+}

@@ -1,0 +1,48 @@
+//! The runtime's types and traits for checking method calls, made from the code generator's list of methods.
+
+use std::collections::BTreeMap;
+
+use kernelsmith_codegen::operations::methods_by_kind;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+/// The module of decoys for each number of arguments after the receiver.
+pub const ARITIES: [&str; 3] = ["no_argument", "one_argument", "two_arguments"];
+
+pub fn expand() -> TokenStream {
+    let mut kinds = BTreeMap::<_, Vec<_>>::new();
+    for (kind, method) in methods_by_kind() {
+        kinds.entry(method).or_default().push(kind);
+    }
+    let mut markers = TokenStream::new();
+    let mut steps = BTreeMap::from([("AnyValue", vec![format_ident!("contains")])]);
+    for (method, kinds) in kinds {
+        let name = format_ident!("{method}");
+        let step = match kinds[0] {
+            "Clone" => "AnyValue",
+            kind if kind == "Array" || kind.ends_with("ByReference") => "BeforeReference",
+            _ => "BeforeValue",
+        };
+        let kinds = kinds.iter().map(|kind| format_ident!("{kind}"));
+        markers.extend(quote!(pub struct #name; #(impl super::Of<super::kind::#kinds> for #name {})*));
+        steps.entry(step).or_default().push(name);
+    }
+    let rivals = ARITIES.iter().enumerate().map(|(arity, module)| {
+        let (module, parameters) = (format_ident!("{module}"), vec![quote!(_: ()); arity]);
+        let parameters = quote!(#(#parameters),*);
+        let decoys = steps.iter().map(|(step, names)| {
+            let (decoy, step) = (format_ident!("KernelLanguage{step}"), format_ident!("{step}"));
+            quote! {
+                pub trait #decoy: Sized { #(fn #names(self, #parameters) -> Clear { Clear })* }
+                impl<T: super::super::#step> #decoy for T {}
+            }
+        });
+        quote!(pub mod #module { use super::super::Clear; #(#decoys)* })
+    });
+    quote! {
+        #[allow(non_camel_case_types)]
+        pub mod method { #markers }
+        #[allow(clippy::wrong_self_convention, clippy::new_ret_no_self)]
+        pub mod rivals { #(#rivals)* }
+    }
+}

@@ -1,0 +1,14 @@
+use kernelsmith::prelude::*;
+
+trait Mine: Sized {
+    fn of(_: f64) -> Self {
+        todo!()
+    }
+}
+
+#[elementwise]
+fn f<T: Scalar + Mine>(x: f64) -> T {
+    T::of(x)
+}
+
+fn main() {}

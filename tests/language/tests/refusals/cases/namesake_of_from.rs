@@ -1,0 +1,14 @@
+use kernelsmith::prelude::*;
+
+trait Mine: Sized {
+    fn from(_: Self) -> Self {
+        todo!()
+    }
+}
+
+#[elementwise]
+fn f<T: Scalar + Mine>(x: T) -> T {
+    T::from(x)
+}
+
+fn main() {}

@@ -1,0 +1,16 @@
+use kernelsmith::elementwise;
+
+trait Mine: Sized {
+    fn sqrt(self) -> f32 {
+        todo!()
+    }
+}
+
+impl Mine for f32 {}
+
+#[elementwise]
+fn f(x: f32) -> f32 {
+    x + 2.0.sqrt()
+}
+
+fn main() {}

@@ -1,0 +1,14 @@
+use kernelsmith::prelude::*;
+
+trait Mine: Sized {
+    fn abs(self) -> Self {
+        todo!()
+    }
+}
+
+#[elementwise]
+fn f<T: Scalar + Mine>(x: T) -> T {
+    x.abs()
+}
+
+fn main() {}
