@@ -30,8 +30,12 @@ fn number(launch: &Value, field: &str) -> f64 {
 
 impl Counts {
     pub fn of<T: kernelsmith::Value>(device: &Device, expr: Expr<T>) -> Result<Self> {
-        let (code, earlier) = (MachineCode::of(&expr.cuda_source()?)?, report(device)?.len());
-        expr.run()?;
+        Self::during(device, &expr.cuda_source()?, || expr.run().map(drop))
+    }
+
+    pub fn during(device: &Device, source: &str, work: impl FnOnce() -> kernelsmith::Result<()>) -> Result<Self> {
+        let (code, earlier) = (MachineCode::of(source)?, report(device)?.len());
+        work()?;
         Ok(Self { launches: report(device)?.split_off(earlier), code })
     }
 
@@ -39,8 +43,13 @@ impl Counts {
         self.launches.len() as f64
     }
 
-    pub fn first(&self, field: &str) -> f64 {
-        number(&self.launches[0], field)
+    /// The launch that moves the most.
+    fn heaviest(&self) -> &Value {
+        self.launches.iter().rev().max_by_key(|launch| number(launch, "/global_bytes") as u64).expect("something ran")
+    }
+
+    pub fn main(&self, field: &str) -> f64 {
+        number(self.heaviest(), field)
     }
 
     pub fn sum(&self, field: &str) -> f64 {
@@ -54,7 +63,7 @@ impl Counts {
 
     /// Of the bytes that threads ask for, with each access taken as a full warp's.
     pub fn share_in_wide_accesses(&self) -> f64 {
-        let tables = ["global_loads_by_width", "global_stores_by_width"].map(|name| self.launches[0][name].as_object());
+        let tables = ["global_loads_by_width", "global_stores_by_width"].map(|name| self.heaviest()[name].as_object());
         let bytes = tables
             .into_iter()
             .flatten()

@@ -24,6 +24,11 @@ fn total(a: f32, b: f32) -> f32 {
     a + b
 }
 
+#[reduction(identity = 0)]
+fn count(a: u32, b: u32) -> u32 {
+    a.wrapping_add(b)
+}
+
 #[gather]
 fn frames(i: i64, obs: View<u8, 2>, action: View<f32, 2>, reward: View<f32, 1>) -> (View<u8, 1>, View<f32, 1>, f32) {
     (obs.at([i as usize]), action.at([i as usize]), reward[[i as usize]])
@@ -87,12 +92,15 @@ impl Table {
         device: &Device,
         expr: Expr<T>,
     ) -> Result<Counts> {
-        let counts = Counts::of(device, expr)?;
+        Ok(self.counted(kernel, Counts::of(device, expr)?))
+    }
+
+    fn counted(&mut self, kernel: &'static str, counts: Counts) -> Counts {
         self.kernel = kernel;
         self.at_most("spilled bytes", counts.code.spilled_bytes, 0.0);
         self.at_most("bank conflicts", counts.sum("/shared_wavefronts") - counts.sum("/shared_wavefronts_min"), 0.0);
         self.at_most("integer divisions", counts.sum("/thread_instructions/integer_division"), 0.0);
-        let waves = counts.first("/grid/0") / (132.0 * counts.first("/resident_blocks"));
+        let waves = counts.main("/grid/0") / (132.0 * counts.main("/resident_blocks"));
         self.row(
             "waves of blocks",
             waves,
@@ -100,7 +108,7 @@ impl Table {
             4.0,
             waves >= 4.0 || waves - (waves.ceil() - 1.0) >= 0.75,
         );
-        Ok(counts)
+        counts
     }
 
     fn traffic(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
@@ -109,7 +117,7 @@ impl Table {
 
     fn streaming(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
         self.traffic(counts, compulsory, budget);
-        let resident = counts.first("/resident_blocks") * counts.first("/block/0");
+        let resident = counts.main("/resident_blocks") * counts.main("/block/0");
         self.at_least("KiB in flight per SM", resident * counts.code.bytes_in_flight / 1024.0, 32.0);
     }
 
@@ -119,7 +127,7 @@ impl Table {
     }
 
     fn overlapped(&mut self, counts: &Counts) {
-        self.at_least("resident blocks, so that loads overlap arithmetic", counts.first("/resident_blocks"), 2.0);
+        self.at_least("resident blocks, so that loads overlap arithmetic", counts.main("/resident_blocks"), 2.0);
     }
 
     fn pairwise(&mut self, counts: &Counts, useful: usize) {
@@ -189,6 +197,46 @@ fn reductions(table: &mut Table, device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn scans(table: &mut Table, device: &Device) -> Result<()> {
+    let n = 8192 * 4608;
+    let a = device.zeros::<f32>([n])?;
+    let counts = table.kernel("scan", device, total::on(&a).exclusive_scan(0))?;
+    table.streaming(&counts, 8 * n, 1.6);
+    table.wide(&counts);
+    let counts = table.kernel("row scan", device, total::on(a.reshape([n / 1024, 1024])?).scan(1))?;
+    table.streaming(&counts, 8 * n, 1.02);
+    let counts = table.kernel("column scan", device, total::on(a.reshape([8192, 4608])?).scan(0))?;
+    table.streaming(&counts, 8 * n, 1.6);
+    Ok(())
+}
+
+fn selections(table: &mut Table, device: &Device) -> Result<()> {
+    let scores = device.zeros::<f32>([36_864, 1024])?;
+    let counts = table.kernel("top 10 of rows", device, Expr::new(&scores).top_k(10, 1))?;
+    table.streaming(&counts, 36_864 * (4 * 1024 + 12 * 10), 1.1);
+    let counts = table.kernel("top 10 of all", device, Expr::new(scores.reshape([scores.len()])?).top_k(10, 0))?;
+    table.streaming(&counts, 4 * scores.len(), 1.1);
+    Ok(())
+}
+
+fn scatters(table: &mut Table, device: &Device) -> Result<()> {
+    let rows = device.array_from_vec([1024], (0..1024u32).map(|update| 7 * update % 2000).collect())?;
+    let (frames, mut ring) = (device.zeros::<u8>([1024, 28_224])?, device.zeros([2000, 28_224])?);
+    let source = scatter(&rows, &frames).onto(&ring).cuda_source()?;
+    let counts = Counts::during(device, &source, || scatter(&rows, &frames).update(&mut ring))?;
+    let counts = table.counted("scatter of frames", counts);
+    table.streaming(&counts, 1024 * (4 + 2 * 28_224), 1.1);
+    table.wide(&counts);
+
+    // The indices are read to check them, and their rows are written and read again.
+    let (bins, mut totals) = (device.zeros::<u32>([20_000_000])?, device.zeros([256])?);
+    let source = count::on(1).scatter(&bins).onto(&totals).cuda_source()?;
+    let counts = Counts::during(device, &source, || count::on(1).scatter(&bins).update(&mut totals))?;
+    let counts = table.counted("histogram", counts);
+    table.at_most("bytes per update", counts.sum("/global_bytes") / bins.len() as f64, 22.0);
+    Ok(())
+}
+
 fn stencils(table: &mut Table, device: &Device) -> Result<()> {
     let (edge, cells) = (Boundary::Constant(0.0), 4096 * 4096);
     let (u, previous) = (device.zeros([4096, 4096])?, device.zeros([4096, 4096])?);
@@ -216,6 +264,8 @@ fn pairwise(table: &mut Table, device: &Device) -> Result<()> {
     table.pairwise(&counts, 2 * 100 * 300_000 * 128);
     let counts = table.kernel("whitening", device, dot::on(&points, &factor))?;
     table.pairwise(&counts, 300_000 * 128 * 128);
+    let counts = table.kernel("10 nearest", device, squared_distance::on(&queries, &points).bottom_k(10, 1))?;
+    table.pairwise(&counts, 2 * 100 * 300_000 * 128);
     Ok(())
 }
 
@@ -231,7 +281,7 @@ fn warm_calls(table: &mut Table, device: &Device) -> Result<()> {
 fn main() -> Result<()> {
     let (mut table, device) = (Table::default(), Device::cuda(0)?);
     println!("| kernel | measure | count | budget |\n|---|---|---|---|");
-    [elementwise, gathers, reductions, stencils, pairwise, warm_calls]
+    [elementwise, gathers, reductions, scans, selections, scatters, stencils, pairwise, warm_calls]
         .iter()
         .try_for_each(|rows| rows(&mut table, &device))?;
     ensure!(table.missed == 0, "{} budgets were missed", table.missed);

@@ -1,8 +1,11 @@
 //! Kernels that run as one pass over a domain, and the data that one such pass is given.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::Kernel;
+use crate::geometry::Sequences;
 use crate::site::Site;
 use crate::types::Type;
 
@@ -25,6 +28,18 @@ pub enum Pattern {
     Gather,
     /// The outputs are the lanes of one value, which this kernel combines.
     Reduce(&'static Kernel),
+    /// As `Reduce`, for each prefix. If it is exclusive, the last inputs are the lanes of the identity.
+    Scan {
+        kernel: &'static Kernel,
+        exclusive: bool,
+    },
+    /// The first output is ranked. A second one gives each value's index, which is otherwise its coordinate.
+    TopK {
+        largest: bool,
+    },
+    /// It has no steps, and its inputs are views: the row of the target that each update goes to, then for each
+    /// output a table with a row for each update. The kernel combines them with what is there.
+    Scatter(Option<&'static Kernel>),
     /// The first step is a fold. Its arguments are the initial value, then two [`Input::Rows`].
     Pairwise,
     /// Several steps of a loop. The first inputs are its state, which the outputs replace after each step.
@@ -60,6 +75,17 @@ pub enum Source {
     Step { step: usize, lane: usize },
 }
 
+impl Pattern {
+    /// The reduction's function, if there is one.
+    pub fn combiner(self) -> Option<&'static Kernel> {
+        match self {
+            Self::Reduce(kernel) | Self::Scan { kernel, .. } => Some(kernel),
+            Self::Scatter(kernel) => kernel,
+            _ => None,
+        }
+    }
+}
+
 impl Input {
     pub fn element(&self) -> &Type {
         match self {
@@ -83,6 +109,16 @@ impl Input {
 }
 
 impl Fusion {
+    pub fn new(pattern: Pattern) -> Self {
+        Self { pattern, inputs: SmallVec::new(), steps: SmallVec::new(), outputs: SmallVec::new() }
+    }
+
+    /// A pass with no steps, whose outputs are these inputs.
+    pub fn passing(pattern: Pattern, inputs: impl IntoIterator<Item = Input>) -> Self {
+        let inputs: SmallVec<_> = inputs.into_iter().collect();
+        Self { outputs: (0..inputs.len()).map(Source::Input).collect(), inputs, ..Self::new(pattern) }
+    }
+
     pub fn type_of(&self, source: Source) -> &Type {
         match source {
             Source::Input(input) => self.inputs[input].element(),
@@ -92,8 +128,7 @@ impl Fusion {
 
     /// The steps' kernels, then the one that combines.
     pub fn kernels(&self) -> impl Iterator<Item = &'static Kernel> {
-        let combiner = if let Pattern::Reduce(kernel) = self.pattern { Some(kernel) } else { None };
-        self.steps.iter().map(|step| step.kernel).chain(combiner)
+        self.steps.iter().map(|step| step.kernel).chain(self.pattern.combiner())
     }
 
     pub fn cost(&self) -> usize {
@@ -104,9 +139,10 @@ impl Fusion {
         self.kernels().any(|kernel| !kernel.sites().is_empty())
     }
 
-    /// Whether generated code watches for faults: its own, or earlier ones that could keep a loop from ending.
+    /// Whether generated code watches for faults: its own, or earlier ones that could keep a loop from ending
+    /// or send a scatter out of range.
     pub fn is_guarded(&self) -> bool {
-        self.kernels().any(|kernel| kernel.function.effects.guarded())
+        matches!(self.pattern, Pattern::Scatter(_)) || self.kernels().any(|kernel| kernel.function.effects.guarded())
     }
 
     /// Generated code numbers these from 1.
@@ -163,22 +199,54 @@ pub struct Operand<'a> {
     pub edges: &'a [Edge],
 }
 
+/// How a pattern that works along sequences reads its domain, and lays out its results.
+#[derive(Clone, Debug, Default)]
+pub struct Along {
+    /// The axes that together make up a sequence.
+    pub axes: Range<usize>,
+    /// For top-k, the results for each sequence. For a scatter, the rows of the target.
+    pub rows: usize,
+    /// For top-k, the elements from one of a sequence's results to the next.
+    pub pitch: usize,
+}
+
+impl Along {
+    pub fn axes(axes: Range<usize>) -> Self {
+        Self { axes, ..Self::default() }
+    }
+}
+
 /// One pass of a fusion over a domain that is not empty.
+#[derive(Clone)]
 pub struct Job<'a> {
     pub fusion: &'a Fusion,
     pub domain: &'a [usize],
-    /// For a reduction, the axis, or `None` for all of them.
-    pub axis: Option<usize>,
+    /// Where the domain starts, if it is a part of a larger one. Faults and top-k report coordinates in that.
+    pub origin: &'a [usize],
+    pub along: Along,
     /// For a sweep, the steps to take.
-    pub steps: std::ops::Range<usize>,
+    pub steps: Range<usize>,
     pub operands: &'a [Operand<'a>],
     /// The addresses of dense, row-major arrays.
     pub outputs: &'a [u64],
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    pub fn new(fusion: &'a Fusion, domain: &'a [usize], operands: &'a [Operand<'a>], outputs: &'a [u64]) -> Self {
+        Self { fusion, domain, origin: &[], along: Along::default(), steps: 0..1, operands, outputs }
+    }
+
     pub fn count(&self) -> usize {
         self.domain.iter().product()
+    }
+
+    pub fn sequences(&self) -> Sequences {
+        Sequences::new(self.domain, self.along.axes.clone())
+    }
+
+    /// The coordinate of each sequence's first element.
+    pub fn first_index(&self) -> usize {
+        self.origin.get(self.along.axes.start).copied().unwrap_or(0)
     }
 
     /// The shape of what a view among the outputs gives at each position.

@@ -1,5 +1,7 @@
 //! Shapes and strides.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 /// The highest rank of an array.
@@ -66,7 +68,7 @@ pub fn offset(coordinates: &[usize], strides: &[isize]) -> isize {
     coordinates.iter().zip(strides).map(|(coordinate, stride)| *coordinate as isize * stride).sum()
 }
 
-/// A domain seen as sequences to reduce: the one for output `(o, i)` is `(o, 0..length, i)`.
+/// A domain seen as sequences: the one for output `(o, i)` is `(o, 0..length, i)`.
 #[derive(Clone, Copy, Debug)]
 pub struct Sequences {
     pub outer: usize,
@@ -78,15 +80,9 @@ impl Sequences {
     /// The elements that are folded by halves before results are combined in pairs.
     pub const TILE: usize = 8192;
 
-    pub fn new(domain: &[usize], axis: Option<usize>) -> Self {
-        match axis {
-            None => Self { outer: 1, length: domain.iter().product(), inner: 1 },
-            Some(axis) => Self {
-                outer: domain[..axis].iter().product(),
-                length: domain[axis],
-                inner: domain[axis + 1..].iter().product(),
-            },
-        }
+    pub fn new(domain: &[usize], axes: Range<usize>) -> Self {
+        let count = |shape: &[usize]| shape.iter().product();
+        Self { outer: count(&domain[..axes.start]), inner: count(&domain[axes.end..]), length: count(&domain[axes]) }
     }
 
     pub fn count(self) -> usize {

@@ -42,6 +42,18 @@ table! {
     /// The neighbouring columns that a block reduces together.
     reduce_columns = 32 of [16, 32, 64],
 
+    /// The packs that a thread scans, where they are 128 bits wide. It takes twice as many single elements.
+    scan_packs = 4 of [2, 4, 8],
+
+    /// The loads that a thread has in flight.
+    topk_unroll = 8 of [4, 8, 16],
+    /// Long sequences are cut into enough pieces to give each SM this many warps.
+    topk_warps_per_sm = 32 of [16, 32, 48, 64],
+
+    /// The updates that a thread has in flight, as it sorts them or adds them atomically.
+    scatter_items = 8 of [4, 8, 16],
+    scatter_blocks_per_sm = 4 of [1, 2, 4, 8],
+
     /// The most cells that a thread computes, in one and two dimensions.
     stencil_cells = 8 of [2, 4, 8, 16],
     stencil_width = 64 of [32, 64, 128, 256],

@@ -55,6 +55,17 @@ impl Scalar {
         matches!(self, Self::F16 | Self::Bf16)
     }
 
+    /// The bits of positive infinity, for a type that has it.
+    pub fn infinity(self) -> Option<u64> {
+        match self {
+            Self::F16 => Some(0x7c00),
+            Self::Bf16 => Some(0x7f80),
+            Self::F32 => Some(f32::INFINITY.to_bits().into()),
+            Self::F64 => Some(f64::INFINITY.to_bits()),
+            _ => None,
+        }
+    }
+
     /// The least and greatest value of an integer type.
     pub fn range(self) -> (i128, i128) {
         let bits = 8 * self.size();

@@ -1,9 +1,11 @@
 //! Failures inside kernels, reported alike by every device.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use kernelsmith_codegen::fusion::{Fusion, Input, Job};
+use kernelsmith_codegen::fusion::{Fusion, Input, Job, Pattern};
 use kernelsmith_codegen::geometry::{Shape, unravel};
 use kernelsmith_codegen::site::{Failure, Site};
 
@@ -23,18 +25,26 @@ pub struct Fault {
     /// The line in that file.
     pub line: u32,
     /// The lowest failing position, in row-major order, of the pass that the kernel was fused into.
-    /// If a reduction's own function failed, the position of the output being computed.
+    /// If the function of a reduction or scan failed, the position of the output being computed. If that of a
+    /// scatter failed, the position of the update.
     pub position: Vec<usize>,
     /// Inside [`iterate`](crate::iterate), the first step that failed.
     pub step: Option<usize>,
-    pub(crate) serial: Serial,
+    pub(crate) history: History,
 }
 
-/// Rises in the order that a device's faults happen. It takes no part in comparing two faults.
-#[derive(Clone, Copy, Debug, Eq)]
-pub(crate) struct Serial(pub u64);
+/// It takes no part in comparing two faults.
+#[derive(Clone, Debug)]
+pub(crate) struct History {
+    /// Rises in the order that a device's faults happen.
+    pub serial: u64,
+    /// A GPU has handed it to the program.
+    pub reported: Arc<AtomicBool>,
+}
 
-impl PartialEq for Serial {
+impl Eq for History {}
+
+impl PartialEq for History {
     fn eq(&self, _: &Self) -> bool {
         true
     }
@@ -117,7 +127,7 @@ impl std::error::Error for Fault {}
 /// A fault as a device finds it.
 #[derive(Clone, Copy)]
 pub(crate) struct Report {
-    /// A position. For a reduction's own function, a [`combining_key`].
+    /// A position. For the function of a reduction or scan, a [`combining_key`] or a [`scanning_key`].
     pub key: u64,
     /// Among the fusion's kernels.
     pub kernel: usize,
@@ -134,18 +144,41 @@ pub(crate) fn combining_key(level: u32, rank: usize) -> u64 {
     u64::from(level) << LEVEL_SHIFT | rank as u64
 }
 
+const SCANNING: u64 = 1 << 47;
+
+/// Orders faults in a scan: by the position of the first output that needs the operation, and then by its level.
+pub(crate) fn scanning_key(position: usize, level: u32) -> u64 {
+    SCANNING | (position as u64) << 6 | u64::from(level)
+}
+
 /// What it takes to explain a report, after the launch's data has gone.
 pub(crate) struct Context {
     pub fusion: Fusion,
     domain: Shape,
-    axis: Option<usize>,
+    origin: Shape,
+    axes: Range<usize>,
     shapes: Vec<Shape>,
 }
 
 impl Context {
     pub fn new(job: &Job) -> Self {
         let shapes = job.operands.iter().map(|operand| operand.shape.into()).collect();
-        Self { fusion: job.fusion.clone(), domain: job.domain.into(), axis: job.axis, shapes }
+        let (domain, origin, axes) = (job.domain.into(), job.origin.into(), job.along.axes.clone());
+        Self { fusion: job.fusion.clone(), domain, origin, axes, shapes }
+    }
+
+    fn position(&self, key: u64) -> Vec<usize> {
+        let (mut domain, mut origin) = (self.domain.clone(), self.origin.clone());
+        origin.resize(domain.len(), 0);
+        let position = match self.fusion.pattern {
+            _ if key >> LEVEL_SHIFT == 0 => key as usize,
+            Pattern::Scan { .. } => ((key - SCANNING) >> 6) as usize,
+            _ => {
+                origin.drain(self.axes.clone());
+                (key % (1 << LEVEL_SHIFT)) as usize / domain.drain(self.axes.clone()).product::<usize>()
+            }
+        };
+        unravel(position, &domain).iter().zip(origin).map(|(coordinate, start)| coordinate + start).collect()
     }
 
     pub fn error(&self, Report { key, kernel, site, origin, index }: Report, step: Option<usize>) -> Error {
@@ -167,17 +200,8 @@ impl Context {
             Failure::Argument => FaultKind::InvalidArgument,
             Failure::Assertion(source) => FaultKind::Assertion { source },
         };
-        let rank = (key % (1 << LEVEL_SHIFT)) as usize;
-        let position = match (key >> LEVEL_SHIFT, self.axis) {
-            (0, _) => unravel(rank, &self.domain).to_vec(),
-            (_, None) => Vec::new(),
-            (_, Some(axis)) => {
-                let mut outputs = self.domain.clone();
-                unravel(rank / outputs.remove(axis), &outputs).to_vec()
-            }
-        };
         let kernel = self.fusion.kernels().nth(kernel).expect("reported by one of them").name();
-        let serial = Serial(fresh_id());
-        Error::Fault(Arc::new(Fault { kind, kernel, file: site.file, line: site.line, position, step, serial }))
+        let (position, history) = (self.position(key), History { serial: fresh_id(), reported: Arc::default() });
+        Error::Fault(Arc::new(Fault { kind, kernel, file: site.file, line: site.line, position, step, history }))
     }
 }

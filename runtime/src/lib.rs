@@ -64,9 +64,11 @@ pub use error::{Error, Result};
 pub use fault::{Fault, FaultKind};
 pub use graph::boundary::{Boundaries, Boundary, Windows};
 pub use graph::expr::Expr;
+pub use graph::indices::Indices;
 pub use graph::iterate::{State, iterate};
 pub use graph::operand::{Operand, Target};
 pub use graph::reduction::Reduction;
+pub use graph::scatter::{Scatter, scatter};
 pub use language::view::View;
 pub use language::window::Window;
 
@@ -98,7 +100,7 @@ pub use kernelsmith_macros::stencil;
 pub mod prelude {
     pub use crate::{
         Array, ArrayView, Boundary, Device, Element, Expr, Float, Operand, Scalar, View, Window, elementwise, gather,
-        helper, iterate, pairwise, reduction, stencil,
+        helper, iterate, pairwise, reduction, scatter, stencil,
     };
 }
 

@@ -67,6 +67,11 @@ fn argmax(a: (f32, usize), b: (f32, usize)) -> (f32, usize) {
     if a.0 > b.0 || (a.0 == b.0 && a.1 < b.1) { a } else { b }
 }
 
+#[reduction(identity = 0)]
+fn count(a: u32, b: u32) -> u32 {
+    a.wrapping_add(b)
+}
+
 #[elementwise]
 fn escape_time(re: f32, im: f32) -> u32 {
     let (mut x, mut y) = (re, im);
@@ -144,5 +149,11 @@ snapshots! {
     reduction_rows: total::on(&array(&[100, 100])).axis(1).cuda_source();
     reduction_columns: total::on(&array(&[100, 100])).axis(0).cuda_source();
     reduction_tuple: argmax::on((&array(&[100]), Device::cpu().positions([100], 0))).cuda_source();
+    scan_long: total::on(&array(&[100_000])).scan(0).cuda_source();
+    scan_columns: argmax::on((&array(&[20, 40]), 0)).exclusive_scan(0).cuda_source();
+    scatter_rows: scatter(&array::<u32>(&[10]), &array::<f32>(&[10, 8])).onto(&array(&[20, 8])).cuda_source();
+    scatter_atomic: count::on(1).scatter(&array::<usize>(&[10])).onto(&array(&[20])).cuda_source();
+    scatter_sorted: total::on(&array(&[10])).scatter(&array::<usize>(&[10])).onto(&array(&[20])).cuda_source();
+    top_k: squared_error::on(&array(&[8, 1000]), 1.0).bottom_k(10, 1).cuda_source();
     pairwise_integers: hamming::on(&array(&[20, 4]), &array(&[300, 4])).cuda_source();
 }

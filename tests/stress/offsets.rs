@@ -69,6 +69,10 @@ fn every_pattern_reads_a_small_view_whose_offsets_pass_32_bits() -> Result<()> {
         assert_wide(byte_sum::on(&far).axis(0), &model.sum_axis(Axis(0)));
         assert_wide(byte_sum::on(&far).axis(1), &model.sum_axis(Axis(1)));
         assert_wide(byte_sum::on(far.broadcast([101, 3, 32])?).all(), [&(101 * model.sum())]);
+        let mut running = model.clone();
+        running.accumulate_axis_inplace(Axis(0), |above, sum| *sum += above);
+        assert_wide(byte_sum::on(&far).scan(0), &running);
+        assert_wide(Expr::new(&far).top_k(1, 0).unzip().0, model.row(2));
         let chosen = model.select(Axis(0), &model.column(0).mapv(|i| i % 3).to_vec());
         assert_wide(row::on(&column, &far), &chosen);
         assert_wide(row::on(&column, far.invert_axis(1)?), chosen.slice(s![.., ..;-1]));
@@ -92,6 +96,30 @@ fn every_pattern_reads_a_small_view_whose_offsets_pass_32_bits() -> Result<()> {
         assert!(matches!(fault.kind, FaultKind::Index { index, .. } if index as usize == 3 * PITCH), "{fault}");
     }
     Ok(())
+}
+
+#[reduction(identity = 0)]
+fn word_sum(a: u32, b: u32) -> u32 {
+    a.wrapping_add(b)
+}
+
+#[test]
+fn every_scatter_writes_past_32_bits() {
+    let parent = parent_of(|_| {
+        for device in both_devices() {
+            let far = 2 * PITCH + 1;
+            let (at, mut bytes) = (device.array([3], &[far, 1, far])?, device.zeros([3 * PITCH])?);
+            scatter(&at, &device.array([3], &[1, 2, 3])?).update(&mut bytes)?;
+            byte_sum::on(10).scatter(&at).update(&mut bytes)?;
+            assert_eq!(read(byte::on(&at, &bytes))?, [23, 12, 23]);
+            let mut words = device.zeros([3, PITCH / 4])?;
+            word_sum::on(5).scatter((&device.array([2], &[2, 2])?, 1)).update(&mut words)?;
+            assert_eq!(words.slice_axis(1, 1..2)?.to_vec()?, [0, 0, 10]);
+        }
+        Ok(String::new())
+    });
+    let Some(parent) = parent else { return };
+    parent.child("").simulator("ALLOW", "races").run();
 }
 
 #[test]

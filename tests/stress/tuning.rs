@@ -59,6 +59,9 @@ fn check_every_schedule(device: &Device) -> Result<String> {
         constants(row::on(&indices, &field))?,
         constants(sum::on(&field).all())?,
         constants(sum::on(&field).axis(0))?,
+        constants(sum::on(&field).scan(0))?,
+        constants(Expr::new(&field).top_k(3, 1).unzip().1)?,
+        constants(sum::on(1.0).scatter(&indices).onto(&field))?,
         constants(smooth::on(field.window(edge)))?,
         constants(smooth_3d::on(cube.window(edge)))?,
         constants(iterate(14, &field, |u, _| smooth::on(u.window(edge))))?,
@@ -81,13 +84,14 @@ fn overrides_change_every_schedule_and_no_bit() {
     let [smaller, larger] = [
         "map_threads=128, map_unroll=1, transpose_height=16, transpose_width=32, gather_unroll=1, reduce_threads=128, \
          reduce_row_items=4, reduce_column_items=4, stencil_cells=2, stencil_width=32, planes_cells=2, planes_depth=4, \
-         sweep_warps=4, sweep_rows=4, sweep_depth=4, line_depth=16, pairwise_stage_bytes=32, pairwise_unroll=2",
+         sweep_warps=4, sweep_rows=4, sweep_depth=4, line_depth=16, pairwise_stage_bytes=32, pairwise_unroll=2, \
+         scan_packs=2, topk_unroll=4, scatter_items=4",
         "map_threads=512, map_unroll=8, transpose_height=64, gather_unroll=8, reduce_threads=512, reduce_row_items=16, \
          reduce_column_items=32, stencil_cells=16, stencil_width=128, planes_cells=16, planes_width=128, sweep_rows=12, \
-         sweep_depth=10, line_cells=32, pairwise_blocks_per_sm=0",
+         sweep_depth=10, line_cells=32, pairwise_blocks_per_sm=0, scan_packs=8, topk_unroll=16, scatter_items=16",
     ]
     .map(|overrides| parent.child("").env("KERNELSMITH_TUNING", overrides).answer());
-    assert_eq!(smaller.lines().count(), 11);
+    assert_eq!(smaller.lines().count(), 14);
     smaller.lines().zip(larger.lines()).for_each(|(smaller, larger)| assert_ne!(smaller, larger));
     // Only large problems take the largest pairwise tiles otherwise.
     assert!(larger.contains("COLUMNS = 8;"), "{larger}");

@@ -2,6 +2,14 @@
 // What one block copies: its part of each of `rows` rows, from row `first` on.
 struct Share { Index first, rows, part, parts; };
 
+//: share_of
+template <typename Params>
+__device__ inline Share share_of(const Params& p) {
+    Index group = blockIdx.x;
+    const Index part = p.parts.split(group), first = group * Index(p.rows);
+    return {first, min(Index(p.rows), Index(p.count) - first), part, Index(p.parts.value)};
+}
+
 //: fetch
 // A row is null where its position failed.
 template <typename Piece>

@@ -11,7 +11,7 @@ use crate::types::Type;
 /// For the block's list of rows.
 const SHARED_BYTES: usize = 32 << 10;
 /// The piece size of a field whose rows are copied element by element.
-const STRIDED: usize = 0;
+pub const STRIDED: usize = 0;
 
 /// The outputs that are views: their number, source, element type and rank.
 fn fields(fusion: &Fusion) -> impl Iterator<Item = (usize, Source, &Type, usize)> {
@@ -37,8 +37,7 @@ fn piece_bytes(job: &Job, index: usize, output: Source, element: usize) -> usize
 }
 
 pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
-    let unroll = limits.tuning.gather_unroll;
-    let mut choice = Choice::new(&[("UNROLL", unroll)], Launch::of(0));
+    let mut choice = Choice::new(&[("UNROLL", limits.tuning.gather_unroll)], Launch::of(0));
     let (mut most_pieces, mut entry_bytes) = (1, 0);
     for (index, output, element, rank) in fields(job.fusion) {
         let (row, bytes) = (job.row_shape(output), piece_bytes(job, index, output, element.size()));
@@ -57,16 +56,21 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
     let capacity = (SHARED_BYTES / entry_bytes).clamp(1, THREADS);
     choice.constants.push(("MAX_ROWS", capacity));
 
-    // Short rows share a block, and a long row is split between blocks.
-    let spread = job.count().div_ceil(limits.tuning.gather_blocks_per_sm * limits.multiprocessors);
+    choice.launches[0].blocks = share_rows(job.count(), most_pieces, capacity, limits, params);
+    choice
+}
+
+/// Short rows share a block, up to its capacity, and a long row is split between blocks. Returns the number of blocks.
+pub fn share_rows(count: usize, most_pieces: usize, capacity: usize, limits: Limits, params: &mut Params) -> usize {
+    let unroll = limits.tuning.gather_unroll;
+    let spread = count.div_ceil(limits.tuning.gather_blocks_per_sm * limits.multiprocessors);
     let rows = (THREADS * unroll / most_pieces).min(spread.max(THREADS.div_ceil(most_pieces))).clamp(1, capacity);
-    let groups = job.count().div_ceil(rows);
+    let groups = count.div_ceil(rows);
     let parts = most_pieces.div_ceil(THREADS * unroll).min((1 << 30) / groups).max(1);
-    params.number("count", job.count());
+    params.number("count", count);
     params.number("rows", rows);
     params.divisor("parts", parts);
-    choice.launches[0].blocks = groups * parts;
-    choice
+    groups * parts
 }
 
 pub fn parts(fusion: &Fusion, variant: &Variant, module: &mut Module) -> Parts {

@@ -17,8 +17,8 @@ pub fn print(fusion: &Fusion, variant: &Variant, parts: &Parts, module: &mut Mod
 
 /// The outputs at one position, as one value.
 pub fn result_type(fusion: &Fusion) -> Type {
-    match (fusion.pattern, &fusion.outputs[..]) {
-        (Pattern::Reduce(kernel), _) => kernel.function.result.clone(),
+    match (fusion.pattern.combiner(), &fusion.outputs[..]) {
+        (Some(kernel), _) => kernel.function.result.clone(),
         (_, [output]) => fusion.type_of(*output).clone(),
         (_, outputs) => Type::Tuple(outputs.iter().map(|output| fusion.type_of(*output).clone()).collect()),
     }
@@ -28,6 +28,18 @@ pub fn result_type(fusion: &Fusion) -> Type {
 pub fn call(kernel: &Kernel, mut arguments: Vec<String>, module: &mut Module) -> String {
     arguments.extend(kernel.function.effects.guarded().then(|| "fault".into()));
     format!("{}({})", module.function(&kernel.function), arguments.join(", "))
+}
+
+/// `combine(a, b)`, for a pattern that has a reduction's function. `key` ranks a fault in it.
+pub fn combine(fusion: &Fusion, module: &mut Module) -> String {
+    let kernel = fusion.pattern.combiner().expect("the pattern has one");
+    format!(
+        "__device__ __forceinline__ Result combine(Result a, Result b«, Faults& faults, u64 key») {{\n    \
+         «Fault fault = faults.begin(key);»\n    const Result result = {};\n    «fault.blame({});»\n    \
+         «faults.keep(fault, key);»\n    return result;\n}}\n\n",
+        call(kernel, vec!["a".into(), "b".into()], module),
+        fusion.steps.len() + 1
+    )
 }
 
 /// A call of a step's kernel, given the text for each lane.
@@ -112,7 +124,7 @@ fn evaluate(fusion: &Fusion, parts: &Parts, module: &mut Module) -> String {
     )
 }
 
-fn store(fusion: &Fusion, module: &mut Module) -> String {
+pub fn store(fusion: &Fusion, module: &mut Module) -> String {
     let mut body = String::new();
     for (index, (output, suffix)) in fusion.outputs.iter().zip(lane_suffixes(&result_type(fusion))).enumerate() {
         match fusion.type_of(*output) {

@@ -28,6 +28,8 @@ pub struct Params {
     words: SmallVec<[u64; 48]>,
     guarded: bool,
     scratch_word: Option<usize>,
+    /// The first of the words that differ from launch to launch, and their values for each launch.
+    rounds: (usize, Vec<Vec<u64>>),
     /// Present only while source is being generated.
     declaring: Option<Box<(Module, String)>>,
 }
@@ -36,7 +38,14 @@ impl Params {
     pub fn new(job: &Job, module: Option<Module>) -> Self {
         let declaring = module.map(|module| Box::new((module, String::new())));
         let guarded = job.fusion.is_guarded();
-        let mut params = Self { wide: false, words: SmallVec::new(), guarded, scratch_word: None, declaring };
+        let mut params = Self {
+            wide: false,
+            words: SmallVec::new(),
+            guarded,
+            scratch_word: None,
+            rounds: (0, Vec::new()),
+            declaring,
+        };
         if guarded {
             params.field(|_| "FaultLog log;".into(), [0; 7]);
         }
@@ -68,6 +77,13 @@ impl Params {
     pub fn scratch(&mut self, declaration: &str) {
         self.scratch_word = Some(self.words.len());
         self.field(|_| declaration.into(), [0]);
+    }
+
+    /// Fields whose words are given for each launch.
+    pub fn rounds(&mut self, declaration: &str, rounds: Vec<Vec<u64>>) {
+        let (first, words) = (self.words.len(), rounds[0].len());
+        self.field(|_| declaration.into(), std::iter::repeat_n(0, words));
+        self.rounds = (first, rounds);
     }
 
     pub fn operands(&mut self, job: &Job, streams: &Streams) -> Result<(), Unsupported> {
@@ -108,7 +124,10 @@ impl Params {
         }
     }
 
-    pub fn complete(&mut self, scratch: u64, log: FaultLog) -> &[u64] {
+    pub fn complete(&mut self, launch: usize, scratch: u64, log: FaultLog) -> &[u64] {
+        if let Some(round) = self.rounds.1.get(launch) {
+            self.words[self.rounds.0..][..round.len()].copy_from_slice(round);
+        }
         if self.guarded {
             self.words[..3].copy_from_slice(&[log.ring, log.record, log.launch]);
             self.words[3..7].copy_from_slice(&log.upstream);

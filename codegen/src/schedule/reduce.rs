@@ -1,25 +1,30 @@
 //! Reductions, whole or along an axis, in the one documented order.
 
-use super::glue::{call, result_type};
+use super::glue::{combine, result_type};
 use super::params::Params;
 use super::streams::Streams;
 use super::{Choice, Launch, Limits, Parts, THREADS, UNROLL_COST};
+use crate::Unsupported;
 use crate::cuda::Module;
 use crate::fusion::{Fusion, Job};
 use crate::geometry::Sequences;
-use crate::{Kernel, Unsupported};
 
 /// So that a value for each thread fits in static shared memory.
 const MAX_VALUE_BYTES: usize = 128;
 
-pub fn choose(job: &Job, limits: Limits, streams: &mut Streams, params: &mut Params) -> Result<Choice, Unsupported> {
-    let size = result_type(job.fusion).size();
-    if size > MAX_VALUE_BYTES {
-        return Err(Unsupported(format!(
-            "it combines values of {size} bytes, and the limit on a GPU is {MAX_VALUE_BYTES}"
-        )));
+/// The bytes of a value that threads exchange.
+pub fn value_size(job: &Job) -> Result<usize, Unsupported> {
+    match result_type(job.fusion).size() {
+        size @ ..=MAX_VALUE_BYTES => Ok(size),
+        size => {
+            Err(Unsupported(format!("it combines values of {size} bytes, and the limit on a GPU is {MAX_VALUE_BYTES}")))
+        }
     }
-    let sequences = Sequences::new(job.domain, job.axis);
+}
+
+pub fn choose(job: &Job, limits: Limits, streams: &mut Streams, params: &mut Params) -> Result<Choice, Unsupported> {
+    let size = value_size(job)?;
+    let sequences = job.sequences();
     let Sequences { outer, length, inner } = sequences;
     let (tiles, tuning) = (sequences.tiles(), &limits.tuning);
     // Only the smallest values leave static shared memory for more threads than usual.
@@ -74,10 +79,8 @@ pub fn choose(job: &Job, limits: Limits, streams: &mut Streams, params: &mut Par
     Ok(choice)
 }
 
-pub fn parts(fusion: &Fusion, kernel: &Kernel, module: &mut Module) -> Parts {
-    let template = include_str!("reduce.cu")
-        .replace("$COMBINE", &call(kernel, vec!["a".into(), "b".into()], module))
-        .replace("$KERNEL", &(fusion.steps.len() + 1).to_string());
+pub fn parts(fusion: &Fusion, module: &mut Module) -> Parts {
+    let template = combine(fusion, module) + include_str!("reduce.cu");
     Parts {
         summary: "MEMBERS threads fold each tile by halves: in registers, then shared memory, then by shuffles.",
         template,

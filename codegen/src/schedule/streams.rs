@@ -37,6 +37,15 @@ impl Streams {
         *self = Self { shape: Shape::new(), strides: SmallVec::new(), accesses: SmallVec::new() };
     }
 
+    /// Undoes [`Streams::widen`]. Returns the width, which is 1.
+    pub fn narrow(&mut self) -> usize {
+        self.accesses
+            .iter_mut()
+            .filter(|access| **access == Access::Repeated)
+            .for_each(|access| *access = Access::Strided);
+        1
+    }
+
     pub fn rank(&self) -> usize {
         self.shape.len()
     }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Work;
 use super::entry::{BlockFn, Fast};
 use super::frame::{Frame, Pointers};
-use super::unwind::{Panic, catch};
+use super::unwind::{Caught, Panic, catch};
 use super::walk::{Access, Walk};
 use crate::Result;
 
@@ -76,7 +76,8 @@ impl<'a> Blocks<'a> {
             .map(|(step, function)| match function.host.fast {
                 Fast::Pointwise { updating, .. } if in_place && step + 1 == fusion.steps.len() => (step, updating),
                 Fast::Pointwise { block, .. } => (step, block),
-                _ => unreachable!("only the first step can be a fold"),
+                Fast::Combine(combining) => (step, combining.pairs),
+                Fast::Pairwise { .. } => unreachable!("only the first step can be a fold"),
             })
             .collect();
 
@@ -103,7 +104,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// Where the outputs for these positions already are, if there is nothing to compute or gather.
-    pub fn ready(&self, first: usize, length: usize) -> Option<Pointers> {
+    fn ready(&self, first: usize, length: usize) -> Option<Pointers> {
         let locate = |output: &Output| {
             let stream = self.walk.streams.iter().find(|stream| output.source == Source::Input(stream.input))?;
             self.walk.find(stream, first, length)
@@ -129,6 +130,18 @@ impl<'a> Blocks<'a> {
     pub unsafe fn compute(&mut self, positions: Range<usize>, targets: &[*mut u8]) -> Result<(), Failed> {
         // SAFETY: the caller's promise.
         unsafe { self.run(positions.clone(), positions.start, |output| targets[output]) }
+    }
+
+    /// The outputs at these positions: where they already are, or else computed into `spare`.
+    ///
+    /// # Safety
+    /// As [`Blocks::compute`].
+    pub unsafe fn values(&mut self, positions: Range<usize>, spare: &[*mut u8]) -> Caught<Pointers> {
+        if let Some(ready) = self.ready(positions.start, positions.len()) {
+            return Ok(ready);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.compute(positions, spare) }.map(|()| spare.into()).map_err(|failed| failed.panic)
     }
 
     /// Each target's first value is for position `origin`.

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 
 use pulp::{Arch, Simd, WithSimd};
 
+use super::combining::{Combining, Pairs};
 use super::lanes::{Argument, Cell, Output, Parameters};
 use super::strided::prefetch;
 use crate::{Element, Value};
@@ -102,11 +103,7 @@ pub(crate) enum Fast {
         updating: BlockFn,
         updated_lane: usize,
     },
-    /// One level of folding by halves, and three at once.
-    Combine {
-        pairs: BlockFn,
-        eights: BlockFn,
-    },
+    Combine(Combining),
     Pairwise {
         tile: unsafe fn(&Tile),
         panel_width: usize,
@@ -123,7 +120,7 @@ impl Host {
     }
 
     pub fn combine<K: Combine>() -> Self {
-        Self { plain: plain::<Pairs<K>>, fast: Fast::Combine { pairs: block::<Pairs<K>>, eights: block::<Eights<K>> } }
+        Self { plain: plain::<Pairs<K>>, fast: Fast::Combine(Combining::of::<K>()) }
     }
 
     /// Five rows of two 256-bit accumulators leave enough of 16 registers for the operands.
@@ -156,31 +153,6 @@ impl<K: Pointwise<Arguments: Parameters>> Pointwise for Updating<K> {
     }
 }
 
-struct Pairs<K>(PhantomData<K>);
-
-impl<K: Combine> Pointwise for Pairs<K> {
-    type Arguments = (K::Value, K::Value);
-    type Output = K::Value;
-
-    #[inline(always)]
-    fn call((a, b): Self::Arguments) -> K::Value {
-        K::combine(a, b)
-    }
-}
-
-struct Eights<K>(PhantomData<K>);
-
-impl<K: Combine> Pointwise for Eights<K> {
-    type Arguments = (K::Value, K::Value, K::Value, K::Value, K::Value, K::Value, K::Value, K::Value);
-    type Output = K::Value;
-
-    #[inline(always)]
-    fn call(x: Self::Arguments) -> K::Value {
-        let even = K::combine(K::combine(x.0, x.4), K::combine(x.2, x.6));
-        K::combine(even, K::combine(K::combine(x.1, x.5), K::combine(x.3, x.7)))
-    }
-}
-
 struct FoldStep<K>(PhantomData<K>);
 
 impl<K: Fold> Pointwise for FoldStep<K> {
@@ -194,7 +166,7 @@ impl<K: Fold> Pointwise for FoldStep<K> {
 }
 
 #[inline(always)]
-fn in_turn<P: Copy>(pointers: &[P]) -> impl FnMut() -> P {
+pub(super) fn in_turn<P: Copy>(pointers: &[P]) -> impl FnMut() -> P {
     let mut next = 0;
     #[inline(always)]
     move || {
@@ -221,7 +193,7 @@ unsafe fn plain<K: Pointwise>(block: &Block) {
     }
 }
 
-unsafe fn block<K: Pointwise>(block: &Block) {
+pub(super) unsafe fn block<K: Pointwise>(block: &Block) {
     Arch::new().dispatch(BlockLoop::<K>(block, PhantomData));
 }
 

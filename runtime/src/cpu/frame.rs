@@ -31,6 +31,17 @@ impl Scratch {
     }
 }
 
+/// Each lane, so many values on.
+pub fn advanced(lanes: &[*mut u8], sizes: &[usize], values: usize) -> Pointers {
+    let mut lanes = Pointers::from_slice(lanes);
+    lanes.iter_mut().zip(sizes).for_each(|(lane, size)| *lane = lane.wrapping_add(values * size));
+    lanes
+}
+
+pub fn pointers(addresses: &[u64]) -> Pointers {
+    addresses.iter().map(|address| *address as *mut u8).collect()
+}
+
 /// The bytes that one value takes in a lane.
 pub fn lane_size(ty: &Type) -> usize {
     if matches!(ty, Type::View(..)) { size_of::<Row>() } else { ty.size() }

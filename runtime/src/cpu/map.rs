@@ -3,7 +3,7 @@
 use super::blocks::{Blocks, work_per_position};
 use super::threads::{PARALLEL_WORK, share};
 use super::walk::Walk;
-use super::{Outcome, Work, plain};
+use super::{Outcome, Work, reference};
 
 pub fn run(work: Work) -> Outcome {
     let (count, each) = (work.job.count(), work_per_position(work));
@@ -14,7 +14,7 @@ pub fn run(work: Work) -> Outcome {
         while let Some(task) = tasks.claim() {
             // SAFETY: no other task has these positions.
             let stored = unsafe { blocks.store(task * span..count.min((task + 1) * span)) };
-            stored.map_err(|failed| plain::replay(work, [failed.positions], &failed.panic))?;
+            stored.map_err(|failed| reference::replay(work, [failed.positions], &failed.panic))?;
         }
         Ok(())
     })

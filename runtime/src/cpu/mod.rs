@@ -3,38 +3,61 @@
 //! Arrays are reached through raw pointers here, with their types erased. What makes that sound:
 //! - A job's operands describe live arrays of the types that its fusion names, and the borrows in
 //!   an `Expr` keep anything else from writing to them.
-//! - Its outputs are dense arrays over its domain, and each position is written by one thread.
+//! - Its outputs are dense arrays of the size that its pattern gives, and each element is written by one thread.
 //! - An output aliases an input only where that input is read at the position being written.
 
 mod blocks;
+mod combining;
 pub mod entry;
 mod frame;
 pub mod lanes;
 mod map;
 mod pairwise;
-mod plain;
 mod reduce;
+mod reference;
+mod scan;
+mod scatter;
 mod strided;
 mod threads;
+mod top_k;
 pub mod unwind;
 mod walk;
 mod wavefront;
 
 use kernelsmith_codegen::fusion::{Job, Pattern};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::data::host_memory::HostMemory;
 use crate::data::layout::Layout;
 use crate::fault::{Context, Report};
-use crate::plan::{Backend, Blockable, Bound, Launch, Moment};
+use crate::plan::{Backend, Blockable, Bound, Moment};
 use crate::registry::Registered;
 use crate::{Error, Result};
+use combining::Combining;
+use entry::Fast;
+use frame::Frame;
 
 /// A job, with the functions that compute it.
 #[derive(Clone, Copy)]
 struct Work<'a> {
     job: &'a Job<'a>,
     functions: &'a [&'static Registered],
+}
+
+impl Work<'_> {
+    /// The loops of the function that combines values.
+    fn combining(self) -> Combining {
+        match self.functions.last().map(|function| function.host.fast) {
+            Some(Fast::Combine(combining)) => combining,
+            _ => unreachable!("the pattern has one"),
+        }
+    }
+
+    /// The bytes that each output takes at a position.
+    fn output_sizes(self) -> SmallVec<[usize; 4]> {
+        self.job.fusion.outputs.iter().map(|output| Frame::output_size(self, *output)).collect()
+    }
 }
 
 /// Why a pass did not finish.
@@ -68,11 +91,14 @@ fn conclude(outcome: Outcome, job: &Job, moment: Moment) -> Result<()> {
 pub struct Cpu;
 
 impl Backend for Cpu {
-    fn launch(&mut self, launch: &Launch, job: &Job, moment: Moment) -> Result<()> {
-        let work = Work { job, functions: &launch.functions };
+    fn launch(&mut self, functions: &[&'static Registered], job: &Job, moment: Moment) -> Result<()> {
+        let work = Work { job, functions };
         let outcome = match job.fusion.pattern {
             Pattern::Map | Pattern::Stencil | Pattern::Gather => map::run(work),
             Pattern::Reduce(_) => reduce::run(work),
+            Pattern::Scan { exclusive, .. } => scan::run(work, exclusive),
+            Pattern::TopK { largest } => top_k::run(work, largest),
+            Pattern::Scatter(_) => scatter::run(work),
             Pattern::Pairwise => pairwise::run(work),
             Pattern::Sweep => unreachable!("only a GPU is given merged steps"),
         };
@@ -124,7 +150,7 @@ impl Backend for Reference {
             .map_or(layout.address(), |copy| layout.address_from(copy.pointer() as u64)))
     }
 
-    fn launch(&mut self, launch: &Launch, job: &Job, moment: Moment) -> Result<()> {
-        conclude(plain::run(Work { job, functions: &launch.functions }), job, moment)
+    fn launch(&mut self, functions: &[&'static Registered], job: &Job, moment: Moment) -> Result<()> {
+        conclude(reference::run(Work { job, functions }), job, moment)
     }
 }

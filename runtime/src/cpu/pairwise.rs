@@ -11,7 +11,7 @@ use super::strided::{PREFETCHED_BYTES, lines};
 use super::threads::share;
 use super::unwind::catch;
 use super::walk::Walk;
-use super::{Outcome, Work, plain, strided};
+use super::{Outcome, Work, reference, strided};
 
 /// The panels of y that one task reuses. They stay in the second-level cache.
 const PANEL_BYTES: usize = 128 << 10;
@@ -107,7 +107,7 @@ pub fn run(work: Work) -> Outcome {
                 };
                 // SAFETY: the rows and panels are `depth` long, and the results have room for the widest tile.
                 catch(|| unsafe { fold(&tile) })
-                    .map_err(|panic| plain::replay(work, rows.clone().map(positions), &panic))?;
+                    .map_err(|panic| reference::replay(work, rows.clone().map(positions), &panic))?;
                 for row in rows {
                     for (lane, (start, size)) in results.lanes.iter().zip(&sizes).enumerate() {
                         let value = blocks.frame.value(Source::Step { step: 0, lane });
@@ -116,7 +116,7 @@ pub fn run(work: Work) -> Outcome {
                     }
                     // SAFETY: no other task has these positions.
                     let stored = unsafe { blocks.store(positions(row)) };
-                    stored.map_err(|failed| plain::replay(work, [failed.positions], &failed.panic))?;
+                    stored.map_err(|failed| reference::replay(work, [failed.positions], &failed.panic))?;
                 }
                 Ok(())
             };

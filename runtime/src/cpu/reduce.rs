@@ -3,20 +3,20 @@
 use std::ops::Range;
 
 use kernelsmith_codegen::geometry::Sequences;
-use parking_lot::Mutex;
+
 use smallvec::SmallVec;
 
 use super::blocks::{BLOCK, Blocks, work_per_position};
-use super::entry::{Block, BlockFn, Fast};
-use super::frame::{Frame, Pointers, Scratch};
-use super::threads::{PARALLEL_WORK, Tasks, share};
-use super::unwind::{Panic, catch};
+use super::combining::Combining;
+use super::entry::{Block, BlockFn};
+use super::frame::{Pointers, Scratch, advanced, pointers};
+use super::threads::{PARALLEL_WORK, Tasks, share_caught};
+use super::unwind::{Caught, catch};
 use super::walk::Walk;
-use super::{Outcome, Work, plain};
+use super::{Outcome, Work, reference};
 use crate::Result;
 
 const TILE: usize = Sequences::TILE;
-type Caught<T = ()> = Result<T, Box<Panic>>;
 
 struct Tree<'a> {
     work: Work<'a>,
@@ -29,11 +29,8 @@ struct Tree<'a> {
 }
 
 pub fn run(work: Work) -> Outcome {
-    let (job, sequences) = (work.job, Sequences::new(work.job.domain, work.job.axis));
-    let Some(Fast::Combine { pairs, eights }) = work.functions.last().map(|function| function.host.fast) else {
-        unreachable!()
-    };
-    let sizes = job.fusion.outputs.iter().map(|output| Frame::output_size(work, *output)).collect();
+    let (job, sequences, sizes) = (work.job, work.job.sequences(), work.output_sizes());
+    let Combining { pairs, eights, .. } = work.combining();
     let mut tree = Tree { work, sequences, sizes, pairs, eights, partials: job.outputs.into() };
     let partials = (sequences.tiles() > 1).then(|| tree.scratch(sequences.tiles() * sequences.count())).transpose()?;
     if let Some(partials) = &partials {
@@ -42,9 +39,7 @@ pub fn run(work: Work) -> Outcome {
 
     // Vectorise along each sequence if it is long and dense or there are few, and otherwise across them.
     let along = sequences.count() < 16 || (sequences.inner == 1 && sequences.length >= 64);
-    let others = (0..job.domain.len()).filter(|axis| Some(*axis) != job.axis);
-    let (before, after) = if along { (None, job.axis) } else { (job.axis, None) };
-    let walk = Walk::new(work, before.into_iter().chain(others).chain(after));
+    let walk = Walk::sequences(work, along);
     let each = work_per_position(work);
     let width = if along {
         1
@@ -57,17 +52,10 @@ pub fn run(work: Work) -> Outcome {
     let units = sequences.count().div_ceil(width) * sequences.tiles();
     let span = (PARALLEL_WORK / 2 / each / (width * sequences.length.min(TILE))).max(1);
 
-    let panicked = Mutex::new(None);
-    share(units.div_ceil(span), job.count().saturating_mul(each), &|tasks| {
-        if let Err(panic) = tree.fold_units(&walk, tasks, span, units, width)? {
-            *panicked.lock() = Some(panic);
-            while tasks.claim().is_some() {}
-        }
-        Ok(())
+    share_caught(work, units.div_ceil(span), job.count().saturating_mul(each), &|tasks| {
+        tree.fold_units(&walk, tasks, span, units, width)
     })?;
-    let outcome = panicked.into_inner().map_or_else(|| catch(|| tree.combine_tiles()), Err);
-    // Nothing that a reduction reads has changed, so the reference can find the fault from the start.
-    outcome.map_err(|panic| plain::replay(work, [], &panic))
+    catch(|| tree.combine_tiles()).map_err(|panic| reference::replay(work, [], &panic))
 }
 
 impl Tree<'_> {
@@ -76,9 +64,7 @@ impl Tree<'_> {
     }
 
     fn advanced(&self, lanes: &[*mut u8], values: usize) -> Pointers {
-        let mut lanes = Pointers::from_slice(lanes);
-        lanes.iter_mut().zip(&self.sizes).for_each(|(lane, size)| *lane = lane.wrapping_add(values * size));
-        lanes
+        advanced(lanes, &self.sizes, values)
     }
 
     fn partials_at(&self, tile: usize, output: usize) -> Pointers {
@@ -138,8 +124,7 @@ impl Tree<'_> {
             }
             Ok(())
         };
-        let claimed = std::iter::from_fn(|| tasks.claim()).flat_map(|task| task * span..units.min((task + 1) * span));
-        Ok(catch(|| claimed.into_iter().try_for_each(&mut fold)).and_then(|outcome| outcome))
+        Ok(catch(|| tasks.units(span, units).try_for_each(&mut fold)).and_then(|outcome| outcome))
     }
 
     fn combine_tiles(&self) {
@@ -151,7 +136,7 @@ impl Tree<'_> {
                 unsafe { self.apply(self.pairs, &row, 2, gap * count, &row, count) };
             }
         }
-        let outputs: Pointers = self.work.job.outputs.iter().map(|address| *address as *mut u8).collect();
+        let outputs = pointers(self.work.job.outputs);
         // SAFETY: as above.
         unsafe { self.copy(&outputs, &self.partials_at(0, 0), count) };
     }
@@ -170,21 +155,12 @@ impl Folder<'_, '_> {
         self.tree.advanced(self.scratch, number * self.longest)
     }
 
-    /// The values at these positions: where they are, or else computed into `spare`.
-    unsafe fn values(&mut self, positions: Range<usize>, spare: &[*mut u8]) -> Caught<Pointers> {
-        if let Some(ready) = self.blocks.ready(positions.start, positions.len()) {
-            return Ok(ready);
-        }
-        // SAFETY: the caller's promise that the positions are in the domain, and that `spare` has room.
-        unsafe { self.blocks.compute(positions, spare) }.map(|()| spare.into()).map_err(|failed| failed.panic)
-    }
-
     /// Folds one tile by halves, back and forth between two buffers.
     unsafe fn along(&mut self, positions: Range<usize>) -> Caught<Pointers> {
         let (tree, mut length, mut side) = (self.tree, positions.len(), 0);
         // SAFETY: a tile is at most `longest` long, and each level writes fewer values than it reads.
         unsafe {
-            let mut values = self.values(positions, &self.buffer(0))?;
+            let mut values = self.blocks.values(positions, &self.buffer(0))?;
             while length > 1 {
                 side = 1 - side;
                 let (next, half) = (self.buffer(side), length.next_power_of_two() / 2);
@@ -216,7 +192,7 @@ impl Folder<'_, '_> {
         // SAFETY: each level has two buffers of its own, as wide as the outputs.
         unsafe {
             if elements.len() <= gap {
-                return self.values(row + outputs.start..row + outputs.end, spare);
+                return self.blocks.values(row + outputs.start..row + outputs.end, spare);
             }
             let level = 2 * gap.ilog2() as usize;
             let even = self.across(elements.clone(), 2 * gap, outputs.clone(), &self.buffer(level))?;

@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use super::{Outcome, Stopped};
+use super::unwind::Caught;
+use super::{Outcome, Stopped, Work, reference};
+use crate::Result;
 
 /// Less work than this is over before another thread wakes. The unit is about one byte of traffic.
 pub const PARALLEL_WORK: usize = 1 << 19;
@@ -19,6 +21,11 @@ pub struct Tasks {
 impl Tasks {
     pub fn claim(&self) -> Option<usize> {
         Some(self.next.fetch_add(1, Ordering::Relaxed)).filter(|task| *task < self.count)
+    }
+
+    /// Where each task is `span` of `count` units: those that this thread claims.
+    pub fn units(&self, span: usize, count: usize) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(|| self.claim()).flat_map(move |task| task * span..count.min((task + 1) * span))
     }
 
     /// Keeps the fault with the lowest key.
@@ -51,4 +58,23 @@ pub fn share(count: usize, work: usize, worker: &(dyn Fn(&Tasks) -> Outcome + Sy
         });
     }
     tasks.stopped.into_inner().map_or(Ok(()), Err)
+}
+
+/// As [`share`], for a pass that changes nothing that it reads. If a kernel panics, the reference finds the
+/// fault from the start.
+pub fn share_caught(
+    pass: Work,
+    count: usize,
+    work: usize,
+    worker: &(dyn Fn(&Tasks) -> Result<Caught> + Sync),
+) -> Outcome {
+    let panicked = Mutex::new(None);
+    share(count, work, &|tasks| {
+        if let Err(panic) = worker(tasks)? {
+            *panicked.lock() = Some(panic);
+            tasks.next.store(count, Ordering::Relaxed);
+        }
+        Ok(())
+    })?;
+    panicked.into_inner().map_or(Ok(()), |panic| Err(reference::replay(pass, [], &panic)))
 }

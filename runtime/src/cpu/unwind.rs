@@ -10,6 +10,8 @@ use kernelsmith_codegen::site::Failure;
 
 use crate::fault::Report;
 
+pub(crate) type Caught<T = ()> = Result<T, Box<Panic>>;
+
 type Place = (String, u32, u32);
 
 thread_local! {
@@ -39,7 +41,7 @@ pub(crate) fn raise(failure: Failure, origin: usize, index: u64) -> ! {
     panic::resume_unwind(Box::new(Panic { failure, place: Some(place(Location::caller())), origin, index }))
 }
 
-pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Box<Panic>> {
+pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Caught<T> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let earlier = panic::take_hook();

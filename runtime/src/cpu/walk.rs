@@ -53,6 +53,14 @@ impl Walk {
         Self { streams: inputs().zip(strides).map(stream).collect(), shape }
     }
 
+    /// Positions count along one sequence after another, or else across all sequences, an element at a time.
+    pub fn sequences(work: Work, along: bool) -> Self {
+        let axes = work.job.along.axes.clone();
+        let others = (0..axes.start).chain(axes.end..work.job.domain.len());
+        let (before, after) = if along { (0..0, axes) } else { (axes, 0..0) };
+        Self::new(work, before.chain(others).chain(after))
+    }
+
     fn row_length(&self) -> usize {
         self.shape[self.shape.len() - 1]
     }

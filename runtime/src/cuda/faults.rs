@@ -4,6 +4,7 @@
 //! code generator). Its results carry that record's number, and those of their inputs. Whenever the
 //! host has to wait anyway it fetches the ring, which settles every record in use and ends an epoch.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use kernelsmith_codegen::fusion::Job;
@@ -24,6 +25,14 @@ const MAX_UNREAD: usize = 64;
 struct Records([u64; RECORDS / 64]);
 
 impl Records {
+    fn and(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+
+    fn without(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+
     fn contains(self, record: usize) -> bool {
         self.0[record / 64] >> (record % 64) & 1 == 1
     }
@@ -36,6 +45,8 @@ type Epoch = OnceLock<Vec<(usize, Error)>>;
 pub struct Pending {
     epoch: Arc<Epoch>,
     records: Records,
+    /// Those among them whose faults only keep a scatter from happening. The array is good once they are reported.
+    spared: Records,
 }
 
 impl Pending {
@@ -45,7 +56,28 @@ impl Pending {
 
     /// The earliest of its faults, once its epoch has ended.
     pub fn known_fault(&self) -> Option<&Error> {
-        self.epoch.get()?.iter().find(|(record, _)| self.records.contains(*record)).map(|(_, error)| error)
+        let is_over = |record: usize, error: &Error| {
+            self.spared.contains(record) && matches!(error, Error::Fault(fault) if fault.history.reported.load(Relaxed))
+        };
+        let mut faults = self.epoch.get()?.iter();
+        faults
+            .find(|(record, error)| self.records.contains(*record) && !is_over(*record, error))
+            .map(|(_, error)| error)
+    }
+
+    /// As the status of a scatter's targets, given those of all its inputs and those that the targets had.
+    pub fn sparing<'a>(
+        &self,
+        inputs: impl Iterator<Item = &'a Status>,
+        targets: impl Iterator<Item = &'a Status>,
+    ) -> Self {
+        let current = |status: &'a Status| match status {
+            Status::Pending(pending) if Arc::ptr_eq(&pending.epoch, &self.epoch) => Some(pending),
+            _ => None,
+        };
+        let inherited = inputs.filter_map(current).map(|input| input.records).fold(Records::default(), Records::and);
+        let spoiling = targets.filter_map(current).map(|target| target.records.without(target.spared));
+        Self { epoch: self.epoch.clone(), records: self.records, spared: spoiling.fold(inherited, Records::without) }
     }
 }
 
@@ -86,7 +118,7 @@ impl Ledger {
             if let Status::Pending(pending) = status
                 && !pending.is_settled()
             {
-                upstream.0.iter_mut().zip(pending.records.0).for_each(|(all, more)| *all |= more);
+                upstream = upstream.and(pending.records);
             }
         }
         Ok(Run { record: can_fail.then_some(self.runs.len()), upstream, launches: Vec::new(), abandoned: false })
@@ -110,7 +142,7 @@ impl Ledger {
         if records == Records::default() {
             Status::Good
         } else {
-            Status::Pending(Arc::new(Pending { epoch: self.epoch.clone(), records }))
+            Status::Pending(Arc::new(Pending { epoch: self.epoch.clone(), records, spared: Records::default() }))
         }
     }
 
@@ -126,12 +158,13 @@ impl Ledger {
 
     pub fn wait_for_all(&mut self) -> Result<()> {
         self.settle(None)?;
-        if self.unread.is_empty() { Ok(()) } else { Err(self.unread.remove(0)) }
+        self.hand_over(self.unread.first().cloned().map_or(Ok(()), Err))
     }
 
     /// A fault that its result has reported is not reported again by `synchronize`.
     fn hand_over(&mut self, outcome: Result<()>) -> Result<()> {
         if let Err(Error::Fault(fault)) = &outcome {
+            fault.history.reported.store(true, Relaxed);
             self.unread.retain(|error| !matches!(error, Error::Fault(other) if Arc::ptr_eq(other, fault)));
         }
         outcome

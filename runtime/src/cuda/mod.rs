@@ -11,14 +11,15 @@ use std::sync::Arc;
 
 use kernelsmith_codegen::Unsupported;
 use kernelsmith_codegen::fusion::{Fusion, Job};
-use kernelsmith_codegen::schedule::{Configuration, Limits};
+use kernelsmith_codegen::schedule::{self, Configuration, Limits};
 use parking_lot::Mutex;
 
 pub use driver::{DeviceMemory, Driver};
 pub use faults::Pending;
 
 use crate::data::layout::Status;
-use crate::plan::{Backend, Launch, Moment};
+use crate::plan::{Backend, Moment};
+use crate::registry::Registered;
 use crate::{Error, Result, Statistics};
 use driver::Download;
 use faults::{Ledger, Run};
@@ -39,7 +40,7 @@ struct State {
 }
 
 fn name_of(fusion: &Fusion) -> &'static str {
-    fusion.kernels().last().map_or("a copy", |kernel| kernel.name())
+    fusion.kernels().last().map_or(schedule::unnamed(fusion.pattern), |kernel| kernel.name())
 }
 
 pub fn unsupported(fusion: &Fusion, reason: Unsupported) -> Error {
@@ -127,7 +128,7 @@ impl Backend for Queue<'_> {
         Some(self.driver.limits)
     }
 
-    fn launch(&mut self, _: &Launch, job: &Job, moment: Moment) -> Result<()> {
+    fn launch(&mut self, _: &[&'static Registered], job: &Job, moment: Moment) -> Result<()> {
         let State { modules, ledger, scratch, launches: launched } = self.state;
         let mut configuration =
             Configuration::new(job, self.driver.limits).map_err(|reason| unsupported(job.fusion, reason))?;
@@ -135,10 +136,9 @@ impl Backend for Queue<'_> {
         if configuration.scratch_bytes > scratch.bytes() {
             *scratch = self.driver.allocate(configuration.scratch_bytes.next_power_of_two())?;
         }
-        let launches = configuration.launches.clone();
-        let argument = configuration.argument(scratch.address(), ledger.log(&mut self.run, job, moment));
-        for launch in launches {
-            module.launch(launch, argument)?;
+        let log = ledger.log(&mut self.run, job, moment);
+        for number in 0..configuration.launches.len() {
+            module.launch(configuration.launches[number], configuration.argument(number, scratch.address(), log))?;
             *launched += 1;
         }
         Ok(())

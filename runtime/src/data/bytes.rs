@@ -1,5 +1,6 @@
 //! A few elements with their type erased.
 
+use half::{bf16, f16};
 use kernelsmith_codegen::types::Scalar;
 use smallvec::{SmallVec, smallvec};
 
@@ -63,4 +64,15 @@ pub unsafe fn read_bits(from: *const u8, scalar: Scalar) -> u64 {
     // SAFETY: the caller's promise; no scalar is longer than the buffer.
     unsafe { from.copy_to_nonoverlapping(bytes.as_mut_ptr(), scalar.size()) };
     u64::from_le_bytes(bytes)
+}
+
+/// The number that these bits stand for, if the type is a float of any width.
+pub fn float(scalar: Scalar, bits: u64) -> Option<f64> {
+    match scalar {
+        Scalar::F16 => Some(f16::from_bits(bits as u16).into()),
+        Scalar::Bf16 => Some(bf16::from_bits(bits as u16).into()),
+        Scalar::F32 => Some(f32::from_bits(bits as u32).into()),
+        Scalar::F64 => Some(f64::from_bits(bits)),
+        _ => None,
+    }
 }

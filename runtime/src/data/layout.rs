@@ -31,7 +31,7 @@ impl Status {
             Self::Failed(error) => Some(&**error),
             Self::Pending(pending) => pending.known_fault(),
         });
-        let serial = |error: &&Error| if let Error::Fault(fault) = error { Some(fault.serial.0) } else { None };
+        let serial = |error: &&Error| if let Error::Fault(fault) = error { Some(fault.history.serial) } else { None };
         errors.min_by_key(serial).cloned().map_or(Ok(()), Err)
     }
 }

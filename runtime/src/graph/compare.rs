@@ -1,24 +1,13 @@
 //! Compares a device's results with the host reference.
 
-use half::{bf16, f16};
 use kernelsmith_codegen::geometry::unravel;
 use kernelsmith_codegen::types::Scalar;
 
 use super::node::Lane;
-use crate::data::bytes::read_bits;
+use crate::data::bytes::{float, read_bits};
 use crate::data::host_memory::HostMemory;
 use crate::data::layout::Layout;
 use crate::{Error, Result, plan};
-
-fn float(scalar: Scalar, bits: u64) -> Option<f64> {
-    match scalar {
-        Scalar::F16 => Some(f16::from_bits(bits as u16).into()),
-        Scalar::Bf16 => Some(bf16::from_bits(bits as u16).into()),
-        Scalar::F32 => Some(f32::from_bits(bits as u32).into()),
-        Scalar::F64 => Some(f64::from_bits(bits)),
-        _ => None,
-    }
-}
 
 fn agree(scalar: Scalar, found: u64, expected: u64, tolerance: Option<f64>) -> bool {
     let close = |(found, expected): (f64, f64)| {

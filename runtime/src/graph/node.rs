@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use kernelsmith_codegen::fusion::{Along, Pattern};
 use kernelsmith_codegen::geometry::Shape;
 use kernelsmith_codegen::types::Type;
 use smallvec::{SmallVec, smallvec};
 
 use super::boundary::Edges;
+use super::scatter::Updates;
 use crate::data::bytes::Bytes;
 use crate::data::layout::{Layout, check_axis, checked_shape};
 use crate::registry::Registered;
@@ -37,6 +39,8 @@ pub(crate) enum Kind {
     Array(Layout),
     Constant(Bytes),
     Positions(usize),
+    /// A shape with no elements behind it, for a view that is only there to check indices.
+    Outline,
     /// Part of a loop's state.
     Placeholder,
     StepNumber,
@@ -50,11 +54,15 @@ pub(crate) enum Kind {
     },
     /// Its inputs are the initial value's lanes, then the two sets of rows.
     Pairwise(&'static Registered),
-    Reduce {
-        function: &'static Registered,
+    /// A reduction, scan or top-k. Its inputs are the lanes of the values, then those of the identity.
+    Sequential {
+        pattern: Pattern,
+        function: Option<&'static Registered>,
         domain: Shape,
-        axis: Option<usize>,
+        along: Along,
     },
+    /// Its inputs are each update's row of the target, the lanes of the values, and those of the target.
+    Scatter(Arc<Updates>),
     /// Its inputs are the initial state.
     Iterate {
         id: u64,
@@ -116,7 +124,12 @@ impl Node {
     pub fn is_leaf(&self) -> bool {
         matches!(
             self.kind,
-            Kind::Array(_) | Kind::Constant(_) | Kind::Positions(_) | Kind::Placeholder | Kind::StepNumber
+            Kind::Array(_)
+                | Kind::Constant(_)
+                | Kind::Positions(_)
+                | Kind::Outline
+                | Kind::Placeholder
+                | Kind::StepNumber
         )
     }
 }

@@ -1,7 +1,8 @@
-//! A reduction that has its input, and not yet its axis.
+//! A reduction that has its input, and is not yet told what to do with it.
 
 use std::fmt;
 
+use kernelsmith_codegen::fusion::{Along, Pattern};
 use kernelsmith_codegen::geometry::Shape;
 
 use super::call::broadcast;
@@ -10,9 +11,10 @@ use super::operand::Lanes;
 use crate::cpu::entry::{Combine, Host};
 use crate::data::layout::check_axis;
 use crate::registry::{Declared, Registered, register};
-use crate::{Expr, Operand, Result, Target, Value};
+use crate::{Expr, Indices, Operand, Result, Scatter, Target, Value};
 
-/// What `on` gives for a [`reduction`](macro@crate::reduction). Choose an axis, or use it as it is to reduce everything.
+/// What `on` gives for a [`reduction`](macro@crate::reduction). Choose an axis, a scan or a scatter,
+/// or use it as it is to reduce everything.
 ///
 /// The order is fixed by the length alone, so every device gives the same bits. The sequence is cut
 /// into tiles of 8,192. Each is folded by halves, and the tiles' results are combined in adjacent pairs.
@@ -44,18 +46,56 @@ pub fn reduce<'a, K: Declared + Combine>(values: impl Operand<K::Value> + 'a) ->
 impl<'a, T: Value> Reduction<'a, T> {
     /// Reduces along one axis, which the result lacks.
     pub fn axis(self, axis: usize) -> Expr<'a, T> {
-        self.over(Some(axis))
+        self.over(Form::Axis(axis))
+    }
+
+    /// As [`Reduction::axis`], but the axis stays with length 1, so that the result broadcasts against the input.
+    pub fn keep_axis(self, axis: usize) -> Expr<'a, T> {
+        self.over(Form::KeptAxis(axis))
     }
 
     /// Reduces everything, in row-major order, to an expression of rank 0.
     pub fn all(self) -> Expr<'a, T> {
-        self.over(None)
+        self.over(Form::All)
     }
 
-    fn over(self, axis: Option<usize>) -> Expr<'a, T> {
+    /// The running result along one axis: element `i` combines elements `0..=i`.
+    ///
+    /// A result's order depends only on how many elements it covers. They are cut into runs whose lengths are
+    /// the binary digits of that number, longest first. Each run is combined in adjacent pairs, level by level,
+    /// and the runs from left to right. Earlier elements are always the left operand.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// #[reduction(identity = 0)]
+    /// fn total(a: i32, b: i32) -> i32 {
+    ///     a + b
+    /// }
+    ///
+    /// let a = Device::auto()?.array([4], &[1, 2, 3, 4])?;
+    /// assert_eq!(total::on(&a).scan(0).run()?.to_vec()?, [1, 3, 6, 10]);
+    /// assert_eq!(total::on(&a).exclusive_scan(0).run()?.to_vec()?, [0, 1, 3, 6]);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    pub fn scan(self, axis: usize) -> Expr<'a, T> {
+        self.over(Form::Scan { axis, exclusive: false })
+    }
+
+    /// [`Reduction::scan`] moved one place on: element `i` combines elements `0..i`, and the first is the identity.
+    pub fn exclusive_scan(self, axis: usize) -> Expr<'a, T> {
+        self.over(Form::Scan { axis, exclusive: true })
+    }
+
+    /// Combines each value into a target at its index, with the bits of this loop:
+    /// `for (i, v) in indices.zip(values) { target[i] = f(target[i], v) }`. See [`Scatter`].
+    pub fn scatter<I: Indices>(self, indices: impl Operand<I> + 'a) -> Scatter<'a, T> {
+        Scatter::new(Expr::new(indices), self.values, self.function.map(Some))
+    }
+
+    fn over(self, form: Form) -> Expr<'a, T> {
         let mut identity = Lanes::default();
         self.identity.collect_constants(&mut identity);
-        Expr::of_lanes(self.function.and_then(|function| lanes(function, self.values.lanes?, identity.finish()?, axis)))
+        Expr::of_lanes(self.function.and_then(|function| lanes(function, self.values.lanes?, identity.finish()?, form)))
     }
 
     /// Reduces everything, and brings the result to the host.
@@ -129,22 +169,31 @@ impl<T> fmt::Debug for Reduction<'_, T> {
     }
 }
 
-fn lanes(
-    function: &'static Registered,
-    mut inputs: LaneList,
-    identity: LaneList,
-    axis: Option<usize>,
-) -> Result<LaneList> {
+#[derive(Clone, Copy)]
+enum Form {
+    All,
+    Axis(usize),
+    KeptAxis(usize),
+    Scan { axis: usize, exclusive: bool },
+}
+
+fn lanes(function: &'static Registered, mut inputs: LaneList, identity: LaneList, form: Form) -> Result<LaneList> {
     let kernel = &function.kernel;
     let domain = broadcast(kernel, kernel.parameters.iter().map(|parameter| parameter.name).zip(&inputs))?;
-    let mut shape = Shape::new();
-    if let Some(axis) = axis {
-        check_axis(axis, &domain)?;
-        shape = domain.clone();
-        shape.remove(axis);
+    let axes = match form {
+        Form::All => 0..domain.len(),
+        Form::Axis(axis) | Form::KeptAxis(axis) | Form::Scan { axis, .. } => {
+            check_axis(axis, &domain).map(|()| axis..axis + 1)?
+        }
+    };
+    let (mut pattern, mut shape) = (Pattern::Reduce(kernel), Shape::from_slice(&domain));
+    match form {
+        Form::All | Form::Axis(_) => drop(shape.drain(axes.clone())),
+        Form::KeptAxis(axis) => shape[axis] = 1,
+        Form::Scan { exclusive, .. } => pattern = Pattern::Scan { kernel, exclusive },
     }
-    // The identity's lanes come last. They are read only if there is nothing to combine.
     inputs.extend(identity);
     let lanes = kernel.results.iter().map(|ty| (ty.clone(), shape.clone())).collect();
-    Ok(Node::computed(Kind::Reduce { function, domain, axis }, inputs, lanes)?.all_lanes())
+    let kind = Kind::Sequential { pattern, function: Some(function), domain, along: Along::axes(axes) };
+    Ok(Node::computed(kind, inputs, lanes)?.all_lanes())
 }

@@ -18,7 +18,7 @@ pub struct Blockable<'a> {
 }
 
 impl<'g> Loop<'g> {
-    pub fn launches(&self) -> impl Iterator<Item = &Launch<'g>> {
+    pub(super) fn launches(&self) -> impl Iterator<Item = &Launch<'g>> {
         self.body.iter().filter_map(|stage| if let Stage::Launch(launch) = stage { Some(&**launch) } else { None })
     }
 
@@ -32,14 +32,15 @@ impl<'g> Loop<'g> {
         if self.steps < 2 || domain.is_empty() || domain.contains(&0) {
             return Err("there is too little to do");
         }
-        if self.launches().count() != self.body.len() {
+        if self.body.iter().any(|stage| matches!(stage, Stage::Loop(_))) {
             return Err("its step holds another loop");
+        }
+        let is_local = |launch: &&Launch| matches!(launch.fusion.pattern, Pattern::Map | Pattern::Stencil);
+        if self.launches().filter(is_local).count() != self.body.len() {
+            return Err("its step holds a reduction, scan, top-k, scatter, row gather or pairwise fold");
         }
         let mut step = Blockable { domain, passes: self.body.len(), reach: 0, wraps: false, bytes_per_position: 0 };
         for launch in self.launches() {
-            if !matches!(launch.fusion.pattern, Pattern::Map | Pattern::Stencil) {
-                return Err("its step holds a reduction, a row gather or a pairwise fold");
-            }
             if launch.domain != domain {
                 return Err("its step computes arrays of different shapes");
             }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kernelsmith_codegen::fusion::{Fusion, Job, Operand};
+use kernelsmith_codegen::fusion::{Along, Fusion, Job, Operand};
 use kernelsmith_codegen::schedule::Limits;
 use smallvec::{SmallVec, smallvec};
 
@@ -22,7 +22,8 @@ pub trait Backend {
         Ok(layout.address())
     }
 
-    fn launch(&mut self, launch: &Launch, job: &Job, moment: Moment) -> Result<()>;
+    /// `functions` are the fusion's kernels.
+    fn launch(&mut self, functions: &[&'static Registered], job: &Job, moment: Moment) -> Result<()>;
 
     /// A GPU's limits. A backend that has them is given several steps of a loop in one launch.
     fn limits(&self) -> Option<Limits> {
@@ -45,15 +46,14 @@ pub struct Bound<'a> {
     pub functions: &'a [&'static Registered],
     fusion: &'a Fusion,
     domain: &'a [usize],
-    axis: Option<usize>,
+    along: &'a Along,
     operands: SmallVec<[Operand<'a>; 4]>,
     outputs: SmallVec<[u64; 4]>,
 }
 
 impl Bound<'_> {
     pub fn job(&self) -> Job<'_> {
-        let Self { fusion, domain, axis, .. } = *self;
-        Job { fusion, domain, axis, steps: 0..1, operands: &self.operands, outputs: &self.outputs }
+        Job { along: self.along.clone(), ..Job::new(self.fusion, self.domain, &self.operands, &self.outputs) }
     }
 }
 
@@ -122,6 +122,8 @@ pub(super) struct Execution<'a, 'g> {
     pub device: Option<&'a Device>,
     pub addresses: SmallVec<[Option<u64>; 4]>,
     storages: SmallVec<[Option<Arc<Storage>>; 4]>,
+    /// What one stage needs for itself. A loop's steps all use the same.
+    pub spare: Option<Arc<Storage>>,
     /// The step number of each running loop, by id.
     pub steps: Vec<(u64, Bytes)>,
     pub moment: Moment,
@@ -130,13 +132,23 @@ pub(super) struct Execution<'a, 'g> {
 }
 
 impl<'a, 'g> Execution<'a, 'g> {
-    fn new(plan: &'a Plan<'g>, device: Option<&'a Device>) -> Self {
+    pub fn new(plan: &'a Plan<'g>, device: Option<&'a Device>) -> Self {
         let (addresses, storages) = (smallvec![None; plan.slots.len()], smallvec![None; plan.slots.len()]);
         let (steps, targets) = (Vec::new(), SmallVec::new());
-        Self { plan, device, addresses, storages, steps, moment: Moment::default(), targets, touched_target: false }
+        Self {
+            plan,
+            device,
+            addresses,
+            storages,
+            spare: None,
+            steps,
+            moment: Moment::default(),
+            targets,
+            touched_target: false,
+        }
     }
 
-    fn on_device(&mut self) -> Result<Status> {
+    pub fn on_device(&mut self) -> Result<Status> {
         let plan = self.plan;
         let statuses = plan.arrays.iter().map(|layout| &layout.status);
         if let Some(gpu) = plan.device.gpu() {
@@ -187,6 +199,8 @@ impl<'a, 'g> Execution<'a, 'g> {
         match stage {
             Stage::Launch(launch) => self.launch(launch, backend),
             Stage::Loop(looped) => self.repeat(looped, backend),
+            Stage::Scatter(scattering) => self.scatter(scattering, backend),
+            Stage::Slabs(slabs) => self.slabs(slabs, backend),
         }
     }
 
@@ -221,7 +235,7 @@ impl<'a, 'g> Execution<'a, 'g> {
             functions: &launch.functions,
             fusion: &launch.fusion,
             domain: launch.domain,
-            axis: launch.axis,
+            along: &launch.along,
             operands,
             outputs,
         })
@@ -236,12 +250,12 @@ impl<'a, 'g> Execution<'a, 'g> {
     }
 
     pub fn launch_steps(&mut self, launch: &Launch<'g>, steps: Range<usize>, backend: &mut dyn Backend) -> Result<()> {
-        if launch.domain.contains(&0) {
+        if launch.has_nothing_to_do() {
             return Ok(());
         }
         self.touched_target |= {
             let bound = self.bind(launch, &self.steps, backend)?;
-            backend.launch(launch, &Job { steps, ..bound.job() }, self.moment)?;
+            backend.launch(&launch.functions, &Job { steps, ..bound.job() }, self.moment)?;
             self.writes_target(&bound)
         };
         self.moment.number += 1;

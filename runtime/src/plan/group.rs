@@ -65,8 +65,8 @@ pub fn reads_values(node: &Node, input: usize) -> bool {
             !matches!(function.kernel.parameters[input].ty, Type::View(..) | Type::Window(..))
         }
         Kind::Pairwise(_) => input < node.inputs.len() - 2,
-        Kind::Reduce { domain, .. } => !domain.contains(&0),
-        Kind::Iterate { .. } => false,
+        Kind::Sequential { domain, .. } => !domain.contains(&0),
+        Kind::Iterate { .. } | Kind::Scatter(_) => false,
         _ => true,
     }
 }
@@ -82,7 +82,8 @@ fn own_pass(node: &Node) -> (Pattern, &Shape) {
         }
         Kind::Pointwise { domain, .. } => (Pattern::Map, domain),
         Kind::Pairwise(_) => (Pattern::Pairwise, &node.lanes[0].1),
-        Kind::Reduce { function, domain, .. } => (Pattern::Reduce(&function.kernel), domain),
+        Kind::Sequential { pattern, domain, .. } => (*pattern, domain),
+        Kind::Scatter(updates) => (updates.pattern(), &updates.domain),
         _ => (Pattern::Map, &node.lanes[0].1),
     }
 }
@@ -139,7 +140,9 @@ impl Group<'_> {
         let fits = match (&node.kind, pattern) {
             (Kind::Pointwise { function, .. }, Pattern::Map) => computed_once || function.kernel.cost() <= CHEAP,
             (_, Pattern::Stencil) => computed_once && matches!(self.pattern, Pattern::Map | Pattern::Stencil),
-            (_, Pattern::Pairwise) => computed_once && self.pattern == Pattern::Map,
+            (_, Pattern::Pairwise) => {
+                computed_once && matches!(self.pattern, Pattern::Map | Pattern::Reduce(_) | Pattern::TopK { .. })
+            }
             _ => false,
         };
         fits && self.weight + weight(node) <= MAX_WEIGHT

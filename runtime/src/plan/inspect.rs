@@ -6,12 +6,13 @@ use kernelsmith_codegen::site::Failure;
 
 use super::execute::rehearse;
 use super::rotation::Rotation;
-use super::{Backend, Launch, Loop, Moment, Plan, Stage};
+use super::{Backend, Launch, Loop, Moment, Plan, Slabs, Stage};
 use crate::Result;
 use crate::cpu::Cpu;
 use crate::cuda::unsupported;
 use crate::data::layout::Layout;
 use crate::graph::node::Lane;
+use crate::registry::Registered;
 
 struct Sources {
     limits: Limits,
@@ -29,7 +30,7 @@ impl Backend for Sources {
         Ok(if self.on_gpu { layout.address() } else { layout.address_from(0) })
     }
 
-    fn launch(&mut self, _: &Launch, job: &Job, _: Moment) -> Result<()> {
+    fn launch(&mut self, _: &[&'static Registered], job: &Job, _: Moment) -> Result<()> {
         let source = schedule::source(job, self.limits).map_err(|reason| unsupported(job.fusion, reason))?;
         let module = (schedule::entry_names(job.fusion), source);
         if !self.modules.contains(&module) {
@@ -74,17 +75,28 @@ pub fn explain(lanes: &[Lane]) -> Result<String> {
 
 fn describe_stages<'g>(plan: &Plan<'g>, stages: &[Stage<'g>], indent: &str, text: &mut String) {
     for (number, stage) in (1..).zip(stages) {
-        match stage {
-            Stage::Launch(launch) => {
-                *text +=
-                    &format!("{indent}{number}. {}\n", describe_launch(plan, launch).join(&format!("\n{indent}   ")))
-            }
-            Stage::Loop(looped) => {
-                *text += &format!("{indent}{number}. {}. Each step:\n", describe_loop(plan, looped));
-                describe_stages(plan, &looped.body, &format!("{indent}   "), text);
-            }
+        let lines = match stage {
+            Stage::Launch(launch) => describe_launch(plan, launch),
+            Stage::Loop(looped) => vec![format!("{}. Each step:", describe_loop(plan, looped))],
+            Stage::Scatter(scattering) => describe_launch(plan, &scattering.launch),
+            Stage::Slabs(slabs) => [describe_launch(plan, &slabs.fold), vec![describe_slabs(slabs)]].concat(),
+        };
+        *text += &format!("{indent}{number}. {}\n", lines.join(&format!("\n{indent}   ")));
+        if let Stage::Loop(looped) = stage {
+            describe_stages(plan, &looped.body, &format!("{indent}   "), text);
         }
     }
+}
+
+fn describe_slabs(slabs: &Slabs) -> String {
+    let (pattern, sequences) = (slabs.consumer.pattern, slabs.sequences());
+    format!(
+        "fused with a {}{}, in {} slabs that share {} bytes",
+        schedule::summary(pattern),
+        pattern.combiner().map(|kernel| format!(" by {}", kernel.name())).unwrap_or_default(),
+        sequences.count().div_ceil(slabs.slab.0) * sequences.length.div_ceil(slabs.slab.1),
+        slabs.buffers().sum::<usize>()
+    )
 }
 
 fn describe_loop<'g>(plan: &Plan<'g>, looped: &Loop<'g>) -> String {
@@ -115,30 +127,22 @@ fn describe_launch(plan: &Plan, launch: &Launch) -> Vec<String> {
     let fusion = &launch.fusion;
     let names: Vec<_> = fusion.kernels().map(|kernel| kernel.name()).collect();
     let what = match &names[..] {
-        [] => "a copy".into(),
+        [] if fusion.pattern == Pattern::Map => "a copy".into(),
+        [] if fusion.pattern == Pattern::Scatter(None) => "the last writer wins".into(),
+        [] => format!("k = {}", launch.along.rows),
         [name] => (*name).into(),
         names => format!("{} (fused)", names.join(", ")),
     };
-    let along = launch.axis.map(|axis| format!(" along axis {axis}")).unwrap_or_default();
+    let axes = &launch.along.axes;
+    let along =
+        if axes.len() == 1 && launch.domain.len() > 1 { format!(" along axis {}", axes.start) } else { String::new() };
     let mut lines = vec![format!("{} over {:?}{along}: {what}", schedule::summary(fusion.pattern), launch.domain)];
-    if launch.domain.contains(&0) {
+    if launch.has_nothing_to_do() {
         lines.push("empty, so nothing runs".into());
         return lines;
     }
 
-    let streamed = fusion
-        .inputs
-        .iter()
-        .zip(&launch.feeds)
-        .filter(|(input, _)| matches!(input, Input::Array(_) | Input::Window(..) | Input::Rows(_)));
-    let read: usize = streamed.map(|(input, feed)| input.element().size() * feed.shape.iter().product::<usize>()).sum();
-    let written: usize = launch.outputs.iter().map(|slot| plan.bytes(*slot)).sum();
-    let gathers =
-        fusion.pattern == Pattern::Gather || fusion.inputs.iter().any(|input| matches!(input, Input::View(..)));
-    lines.push(format!(
-        "reads {read} bytes{}, writes {written} bytes",
-        if gathers { " and what it gathers" } else { "" }
-    ));
+    lines.push(describe_traffic(plan, launch));
 
     let check = |failure| match failure {
         Failure::ViewIndex | Failure::ArrayIndex(_) => "index",
@@ -152,4 +156,20 @@ fn describe_launch(plan: &Plan, launch: &Launch) -> Vec<String> {
         fusion.sites().iter().map(|site| format!("{} at {}:{}", check(site.failure), site.file, site.line)).collect();
     lines.push(format!("checks: {}", if checks.is_empty() { "none".into() } else { checks.join(", ") }));
     lines
+}
+
+fn describe_traffic(plan: &Plan, launch: &Launch) -> String {
+    let fusion = &launch.fusion;
+    let bytes = |wanted: fn(&Input) -> bool| {
+        let inputs = fusion.inputs.iter().zip(&launch.feeds).filter(move |(input, _)| wanted(input));
+        inputs.map(|(input, feed)| input.element().size() * feed.shape.iter().product::<usize>())
+    };
+    let written: usize = launch.outputs.iter().map(|slot| plan.bytes(*slot)).sum();
+    if matches!(fusion.pattern, Pattern::Scatter(_)) {
+        let moved: usize = bytes(|_| true).skip(1).sum();
+        return format!("moves {moved} bytes, after copying {written} unless the target is updated in place");
+    }
+    let read: usize = bytes(|input| matches!(input, Input::Array(_) | Input::Window(..) | Input::Rows(_))).sum();
+    let gathers = bytes(|input| matches!(input, Input::View(..))).next().is_some();
+    format!("reads {read} bytes{}, writes {written} bytes", if gathers { " and what it gathers" } else { "" })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kernelsmith_codegen::fusion::{Fusion, Input, Pattern, Source, Step};
+use kernelsmith_codegen::fusion::{Input, Pattern, Source, Step};
 use kernelsmith_codegen::geometry::{Sequences, Shape, Strides, row_major};
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
@@ -50,23 +50,14 @@ impl<'g> Planner<'g, '_> {
 
 impl<'g, 'a, 'p> Wiring<'g, 'a, 'p> {
     fn new(planner: &'a mut Planner<'g, 'p>, pattern: Pattern, domain: &'g Shape) -> Self {
-        let fusion = Fusion { pattern, inputs: SmallVec::new(), steps: SmallVec::new(), outputs: SmallVec::new() };
-        let launch = Launch {
-            fusion,
-            functions: SmallVec::new(),
-            domain,
-            axis: None,
-            feeds: SmallVec::new(),
-            outputs: SmallVec::new(),
-        };
-        Self { planner, launch, steps: SmallVec::new() }
+        Self { planner, launch: Launch::new(pattern, domain), steps: SmallVec::new() }
     }
 
     fn add(&mut self, node: &'g Node) {
         let (function, mut edges) = match &node.kind {
             Kind::Pointwise { function, edges, .. } => (*function, edges.iter()),
             Kind::Pairwise(function) => (*function, [].iter()),
-            Kind::Reduce { axis, .. } => return self.reduce(node, *axis),
+            Kind::Sequential { .. } => return self.sequential(node),
             _ => return self.store(&node.inputs[0], self.planner.wanted(node, 0).expect("a copy has a reader")),
         };
         let mut arguments = SmallVec::new();
@@ -92,22 +83,23 @@ impl<'g, 'a, 'p> Wiring<'g, 'a, 'p> {
         }
     }
 
-    fn reduce(&mut self, node: &'g Node, axis: Option<usize>) {
-        let Kind::Reduce { function, domain, .. } = &node.kind else { unreachable!() };
-        let (mut values, identity) = node.inputs.split_at(node.lanes.len());
-        if Sequences::new(domain, axis).length == 0 {
+    fn sequential(&mut self, node: &'g Node) {
+        let Kind::Sequential { pattern, function, domain, along } = &node.kind else { unreachable!() };
+        let (mut values, identity) = node.inputs.split_at(function.map_or(1, |_| node.lanes.len()));
+        if matches!(pattern, Pattern::Reduce(_)) && Sequences::new(domain, along.axes.clone()).length == 0 {
             // The input is not read, but a fault that it came from still counts.
             for lane in values {
                 self.planner.origin(lane);
             }
             (self.launch.fusion.pattern, self.launch.domain, values) = (Pattern::Map, &node.lanes[0].1, identity);
         } else {
-            self.launch.axis = axis;
-            self.launch.functions.push(function);
+            self.launch.along = along.clone();
+            self.launch.functions.extend(*function);
         }
-        for (index, lane) in values.iter().enumerate() {
-            let slot = self.planner.slot(node, index);
-            self.store(lane, slot);
+        self.launch.outputs = (0..node.lanes.len()).map(|index| self.planner.slot(node, index)).collect();
+        self.launch.fusion.outputs = values.iter().map(|lane| self.value(lane)).collect();
+        if let Pattern::Scan { exclusive: true, .. } = pattern {
+            identity.iter().for_each(|lane| _ = self.value(lane));
         }
     }
 
@@ -126,6 +118,7 @@ impl<'g, 'a, 'p> Wiring<'g, 'a, 'p> {
         let (strides, bytes): (Strides, &[u8]) = match &lane.node.kind {
             Kind::Array(layout) => (layout.strides.clone(), &[]),
             Kind::Constant(bytes) => (Strides::new(), bytes.as_slice()),
+            Kind::Outline => (shape.iter().map(|_| 0).collect(), &[]),
             Kind::Positions(along) => ((0..shape.len()).map(|axis| isize::from(axis == *along)).collect(), &[]),
             _ => (row_major(shape), &[]),
         };

@@ -1,9 +1,8 @@
 //! Joins the passes of a loop's step into one fusion, which a GPU can repeat inside a launch.
 
-use kernelsmith_codegen::fusion::{Fusion, Input, Job, Operand, Pattern, Source, Step};
+use kernelsmith_codegen::fusion::{Input, Job, Operand, Pattern, Source, Step};
 use kernelsmith_codegen::geometry::row_major;
 use kernelsmith_codegen::schedule::{Limits, sweep_depth};
-use smallvec::SmallVec;
 
 use super::{Feed, Launch, Loop, Origin, Plan, Slot};
 
@@ -19,14 +18,7 @@ impl<'g> Loop<'g> {
         let launch = self.merged(plan)?;
         let operands: Vec<_> =
             launch.feeds.iter().map(|feed| Operand { edges: feed.edges, ..Operand::default() }).collect();
-        let job = Job {
-            fusion: &launch.fusion,
-            domain: launch.domain,
-            axis: None,
-            steps: 0..1,
-            operands: &operands,
-            outputs: &[],
-        };
+        let job = Job::new(&launch.fusion, launch.domain, &operands, &[]);
         let depth = sweep_depth(&job, limits)?;
         Ok((launch, depth))
     }
@@ -34,15 +26,8 @@ impl<'g> Loop<'g> {
     fn merged(&self, plan: &Plan<'g>) -> Result<Launch<'g>, &'static str> {
         self.blockable(plan)?;
         let domain = self.launches().next().expect("a blockable step has a pass").domain;
-        let fusion = Fusion {
-            pattern: Pattern::Sweep,
-            inputs: SmallVec::new(),
-            steps: SmallVec::new(),
-            outputs: SmallVec::new(),
-        };
-        let (functions, feeds, outputs) = (SmallVec::new(), SmallVec::new(), self.outputs.clone());
-        let mut merger =
-            Merger { launch: Launch { fusion, functions, domain, axis: None, feeds, outputs }, sources: Vec::new() };
+        let launch = Launch { outputs: self.outputs.clone(), ..Launch::new(Pattern::Sweep, domain) };
+        let mut merger = Merger { launch, sources: Vec::new() };
         for &slot in &self.state {
             let (ty, shape) = plan.slots[slot];
             if shape != domain {

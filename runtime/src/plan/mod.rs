@@ -10,8 +10,10 @@ mod merge;
 mod planner;
 mod repeat;
 mod rotation;
+mod scatter;
+mod slabs;
 
-use kernelsmith_codegen::fusion::{Edge, Fusion, Input, Source};
+use kernelsmith_codegen::fusion::{Along, Edge, Fusion, Input, Pattern, Source};
 use kernelsmith_codegen::geometry::{Shape, Strides};
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
@@ -19,10 +21,13 @@ use smallvec::SmallVec;
 pub use blocking::Blockable;
 pub use execute::{Backend, Bound, Moment, reference, run, run_into};
 pub use inspect::{cuda_source, explain};
+pub use scatter::scatter_into;
 
 use crate::Device;
 use crate::data::layout::Layout;
 use crate::registry::Registered;
+use scatter::Scattering;
+use slabs::Slabs;
 
 /// A dense array that the plan computes.
 pub type Slot = usize;
@@ -42,15 +47,17 @@ pub struct Plan<'g> {
 enum Stage<'g> {
     Launch(Box<Launch<'g>>),
     Loop(Box<Loop<'g>>),
+    Scatter(Box<Scattering<'g>>),
+    Slabs(Box<Slabs<'g>>),
 }
 
 /// One pass over a domain.
-pub struct Launch<'g> {
-    pub fusion: Fusion,
+struct Launch<'g> {
+    fusion: Fusion,
     /// The same as the fusion's kernels.
-    pub functions: SmallVec<[&'static Registered; 2]>,
+    functions: SmallVec<[&'static Registered; 2]>,
     domain: &'g Shape,
-    axis: Option<usize>,
+    along: Along,
     /// One for each of the fusion's inputs.
     feeds: SmallVec<[Feed<'g>; 4]>,
     outputs: Slots,
@@ -90,6 +97,15 @@ struct Loop<'g> {
 }
 
 impl<'g> Launch<'g> {
+    fn new(pattern: Pattern, domain: &'g Shape) -> Self {
+        let (functions, feeds, outputs) = Default::default();
+        Self { fusion: Fusion::new(pattern), functions, domain, along: Along::default(), feeds, outputs }
+    }
+
+    fn has_nothing_to_do(&self) -> bool {
+        self.domain.contains(&0) || (matches!(self.fusion.pattern, Pattern::TopK { .. }) && self.along.rows == 0)
+    }
+
     fn add_input(&mut self, input: Input, feed: Feed<'g>) -> Source {
         self.fusion.inputs.push(input);
         self.feeds.push(feed);
@@ -102,6 +118,8 @@ impl Stage<'_> {
         match self {
             Self::Launch(launch) => &launch.outputs,
             Self::Loop(looped) => &looped.outputs,
+            Self::Scatter(scattering) => &scattering.launch.outputs,
+            Self::Slabs(slabs) => &slabs.fold.outputs,
         }
     }
 
@@ -113,6 +131,10 @@ impl Stage<'_> {
         };
         match self {
             Self::Launch(launch) => launch.feeds.iter().for_each(|feed| read(&feed.origin)),
+            Self::Slabs(slabs) => slabs.fold.feeds.iter().for_each(|feed| read(&feed.origin)),
+            Self::Scatter(scattering) => {
+                scattering.launches().flat_map(|launch| &launch.feeds).for_each(|feed| read(&feed.origin));
+            }
             Self::Loop(looped) => {
                 looped.initial.iter().for_each(read);
                 looped.body.iter().for_each(|stage| stage.for_each_read(visit));

@@ -1,10 +1,11 @@
 //! Gives each stored lane a slot, and turns groups into stages.
 
+use kernelsmith_codegen::fusion::Pattern;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::group::{Group, group, is_invariant};
-use super::{Launch, Loop, Origin, Plan, Slot, Slots, Stage};
+use super::{Launch, Loop, Origin, Plan, Slabs, Slot, Slots, Stage};
 use crate::graph::node::{Kind, Lane, Node, common_device};
 use crate::{Device, Error, Result};
 
@@ -83,8 +84,15 @@ impl<'g> Planner<'g, '_> {
     /// Adds stages in reverse order.
     fn stage(&mut self, group: &Group<'g>, stages: &mut Vec<Stage<'g>>) {
         let node = group.members[0];
-        let Kind::Iterate { id, steps, placeholders, next } = &node.kind else {
-            return stages.push(Stage::Launch(Box::new(self.launch(group))));
+        let (id, steps, placeholders, next) = match &node.kind {
+            Kind::Iterate { id, steps, placeholders, next } => (id, steps, placeholders, next),
+            Kind::Scatter(updates) => return stages.push(Stage::Scatter(Box::new(self.scatter(node, updates)))),
+            Kind::Sequential { pattern, .. } if group.pattern == Pattern::Pairwise => {
+                let slabs = Slabs::new(self.launch(group), *pattern);
+                self.plan.can_fail |= slabs.consumer.can_fail();
+                return stages.push(Stage::Slabs(Box::new(slabs)));
+            }
+            _ => return stages.push(Stage::Launch(Box::new(self.launch(group)))),
         };
         let state: Slots = placeholders.iter().map(|lane| self.plan.new_slot(&lane.node, 0)).collect();
         let outer = self.placeholders.len();
@@ -118,7 +126,7 @@ impl<'g> Planner<'g, '_> {
                 self.plan.arrays.push(layout);
                 Origin::Array(layout)
             }
-            Kind::Constant(_) | Kind::Positions(_) => Origin::Nowhere,
+            Kind::Constant(_) | Kind::Positions(_) | Kind::Outline => Origin::Nowhere,
             Kind::StepNumber => Origin::Step(lane.node.loops[0]),
             Kind::Placeholder => {
                 let (_, slot) = self.placeholders.iter().rfind(|(id, _)| *id == lane.node.id).expect("inside its loop");

@@ -95,7 +95,11 @@ impl<'a, 'g> Rotation<'a, 'g> {
 
 /// Whether a stage reads a slot only at the position where it writes an output like it.
 fn can_overwrite(plan: &Plan, stage: &Stage, slot: Slot, output: Slot) -> bool {
-    let Stage::Launch(launch) = stage else { return false };
+    let launch = match stage {
+        Stage::Launch(launch) => launch,
+        Stage::Scatter(scattering) => return scattering.can_take_over(slot, output),
+        Stage::Loop(_) | Stage::Slabs(_) => return false,
+    };
     let reads = launch.fusion.inputs.iter().zip(&launch.feeds);
     let mut reads = reads.filter(|(_, feed)| matches!(feed.origin, Origin::Slot(read) if read == slot)).peekable();
     matches!(launch.fusion.pattern, Pattern::Map | Pattern::Stencil)

@@ -19,6 +19,15 @@ struct FaultLog {
     u64* ring;
     u64 record, launch;
     u64 upstream[4];
+
+    // Whether an earlier launch that this one depends on has failed.
+    __device__ bool follows_fault() const {
+        if (!ring) return false;
+        const volatile u64* words = ring;
+        bool failed = words[8 + 8 * record] < launch;
+        for (int word = 0; word < 4; ++word) failed |= upstream[word] && (~words[word] & upstream[word]);
+        return failed;
+    }
 };
 
 //: Faults
@@ -29,13 +38,7 @@ struct Faults {
     Fault lowest = {};
 
     __device__ explicit Faults(const FaultLog& log) {
-        if (OPEN_LOOPS && log.ring) {
-            const volatile u64* ring = log.ring;
-            if (ring[8 + 8 * log.record] < log.launch) key = 0;
-            for (int word = 0; word < 4; ++word) {
-                if (log.upstream[word] && (~ring[word] & log.upstream[word])) key = 0;
-            }
-        }
+        if (OPEN_LOOPS && log.follows_fault()) key = 0;
     }
 
     // Values that follow a fault are meaningless, and could keep a loop from ending.

@@ -1,0 +1,177 @@
+//! Top-k. Values stream past a threshold, and the few that beat it join a list that is cut back now and then.
+
+use std::ops::Range;
+
+use kernelsmith_codegen::types::Scalar;
+use parking_lot::Mutex;
+use pulp::Arch;
+
+use super::blocks::{BLOCK, Blocks, work_per_position};
+use super::frame::Scratch;
+use super::threads::{PARALLEL_WORK, share_caught};
+use super::unwind::Caught;
+use super::walk::Walk;
+use super::{Outcome, Work};
+
+/// How many values are tested against the threshold at once.
+const CHUNK: usize = 64;
+
+/// The best sorts first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    rank: u64,
+    index: usize,
+    bits: u64,
+}
+
+/// Maps a value's bits to an integer that is lower for a better value.
+#[derive(Clone, Copy)]
+struct Order {
+    sign: u64,
+    infinity: Option<u64>,
+    flipped: u64,
+}
+
+impl Order {
+    fn new(scalar: Scalar, largest: bool) -> Self {
+        let sign = 1 << (8 * scalar.size() - 1);
+        let flipped = if scalar.is_signed() { sign } else { 0 } ^ if largest { u64::MAX } else { 0 };
+        Self { sign, infinity: scalar.infinity(), flipped }
+    }
+
+    #[inline(always)]
+    fn rank(self, bits: u64) -> u64 {
+        let magnitude = bits & (self.sign - 1);
+        self.flipped
+            ^ match self.infinity {
+                None => bits,
+                Some(infinity) if magnitude > infinity => u64::MAX,
+                Some(_) if bits == magnitude => self.sign + magnitude,
+                Some(_) => self.sign - magnitude,
+            }
+    }
+}
+
+struct Best {
+    k: usize,
+    order: Order,
+    entries: Vec<Entry>,
+    /// The last of the best `k` so far, once there are that many.
+    worst: Option<Entry>,
+}
+
+impl Best {
+    fn cut_back(&mut self) {
+        if self.entries.len() >= self.k {
+            self.worst = Some(*self.entries.select_nth_unstable(self.k - 1).1);
+            self.entries.truncate(self.k);
+        }
+    }
+
+    /// `rising` says that these indices are all above those seen so far, so that no tie can win.
+    fn offer<Bits: Copy + Into<u64>>(&mut self, values: &[Bits], rising: bool, index: impl Fn(usize) -> usize) {
+        let order = self.order;
+        Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                for (number, chunk) in values.chunks(CHUNK).enumerate() {
+                    let bar = self.worst.map_or(u64::MAX, |worst| worst.rank.saturating_sub(rising.into()));
+                    if !chunk.iter().fold(false, |any, bits| any | (order.rank((*bits).into()) <= bar)) {
+                        continue;
+                    }
+                    for (at, bits) in (number * CHUNK..).zip(chunk.iter().map(|bits| (*bits).into())) {
+                        if order.rank(bits) <= bar {
+                            self.entries.push(Entry { rank: order.rank(bits), index: index(at), bits });
+                        }
+                    }
+                    if self.entries.len() >= 2 * self.k {
+                        self.cut_back();
+                    }
+                }
+            },
+        );
+    }
+
+    /// Offers these elements of the sequence that starts at position `start`.
+    fn stream(&mut self, blocks: &mut Blocks, scratch: &[*mut u8], start: usize, elements: Range<usize>) -> Caught {
+        let job = blocks.frame.work.job;
+        for first in elements.clone().step_by(BLOCK) {
+            let length = BLOCK.min(elements.end - first);
+            // SAFETY: the positions are in the domain, and the scratch holds a block.
+            let lanes = unsafe { blocks.values(start + first..start + first + length, scratch)? };
+            let (given, counted) = (lanes.get(1).map(|lane| lane.cast::<usize>()), job.first_index() + first);
+            // SAFETY: a second lane holds an index for each value.
+            let index = |at: usize| given.map_or(counted + at, |indices| unsafe { *indices.add(at) });
+            macro_rules! offer {
+                ($bits:ty) => {{
+                    // SAFETY: the lane holds this many scalars of this size.
+                    let values = unsafe { std::slice::from_raw_parts(lanes[0].cast::<$bits>(), length) };
+                    self.offer(values, given.is_none(), index)
+                }};
+            }
+            match job.fusion.type_of(job.fusion.outputs[0]).size() {
+                1 => offer!(u8),
+                2 => offer!(u16),
+                4 => offer!(u32),
+                _ => offer!(u64),
+            }
+        }
+        Ok(())
+    }
+
+    fn store(&mut self, work: Work, sequence: usize) {
+        self.cut_back();
+        self.entries.sort_unstable();
+        for (place, entry) in self.entries.drain(..).enumerate() {
+            // SAFETY: only one thread finishes a sequence.
+            unsafe { store(work, sequence, place, entry.bits, entry.index) };
+        }
+        self.worst = None;
+    }
+}
+
+/// # Safety
+/// The sequence is one of the job's, `place` is below k, and no other thread writes there.
+pub unsafe fn store(work: Work, sequence: usize, place: usize, bits: u64, index: usize) {
+    let (job, inner) = (work.job, work.job.sequences().inner);
+    let size = job.fusion.type_of(job.fusion.outputs[0]).size();
+    let at = (sequence / inner * job.along.rows + place) * job.along.pitch + sequence % inner;
+    // SAFETY: the caller's promise.
+    unsafe {
+        (job.outputs[0] as *mut u8).add(at * size).copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), size);
+        (job.outputs[1] as *mut usize).add(at).write(index);
+    }
+}
+
+pub fn run(work: Work, largest: bool) -> Outcome {
+    let (job, sequences, each) = (work.job, work.job.sequences(), work_per_position(work));
+    let scalar = job.fusion.type_of(job.fusion.outputs[0]).scalar().expect("only scalars are ranked");
+    let best = || Best { k: job.along.rows, order: Order::new(scalar, largest), entries: Vec::new(), worst: None };
+    // Too few sequences to share between threads are cut into pieces.
+    let worthwhile = (sequences.length.saturating_mul(each) / PARALLEL_WORK).max(1);
+    let pieces = (4 * rayon::current_num_threads() / sequences.count()).clamp(1, worthwhile);
+    let (units, piece) = (sequences.count() * pieces, sequences.length.div_ceil(pieces));
+    let span = (PARALLEL_WORK / 2 / each / piece).max(1);
+    let merged: Vec<_> = (0..if pieces > 1 { sequences.count() } else { 0 }).map(|_| Mutex::new(best())).collect();
+    let (walk, sizes, longest) = (Walk::sequences(work, true), work.output_sizes(), piece.min(BLOCK));
+
+    share_caught(work, units.div_ceil(span), job.count().saturating_mul(each), &|tasks| {
+        let (mut blocks, mut best) = (Blocks::new(work, &walk, longest)?, best());
+        let scratch = Scratch::new(sizes.iter().map(|size| size * longest))?;
+        Ok(tasks.units(span, units).try_for_each(|unit| {
+            let (sequence, first) = (unit / pieces, unit % pieces * piece);
+            let elements = first..sequences.length.min(first + piece);
+            best.stream(&mut blocks, &scratch.lanes, sequence * sequences.length, elements)?;
+            match merged.get(sequence) {
+                Some(merged) => {
+                    merged.lock().entries.append(&mut best.entries);
+                    best.worst = None;
+                }
+                None => best.store(work, sequence),
+            }
+            Ok(())
+        }))
+    })?;
+    merged.into_iter().enumerate().for_each(|(sequence, best)| best.into_inner().store(work, sequence));
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! Scans, against the documented order written as a recursion.
+
+use kernelsmith::prelude::*;
+use kernelsmith::{FaultKind, Result};
+
+use crate::support::*;
+
+/// The result for all these values: the longest power of two from the start is the first run.
+fn prefix(values: &[f32]) -> f32 {
+    fn pairs(run: &[f32]) -> f32 {
+        if let [one] = run { *one } else { pairs(&run[..run.len() / 2]) + pairs(&run[run.len() / 2..]) }
+    }
+    let (mut rest, mut runs) = (values, Vec::new());
+    while !rest.is_empty() {
+        let (run, after) = rest.split_at(1 << rest.len().ilog2());
+        runs.push(pairs(run));
+        rest = after;
+    }
+    runs.into_iter().reduce(|a, b| a + b).expect("not empty")
+}
+
+/// Composes maps `x -> a * x + b`. It is not commutative, so it shows which operand comes first.
+#[reduction(identity = (1, 0))]
+fn compose(first: (u32, u8), then: (u32, u8)) -> (u32, u8) {
+    (first.0.wrapping_mul(then.0), first.1.wrapping_mul(then.0 as u8).wrapping_add(then.1))
+}
+
+#[reduction(identity = 0)]
+fn bounded(a: i32, b: i32) -> i32 {
+    assert!(a + b < 1000);
+    a + b
+}
+
+#[test]
+fn a_scan_has_the_documented_order() -> Result<()> {
+    let device = device();
+    for length in [1, 2, 7, 513, 4096, 4097, 8192, 12_291] {
+        let values = noise::<f32>(length, 1);
+        let array = device.array([length], &values)?;
+        let (found, shifted) = (read(total::on(&array).scan(0))?, read(total::on(&array).exclusive_scan(0))?);
+        for count in (1..=length).filter(|count| count % 97 < 2 || count % 1024 < 2 || *count == length) {
+            assert_eq!(found[count - 1], prefix(&values[..count]), "{count} of {length}");
+        }
+        assert_same(&shifted, &[&[0.0], &found[..length - 1]].concat(), length);
+        total::on(&array).scan(0).check()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn any_axis_of_any_view_scans() -> Result<()> {
+    let device = device();
+    // The last two have three levels of tiles on a GPU, and strips of columns on the CPU.
+    for (shape, axis) in [([37, 9, 1], 1), ([5, 1, 700], 2), ([2, 1100, 3], 1), ([1, 4200, 17], 1), ([2, 35, 1030], 1)]
+    {
+        let array = device.array(shape, &noise::<f32>(shape.iter().product(), 2))?;
+        total::on(&array).scan(axis).check()?;
+        total::on(squared_error::on(array.invert_axis(axis)?, 1.0)).exclusive_scan(axis).check()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn tuples_scan_from_left_to_right() -> Result<()> {
+    let (device, length) = (device(), 5000);
+    let factors: Vec<_> = integers(length, 0..1000, 3).into_iter().map(|value| 2 * value as u32 + 1).collect();
+    let terms: Vec<_> = integers(length, 0..256, 4).into_iter().map(|value| value as u8).collect();
+    let arrays = (device.array([length], &factors)?, device.array([length], &terms)?);
+    let (_, found) = compose::on(&arrays).exclusive_scan(0).run()?;
+    let running =
+        factors.into_iter().zip(terms).scan((1, 0), |all, next| Some(std::mem::replace(all, compose(*all, next)).1));
+    assert_same(&found.to_vec()?, &running.collect::<Vec<_>>(), "compose");
+    Ok(())
+}
+
+#[test]
+fn an_empty_scan_has_its_shape() -> Result<()> {
+    let empty = device().zeros::<f32>([3, 0])?;
+    for axis in [0, 1] {
+        assert_eq!(total::on(&empty).exclusive_scan(axis).run()?.shape(), [3, 0]);
+    }
+    assert_eq!(total::on(&empty).scan(2).run().unwrap_err().to_string(), "shape [3, 0] has no axis 2");
+    Ok(())
+}
+
+#[test]
+fn a_scan_of_many_ones_does_not_drift() -> Result<()> {
+    // A running sum stops at 2^24, where adding 1 changes nothing.
+    let (device, length) = (device(), 4100);
+    let values: Vec<_> = (0..length).map(|index| if index == 0 { 16_777_216.0 } else { 1.0 }).collect();
+    let found = read(total::on(&device.array([length], &values)?).scan(0))?;
+    assert_eq!(found[length - 1], 16_777_216.0 + 4098.0);
+    Ok(())
+}
+
+#[test]
+fn a_fault_in_a_scan_names_the_first_output_that_needs_it() -> Result<()> {
+    let device = device();
+    let mut values = vec![0; 2 * 9000];
+    (values[9000 + 10], values[9000 + 8500], values[8999], values[0]) = (600, 600, 999, 1);
+    let array = device.array([2, 9000], &values)?;
+    let fault = fault_of(bounded::on(&array).scan(1));
+    assert_eq!((fault.kernel, &fault.position[..]), ("bounded", &[0, 8999][..]));
+    // The last element of an exclusive scan is never combined.
+    assert_eq!(fault_of(bounded::on(&array).exclusive_scan(1)).position, [1, 8501]);
+
+    let (indices, table) = (device.array([3], &[0, 0, 5])?, device.array([1], &[999])?);
+    let fault = fault_of(bounded::on(take::on(&indices, &table)).exclusive_scan(0));
+    assert!(matches!(fault.kind, FaultKind::Index { index: 5, .. }), "{fault}");
+    Ok(())
+}
