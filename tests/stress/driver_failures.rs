@@ -42,20 +42,32 @@ fn run_to_the_end(make: Make) -> String {
 
 /// The runtime selects its context at the start of each thing that it asks of the driver.
 fn is_part_of_a_release(calls: &[&str]) -> Vec<bool> {
-    let releases = ["cuMemFreeAsync", "cuModuleUnload", "cuStreamDestroy", "cuDevicePrimaryCtxRelease"];
+    let releases = [
+        "cuMemFreeAsync",
+        "cuMemFreeHost",
+        "cuEventDestroy",
+        "cuModuleUnload",
+        "cuStreamDestroy",
+        "cuDevicePrimaryCtxRelease",
+    ];
     let requests = calls.chunk_by(|_, next| *next != "cuCtxSetCurrent");
     requests.flat_map(|request| vec![releases.contains(request.last().unwrap()); request.len()]).collect()
 }
 
 fn fail_each_call(make: Make) {
-    let Some(parent) = parent_of(|_| Ok(run_to_the_end(make))) else { return };
+    fail_each_call_of(|| run_to_the_end(make), "cuLaunchKernel");
+}
+
+/// `work` answers with the number of errors that it met, and must make the `expected` call.
+fn fail_each_call_of(work: impl FnOnce() -> String, expected: &str) {
+    let Some(parent) = parent_of(|_| Ok(work())) else { return };
     // The first child fills it, so that the rest compile nothing.
     let cache = TempDir::new().unwrap();
     let child = || parent.child("").env("KERNELSMITH_CACHE_DIR", cache.path());
     assert_eq!(child().answer(), "0");
     let trace = child().traced().run().file("trace");
     let calls = Vec::from_iter(trace.lines());
-    assert!(calls.contains(&"cuLaunchKernel"));
+    assert!(calls.contains(&expected));
     for ((number, call), is_release) in (1..).zip(&calls).zip(is_part_of_a_release(&calls)) {
         let errors = child().simulator("FAIL", &number.to_string()).answer();
         assert_eq!(errors, if is_release { "0" } else { "1" }, "errors when call {number}, {call}, fails");
@@ -85,6 +97,18 @@ fn mahalanobis() {
 #[test]
 fn masks() {
     fail_each_call(|device, size| Ok(Box::new(Lookups::random(device, size, Storage::Dense)?)));
+}
+
+#[test]
+fn staged_transfers() {
+    let work = || {
+        let (mut errors, data) = (0, chunks(2));
+        let device = retried(&mut errors, || Ok(Device::cuda(0)?));
+        let array = retried(&mut errors, || Ok(device.array([data.len()], &data)?));
+        assert!(retried(&mut errors, || Ok(array.to_vec()?)) == data);
+        errors.to_string()
+    };
+    fail_each_call_of(work, "cuEventSynchronize");
 }
 
 #[elementwise]

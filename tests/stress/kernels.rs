@@ -37,6 +37,11 @@ pub fn read<T: Element>(expr: Expr<T>) -> Result<Vec<T>> {
     expr.run()?.to_vec()
 }
 
+/// Bytes that take this many turns of a staging buffer, the last of them short. Their period is prime, so no two are alike.
+pub fn chunks(count: usize) -> Vec<u8> {
+    Vec::from_iter(0..251).repeat((count - 1) * (8 << 20) / 251 + 10)
+}
+
 /// Runs one small kernel, and checks its result.
 pub fn smoke_test(device: &Device) -> Result<()> {
     assert_eq!(read(add::on(&device.array([3], &[1, 2, 3])?, 10))?, [11, 12, 13]);

@@ -141,6 +141,43 @@ fn an_upload_from_pinned_memory_is_over_when_the_call_returns() -> Result<()> {
 }
 
 #[test]
+fn transfers_overlap_their_chunks_and_an_upload_does_not_wait_for_the_stream() {
+    let parent = parent_of(|_| {
+        let (device, data) = (gpu(), chunks(3));
+        let (mut small, mut large) = (Vec::new(), Vec::new());
+        // Three uploads in a row need the first buffer again before anything else has made the stream run.
+        (1..4).try_for_each(|value| device.array([1], &[value]).map(|array| small.push(array)))?;
+        let upload = calls_during(|| device.array([data.len()], &data).map(|array| large.push(array)))?;
+        let download = calls_during(|| large[0].to_vec().map(|found| assert!(found == data)))?;
+        assert_eq!(small.iter().map(|array| array.to_vec()).collect::<Result<Vec<_>>>()?, [[1], [2], [3]]);
+        Ok(format!("{}\n{}", upload.join(" "), download.join(" ")))
+    });
+    let Some(parent) = parent else { return };
+    let (wait, up, down) =
+        (" cuEventSynchronize", " cuMemcpyHtoDAsync cuEventRecord", "cuMemcpyDtoHAsync cuEventRecord");
+    assert_eq!(
+        parent.child("").traced().answer(),
+        format!(
+            "cuMemAllocAsync{wait}{up}{wait}{up}{wait}{up}\n{down} {down}{wait} {down}{wait}{wait} cuStreamSynchronize"
+        )
+    );
+}
+
+#[test]
+fn a_transfer_goes_directly_where_no_memory_can_be_pinned() {
+    let parent = parent_of(|_| {
+        let (device, data) = (gpu(), chunks(3));
+        let mut arrays = Vec::new();
+        let calls = calls_during(|| device.array([data.len()], &data).map(|array| arrays.push(array)))?;
+        assert!(arrays[0].to_vec()? == data);
+        Ok(calls.join(" "))
+    });
+    let Some(parent) = parent else { return };
+    let calls = parent.child("").traced().simulator("FAIL", "cuMemHostAlloc:1:2").answer();
+    assert!(calls.ends_with("cuMemHostAlloc cuMemcpyHtoDAsync cuStreamSynchronize"), "{calls}");
+}
+
+#[test]
 fn a_closed_device_gives_its_pool_back() {
     let parent = parent_of(|_| {
         let device = gpu();

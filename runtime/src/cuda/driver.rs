@@ -10,12 +10,16 @@ use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use kernelsmith_codegen::schedule::{Launch, Limits};
 use kernelsmith_codegen::tuning::Tuning;
+use parking_lot::Mutex;
 
+use super::staging::Staging;
 use crate::{Error, Result};
 
 /// The oldest driver that has every call used here, and runs code from a supported NVRTC.
 const OLDEST_DRIVER: i32 = 12_000;
 const ADVICE: &str = "install a current one from https://www.nvidia.com/drivers";
+/// A smaller read gains nothing from staging, since it must wait for the stream in any case.
+const STAGED_READ_BYTES: usize = 1 << 20;
 
 pub struct Driver {
     pub name: String,
@@ -27,6 +31,7 @@ pub struct Driver {
     /// Cards and virtual GPUs with no stream-ordered allocator have none.
     pool: Option<sys::CUmemoryPool>,
     stream: sys::CUstream,
+    staging: Mutex<Staging>,
     context: Context,
 }
 
@@ -156,7 +161,16 @@ impl Driver {
         let pool = has_pools.then(|| keeping_pool(device)).transpose().map_err(failed("set up its memory pool"))?;
         let stream =
             result::stream::create(result::stream::StreamKind::NonBlocking).map_err(failed("make a stream"))?;
-        Ok(Self { name, limits, architecture, version, pool, stream, context })
+        Ok(Self {
+            name,
+            limits,
+            architecture,
+            version,
+            pool,
+            stream,
+            staging: Mutex::new(Staging::new(stream)),
+            context,
+        })
     }
 
     fn call<T>(&self, action: &'static str, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
@@ -187,29 +201,48 @@ impl Driver {
         if bytes == 0 { Ok(()) } else { self.call("fill memory", fill) }
     }
 
-    /// Queues copies, and waits for the stream. The driver may use host memory after a copy's call
-    /// returns, and always does if that memory is pinned, so no path may skip the wait.
-    fn copy_and_wait(&self, action: &'static str, copy: impl FnOnce() -> Result<(), DriverError>) -> Result<()> {
-        // SAFETY: the stream is live.
-        let wait = || unsafe { result::stream::synchronize(self.stream) };
-        self.call(action, || copy().and_then(|()| wait()).inspect_err(|_| wait_in_any_case(self.stream)))
+    /// The driver may use host memory after a copy's call returns, and always does if that memory is
+    /// pinned, so a transfer that fails still waits for the stream.
+    fn transfer(&self, action: &'static str, copy: impl FnOnce(&mut Staging) -> Result<(), DriverError>) -> Result<()> {
+        let staging = &mut *self.staging.lock();
+        self.call(action, || copy(staging).inspect_err(|_| wait_in_any_case(self.stream)))
     }
 
     pub fn upload<T>(&self, address: u64, data: &[T]) -> Result<()> {
-        // SAFETY: the copy ends before the borrow does.
-        let copy = || unsafe { result::memcpy_htod_async(address, data, self.stream) };
-        if size_of_val(data) == 0 { Ok(()) } else { self.copy_and_wait("copy to the device", copy) }
+        // SAFETY: any memory can be seen as bytes that may be uninitialised.
+        let bytes = unsafe { std::slice::from_raw_parts(data.as_ptr().cast(), size_of_val(data)) };
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.transfer("copy to the device", |staging| {
+            if staging.prepare()? {
+                return staging.upload(address, bytes);
+            }
+            // SAFETY: the stream is live, and the copy ends before the borrow does.
+            unsafe {
+                result::memcpy_htod_async(address, data, self.stream)?;
+                result::stream::synchronize(self.stream)
+            }
+        })
     }
 
-    /// Makes the copies after all queued work, with one wait.
+    /// Makes the copies after all queued work, and waits for the stream.
     pub fn download(&self, downloads: impl IntoIterator<Item = Download>) -> Result<()> {
-        // An empty array has no address.
-        let mut downloads = downloads.into_iter().filter(|download| download.bytes > 0);
-        self.copy_and_wait("finish its work", || {
-            downloads.try_for_each(|Download { to, from, bytes }| {
+        self.transfer("finish its work", |staging| {
+            // An empty array has no address.
+            for Download { to, from, bytes } in downloads.into_iter().filter(|download| download.bytes > 0) {
+                let is_staged = bytes >= STAGED_READ_BYTES && staging.prepare()?;
                 // SAFETY: `Download::new` was promised the room, and the copy ends before this method does.
-                unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.stream) }.result()
-            })
+                unsafe {
+                    if is_staged {
+                        staging.download(std::slice::from_raw_parts_mut(to.cast(), bytes), from)?;
+                    } else {
+                        sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.stream).result()?;
+                    }
+                }
+            }
+            // SAFETY: the stream is live.
+            unsafe { result::stream::synchronize(self.stream) }
         })
     }
 
@@ -234,6 +267,18 @@ impl Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
+        let staging = self.staging.get_mut();
+        for event in &staging.events {
+            // SAFETY: it is destroyed once, and the driver keeps it until the stream has passed it.
+            self.context.release(|| unsafe { result::event::destroy(*event) });
+        }
+        if let Some(pinned) = staging.pinned {
+            self.context.release(|| {
+                wait_in_any_case(self.stream);
+                // SAFETY: after the wait, no copy uses it.
+                unsafe { result::free_host(pinned.cast()) }
+            });
+        }
         self.context.release(|| {
             // The context may outlive this, and its pool would keep all that was freed from other processes.
             wait_in_any_case(self.stream);

@@ -6,6 +6,7 @@ mod faults;
 mod modules;
 mod nvrtc;
 mod nvrtc_library;
+mod staging;
 
 use std::sync::Arc;
 

@@ -141,7 +141,11 @@ impl Driver {
             Work::Launch(launch) => launch.run(&mut self.heap)?,
             Work::Upload { target, bytes } => {
                 let (buffer, range) = self.heap.span(target, bytes.len)?;
-                bytes.write_to(buffer, range);
+                buffer.upload(range, &bytes);
+            }
+            Work::Copy { target, source, len } if self.heap.near(source).is_ok_and(|source| source.is_on_host()) => {
+                let bytes = Sparse::new(self.read(source, len)?);
+                self.perform(Work::Upload { target, bytes })?;
             }
             Work::Copy { target, source, len } => {
                 if self.heap.near(target).is_ok_and(|allocation| allocation.is_on_host()) {

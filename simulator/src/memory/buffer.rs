@@ -14,6 +14,8 @@ pub struct Buffer {
     map: MmapMut,
     /// Whether every byte counts as written, whatever its flag says.
     complete: bool,
+    /// While nothing has touched it but copies that follow one another from its start, where they end. They have no flags yet.
+    appended: Option<usize>,
 }
 
 impl Buffer {
@@ -21,20 +23,43 @@ impl Buffer {
         let map = MmapOptions::new().len(2 * len).no_reserve_swap().map_anon();
         let map =
             map.map_err(|error| Status::OUT_OF_MEMORY.because(format!("the host cannot map {len} bytes: {error}")))?;
-        Ok(Self { base, len, map, complete: false })
+        Ok(Self { base, len, map, complete: false, appended: Some(0) })
     }
 
     /// Lets the host use the bytes directly, at the address that kernels use.
     pub fn expose_to_host(&mut self) {
         self.base = self.map.as_mut_ptr().expose_provenance() as u64;
-        self.complete = true;
+        (self.complete, self.appended) = (true, None);
     }
 
     /// The bytes, and their flags unless all are written.
     #[inline]
     pub fn parts(&mut self) -> (&mut [u8], Option<&mut [u8]>) {
+        self.stop_appending();
         let (bytes, flags) = self.map.split_at_mut(self.len);
         (bytes, (!self.complete).then_some(flags))
+    }
+
+    #[inline]
+    fn stop_appending(&mut self) {
+        if let Some(end) = self.appended {
+            self.appended = None;
+            if !self.complete {
+                self.map[self.len..][..end].fill(1);
+            }
+        }
+    }
+
+    /// Writes bytes from the host. A new buffer that is filled in order touches no page that stays zero.
+    pub fn upload(&mut self, range: Range<usize>, bytes: &Sparse) {
+        if self.appended == Some(range.start) {
+            (self.complete, self.appended) = (range.end == self.len, Some(range.end));
+        } else {
+            self.fill(range.clone(), &[0]);
+        }
+        for (start, chunk) in &bytes.chunks {
+            self.map[range.start + start..][..chunk.len()].copy_from_slice(chunk);
+        }
     }
 
     pub fn range(&self, address: u64, len: usize) -> Option<Range<usize>> {
@@ -47,7 +72,8 @@ impl Buffer {
     }
 
     /// Nothing if the whole range is written.
-    pub fn flags(&self, range: Range<usize>) -> Option<&[u8]> {
+    pub fn flags(&mut self, range: Range<usize>) -> Option<&[u8]> {
+        self.stop_appending();
         Some(&self.map[self.len..][range]).filter(|flags| !self.complete && flags.contains(&0))
     }
 
@@ -69,7 +95,7 @@ impl Buffer {
         let is_fresh = range.len() == self.len && !self.is_exposed() && pattern.iter().all(|&byte| byte == 0);
         // New pages are zero already, which keeps a huge zeroed allocation cheap.
         if is_fresh && let Ok(fresh) = Self::new(self.base, self.len) {
-            *self = Self { complete: true, ..fresh };
+            *self = Self { complete: true, appended: None, ..fresh };
             return;
         }
         for chunk in self.overwrite(range, None).chunks_mut(PAGE) {
@@ -79,7 +105,7 @@ impl Buffer {
 
     pub fn forget_writes(&mut self) {
         self.map[self.len..].fill(0);
-        self.complete = false;
+        (self.complete, self.appended) = (false, None);
     }
 
     fn is_exposed(&self) -> bool {
@@ -99,13 +125,5 @@ impl Sparse {
         static ZEROS: [u8; CHUNK] = [0; CHUNK];
         let chunks = (0..).step_by(CHUNK).zip(bytes.chunks(CHUNK)).filter(|(_, chunk)| **chunk != ZEROS);
         Self { len: bytes.len(), chunks: chunks.map(|(start, chunk)| (start, chunk.to_vec())).collect() }
-    }
-
-    pub fn write_to(&self, buffer: &mut Buffer, range: Range<usize>) {
-        buffer.fill(range.clone(), &[0]);
-        let target = &mut buffer.parts().0[range];
-        for (start, chunk) in &self.chunks {
-            target[*start..][..chunk.len()].copy_from_slice(chunk);
-        }
     }
 }

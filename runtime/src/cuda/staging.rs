@@ -1,0 +1,107 @@
+//! Transfers through two pinned buffers: the host copies to or from one while the card works on the other.
+//!
+//! Every method needs the driver's context to be current. After an error, the caller must wait for the
+//! stream before the next transfer, since a buffer may then be in use with no event to say so.
+
+use std::mem::MaybeUninit;
+use std::thread;
+
+use cudarc::driver::result::{self, DriverError};
+use cudarc::driver::sys::{self, CUresult};
+
+const CHUNK: usize = 8 << 20;
+/// One core copies more slowly than the bus. With less than this to copy, a thread is not worth starting.
+const BYTES_PER_THREAD: usize = 2 << 20;
+
+/// Elements may have padding.
+pub type Bytes = [MaybeUninit<u8>];
+
+pub struct Staging {
+    stream: sys::CUstream,
+    /// Both buffers, from the first transfer on.
+    pub pinned: Option<*mut MaybeUninit<u8>>,
+    /// For each buffer, the end of the card's last use of it.
+    pub events: Vec<sys::CUevent>,
+    next: usize,
+    cores: usize,
+}
+
+impl Staging {
+    pub fn new(stream: sys::CUstream) -> Self {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        Self { stream, pinned: None, events: Vec::new(), next: 0, cores }
+    }
+
+    /// Makes what is still missing. False if the system has no memory to pin.
+    pub fn prepare(&mut self) -> Result<bool, DriverError> {
+        while self.events.len() < 2 {
+            self.events.push(result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?);
+        }
+        if self.pinned.is_none() {
+            // SAFETY: it is used only as `Bytes`. With no flags it is not write-combined, which would be slow to read.
+            match unsafe { result::malloc_host(2 * CHUNK, 0) } {
+                Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => return Ok(false),
+                pinned => self.pinned = Some(pinned?.cast()),
+            }
+        }
+        Ok(true)
+    }
+
+    /// The buffer that was used longer ago, and its event.
+    fn take_turn(&mut self) -> (*mut MaybeUninit<u8>, sys::CUevent) {
+        self.next ^= 1;
+        (self.pinned.expect("it was prepared").wrapping_add(self.next * CHUNK), self.events[self.next])
+    }
+
+    /// Returns once the last chunk is queued.
+    pub fn upload(&mut self, to: u64, from: &Bytes) -> Result<(), DriverError> {
+        for (to, chunk) in (to..).step_by(CHUNK).zip(from.chunks(CHUNK)) {
+            let (buffer, event) = self.take_turn();
+            // SAFETY: the buffer holds a chunk, and is the host's from its event until the next copy is queued.
+            unsafe {
+                result::event::synchronize(event)?;
+                self.copy(std::slice::from_raw_parts_mut(buffer, chunk.len()), chunk);
+                sys::cuMemcpyHtoDAsync_v2(to, buffer.cast(), chunk.len(), self.stream).result()?;
+                result::event::record(event, self.stream)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn download(&mut self, to: &mut Bytes, from: u64) -> Result<(), DriverError> {
+        let mut chunks = (from..).step_by(CHUNK).zip(to.chunks_mut(CHUNK));
+        let mut arriving = None;
+        loop {
+            let requested = chunks.next().map(|(from, chunk)| {
+                let (buffer, event) = self.take_turn();
+                // SAFETY: the buffer holds a chunk. The host is done with it, and the stream orders the card's uses.
+                unsafe {
+                    sys::cuMemcpyDtoHAsync_v2(buffer.cast(), from, chunk.len(), self.stream).result()?;
+                    result::event::record(event, self.stream).map(|()| (chunk, buffer, event))
+                }
+            });
+            match std::mem::replace(&mut arriving, requested.transpose()?) {
+                // SAFETY: after its event, the buffer is the host's.
+                Some((chunk, buffer, event)) => unsafe {
+                    result::event::synchronize(event)?;
+                    self.copy(chunk, std::slice::from_raw_parts(buffer, chunk.len()));
+                },
+                None if arriving.is_none() => return Ok(()),
+                None => {}
+            }
+        }
+    }
+
+    /// On threads of its own: rayon's may all be waiting for the lock that is held around a transfer.
+    fn copy(&self, to: &mut Bytes, from: &Bytes) {
+        let threads = (from.len() / BYTES_PER_THREAD).clamp(1, self.cores);
+        let share = from.len().div_ceil(threads);
+        let pieces = parking_lot::Mutex::new(to.chunks_mut(share).zip(from.chunks(share)));
+        let work = || std::iter::from_fn(|| pieces.lock().next()).for_each(|(to, from)| to.copy_from_slice(from));
+        thread::scope(|scope| {
+            // A thread that cannot start leaves its piece to the others.
+            (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
+            work();
+        });
+    }
+}
