@@ -55,11 +55,12 @@ impl Workload for AddOne {
         Ok(add_one::update(&mut self.values)?)
     }
 
-    /// A run overwrites its input, so this makes one more.
+    /// A run overwrites its input, so this makes one more. Beyond the full size, it checks evenly spaced values.
     fn check(&mut self) -> Result<()> {
-        let expected = add_one::on(&self.values).reference()?;
+        let step = (self.values.len() / 10_000_000) | 1;
+        let expected = add_one::on(&self.values.step_axis(0, step)?.to_array()?).reference()?;
         self.run()?;
-        expect_equal(self.values.view(), &expected)
+        expect_equal(self.values.step_axis(0, step)?, &expected)
     }
 
     fn work(&self) -> (usize, &'static str) {

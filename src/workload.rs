@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use kernelsmith::prelude::*;
 
+use crate::options::Size;
+
 /// A job with resident inputs and reused outputs.
 pub trait Workload {
     fn run(&mut self) -> Result<()>;
@@ -15,6 +17,9 @@ pub trait Workload {
     fn work(&self) -> (usize, &'static str);
     fn cuda_source(&self) -> Result<String>;
 }
+
+/// Sets a workload up on random data.
+pub type Make = fn(&Device, Size) -> Result<Box<dyn Workload>>;
 
 pub struct Measurement {
     pub time: Duration,

@@ -113,6 +113,12 @@ impl Table {
 
     fn traffic(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
         self.at_most("bytes over compulsory", counts.sum("/global_bytes") / compulsory as f64, budget);
+        // With no budget, for `peers/numba_counts.py` to be set beside.
+        println!(
+            "| {} | instructions for each compulsory KiB | {:.0} | |",
+            self.kernel,
+            counts.instructions() * 1024.0 / compulsory as f64
+        );
     }
 
     fn streaming(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
@@ -242,6 +248,8 @@ fn stencils(table: &mut Table, device: &Device) -> Result<()> {
     let (u, previous) = (device.zeros([4096, 4096])?, device.zeros([4096, 4096])?);
     let counts = table.kernel("5-point stencil", device, laplacian::on(u.window(edge)))?;
     table.traffic(&counts, 8 * cells, 1.3);
+    let counts = table.kernel("wave step", device, wave::on(u.window(edge), &previous))?;
+    table.streaming(&counts, 12 * cells, 1.3);
     let counts = table.kernel("7-point stencil", device, laplacian_3d::on(u.reshape([256; 3])?.window(edge)))?;
     table.traffic(&counts, 8 * cells, 1.3);
     let steps = iterate(100, (&u, &previous), |(u, previous), _| (wave::on(u.window(edge), previous), u));

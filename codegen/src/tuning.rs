@@ -10,7 +10,7 @@ macro_rules! table {
             $($(#[$note])* pub $name: usize,)*
         }
 
-        const BASE: Tuning = Tuning { $($name: $base,)* };
+        pub const BASE: Tuning = Tuning { $($name: $base,)* };
 
         impl Tuning {
             /// Each entry's name, its value, and the values that it may have.

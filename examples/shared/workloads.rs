@@ -12,12 +12,7 @@ pub mod masks;
 #[path = "../replay.rs"]
 pub mod replay;
 
-use anyhow::Result;
-use kernelsmith::Device;
-use kernelsmith_workloads::options::Size;
-use kernelsmith_workloads::workload::Workload;
-
-pub type Make = fn(&Device, Size) -> Result<Box<dyn Workload>>;
+use kernelsmith_workloads::workload::Make;
 
 /// Each one's name, and how to set it up on random data.
 pub const ALL: [(&str, Make); 5] = [

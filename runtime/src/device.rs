@@ -31,6 +31,8 @@ pub struct Statistics {
     pub compiles: u64,
     /// Modules loaded from the cache on disk.
     pub disk_hits: u64,
+    /// Modules given to the driver as PTX, because there was no machine code that it could run.
+    pub ptx_loads: u64,
     /// Kernel launches.
     pub launches: u64,
 }

@@ -43,6 +43,8 @@ fn a_warm_call_into_a_reused_output_only_launches() {
         let warm = device.statistics();
         assert_eq!(calls, vec!["cuLaunchKernel"; 3 * cold.launches as usize]);
         assert_eq!((warm.compiles, warm.disk_hits), (cold.compiles, cold.disk_hits));
+        // The simulator runs no machine code.
+        assert_eq!(warm.ptx_loads, warm.compiles + warm.disk_hits);
         Ok(format!("{:?} {:?}", sum.to_vec()?, square.to_vec()?[15]))
     });
     let Some(parent) = parent else { return };

@@ -5,6 +5,7 @@
 
 use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
@@ -28,6 +29,7 @@ pub struct Driver {
     pub architecture: i32,
     /// Such as 13000 for CUDA 13.0.
     pub version: i32,
+    ptx_loads: AtomicU64,
     /// Cards and virtual GPUs with no stream-ordered allocator have none.
     pool: Option<sys::CUmemoryPool>,
     stream: sys::CUstream,
@@ -166,6 +168,7 @@ impl Driver {
             limits,
             architecture,
             version,
+            ptx_loads: AtomicU64::new(0),
             pool,
             stream,
             staging: Mutex::new(Staging::new(stream)),
@@ -246,12 +249,19 @@ impl Driver {
         })
     }
 
+    pub fn ptx_loads(&self) -> u64 {
+        self.ptx_loads.load(Ordering::Relaxed)
+    }
+
     /// Loads the CUBIN, or the PTX if there is none that this card can run.
     pub fn load(self: &Arc<Self>, cubin: &[u8], ptx: &CString, entries: &[String]) -> Result<Module> {
         // SAFETY: each image is whole, and the PTX ends in a NUL.
         let load = |image: *const u8| unsafe { result::module::load_data(image.cast()) };
         let handle = self.call("load a module", || match (!cubin.is_empty()).then(|| load(cubin.as_ptr())) {
-            None | Some(Err(DriverError(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU))) => load(ptx.as_ptr().cast()),
+            None | Some(Err(DriverError(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU))) => {
+                self.ptx_loads.fetch_add(1, Ordering::Relaxed);
+                load(ptx.as_ptr().cast())
+            }
             Some(loaded) => loaded,
         })?;
         let mut module = Module { handle, entries: Vec::new(), driver: self.clone() };

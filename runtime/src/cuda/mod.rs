@@ -74,7 +74,12 @@ impl Gpu {
 
     pub fn statistics(&self) -> Statistics {
         let state = self.state.lock();
-        Statistics { compiles: state.modules.compiles, disk_hits: state.modules.disk_hits, launches: state.launches }
+        Statistics {
+            compiles: state.modules.compiles,
+            disk_hits: state.modules.disk_hits,
+            ptx_loads: self.driver.ptx_loads(),
+            launches: state.launches,
+        }
     }
 
     /// Queues one run's launches, and gives the status of what they write.

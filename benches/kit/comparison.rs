@@ -1,0 +1,129 @@
+//! Our benchmarks, beside the card's copy bandwidth, their goals and the peers.
+
+use anyhow::Result;
+
+use crate::benchmarks;
+use crate::measure::Timing;
+use crate::runner::{Job, Runner};
+use crate::setup::Card;
+
+/// `peers/gpu.py` knows them by these names. The slowest to compile come last.
+const PEERS: [&str; 5] = ["cupy", "torch", "numba", "jax", "torch-compiled"];
+pub const STREAMING_GOAL: f64 = 0.95;
+/// One step of the wave reads two f32 and writes one.
+const WAVE_BYTES_PER_CELL: f64 = 12.0;
+
+/// On an H100.
+#[derive(Clone, Copy)]
+enum Goal {
+    Streaming,
+    TimesTheOneStepLimit(f64),
+    Milliseconds(f64),
+}
+
+/// How many times its full size a benchmark takes to be well beyond L2, and its goal. Any other runs at its full size.
+const PLANS: [(&str, usize, Option<Goal>); 6] = [
+    ("add_one", 10, Some(Goal::Streaming)),
+    ("squared_error", 20, Some(Goal::Streaming)),
+    ("replay", 2, Some(Goal::Streaming)),
+    ("fdtd", 64, None),
+    ("fdtd_large", 4, Some(Goal::TimesTheOneStepLimit(4.0))),
+    ("mahalanobis", 1, Some(Goal::Milliseconds(1.5))),
+];
+
+fn plan(name: &str) -> (String, Option<Goal>) {
+    let (times, goal) = PLANS.iter().find(|(known, ..)| *known == name).map_or((1, None), |plan| (plan.1, plan.2));
+    (format!("{name}:{times}"), goal)
+}
+
+/// `copy` is in GB/s.
+fn judge(goal: Goal, ours: &Timing, copy: f64) -> String {
+    let (figures, is_met) = match goal {
+        Goal::Streaming => {
+            let share = ours.rate / copy;
+            (
+                format!("{:.1}% of the copy bandwidth, against {}%", 100.0 * share, 100.0 * STREAMING_GOAL),
+                share >= STREAMING_GOAL,
+            )
+        }
+        Goal::TimesTheOneStepLimit(goal) => {
+            let times = ours.rate * WAVE_BYTES_PER_CELL / copy;
+            (format!("{times:.2} times the one-step memory limit, against {goal}"), times >= goal)
+        }
+        Goal::Milliseconds(goal) => (format!("{goal} ms"), ours.seconds * 1e3 <= goal),
+    };
+    format!("{}: {figures}", if is_met { "met" } else { "**not met**" })
+}
+
+/// None for a peer that is not installed.
+fn time_peer(
+    runner: &mut Runner,
+    card: &Card,
+    peer: &str,
+    jobs: &[String],
+    peers_left: usize,
+) -> Result<Option<Vec<Timing>>> {
+    let flags = [runner.is_small.then_some("--small"), card.is_simulated.then_some("--cpu")];
+    let job = Job::new("python3").with([runner.folder.join("peers/gpu.py")]).with(flags.into_iter().flatten());
+    let outcome = runner.run(job.with([peer]).with(jobs), runner.share(peers_left))?;
+    let records = outcome.records();
+    if records.iter().any(|record| record["installed"] == false) {
+        runner.say(format!("- {peer} is not installed."));
+        return Ok(None);
+    }
+    let (timings, version) = (Timing::all_in(&outcome), records.iter().find_map(|record| record["version"].as_str()));
+    let times = Vec::from_iter(timings.iter().map(|timing| format!("{} {:.3} ms", timing.name, timing.seconds * 1e3)));
+    runner.say(format!(
+        "- {peer} {}, {:.0?}: {}",
+        version.unwrap_or("of unknown version"),
+        outcome.time,
+        times.join(", ")
+    ));
+    runner.passed(peer, &outcome);
+    Ok(Some(timings))
+}
+
+pub fn run(runner: &mut Runner, card: &Card) -> Result<()> {
+    let (jobs, goals): (Vec<_>, Vec<_>) = benchmarks::all().iter().map(|(name, _)| plan(name)).unzip();
+    let mut timed = Vec::new();
+    for job in ["copy", "upload", "download"].into_iter().chain(jobs.iter().map(String::as_str)) {
+        let timing = Timing::of(runner, job, runner.time_left() / 4)?;
+        if let Some(Timing { seconds, rate, unit, .. }) = &timing {
+            runner.say(format!("- {job}: {:.3} ms, {rate:.1} {unit}/s", seconds * 1e3));
+        }
+        timed.push(timing);
+    }
+    let ours = timed.split_off(timed.len() - jobs.len());
+    let copy = timed.swap_remove(0).filter(|_| !card.is_simulated && !runner.is_small);
+
+    let mut peers = Vec::new();
+    if runner.run(Job::new("python3").with(["--version"]), runner.time_left())?.output.starts_with("Python") {
+        for (index, peer) in PEERS.into_iter().enumerate() {
+            peers.extend(time_peer(runner, card, peer, &jobs, PEERS.len() - index)?.map(|timings| (peer, timings)));
+        }
+    } else {
+        runner.say("- `python3` did not answer, so there are no peers.");
+    }
+
+    let names: String = peers.iter().map(|(peer, _)| format!(" {peer} |")).collect();
+    runner.say("\nTimes in ms. After a colon is how many times its full size a benchmark has.\n");
+    runner.say(format!(
+        "| benchmark | Kernelsmith |{names} goal on an H100 |\n|---|---|---|{}",
+        "---|".repeat(peers.len())
+    ));
+    for ((job, goal), ours) in jobs.iter().zip(goals).zip(&ours) {
+        let name = job.split(':').next();
+        let theirs = peers.iter().map(|(_, timings)| timings.iter().find(|timing| Some(&*timing.name) == name));
+        let cell = |timing: Option<&Timing>| {
+            timing.map_or(" none |".into(), |timing| format!(" {:.3} |", timing.seconds * 1e3))
+        };
+        let times: String = [ours.as_ref()].into_iter().chain(theirs).map(cell).collect();
+        let verdict = match (goal, ours, &copy) {
+            (Some(goal), Some(ours), Some(copy)) => judge(goal, ours, copy.rate),
+            (Some(_), ..) => "not judged".into(),
+            (None, ..) => String::new(),
+        };
+        runner.say(format!("| {job} |{times} {verdict} |"));
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! Runs the test programs: all of them plainly, and a sample under compute-sanitizer.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use crate::runner::{Job, Outcome, Runner};
+use crate::setup::Card;
+
+const SANITIZERS: [&str; 3] = ["memcheck", "racecheck", "synccheck"];
+/// Tests of the device suite: one for each schedule, and for faults.
+const SAMPLE: [&str; 9] = [
+    "operands_broadcast",
+    "a_fault_survives",
+    "rows_of_strided_views",
+    "the_wave_equals",
+    "a_wave_is_blocked",
+    "every_pair_is_folded",
+    "tuples_reduce",
+    "transposed_operands",
+    "cubes_follow",
+];
+/// Small problems then take the pairwise tiles that large ones do.
+const LARGEST_TILES: &str = "pairwise_blocks_per_sm=0";
+
+fn report(runner: &mut Runner, name: &str, outcome: &Outcome) {
+    let verdicts = outcome.output.lines().filter(|line| line.starts_with("test result") || line.contains(" SUMMARY: "));
+    let verdicts = Vec::from_iter(verdicts.map(|line| line.trim_start_matches(['=', ' ']))).join("; ");
+    runner.say(format!(
+        "- {name}, {} s: {}",
+        outcome.time.as_secs(),
+        if verdicts.is_empty() { "no result" } else { &verdicts }
+    ));
+    for failure in outcome.output.lines().filter(|line| line.ends_with("... FAILED")) {
+        runner.say(format!("  - {failure}"));
+    }
+    if runner.passed(name, outcome) && outcome.output.contains(" 0 passed") {
+        runner.fail(name, "It ran no test.");
+    }
+}
+
+/// Gives the folder of the test programs.
+fn unpack(runner: &Runner) -> Result<PathBuf> {
+    let folder = runner.scratch.path().join("tests");
+    if !folder.exists() {
+        std::fs::create_dir(&folder)?;
+        let job = Job::new("tar").with(["--no-same-owner", "-xzf"]).with([runner.folder.join("tests.tar.gz")]);
+        let outcome = runner.run(job.with([Path::new("-C"), &folder]), runner.time_left())?;
+        if let Some(problem) = outcome.problem {
+            bail!("The tests could not be unpacked. {problem}. {}", outcome.output);
+        }
+    }
+    Ok(folder)
+}
+
+/// Every program, by name.
+pub fn run_all(runner: &mut Runner, _: &Card) -> Result<()> {
+    let listing = unpack(runner)?.read_dir()?;
+    let mut programs = listing.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    ensure!(!programs.is_empty(), "the kit holds no tests");
+    programs.sort();
+    for (index, program) in programs.iter().enumerate() {
+        let outcome = runner.run(Job::new(program), runner.share(programs.len() - index))?;
+        report(runner, &program.file_name().unwrap_or_default().to_string_lossy(), &outcome);
+    }
+    Ok(())
+}
+
+fn find_sanitizer() -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let toolkits = std::env::var_os("CUDA_HOME").into_iter().chain(["/usr/local/cuda".into()]);
+    let folders = std::env::split_paths(&path).chain(toolkits.map(|toolkit| Path::new(&toolkit).join("bin")));
+    folders.map(|folder| folder.join("compute-sanitizer")).find(|program| program.is_file())
+}
+
+pub fn sanitize(runner: &mut Runner, _: &Card) -> Result<()> {
+    let Some(sanitizer) = find_sanitizer() else {
+        runner.say("It is not on the PATH, in CUDA_HOME or in /usr/local/cuda.");
+        return Ok(());
+    };
+    for (index, tool) in SANITIZERS.into_iter().enumerate() {
+        // The runtime handles the driver's errors itself, and expects some.
+        let options = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"];
+        let job = Job::new(&sanitizer).with(options).with([unpack(runner)?.join("suite-device")]).with(SAMPLE);
+        let outcome = runner.run(job.tuned(LARGEST_TILES), runner.share(SANITIZERS.len() - index))?;
+        report(runner, tool, &outcome);
+    }
+    Ok(())
+}

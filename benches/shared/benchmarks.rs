@@ -1,0 +1,76 @@
+//! The five workloads, and the further benchmarks that the peers also run.
+
+#[path = "../../examples/shared/workloads.rs"]
+mod workloads;
+
+use anyhow::{Result, ensure};
+use kernelsmith::prelude::*;
+use kernelsmith_workloads::options::Size;
+use kernelsmith_workloads::random;
+use kernelsmith_workloads::workload::{Make, Workload};
+use workloads::fdtd::{Edges, Fdtd};
+
+#[elementwise]
+fn squared_error(a: f32, b: f32) -> f32 {
+    (a - b) * (a - b)
+}
+
+#[reduction(identity = 0.0)]
+fn total(a: f32, b: f32) -> f32 {
+    a + b
+}
+
+struct SquaredError {
+    a: Array<f32>,
+    b: Array<f32>,
+    loss: f32,
+}
+
+impl SquaredError {
+    fn loss(&self) -> Expr<'_, f32> {
+        total::on(squared_error::on(&self.a, &self.b)).all()
+    }
+}
+
+impl Workload for SquaredError {
+    fn run(&mut self) -> Result<()> {
+        self.loss = self.loss().value()?;
+        Ok(())
+    }
+
+    fn check(&mut self) -> Result<()> {
+        // At a GPU's sizes the host reference takes too long, so the CPU path stands in.
+        let expected = if self.a.device().is_cuda() {
+            let [a, b] = [&self.a, &self.b].map(|field| field.to_device(&Device::cpu()));
+            total::on(squared_error::on(&a?, &b?)).value()?
+        } else {
+            self.loss().reference()?.to_vec()?[0]
+        };
+        ensure!(self.loss == expected, "the sum is {}, and should be {expected}", self.loss);
+        Ok(())
+    }
+
+    fn work(&self) -> (usize, &'static str) {
+        (8 * self.a.len(), "GB")
+    }
+
+    fn cuda_source(&self) -> Result<String> {
+        Ok(self.loss().cuda_source()?)
+    }
+}
+
+const OTHERS: [(&str, Make); 2] = [
+    ("squared_error", |device, size| {
+        let field = |seed| random::uniform(device, &[size.pick(20_000, 10_000_000)], seed);
+        Ok(Box::new(SquaredError { a: field(1)?, b: field(2)?, loss: 0.0 }))
+    }),
+    ("fdtd_large", |device, size| {
+        let (shape, steps) =
+            if matches!(size, Size::Small) { ([200, 200], 25) } else { ([size.pick(0, 4096), 4096], 100) };
+        Ok(Box::new(Fdtd::new(device, shape, steps, Edges::Symmetric)?))
+    }),
+];
+
+pub fn all() -> Vec<(&'static str, Make)> {
+    workloads::ALL.into_iter().chain(OTHERS).collect()
+}

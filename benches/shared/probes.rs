@@ -1,0 +1,181 @@
+//! Single expressions that each exercise one schedule, on arrays well beyond any card's L2 cache.
+
+use anyhow::{Result, ensure};
+use kernelsmith::prelude::*;
+use kernelsmith_workloads::options::Size;
+use kernelsmith_workloads::random;
+use kernelsmith_workloads::workload::{Make, Workload};
+
+#[elementwise]
+fn scale(x: f32) -> f32 {
+    2.0 * x
+}
+
+#[elementwise]
+fn add(a: f32, b: f32) -> f32 {
+    a + b
+}
+
+#[gather]
+fn random_row(position: usize, table: View<f32, 2>) -> View<f32, 1> {
+    table.at([random::below(position, 1, table.shape()[0] as u32) as usize])
+}
+
+#[reduction(identity = 0.0)]
+fn total(a: f32, b: f32) -> f32 {
+    a + b
+}
+
+#[stencil]
+fn diffuse(u: Window<f32, 1>) -> f32 {
+    0.25 * (u[[-1]] + u[[1]]) + 0.5 * u[[0]]
+}
+
+#[stencil]
+fn wave(u: Window<f32, 2>, previous: f32) -> f32 {
+    (u[[1, 0]] + u[[-1, 0]] + u[[0, 1]] + u[[0, -1]]) / 2.0 - previous
+}
+
+#[stencil]
+fn laplacian(u: Window<f32, 3>) -> f32 {
+    u[[1, 0, 0]] + u[[-1, 0, 0]] + u[[0, 1, 0]] + u[[0, -1, 0]] + u[[0, 0, 1]] + u[[0, 0, -1]] - 6.0 * u[[0, 0, 0]]
+}
+
+#[pairwise(init = 0.0)]
+fn dot<T: Float>(acc: T, x: T, y: T) -> T {
+    x.mul_add(y, acc)
+}
+
+#[pairwise(init = 0.0)]
+fn squared_distance(acc: f64, x: f64, y: f64) -> f64 {
+    (x - y).mul_add(x - y, acc)
+}
+
+#[elementwise]
+fn fingerprint<T: Float>(position: usize, value: T) -> u64 {
+    let bits = value.to_f64().to_bits();
+    (bits ^ bits >> 32).wrapping_mul(2 * position as u64 + 1)
+}
+
+#[reduction(identity = 0)]
+fn wrapping_sum(a: u64, b: u64) -> u64 {
+    a.wrapping_add(b)
+}
+
+/// A change to any one value changes it.
+fn digest<T: Float>(values: &Array<T>) -> Result<u64> {
+    let positions = values.device().positions([values.len()], 0);
+    Ok(wrapping_sum::on(fingerprint::on(positions, values.reshape([values.len()])?)).value()?)
+}
+
+type Build<T> = for<'a> fn(&'a [Array<T>]) -> Expr<'a, T>;
+/// Each axis's small length, and its full one.
+type Axes<'a> = &'a [(usize, usize)];
+
+struct Single<T> {
+    inputs: Vec<Array<T>>,
+    output: Array<T>,
+    build: Build<T>,
+}
+
+fn single<T: Float>(device: &Device, size: Size, inputs: &[Axes], build: Build<T>) -> Result<Box<dyn Workload>> {
+    let input = |(seed, axes): (u32, &Axes)| {
+        let shape = axes.iter().map(|(small, full)| if matches!(size, Size::Small) { *small } else { *full });
+        random::uniform(device, &Vec::from_iter(shape), seed)
+    };
+    let inputs = (1..).zip(inputs).map(input).collect::<Result<Vec<_>, _>>()?;
+    let output = device.zeros(build(&inputs).shape()?)?;
+    Ok(Box::new(Single { inputs, output, build }))
+}
+
+impl<T: Float> Workload for Single<T> {
+    fn run(&mut self) -> Result<()> {
+        Ok((self.build)(&self.inputs).run_into(&mut self.output)?)
+    }
+
+    /// Against the CPU path, since the host reference would take minutes.
+    fn check(&mut self) -> Result<()> {
+        let inputs = self.inputs.iter().map(|input| input.to_device(&Device::cpu())).collect::<Result<Vec<_>, _>>()?;
+        ensure!(digest(&self.output)? == digest(&(self.build)(&inputs).run()?)?, "its bits are not the CPU path's");
+        Ok(())
+    }
+
+    fn work(&self) -> (usize, &'static str) {
+        (self.inputs.iter().chain([&self.output]).map(|array| array.len() * size_of::<T>()).sum(), "GB")
+    }
+
+    fn cuda_source(&self) -> Result<String> {
+        Ok((self.build)(&self.inputs).cuda_source()?)
+    }
+}
+
+pub struct Probe {
+    pub name: &'static str,
+    /// The first word of the tuning table's entries that it depends on.
+    pub schedule: &'static str,
+    /// Whether memory should be all that limits it.
+    pub is_streaming: bool,
+    pub make: Make,
+}
+
+const fn streaming(name: &'static str, schedule: &'static str, make: Make) -> Probe {
+    Probe { name, schedule, is_streaming: true, make }
+}
+
+const fn computing(name: &'static str, schedule: &'static str, make: Make) -> Probe {
+    Probe { name, schedule, is_streaming: false, make }
+}
+
+const SQUARE: Axes = &[(130, 8192), (200, 8192)];
+const GRID: Axes = &[(260, 4096), (136, 8192)];
+const POINTS: Axes = &[(200, 300_000), (20, 128)];
+const FACTOR: Axes = &[(128, 128), (20, 128)];
+const FEW_POINTS: Axes = &[(50, 1000), (40, 1000)];
+const EDGE: Boundary<f32> = Boundary::Constant(0.0);
+
+fn shuffled(table: &Array<f32>) -> Expr<'_, f32> {
+    random_row::on(table.device().positions([table.shape()[0]], 0), table)
+}
+
+/// A schedule's probes stay together. Those with most to gain come first, in case a sweep runs out of time.
+pub const ALL: &[Probe] = &[
+    computing("wave_120_steps", "sweep", |device, size| {
+        single(device, size, &[GRID; 2], |x| {
+            iterate(120, (&x[0], &x[1]), |(u, previous), _| (wave::on(u.window(EDGE), previous), u)).unzip().0
+        })
+    }),
+    computing("distance", "pairwise", |device, size| {
+        single(device, size, &[&[(100, 100), (20, 128)], POINTS], |x| squared_distance::on(&x[0], &x[1]))
+    }),
+    computing("whitening", "pairwise", |device, size| {
+        single::<f64>(device, size, &[POINTS, FACTOR], |x| dot::on(&x[0], &x[1]))
+    }),
+    computing("small_product", "pairwise", |device, size| {
+        single::<f32>(device, size, &[FEW_POINTS; 2], |x| dot::on(&x[0], &x[1]))
+    }),
+    streaming("scale", "map", |device, size| single(device, size, &[SQUARE], |x| scale::on(&x[0]))),
+    streaming("add", "map", |device, size| single(device, size, &[SQUARE; 2], |x| add::on(&x[0], &x[1]))),
+    streaming("sum", "reduce", |device, size| single(device, size, &[SQUARE], |x| total::on(&x[0]).all())),
+    streaming("row_sums", "reduce", |device, size| {
+        single(device, size, &[&[(20, 65_536), (1024, 1024)]], |x| total::on(&x[0]).axis(1))
+    }),
+    streaming("column_sums", "reduce", |device, size| {
+        single(device, size, &[&[(130, 1024), (200, 65_536)]], |x| total::on(&x[0]).axis(0))
+    }),
+    streaming("long_rows", "gather", |device, size| {
+        single(device, size, &[&[(5, 10_000), (7056, 7056)]], |x| shuffled(&x[0]))
+    }),
+    streaming("short_rows", "gather", |device, size| {
+        single(device, size, &[&[(300, 640_000), (100, 100)]], |x| shuffled(&x[0]))
+    }),
+    streaming("wave_step", "stencil", |device, size| {
+        single(device, size, &[SQUARE; 2], |x| wave::on(x[0].window(EDGE), &x[1]))
+    }),
+    streaming("laplacian_3d", "planes", |device, size| {
+        single(device, size, &[&[(20, 256), (20, 512), (70, 512)]], |x| laplacian::on(x[0].window(EDGE)))
+    }),
+    streaming("transposed", "transpose", |device, size| single(device, size, &[SQUARE], |x| scale::on(x[0].t()))),
+    computing("diffusion_256_steps", "line", |device, size| {
+        single(device, size, &[&[(2000, 1 << 25)]], |x| iterate(256, &x[0], |u, _| diffuse::on(u.window(EDGE))))
+    }),
+];
