@@ -20,31 +20,35 @@ const ROUNDS: usize = 5;
 /// Set in the child, whose cache is this program's to empty.
 const OWN_CACHE: &str = "COMPILE_TIMES_CACHE";
 
-/// A call only queues its launches, so this leaves out the kernel's own time.
-fn first_call(make: Make, compiles: u64) -> Result<Duration> {
+/// With the number of modules that it loads. A call only queues its launches, so this leaves out the kernels' own time.
+fn first_call(make: Make, is_cold: bool) -> Result<(Duration, u64)> {
     let device = Device::cuda(0)?;
     let mut workload = make(&device, Size::Full(1))?;
     device.synchronize()?;
     let (before, start) = (device.statistics(), Instant::now());
     workload.run()?;
     let (time, after) = (start.elapsed(), device.statistics());
-    let modules = (after.compiles - before.compiles, after.disk_hits - before.disk_hits);
-    ensure!(modules == (compiles, 1 - compiles), "its compiles and loads from disk were {modules:?}");
-    Ok(time)
+    let (compiles, disk_hits) = (after.compiles - before.compiles, after.disk_hits - before.disk_hits);
+    ensure!(
+        (compiles > 0, disk_hits > 0) == (is_cold, !is_cold),
+        "it compiled {compiles}, and read {disk_hits} from disk"
+    );
+    Ok((time, compiles + disk_hits))
 }
 
 fn print_times(cache: &Path) -> Result<()> {
     print_device(&Device::cuda(0)?);
-    println!("| kernel | schedule | cold, ms | from disk, ms |\n|---|---|---|---|");
+    println!("| kernel | schedule | modules | cold, ms | from disk, ms |\n|---|---|---|---|---|");
     for probe in probes::ALL {
-        let [mut cold, mut warm] = [Duration::MAX; 2];
+        let [mut cold, mut warm] = [(Duration::MAX, 0); 2];
         for _ in 0..ROUNDS {
-            cold = cold.min(first_call(probe.make, 1)?);
-            warm = warm.min(first_call(probe.make, 0)?);
+            cold = cold.min(first_call(probe.make, true)?);
+            warm = warm.min(first_call(probe.make, false)?);
             fs::remove_dir_all(cache)?;
         }
-        let [cold, warm] = [cold, warm].map(|time| time.as_secs_f64() * 1e3);
-        println!("| {} | {} | {cold:.0} | {warm:.1} |", probe.name, probe.schedule);
+        let modules = cold.1;
+        let [cold, warm] = [cold, warm].map(|(time, _)| time.as_secs_f64() * 1e3);
+        println!("| {} | {} | {modules} | {cold:.0} | {warm:.1} |", probe.name, probe.schedule);
     }
     Ok(())
 }

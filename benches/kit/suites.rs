@@ -9,7 +9,7 @@ use crate::setup::Card;
 
 const SANITIZERS: [&str; 3] = ["memcheck", "racecheck", "synccheck"];
 /// Tests of the device suite: one for each schedule, and for faults.
-const SAMPLE: [&str; 9] = [
+const SAMPLE: &[&str] = &[
     "operands_broadcast",
     "a_fault_survives",
     "rows_of_strided_views",
@@ -19,6 +19,10 @@ const SAMPLE: [&str; 9] = [
     "tuples_reduce",
     "transposed_operands",
     "cubes_follow",
+    "tuples_scan",
+    "nan_is_largest",
+    "records_of_any_shape",
+    "no_update_is_lost",
 ];
 /// Small problems then take the pairwise tiles that large ones do.
 const LARGEST_TILES: &str = "pairwise_blocks_per_sm=0";

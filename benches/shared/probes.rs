@@ -26,6 +26,22 @@ fn total(a: f32, b: f32) -> f32 {
     a + b
 }
 
+/// Of a value from 0 up to 1.
+#[elementwise]
+fn bin(x: f32, bins: u32) -> u32 {
+    (x * bins as f32) as u32
+}
+
+#[reduction(identity = 0)]
+fn count(a: u32, b: u32) -> u32 {
+    a.wrapping_add(b)
+}
+
+#[elementwise]
+fn as_float(count: u32) -> f32 {
+    count as f32
+}
+
 #[stencil]
 fn diffuse(u: Window<f32, 1>) -> f32 {
     0.25 * (u[[-1]] + u[[1]]) + 0.5 * u[[0]]
@@ -131,6 +147,8 @@ const GRID: Axes = &[(260, 4096), (136, 8192)];
 const POINTS: Axes = &[(200, 300_000), (20, 128)];
 const FACTOR: Axes = &[(128, 128), (20, 128)];
 const FEW_POINTS: Axes = &[(50, 1000), (40, 1000)];
+const LINE: Axes = &[(20_000, 1 << 26)];
+const SHORT_ROWS: Axes = &[(20, 65_536), (1024, 1024)];
 const EDGE: Boundary<f32> = Boundary::Constant(0.0);
 
 fn shuffled(table: &Array<f32>) -> Expr<'_, f32> {
@@ -156,9 +174,7 @@ pub const ALL: &[Probe] = &[
     streaming("scale", "map", |device, size| single(device, size, &[SQUARE], |x| scale::on(&x[0]))),
     streaming("add", "map", |device, size| single(device, size, &[SQUARE; 2], |x| add::on(&x[0], &x[1]))),
     streaming("sum", "reduce", |device, size| single(device, size, &[SQUARE], |x| total::on(&x[0]).all())),
-    streaming("row_sums", "reduce", |device, size| {
-        single(device, size, &[&[(20, 65_536), (1024, 1024)]], |x| total::on(&x[0]).axis(1))
-    }),
+    streaming("row_sums", "reduce", |device, size| single(device, size, &[SHORT_ROWS], |x| total::on(&x[0]).axis(1))),
     streaming("column_sums", "reduce", |device, size| {
         single(device, size, &[&[(130, 1024), (200, 65_536)]], |x| total::on(&x[0]).axis(0))
     }),
@@ -177,5 +193,23 @@ pub const ALL: &[Probe] = &[
     streaming("transposed", "transpose", |device, size| single(device, size, &[SQUARE], |x| scale::on(x[0].t()))),
     computing("diffusion_256_steps", "line", |device, size| {
         single(device, size, &[&[(2000, 1 << 25)]], |x| iterate(256, &x[0], |u, _| diffuse::on(u.window(EDGE))))
+    }),
+    computing("scan", "scan", |device, size| single(device, size, &[LINE], |x| total::on(&x[0]).scan(0))),
+    streaming("row_scans", "scan", |device, size| single(device, size, &[SHORT_ROWS], |x| total::on(&x[0]).scan(1))),
+    streaming("top_10", "topk", |device, size| {
+        single::<f32>(device, size, &[LINE], |x| Expr::new(&x[0]).top_k(10, 0).unzip().0)
+    }),
+    streaming("top_10_of_rows", "topk", |device, size| {
+        single::<f32>(device, size, &[SHORT_ROWS], |x| Expr::new(&x[0]).top_k(10, 1).unzip().0)
+    }),
+    computing("histogram", "scatter", |device, size| {
+        single(device, size, &[LINE, &[(256, 256)]], |x| {
+            as_float::on(count::on(1).scatter(bin::on(&x[0], 256)).onto(bin::on(&x[1], 0)))
+        })
+    }),
+    computing("sums_by_bin", "scatter", |device, size| {
+        single(device, size, &[&[(5000, 1 << 24)], &[(4096, 4096)]], |x| {
+            total::on(&x[0]).scatter(bin::on(&x[0], 4096)).onto(&x[1])
+        })
     }),
 ];
