@@ -25,6 +25,14 @@ pub enum Error {
         shapes: Vec<Vec<usize>>,
     },
 
+    /// A value given to a library of kernels is outside what it accepts.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Argument {
+        /// Which value, and what it must be.
+        message: String,
+    },
+
     /// Arrays of two devices met in one expression.
     #[error(
         "arrays from two devices cannot be mixed: {first} and {second}; make them with clones of one `Device`, or move one with `to_device`"
@@ -112,8 +120,14 @@ impl std::fmt::Debug for Error {
 }
 
 impl Error {
-    pub(crate) fn shape(message: String, shapes: &[&[usize]]) -> Self {
-        Self::Shape { message, shapes: shapes.iter().map(|shape| shape.to_vec()).collect() }
+    /// An [`Error::Shape`], for a check of your own. The message should name the shapes too.
+    pub fn shape(message: impl Into<String>, shapes: &[&[usize]]) -> Self {
+        Self::Shape { message: message.into(), shapes: shapes.iter().map(|shape| shape.to_vec()).collect() }
+    }
+
+    /// An [`Error::Argument`], for a check of your own.
+    pub fn argument(message: impl Into<String>) -> Self {
+        Self::Argument { message: message.into() }
     }
 
     pub(crate) fn unsupported(kernel: &str, reason: impl ToString) -> Self {

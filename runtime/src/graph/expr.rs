@@ -8,10 +8,10 @@ use smallvec::SmallVec;
 
 use super::boundary::windows;
 use super::compare::compare;
-use super::node::{LaneList, Node};
+use super::node::{LaneList, Node, common_device};
 use super::operand::Lanes;
 use crate::data::value::Arrays;
-use crate::{Boundaries, Element, Error, Operand, Result, Target, Value, Windows, plan};
+use crate::{Boundaries, Device, Element, Error, Operand, Result, Target, Value, Windows, plan};
 
 /// Work that has been described, with a `T` at each position. Nothing is computed until it is run.
 ///
@@ -42,6 +42,19 @@ impl<'a, T: Value> Expr<'a, T> {
     /// Any operand as an expression: to start a chain in a loop, or to run several results in one pass.
     pub fn new(operand: impl Operand<T> + 'a) -> Self {
         Self::of_lanes(Lanes::of(operand))
+    }
+
+    /// An expression that gives this error when it is used, for a function of your own that checks its arguments.
+    pub fn failed(error: Error) -> Self {
+        Self::of_lanes(Err(error))
+    }
+
+    /// The device that it runs on. That is the CPU if it is made of plain values alone.
+    ///
+    /// # Errors
+    /// If shapes or devices do not agree.
+    pub fn device(&self) -> Result<Device> {
+        Ok(common_device(self.borrowed()?)?.cloned().unwrap_or_else(Device::cpu))
     }
 
     /// Computes it into new arrays, on the device of its inputs. On a GPU this only queues the work.

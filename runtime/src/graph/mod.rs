@@ -9,5 +9,6 @@ pub mod iterate;
 pub mod node;
 pub mod operand;
 pub mod reduction;
+mod reshape;
 pub mod scatter;
 mod top_k;

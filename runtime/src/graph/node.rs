@@ -46,6 +46,8 @@ pub(crate) enum Kind {
     StepNumber,
     /// Its input, broadcast to its own shape and stored densely.
     Copy,
+    /// Its input, stored densely. Its own type and shape are another reading of the same bytes.
+    Reshape,
     /// With the edges of each window, in order.
     Pointwise {
         function: &'static Registered,

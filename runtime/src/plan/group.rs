@@ -84,6 +84,7 @@ fn own_pass(node: &Node) -> (Pattern, &Shape) {
         Kind::Pairwise(_) => (Pattern::Pairwise, &node.lanes[0].1),
         Kind::Sequential { pattern, domain, .. } => (*pattern, domain),
         Kind::Scatter(updates) => (updates.pattern(), &updates.domain),
+        Kind::Reshape => (Pattern::Map, node.inputs[0].shape()),
         _ => (Pattern::Map, &node.lanes[0].1),
     }
 }
