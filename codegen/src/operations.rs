@@ -76,7 +76,7 @@ fn lists(words: &str, word: &str) -> bool {
 }
 
 /// Methods and associated functions that convert their argument to their result type.
-pub(crate) const CONVERSIONS: [&str; 7] = ["from", "into", "of", "from_f32", "to_f32", "to_f64", "clone"];
+pub(crate) const CONVERSIONS: [&str; 8] = ["from", "into", "of", "from_f32", "to_f32", "to_f64", "clone", "__cast"];
 
 /// Whether any type of the language has a method or associated function of this name.
 pub fn is_method(name: &str) -> bool {
@@ -101,6 +101,7 @@ pub fn methods_by_kind() -> Vec<(&'static str, &'static str)> {
         ("Complex", [Class::Complex.methods(), ""], COMPLEX_BY_REFERENCE),
         ("ComplexByReference", [COMPLEX_BY_REFERENCE, ""], ""),
         ("NewComplex", ["new", ""], ""),
+        ("Scalar", ["__cast", ""], ""),
         ("Clone", ["clone", ""], ""),
         ("Array", ["is_empty iter len", ""], ""),
         ("View", ["at", ""], ""),

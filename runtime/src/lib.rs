@@ -57,7 +57,7 @@ mod plan;
 mod registry;
 
 pub use data::array::{Array, ArrayView};
-pub use data::element::{Element, Float, Scalar};
+pub use data::element::{Element, Float, Integer, Number, Scalar};
 pub use data::value::Value;
 pub use device::{Device, Statistics};
 pub use error::{Error, Result};
@@ -99,8 +99,8 @@ pub use kernelsmith_macros::stencil;
 /// All that most programs need.
 pub mod prelude {
     pub use crate::{
-        Array, ArrayView, Boundary, Device, Element, Expr, Float, Operand, Scalar, View, Window, elementwise, gather,
-        helper, iterate, pairwise, reduction, scatter, stencil,
+        Array, ArrayView, Boundary, Device, Element, Expr, Float, Integer, Number, Operand, Scalar, View, Window,
+        elementwise, gather, helper, iterate, pairwise, reduction, scatter, stencil,
     };
 }
 

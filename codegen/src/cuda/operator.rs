@@ -121,6 +121,7 @@ fn float(name: &'static str, single: bool, fast_math: bool) -> Spelling {
 pub fn cast(from: Scalar, to: Scalar, target: &str, value: &str) -> String {
     match (from, to) {
         _ if from.is_half() => cast(Scalar::F32, to, target, &format!("ks::half_to_f32({value})")),
+        _ if to.is_half() && from != Scalar::F32 => cast(Scalar::F32, to, target, &format!("float({value})")),
         _ if to.is_half() => format!("ks::half_from_f32<{target}>({value})"),
         _ if from.is_float() && to.is_integer() => format!("ks::float_to_int<{target}>({value})"),
         _ => format!("{target}({value})"),

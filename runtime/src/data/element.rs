@@ -8,9 +8,10 @@ use half::{bf16, f16};
 use kernelsmith_codegen::types::{self, Type};
 use num_complex::Complex;
 
+use super::convert::Convert;
 use crate::language::describe::Describe;
 use crate::language::methods::Clear;
-use crate::language::permitted::{BuiltIn, Equatable, Number, Ordered, Receiver};
+use crate::language::permitted::{self, BuiltIn, Equatable, Ordered, Receiver};
 
 /// A type that an [`Array`](crate::Array) can hold: a [`Scalar`], a `num_complex::Complex`, a fixed
 /// array of elements, or a struct of elements with `#[derive(Element)]`.
@@ -35,9 +36,86 @@ mod sealed {
 
 /// `bool`, an integer of up to 64 bits, `f32`, `f64`, or `f16` or `bf16` from the `half` crate.
 pub trait Scalar:
-    Element + PartialOrd + Default + Debug + Display + BuiltIn + Equatable + Number + Ordered + Receiver + sealed::Sealed
+    Element
+    + PartialOrd
+    + Default
+    + Debug
+    + Display
+    + BuiltIn
+    + Equatable
+    + permitted::Number
+    + Ordered
+    + Receiver
+    + Convert
+    + sealed::Sealed
 {
 }
+
+/// Any [`Scalar`] but `bool`, for kernels that serve both integers and floats.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[reduction(identity = T::ZERO)]
+/// fn total<T: Number>(a: T, b: T) -> T {
+///     a + b
+/// }
+///
+/// let device = Device::auto()?;
+/// assert_eq!(total::on(&device.array([2], &[1, 2])?).value()?, 3);
+/// assert_eq!(total::on(&device.array([2], &[1.5, 2.0])?).value()?, 3.5);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
+pub trait Number:
+    Scalar
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Rem<Output = Self>
+    + AddAssign
+    + SubAssign
+    + MulAssign
+    + DivAssign
+    + RemAssign
+    + Sum
+    + Product
+{
+    /// Zero, which for a float is positive.
+    const ZERO: Self;
+    /// One.
+    const ONE: Self;
+    /// No value is less: an integer's `MIN`, or negative infinity.
+    const LEAST: Self;
+    /// No value is greater: an integer's `MAX`, or infinity.
+    const GREATEST: Self;
+}
+
+/// An integer of up to 64 bits, signed or not.
+pub trait Integer: Number + Ord {}
+
+macro_rules! number {
+    ($ty:ident: $zero:expr, $one:expr, $least:ident, $greatest:ident) => {
+        impl Number for $ty {
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+            const LEAST: Self = $ty::$least;
+            const GREATEST: Self = $ty::$greatest;
+        }
+    };
+}
+
+macro_rules! integers {
+    ($($ty:ident)*) => {$(
+        number!($ty: 0, 1, MIN, MAX);
+        impl Integer for $ty {}
+    )*};
+}
+
+integers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
+number!(f16: f16::ZERO, f16::ONE, NEG_INFINITY, INFINITY);
+number!(bf16: bf16::ZERO, bf16::ONE, NEG_INFINITY, INFINITY);
+number!(f32: 0.0, 1.0, NEG_INFINITY, INFINITY);
+number!(f64: 0.0, 1.0, NEG_INFINITY, INFINITY);
 
 macro_rules! scalars {
     ($($ty:ident $kind:ident $bits:expr,)*) => {$(
@@ -56,7 +134,7 @@ macro_rules! scalars {
         impl Scalar for $ty {}
         impl BuiltIn for $ty {}
         impl Equatable for $ty {}
-        impl Number for $ty {}
+        impl permitted::Number for $ty {}
         impl Ordered for $ty {}
         impl Receiver for $ty {}
     )*};
@@ -93,26 +171,7 @@ macro_rules! float {
         $($($method:ident)* => $parameters:tt -> $result:ty;)*
     ) => {
         /// `f32` or `f64`, for kernels that serve both. Its constants and methods are std's.
-        pub trait Float:
-            Scalar
-            + Neg<Output = Self>
-            + Add<Output = Self>
-            + Sub<Output = Self>
-            + Mul<Output = Self>
-            + Div<Output = Self>
-            + Rem<Output = Self>
-            + AddAssign
-            + SubAssign
-            + MulAssign
-            + DivAssign
-            + RemAssign
-            + Sum
-            + Product
-        {
-            /// Positive zero.
-            const ZERO: Self;
-            /// One.
-            const ONE: Self;
+        pub trait Float: Number + Neg<Output = Self> {
             $(#[doc = concat!("See [`f64::", stringify!($constant), "`].")] const $constant: Self;)*
             $(#[doc = concat!("See [`std::f64::consts::", stringify!($number), "`].")] const $number: Self;)*
 
@@ -141,8 +200,6 @@ macro_rules! float {
     };
     (@implement $float:ident [$($constant:ident)*] [$($number:ident)*] $($method:ident ($($name:ident: $ty:ty),*) $result:ty;)*) => {
         impl Float for $float {
-            const ZERO: Self = 0.0;
-            const ONE: Self = 1.0;
             $(const $constant: Self = $float::$constant;)*
             $(const $number: Self = std::$float::consts::$number;)*
 

@@ -2,6 +2,7 @@
 
 pub mod array;
 pub mod bytes;
+pub mod convert;
 pub mod element;
 pub mod host_memory;
 pub mod layout;

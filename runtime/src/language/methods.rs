@@ -26,6 +26,7 @@ pub mod kind {
     pub struct Float;
     pub struct FloatBits;
     pub struct Half;
+    pub struct Scalar;
     pub struct Ord;
     pub struct Clone;
     pub struct Complex;
@@ -78,6 +79,7 @@ scalars! {
 }
 
 has!([T: Float] T: Float, Named, Clear, &'a Self);
+has!([T: Scalar] T: Scalar, Named, Clear, &'a Self);
 has!([T: Receiver] T: Clone, Named, Self, Clear);
 // `Float` does not imply the bounds of num-complex's own methods, so a trait's would stand in for them.
 has!([T: Float + Primitive] Complex<T>: Complex, Named, Clear, &'a Self);

@@ -1,4 +1,4 @@
-//! Transcendental functions that give the same bits on every device.
+//! A generic cast, and transcendental functions that give the same bits on every device.
 //!
 //! std's own, such as [`f32::exp`], come from a different library on each. These are ordinary
 //! helpers, built from operations that IEEE 754 fixes exactly, and none can fault. Errors are in
@@ -24,7 +24,21 @@ mod exponential;
 pub use circular::{cos, sin};
 pub use exponential::{exp, ln, tanh};
 
-use crate::{Float, helper};
+use crate::{Float, Scalar, helper};
+
+/// `value as To`, where either type may be a type parameter.
+///
+/// It also has the casts that `as` lacks. `bool` counts as 0 or 1, and is `value != 0`. `f16` and `bf16` go through `f32`.
+///
+/// ```
+/// # use kernelsmith::math::cast;
+/// assert_eq!(cast::<u8, _>(300.0), 255);
+/// assert_eq!(cast::<f32, _>(true), 1.0);
+/// ```
+#[helper]
+pub fn cast<To: Scalar, From: Scalar>(value: From) -> To {
+    To::__cast(value)
+}
 
 /// A constant, so each compiler keeps only one side of a branch on it.
 #[helper]
