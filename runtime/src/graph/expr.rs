@@ -11,7 +11,7 @@ use super::compare::compare;
 use super::node::{LaneList, Node, common_device};
 use super::operand::Lanes;
 use crate::data::value::Arrays;
-use crate::{Boundaries, Device, Element, Error, Operand, Result, Target, Value, Windows, plan};
+use crate::{Array, Boundaries, Device, Element, Error, Operand, Result, Target, Value, Windows, plan};
 
 /// Work that has been described, with a `T` at each position. Nothing is computed until it is run.
 ///
@@ -165,6 +165,13 @@ macro_rules! tuple {
     };
 }
 for_tuples!(tuple);
+
+/// The expression owns the array, so a function can return work on a table that it has made.
+impl<T: Element> From<Array<T>> for Expr<'_, T> {
+    fn from(array: Array<T>) -> Self {
+        Self::of_node(Ok(Node::array(&array.layout)))
+    }
+}
 
 impl<T> Clone for Expr<'_, T> {
     fn clone(&self) -> Self {
