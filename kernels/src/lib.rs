@@ -1,7 +1,32 @@
 //! Ready kernels for [`kernelsmith`], written with its public API alone.
+//!
+//! They take what a kernel takes: plain values, arrays, views and expressions. They give a lazy
+//! [`Expr`](kernelsmith::Expr), so they fuse with your own kernels and work inside [`iterate`](kernelsmith::iterate).
+//! A bad argument is an error when that expression is used.
+//!
+//! ```
+//! use kernelsmith::prelude::*;
+//! use kernelsmith_kernels::ops::subtract;
+//! use kernelsmith_kernels::reduce::{Over, max, mean};
+//!
+//! let x = Device::auto()?.array([2, 2], &[1.0, 3.0, 2.0, 8.0])?;
+//! let centred = subtract::on(&x, mean(&x, Over::KeptAxis(1)));
+//! assert_eq!(max(centred, Over::All).value()?, 3.0);
+//! # Ok::<(), kernelsmith::Error>(())
+//! ```
+//!
+//! The meanings are NumPy's and SciPy's, but no type is ever promoted, and integer overflow follows Rust's rules.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod arguments;
+pub mod distance;
+pub mod filter;
+pub mod histogram;
+pub mod index;
+pub mod mask;
+pub mod ops;
 mod positions;
 pub mod random;
+pub mod reduce;

@@ -1,0 +1,139 @@
+//! Counts of the values that fall in each bin.
+//!
+//! As in NumPy, a bin holds its lower edge and not its upper one, but the last holds both. NaNs and values
+//! outside the edges are not counted. The input may have any shape.
+//!
+//! ```
+//! use kernelsmith::prelude::*;
+//! use kernelsmith_kernels::histogram;
+//!
+//! let device = Device::auto()?;
+//! let x = device.array([5], &[0.0, 1.0, 1.5, 3.0, 9.0])?;
+//! assert_eq!(histogram::even(&x, 3, 0.0, 3.0).run()?.to_vec()?, [1, 2, 1]);
+//! assert_eq!(histogram::between(&x, &device.array([3], &[0.0, 2.0, 10.0])?).run()?.to_vec()?, [3, 2]);
+//! # Ok::<(), kernelsmith::Error>(())
+//! ```
+
+use kernelsmith::prelude::*;
+use kernelsmith::{Error, Result};
+
+use crate::arguments::{checked, shaped};
+use crate::index::insertion_point;
+use crate::ops::{cast, multiply};
+
+#[derive(Clone, Copy, Element)]
+struct Spacing {
+    low: f64,
+    high: f64,
+    width: f64,
+    per_unit: f64,
+}
+
+#[elementwise]
+fn spacing(low: f64, high: f64, bins: usize) -> Spacing {
+    assert!(low <= high && (high - low).is_finite(), "a histogram's range must be finite, with `low <= high`");
+    let (low, high) = if low == high { (low - 0.5, high + 0.5) } else { (low, high) };
+    Spacing { low, high, width: (high - low) / bins as f64, per_unit: bins as f64 / (high - low) }
+}
+
+/// The edge that `numpy.linspace` gives, in the values' own precision if they are floats.
+#[helper]
+fn edge<T: Number>(number: usize, bins: usize, spacing: Spacing) -> f64 {
+    let exact = if number == bins { spacing.high } else { number as i64 as f64 * spacing.width + spacing.low };
+    if cast::<T, f64>(0.5) == T::ZERO { exact } else { cast(cast::<T, f64>(exact)) }
+}
+
+/// `bins` stands for no bin.
+#[elementwise]
+fn even_bin<T: Number>(value: T, bins: usize, spacing: Spacing) -> usize {
+    let (x, last) = (cast::<f64, T>(value), bins.wrapping_sub(1));
+    if !(x >= edge::<T>(0, bins, spacing) && x <= edge::<T>(bins, bins, spacing)) {
+        return bins;
+    }
+    // Rounding can put the estimate on the wrong side of an edge.
+    let mut bin = (((x - spacing.low) * spacing.per_unit) as usize).min(last);
+    while x < edge::<T>(bin, bins, spacing) {
+        bin = bin.wrapping_sub(1);
+    }
+    while bin < last && x >= edge::<T>(bin.wrapping_add(1), bins, spacing) {
+        bin = bin.wrapping_add(1);
+    }
+    bin
+}
+
+#[gather]
+fn bin_between<T: Scalar>(value: T, edges: View<T, 1>) -> usize {
+    let bins = edges.len().wrapping_sub(1);
+    let bin = insertion_point(value, true, edges).wrapping_sub(1).min(bins);
+    if value == edges[[bins]] { bins.wrapping_sub(1) } else { bin }
+}
+
+/// The counts of `bins` bins of one width, from `low` to `high`: `numpy.histogram(x, bins, (low, high))`.
+///
+/// The ends are single values, which may be computed, as by [`min`](crate::reduce::min) and [`max`](crate::reduce::max).
+/// Equal ends are moved 0.5 apart each. Ends that are out of order or not finite are a fault.
+pub fn even<'a, T: Number>(
+    x: impl Operand<T> + 'a,
+    bins: usize,
+    low: impl Operand<f64> + 'a,
+    high: impl Operand<f64> + 'a,
+) -> Expr<'a, usize> {
+    checked(|| {
+        let (spacing, shape) = shaped(spacing::on(low, high, bins))?;
+        if !shape.is_empty() {
+            return Err(Error::shape(
+                format!("a histogram's ends must have rank 0, and have shape {shape:?}"),
+                &[&shape],
+            ));
+        }
+        if bins == 0 {
+            return Err(Error::argument("a histogram needs at least one bin"));
+        }
+        count(even_bin::on(x, bins, spacing), bins)
+    })
+}
+
+/// The counts between each edge and the next: `numpy.histogram(x, edges)`. An edge below the one before it is a fault.
+pub fn between<'a, T: Scalar>(x: impl Operand<T> + 'a, edges: impl Operand<T> + 'a) -> Expr<'a, usize> {
+    #[gather]
+    fn if_rising<T: Scalar>(count: usize, bin: usize, edges: View<T, 1>) -> usize {
+        assert!(edges[[bin]] <= edges[[bin + 1]], "a histogram's edges must not fall");
+        count
+    }
+    checked(|| {
+        let (edges, shape) = shaped(edges)?;
+        let [length @ (2..)] = shape[..] else {
+            let message = format!("a histogram needs a row of at least two edges, and was given shape {shape:?}");
+            return Err(Error::shape(message, &[&shape]));
+        };
+        let (bins, device) = (length - 1, edges.device()?);
+        Ok(if_rising::on(count(bin_between::on(x, edges.clone()), bins)?, device.positions([bins], 0), edges))
+    })
+}
+
+// A GPU does these with atomics, which in shared memory are fastest for 32 bits.
+
+#[reduction(identity = 0)]
+fn narrow_count(a: u32, b: u32) -> u32 {
+    a.wrapping_add(b)
+}
+
+#[reduction(identity = 0)]
+fn wide_count(a: usize, b: usize) -> usize {
+    a.wrapping_add(b)
+}
+
+#[gather]
+fn count_of<C: Integer>(bin: usize, counts: View<C, 1>) -> usize {
+    cast(counts[[bin]])
+}
+
+/// Counts into one more place than there are bins, and drops that one.
+fn count(bin_of_each: Expr<'_, usize>, bins: usize) -> Result<Expr<'_, usize>> {
+    let (device, values) = (bin_of_each.device()?, bin_of_each.shape()?.iter().product::<usize>());
+    let (zeros, kept) = (multiply::on(device.positions([bins.saturating_add(1)], 0), 0), device.positions([bins], 0));
+    Ok(match u32::try_from(values) {
+        Ok(_) => count_of::on(kept, narrow_count::on(1).scatter(bin_of_each).onto(cast::on::<u32, usize>(zeros))),
+        Err(_) => count_of::on(kept, wide_count::on(1).scatter(bin_of_each).onto(zeros)),
+    })
+}

@@ -1,0 +1,192 @@
+//! Sums, extremes and moments, and what is built from them.
+//!
+//! Each combines in Kernelsmith's one [order](kernelsmith::Reduction), so every device gives the same bits.
+//!
+//! ```
+//! use kernelsmith::prelude::*;
+//! use kernelsmith_kernels::reduce::{Over, argmax, sum, variance};
+//!
+//! let x = Device::auto()?.array([2, 2], &[1.0, 3.0, 8.0, 4.0])?;
+//! assert_eq!(sum(&x, Over::All).value()?, 16.0);
+//! assert_eq!(argmax(&x, Over::Axis(1)).run()?.to_vec()?, [1, 0]);
+//! assert_eq!(variance(&x, Over::Axis(1), 1).run()?.to_vec()?, [2.0, 8.0]);
+//! # Ok::<(), kernelsmith::Error>(())
+//! ```
+
+mod matrix;
+
+use kernelsmith::prelude::*;
+use kernelsmith::{Error, Reduction, Result, Value, math};
+pub use matrix::dot;
+pub(crate) use matrix::row_products;
+
+use crate::arguments::{axis_length, checked, shaped};
+use crate::ops::{cast, divide, is_nan, maximum, minimum};
+use crate::positions::row_major;
+
+/// What a reduction combines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Over {
+    /// Every element, giving rank 0. NumPy's `axis=None`.
+    All,
+    /// One axis, which the result lacks.
+    Axis(usize),
+    /// One axis, which stays with length 1, so that the result broadcasts against the input. NumPy's `keepdims=True`.
+    KeptAxis(usize),
+}
+
+impl Over {
+    fn apply<T: Value>(self, reduction: Reduction<'_, T>) -> Expr<'_, T> {
+        match self {
+            Self::All => reduction.all(),
+            Self::Axis(axis) => reduction.axis(axis),
+            Self::KeptAxis(axis) => reduction.keep_axis(axis),
+        }
+    }
+
+    fn axis(self) -> Option<usize> {
+        match self {
+            Self::All => None,
+            Self::Axis(axis) | Self::KeptAxis(axis) => Some(axis),
+        }
+    }
+
+    /// How many elements make one result.
+    fn count(self, function: &str, shape: &[usize]) -> Result<usize> {
+        self.axis().map_or(Ok(shape.iter().product()), |axis| axis_length(function, shape, axis))
+    }
+
+    fn nonempty<'a, T: Element>(self, function: &str, x: impl Operand<T> + 'a) -> Expr<'a, T> {
+        checked(|| {
+            let (x, shape) = shaped(x)?;
+            if self.count(function, &shape)? == 0 {
+                let message =
+                    format!("`{function}` of no elements has no value, and it was given {self:?} of shape {shape:?}");
+                return Err(Error::shape(message, &[&shape]));
+            }
+            Ok(x)
+        })
+    }
+
+    /// Each element with its index among those that it is combined with.
+    fn numbered<T: Element>(self, x: Expr<'_, T>) -> Expr<'_, (T, usize)> {
+        checked(|| {
+            let (device, shape) = (x.device()?, x.shape()?);
+            let index = self.axis().map_or_else(|| row_major(&device, shape), |axis| device.positions(shape, axis));
+            Ok(Expr::new((x, index)))
+        })
+    }
+}
+
+#[reduction(identity = T::ZERO)]
+fn total<T: Number>(a: T, b: T) -> T {
+    a + b
+}
+
+#[reduction(identity = T::ONE)]
+fn times<T: Number>(a: T, b: T) -> T {
+    a * b
+}
+
+// These four are never given empty input, so any identity serves.
+
+#[reduction(identity = T::default())]
+fn least<T: Scalar>(a: T, b: T) -> T {
+    minimum(a, b)
+}
+
+#[reduction(identity = T::default())]
+pub(crate) fn greatest<T: Scalar>(a: T, b: T) -> T {
+    maximum(a, b)
+}
+
+#[reduction(identity = (T::default(), 0))]
+fn first_least<T: Scalar>(a: (T, usize), b: (T, usize)) -> (T, usize) {
+    if wins(a, b, a.0 < b.0) { a } else { b }
+}
+
+#[reduction(identity = (T::default(), 0))]
+fn first_greatest<T: Scalar>(a: (T, usize), b: (T, usize)) -> (T, usize) {
+    if wins(a, b, a.0 > b.0) { a } else { b }
+}
+
+/// NaN beats any number, and a tie goes to the lower index.
+#[helper]
+fn wins<T: Scalar>(a: (T, usize), b: (T, usize), is_better: bool) -> bool {
+    let is_earlier = a.1 < b.1;
+    is_better | (a.0 == b.0) & is_earlier | is_nan(a.0) & (is_earlier | !is_nan(b.0))
+}
+
+/// The sum, in the elements' own type: [`cast`] small integers first. With no elements it is 0.
+pub fn sum<'a, T: Number>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
+    over.apply(total::on(x))
+}
+
+/// The product, in the elements' own type. With no elements it is 1.
+pub fn product<'a, T: Number>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
+    over.apply(times::on(x))
+}
+
+/// The least element, or NaN if there is one. No elements is an error.
+pub fn min<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
+    over.apply(least::on(over.nonempty("min", x)))
+}
+
+/// The greatest element, or NaN if there is one. No elements is an error.
+pub fn max<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
+    over.apply(greatest::on(over.nonempty("max", x)))
+}
+
+/// The index of the first NaN, or else of the first least element. [`Over::All`] counts in row-major order.
+/// No elements is an error.
+pub fn argmin<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, usize> {
+    over.apply(first_least::on(over.numbered(over.nonempty("argmin", x)))).unzip().1
+}
+
+/// The index of the first NaN, or else of the first greatest element. [`Over::All`] counts in row-major order.
+/// No elements is an error.
+pub fn argmax<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, usize> {
+    over.apply(first_greatest::on(over.numbered(over.nonempty("argmax", x)))).unzip().1
+}
+
+/// The sum over the number of elements. With none it is NaN.
+pub fn mean<'a, T: Float>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
+    checked(|| {
+        let (x, shape) = shaped(x)?;
+        Ok(divide::on(sum(x, over), cast::<T, _>(over.count("mean", &shape)?)))
+    })
+}
+
+/// The sum of squared distances from the mean, over the number of elements less `ddof`. That is 0 for a
+/// population, and 1 for a sample. If it leaves no elements, the result is infinite or NaN.
+///
+/// The mean takes a pass of its own, so a large offset does not cancel the digits that matter.
+pub fn variance<'a, T: Float>(x: impl Operand<T> + 'a, over: Over, ddof: usize) -> Expr<'a, T> {
+    #[elementwise]
+    fn squared_deviation<T: Float>(x: T, mean: T) -> T {
+        (x - mean) * (x - mean)
+    }
+    checked(|| {
+        let (x, shape) = shaped(x)?;
+        let freedom = over.count("variance", &shape)?.saturating_sub(ddof);
+        let centre = mean(x.clone(), over.axis().map_or(Over::All, Over::KeptAxis));
+        Ok(divide::on(sum(squared_deviation::on(x, centre), over), cast::<T, _>(freedom)))
+    })
+}
+
+/// The running sum along an axis, in the [order of a scan](kernelsmith::Reduction::scan).
+pub fn cumulative_sum<'a, T: Number>(x: impl Operand<T> + 'a, axis: usize) -> Expr<'a, T> {
+    total::on(x).scan(axis)
+}
+
+/// `exp(x)` scaled to sum to 1 along an axis. The greatest element is subtracted first, so nothing overflows.
+pub fn softmax<'a, T: Float>(x: impl Operand<T> + 'a, axis: usize) -> Expr<'a, T> {
+    #[elementwise]
+    fn shifted_exp<T: Float>(x: T, greatest: T) -> T {
+        math::exp(x - greatest)
+    }
+    let x = Expr::new(x);
+    let weights = shifted_exp::on(x.clone(), greatest::on(x).keep_axis(axis));
+    divide::on(weights.clone(), sum(weights, Over::KeptAxis(axis)))
+}

@@ -1,0 +1,98 @@
+use kernelsmith::prelude::*;
+use kernelsmith_kernels::filter::{convolve, gaussian_blur, laplacian};
+use kernelsmith_kernels::random::{Key, integer};
+
+use crate::{array, assert_close, assert_same, error, positions, row, values};
+
+fn squares() -> Array<f32> {
+    array([3, 4], &Vec::from_iter((0..12u8).map(|cell| f32::from(cell * cell % 11))))
+}
+
+#[test]
+fn convolution_is_scipys_in_each_mode() {
+    let (x, weights) = (squares(), array([2, 3], &[1.0, 2.0, 3.0, -4.0, 0.0, 5.0]));
+    for (boundary, scipy) in [
+        (Boundary::Constant(2.0), [25, 8, -11, 33, 26, 49, 9, 12, 6, 53, 32, 9]),
+        (Boundary::Clamp, [24, 8, -11, 8, 62, 49, 9, -2, 78, 77, 34, 8]),
+        (Boundary::Wrap, [69, 8, -11, 44, 35, 49, 9, 7, 12, 47, 40, -1]),
+        (Boundary::ReflectHalf, [24, 8, -11, 8, 62, 49, 9, -2, 78, 77, 34, 8]),
+        (Boundary::ReflectWhole, [23, 8, -11, 26, 37, 49, 9, 7, 26, 65, 40, 23]),
+    ] {
+        assert_eq!(values(convolve(&x, &weights, boundary)), scipy.map(|value| value as f32), "{boundary:?}");
+    }
+}
+
+/// One size for each unrolled loop, and for the general one at each rank. Small whole numbers add exactly.
+#[test]
+fn every_size_of_weights_gives_the_plain_sum() {
+    let sizes: [&[usize]; 18] = [
+        &[8],
+        &[25],
+        &[26],
+        &[3, 3],
+        &[1, 9],
+        &[4, 1],
+        &[1, 12],
+        &[25, 1],
+        &[6, 7],
+        &[8, 2],
+        &[1, 1, 9],
+        &[1, 6, 1],
+        &[9, 1, 1],
+        &[1, 1, 10],
+        &[1, 25, 1],
+        &[24, 1, 1],
+        &[3, 2, 3],
+        &[2, 4, 3],
+    ];
+    for size in sizes {
+        let shape = [&[40][..], &[9, 10], &[3, 4, 5]][size.len() - 1];
+        let numbers = |shape: &[usize], seed| {
+            Vec::from_iter((0..shape.iter().product()).map(|index| integer(Key::new(seed), index, -9, 10) as f32))
+        };
+        let (x, weights, taps) = (numbers(shape, 1), numbers(size, 2), positions(size));
+        let sum = |cell: Vec<usize>| {
+            let wrapped =
+                |tap: &[usize], axis: usize| (cell[axis] + size[axis] / 2 + 30 * shape[axis] - tap[axis]) % shape[axis];
+            let place = |tap| (0..shape.len()).fold(0, |place, axis| place * shape[axis] + wrapped(tap, axis));
+            taps.iter().zip(&weights).map(|(tap, weight)| weight * x[place(tap)]).sum::<f32>()
+        };
+        let found = values(convolve(&array(shape, &x), &array(size, &weights), Boundary::Wrap));
+        assert_eq!(found, Vec::from_iter(positions(shape).into_iter().map(sum)), "{size:?}");
+    }
+}
+
+#[test]
+fn a_zero_weight_spreads_no_nan() {
+    let found = values(convolve(&row(&[1.0, 2.0, f32::NAN, 4.0, 5.0]), &row(&[1.0, 0.0, 0.0]), Boundary::Wrap));
+    assert_same(&found, &[2.0, f32::NAN, 4.0, 5.0, 1.0]);
+}
+
+#[test]
+fn the_laplacian_is_scipys() {
+    let scipy = [6.0, 4.0, 1.0, -9.0, -3.0, 1.0, 1.0, -3.0, -9.0, 1.0, 4.0, 6.0];
+    assert_eq!(values(laplacian(&squares(), Boundary::ReflectHalf)), scipy);
+    assert_eq!(values(laplacian(&row(&[1f32, 4.0, 9.0]), Boundary::Clamp)), [3.0, 2.0, -5.0]);
+    let bowl =
+        Vec::from_iter(positions(&[3; 3]).iter().map(|p| (p[0] * p[0] + 3 * p[1] * p[1] + 9 * p[2] * p[2]) as f32));
+    assert_eq!(values(laplacian(&array([3; 3], &bowl), Boundary::Clamp))[13], 2.0 + 6.0 + 18.0);
+}
+
+#[test]
+fn the_blur_is_scipys() {
+    let (x, half) = (squares(), [2.7358902, 3.246617, 3.989217, 4.5287178, 3.7569725, 3.7425855]);
+    let scipy = Vec::from_iter(half.into_iter().chain(half.into_iter().rev()));
+    assert_close(&values(gaussian_blur(&x, [0.8, 2.0], Boundary::ReflectHalf)), &scipy, 1e-6);
+    assert_eq!(values(gaussian_blur(&x, [0.0, 0.1], Boundary::ReflectHalf)), x.to_vec().unwrap());
+}
+
+#[test]
+fn bad_filters_are_errors() {
+    let (x, edge) = (squares(), Boundary::Clamp);
+    assert!(error(laplacian(&array([1; 4], &[0.0]), edge)).contains("rank 1 to 3"));
+    assert!(error(convolve(&x, &row(&[1.0]), edge)).contains("given shape [1]"));
+    assert!(error(convolve(&x, &array([1, 0], &[]), edge)).contains("given shape [1, 0]"));
+    assert!(error(gaussian_blur(&x, [1.0], edge)).contains("a sigma for each axis"));
+    assert!(error(gaussian_blur(&x, [1.0, -2.0], edge)).contains("-2"));
+    assert!(error(gaussian_blur(&x, [f64::NAN, 1.0], edge)).contains("NaN"));
+}
