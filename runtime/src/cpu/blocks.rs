@@ -77,7 +77,7 @@ impl<'a> Blocks<'a> {
                 Fast::Pointwise { updating, .. } if in_place && step + 1 == fusion.steps.len() => (step, updating),
                 Fast::Pointwise { block, .. } => (step, block),
                 Fast::Combine(combining) => (step, combining.pairs),
-                Fast::Pairwise { .. } => unreachable!("only the first step can be a fold"),
+                Fast::Pairwise(_) => unreachable!("only the first step can be a fold"),
             })
             .collect();
 

@@ -2,10 +2,11 @@
 
 use std::marker::PhantomData;
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use super::entry::{BlockFn, Combine, Pointwise, block, in_turn};
 use super::lanes::{Argument, Cell, Output};
+use super::processor::dispatch;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Combining {
@@ -22,8 +23,8 @@ impl Combining {
         Self {
             pairs: block::<Pairs<K>>,
             eights: block::<Eights<K>>,
-            scan: |lattice| Arch::new().dispatch(Loop::<K, _>(lattice, PhantomData)),
-            scatter: |batch| Arch::new().dispatch(Loop::<K, _>(batch, PhantomData)),
+            scan: |lattice| dispatch(Loop::<K, _>(lattice, PhantomData)),
+            scatter: |batch| dispatch(Loop::<K, _>(batch, PhantomData)),
         }
     }
 }

@@ -5,11 +5,13 @@
 
 use std::marker::PhantomData;
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use super::combining::{Combining, Pairs};
+use super::folding::Folding;
 use super::lanes::{Argument, Cell, Output, Parameters};
-use super::strided::prefetch;
+use super::processor::dispatch;
+
 use crate::{Element, Value};
 
 /// An elementwise, stencil or gather kernel.
@@ -69,21 +71,7 @@ impl<'a> Block<'a> {
     }
 }
 
-/// The rows of x in a pairwise [`Tile`].
-pub(crate) const TILE_ROWS: usize = 5;
-
-/// A few rows of x against panels of y. A panel holds element 0 of each of its rows, then element 1, and so on.
-pub(crate) struct Tile<'a> {
-    pub x_rows: [*const u8; TILE_ROWS],
-    pub x_stride: isize,
-    pub panels: *const u8,
-    pub panel_count: usize,
-    pub depth: usize,
-    /// Cache lines that will be needed next. They are fetched a few at a time, behind the arithmetic.
-    pub ahead: &'a [*const u8],
-    /// Each has a row for each row of x, as long as all the panels are wide.
-    pub results: &'a [*mut u8],
-}
+const LONG_ROW: usize = 256;
 
 /// Safe to call on a block whose lanes have the kernel's types, and hold `length` values.
 pub(crate) type BlockFn = unsafe fn(&Block);
@@ -104,10 +92,7 @@ pub(crate) enum Fast {
         updated_lane: usize,
     },
     Combine(Combining),
-    Pairwise {
-        tile: unsafe fn(&Tile),
-        panel_width: usize,
-    },
+    Pairwise(Folding),
 }
 
 impl Host {
@@ -123,14 +108,8 @@ impl Host {
         Self { plain: plain::<Pairs<K>>, fast: Fast::Combine(Combining::of::<K>()) }
     }
 
-    /// Five rows of two 256-bit accumulators leave enough of 16 registers for the operands.
     pub fn pairwise<K: Fold>() -> Self {
-        let fast = if const { size_of::<K::Folded>() <= 4 } {
-            Fast::Pairwise { tile: tile::<K, 16>, panel_width: 16 }
-        } else {
-            Fast::Pairwise { tile: tile::<K, 8>, panel_width: 8 }
-        };
-        Self { plain: plain::<FoldStep<K>>, fast }
+        Self { plain: plain::<FoldStep<K>>, fast: Fast::Pairwise(Folding::of::<K>()) }
     }
 }
 
@@ -194,7 +173,7 @@ unsafe fn plain<K: Pointwise>(block: &Block) {
 }
 
 pub(super) unsafe fn block<K: Pointwise>(block: &Block) {
-    Arch::new().dispatch(BlockLoop::<K>(block, PhantomData));
+    dispatch(BlockLoop::<K>(block, PhantomData));
 }
 
 /// Made only from a block that is safe to run.
@@ -234,53 +213,20 @@ impl<K: Pointwise> WithSimd for BlockLoop<'_, K> {
             let inner_row = z >= radius[0] && z + radius[0] < shape[0] && y >= radius[1] && y + radius[1] < shape[1];
             let low = if inner_row { radius[2].clamp(start, end) } else { end };
             let high = shape[2].saturating_sub(radius[2]).clamp(low, end);
-            for x in low..high {
-                apply!(done + x - start, Cell { coordinates: [z, y, x], interior: true });
+            // Most of a long row starts on a whole vector, so that fewer accesses straddle cache lines.
+            let lead = if high - low >= LONG_ROW { (first + done + low - start).wrapping_neg() % 8 } else { 0 };
+            let mut run = low..if lead > 0 { low + lead } else { high };
+            while !run.is_empty() {
+                for x in run.clone() {
+                    apply!(done + x - start, Cell { coordinates: [z, y, x], interior: true });
+                }
+                run = run.end..high;
             }
             for x in (start..low).chain(high..end) {
                 apply!(done + x - start, Cell { coordinates: [z, y, x], interior: false });
             }
             (done, start) = (done + end - start, 0);
             (z, y) = if y + 1 < shape[1] { (z, y + 1) } else { (z + 1, 0) };
-        }
-    }
-}
-
-unsafe fn tile<K: Fold, const WIDTH: usize>(tile: &Tile) {
-    Arch::new().dispatch(TileLoop::<K, WIDTH>(tile, PhantomData));
-}
-
-/// Made only from a tile that is safe to run.
-struct TileLoop<'a, K, const WIDTH: usize>(&'a Tile<'a>, PhantomData<K>);
-
-impl<K: Fold, const WIDTH: usize> WithSimd for TileLoop<'_, K, WIDTH> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) {
-        let Tile { x_rows, x_stride, panels, panel_count, depth, ahead, results } = *self.0;
-        let mut ahead = ahead.chunks(ahead.len().div_ceil(panel_count).max(1));
-        let (writer, initial) = (K::Folded::writer(&mut in_turn(results)), K::initial());
-        for panel in 0..panel_count {
-            ahead.next().unwrap_or_default().iter().copied().for_each(prefetch);
-            let mut folded = [[initial; WIDTH]; TILE_ROWS];
-            for k in 0..depth {
-                // SAFETY: there are this many panels, each `depth` long.
-                let ys = unsafe { *panels.cast::<[K::Y; WIDTH]>().add(panel * depth + k) };
-                for (row, x_row) in folded.iter_mut().zip(x_rows) {
-                    // SAFETY: each row of x has `depth` elements at this stride.
-                    let x = unsafe { *x_row.cast::<K::X>().offset(k as isize * x_stride) };
-                    for (folded, y) in row.iter_mut().zip(ys) {
-                        *folded = K::fold(*folded, x, y);
-                    }
-                }
-            }
-            for (row, values) in folded.iter().enumerate() {
-                for (column, value) in values.iter().enumerate() {
-                    // SAFETY: the results have room for the whole tile.
-                    unsafe { value.write(writer, (row * panel_count + panel) * WIDTH + column) };
-                }
-            }
         }
     }
 }

@@ -9,10 +9,12 @@
 mod blocks;
 mod combining;
 pub mod entry;
+mod folding;
 mod frame;
 pub mod lanes;
 mod map;
 mod pairwise;
+mod processor;
 mod reduce;
 mod reference;
 mod scan;

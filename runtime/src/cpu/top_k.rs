@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use kernelsmith_codegen::types::Scalar;
 use parking_lot::Mutex;
-use pulp::Arch;
 
 use super::blocks::{BLOCK, Blocks, work_per_position};
 use super::frame::Scratch;
+use super::processor::dispatch;
 use super::threads::{PARALLEL_WORK, share_caught};
 use super::unwind::Caught;
 use super::walk::Walk;
@@ -71,7 +71,7 @@ impl Best {
     /// `rising` says that these indices are all above those seen so far, so that no tie can win.
     fn offer<Bits: Copy + Into<u64>>(&mut self, values: &[Bits], rising: bool, index: impl Fn(usize) -> usize) {
         let order = self.order;
-        Arch::new().dispatch(
+        dispatch(
             #[inline(always)]
             || {
                 for (number, chunk) in values.chunks(CHUNK).enumerate() {

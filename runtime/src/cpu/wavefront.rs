@@ -11,15 +11,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::blocks::{Blocks, work_per_position};
+use super::processor::second_level_cache;
 use super::threads::{Tasks, share};
 use super::walk::Walk;
 use super::{Outcome, Work};
 use crate::plan::Blockable;
 
-/// What the rows in flight may take: most of a second-level cache, or else a share of the third.
-const CACHE_BYTES: [usize; 2] = [400 << 10, 4 << 20];
-/// The fewest positions that are worth a call.
-const BAND_POSITIONS: usize = 4096;
+/// What the rows in flight may take, if too few fit the second-level cache: a share of the third.
+const FAR_BYTES: usize = 4 << 20;
+/// A band is worth a call, and what one pass leaves of it is still in the first-level cache for the next.
+const BAND_POSITIONS: usize = 2048;
 const MAX_PASSES: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -33,7 +34,7 @@ struct Rows {
 impl Rows {
     fn of(domain: &[usize]) -> Self {
         let length = domain[1..].iter().product();
-        Self { count: domain[0], length, band: BAND_POSITIONS.div_ceil(length) }
+        Self { count: domain[0], length, band: (BAND_POSITIONS / length).max(1) }
     }
 }
 
@@ -41,7 +42,8 @@ impl Rows {
 pub fn depth(step: &Blockable) -> Result<usize, &'static str> {
     let (rows, reach) = (Rows::of(step.domain), step.reach);
     let row_bytes = rows.length * step.bytes_per_position;
-    if rows.count * row_bytes <= CACHE_BYTES[0] {
+    let near_bytes = second_level_cache() / 4 * 3;
+    if rows.count * row_bytes <= near_bytes {
         return Err("its arrays fit in cache as they are");
     }
     let chunk = rows.count / rayon::current_num_threads();
@@ -49,7 +51,7 @@ pub fn depth(step: &Blockable) -> Result<usize, &'static str> {
         let lag = (bytes / row_bytes).saturating_sub(rows.band + 2 * reach).min(chunk / 4);
         lag.checked_div(reach).unwrap_or(MAX_PASSES).min(MAX_PASSES) / step.passes
     };
-    match CACHE_BYTES.map(fitting) {
+    match [near_bytes, FAR_BYTES].map(fitting) {
         [near, _] if near >= 6 => Ok(near),
         [_, far] if far >= 2 => Ok(far),
         _ => Err("too few of its rows fit in cache, for the rows that a step reads"),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-use super::host_memory::out_of_memory;
+use super::host_memory::{make_room, out_of_memory};
 use super::layout::Layout;
 use crate::graph::boundary::windows;
 use crate::{Boundaries, Device, Element, Expr, Result, Windows};
@@ -201,6 +201,7 @@ fn to_vec<T: Element>(layout: &Layout) -> Result<Vec<T>> {
         return ArrayView::<T>::new(layout.clone()).to_array()?.to_vec();
     }
     let (mut values, count) = (Vec::<T>::new(), layout.count());
+    make_room(count.saturating_mul(size_of::<T>()));
     values.try_reserve_exact(count).map_err(|_| out_of_memory(count.saturating_mul(size_of::<T>())))?;
     // SAFETY: there is room for `count` elements, and a successful read writes them all.
     unsafe {

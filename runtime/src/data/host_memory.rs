@@ -1,8 +1,11 @@
 //! Host memory whose allocation can fail.
 
 use std::alloc::{self, Layout};
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
 
 use crate::{Error, Result};
 
@@ -10,17 +13,26 @@ pub const CACHE_LINE: usize = 64;
 const PAGE: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;
 
-pub struct HostMemory {
+/// The latest large blocks to be freed. The system would clear each page of a new one, which takes as long as
+/// filling it. A large allocation that none of them suits frees them all first.
+static KEPT: Mutex<Vec<Block>> = Mutex::new(Vec::new());
+const MAX_KEPT: usize = 4;
+
+struct Block {
     start: NonNull<u8>,
     layout: Layout,
+}
+
+pub struct HostMemory {
+    block: ManuallyDrop<Block>,
     /// The bytes before the first that is used.
     lead: usize,
 }
 
 // SAFETY: it owns its bytes, and only hands out a raw pointer to them.
-unsafe impl Send for HostMemory {}
+unsafe impl Send for Block {}
 // SAFETY: as above.
-unsafe impl Sync for HostMemory {}
+unsafe impl Sync for Block {}
 
 pub fn out_of_memory(bytes: usize) -> Error {
     Error::OutOfMemory { device: "cpu".into(), bytes }
@@ -28,36 +40,77 @@ pub fn out_of_memory(bytes: usize) -> Error {
 
 impl HostMemory {
     pub fn new(bytes: usize) -> Result<Self> {
-        Self::from_allocator(bytes, alloc::alloc)
+        Self::allocate(bytes, false)
     }
 
     /// Large blocks come from the system as zeros, and cost nothing until they are touched.
     pub fn zeroed(bytes: usize) -> Result<Self> {
-        Self::from_allocator(bytes, alloc::alloc_zeroed)
+        Self::allocate(bytes, true)
     }
 
-    fn from_allocator(bytes: usize, allocate: unsafe fn(Layout) -> *mut u8) -> Result<Self> {
-        let (alignment, stagger) = if bytes >= HUGE_PAGE { (HUGE_PAGE, next_stagger()) } else { (CACHE_LINE, 0) };
+    fn allocate(bytes: usize, zeroed: bool) -> Result<Self> {
+        let large = bytes >= HUGE_PAGE;
+        let (alignment, slack) = if large { (HUGE_PAGE, PAGE) } else { (CACHE_LINE, 0) };
         // Aligned by hand, because allocators serve stricter alignments from a slow path.
         let layout =
-            Layout::from_size_align(bytes.saturating_add(alignment + stagger), 1).map_err(|_| out_of_memory(bytes))?;
-        // SAFETY: the size is not zero.
-        let start = NonNull::new(unsafe { allocate(layout) }).ok_or_else(|| out_of_memory(bytes))?;
-        let skipped = start.addr().get().next_multiple_of(alignment) - start.addr().get();
-        if alignment == HUGE_PAGE {
+            Layout::from_size_align(bytes.saturating_add(alignment + slack), 1).map_err(|_| out_of_memory(bytes))?;
+        let suits = |block: &Block| !zeroed && (layout.size()..layout.size() / 4 * 5).contains(&block.layout.size());
+        let block = match large.then(|| take_kept(suits)).flatten() {
+            Some(block) => block,
+            None => {
+                // SAFETY: the size is not zero.
+                let start = unsafe { if zeroed { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } };
+                Block { start: NonNull::new(start).ok_or_else(|| out_of_memory(bytes))?, layout }
+            }
+        };
+        let mut lead = block.start.align_offset(alignment);
+        if large {
             // A last huge page is worth its waste only if most of it is used.
-            let whole = ((bytes + HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE).min((layout.size() - skipped) / PAGE * PAGE);
-            prefer_huge_pages(start.as_ptr().wrapping_add(skipped), whole);
+            let whole = ((bytes + HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE).min((layout.size() - lead) / PAGE * PAGE);
+            prefer_huge_pages(block.start.as_ptr().wrapping_add(lead), whole);
+            lead += next_stagger();
         }
-        Ok(Self { start, layout, lead: skipped + stagger })
+        Ok(Self { block: ManuallyDrop::new(block), lead })
     }
 
     pub fn pointer(&self) -> *mut u8 {
-        self.start.as_ptr().wrapping_add(self.lead)
+        self.block.start.as_ptr().wrapping_add(self.lead)
+    }
+}
+
+fn take_kept(suits: impl Fn(&Block) -> bool) -> Option<Block> {
+    let mut kept = KEPT.lock();
+    let found = kept.iter().rposition(suits).map(|index| kept.remove(index));
+    if found.is_none() {
+        kept.clear();
+    }
+    found
+}
+
+/// Call this before making a vector of so many bytes.
+pub fn make_room(bytes: usize) {
+    if bytes >= HUGE_PAGE {
+        KEPT.lock().clear();
     }
 }
 
 impl Drop for HostMemory {
+    fn drop(&mut self) {
+        // SAFETY: it is not used again.
+        let block = unsafe { ManuallyDrop::take(&mut self.block) };
+        if block.layout.size() >= 2 * HUGE_PAGE {
+            let lead = block.start.align_offset(HUGE_PAGE);
+            offer_back(block.start.as_ptr().wrapping_add(lead), (block.layout.size() - lead) / HUGE_PAGE * HUGE_PAGE);
+            let mut kept = KEPT.lock();
+            if kept.len() == MAX_KEPT {
+                kept.remove(0);
+            }
+            kept.push(block);
+        }
+    }
+}
+
+impl Drop for Block {
     fn drop(&mut self) {
         // SAFETY: allocated with this layout.
         unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
@@ -80,3 +133,13 @@ fn prefer_huge_pages(start: *mut u8, bytes: usize) {
 
 #[cfg(not(target_os = "linux"))]
 fn prefer_huge_pages(_: *mut u8, _: usize) {}
+
+/// The system may take these pages if it runs short. Until then they can be written again at no cost.
+#[cfg(target_os = "linux")]
+fn offer_back(start: *mut u8, bytes: usize) {
+    // SAFETY: the range lies inside the allocation, whose contents are no longer needed.
+    unsafe { libc::madvise(start.cast(), bytes, libc::MADV_FREE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn offer_back(_: *mut u8, _: usize) {}

@@ -64,7 +64,9 @@ impl<T, const N: usize> Index<[isize; N]> for Window<'_, T, N> {
                 raise(Failure::Radius, self.origin + axis, offset as u64);
             }
             let (position, length) = (self.position[axis] as isize, self.shape[axis] as isize);
-            if !self.interior && !(0..length).contains(&(position + offset)) {
+            // For a literal offset this is one comparison, or none.
+            if !self.interior && ((offset < 0 && position + offset < 0) || (offset > 0 && position + offset >= length))
+            {
                 let side = usize::from(offset > 0);
                 // SAFETY: the runtime keeps the edges alive while it runs the kernel.
                 match unsafe { (*self.edges)[axis][side] } {

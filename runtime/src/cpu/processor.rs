@@ -1,0 +1,24 @@
+//! What the processor offers: vector instructions and caches.
+
+use std::sync::LazyLock;
+
+use pulp::WithSimd;
+
+/// Runs a loop with the best vectors of up to 256 bits. Wider ones gain nothing where memory sets the pace, and
+/// each width is one more copy of every kernel to compile.
+#[inline(always)]
+pub fn dispatch<Loop: WithSimd>(work: Loop) -> Loop::Output {
+    #[cfg(target_arch = "x86_64")]
+    return match pulp::x86::V3::try_new() {
+        Some(simd) => pulp::Simd::vectorize(simd, work),
+        None => pulp::Simd::vectorize(pulp::Scalar::new(), work),
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    pulp::Arch::new().dispatch(work)
+}
+
+/// One core's, in bytes.
+pub fn second_level_cache() -> usize {
+    static BYTES: LazyLock<usize> = LazyLock::new(|| cache_size::l2_cache_size().unwrap_or(512 << 10));
+    *BYTES
+}
