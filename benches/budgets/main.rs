@@ -113,6 +113,7 @@ impl Table {
 
     fn traffic(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
         self.at_most("bytes over compulsory", counts.sum("/global_bytes") / compulsory as f64, budget);
+        println!("IPB {} {}", self.kernel, counts.instructions() / compulsory as f64);
         // With no budget, for `peers/numba_counts.py` to be set beside.
         println!(
             "| {} | instructions for each compulsory KiB | {:.0} | |",

@@ -49,7 +49,7 @@ impl Settings {
     fn from_environment() -> Self {
         let card = variable("CARD", |name| CARDS.iter().find(|card| card.target() == name));
         let card = card.unwrap_or(&CARDS[0]);
-        let sampled_blocks = variable("SAMPLE", |text| number(text).filter(|&blocks| blocks > 0));
+        let sampled_blocks = variable("SAMPLE", number);
         let mut allowed = variable("ALLOW", Allowed::parse).unwrap_or_default();
         // The blocks that a sample skips leave their outputs unwritten.
         allowed.uninitialised |= sampled_blocks.is_some();

@@ -7,6 +7,7 @@ mod fusion;
 mod gather;
 mod iterate;
 mod pairwise;
+mod recipes;
 mod reduction;
 mod scan;
 mod scatter;

@@ -160,6 +160,12 @@ impl Configuration {
         Ok(Self { variant, launches, scratch_bytes, params })
     }
 
+    /// Takes the data of a job that differs from its own only in values, in edges, and in addresses that are equal
+    /// in their low byte. Not for a sweep, top-k or scatter, whose choices depend on more.
+    pub fn rebind(&mut self, job: &Job) {
+        self.params.rebind(job);
+    }
+
     /// The one argument of the launch with this number.
     pub fn argument(&mut self, launch: usize, scratch: u64, log: FaultLog) -> &[u64] {
         self.params.complete(launch, scratch, log)

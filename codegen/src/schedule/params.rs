@@ -30,6 +30,8 @@ pub struct Params {
     scratch_word: Option<usize>,
     /// The first of the words that differ from launch to launch, and their values for each launch.
     rounds: (usize, Vec<Vec<u64>>),
+    /// The first word of each input, and then of each output.
+    places: SmallVec<[u16; 8]>,
     /// Present only while source is being generated.
     declaring: Option<Box<(Module, String)>>,
 }
@@ -44,6 +46,7 @@ impl Params {
             guarded,
             scratch_word: None,
             rounds: (0, Vec::new()),
+            places: SmallVec::new(),
             declaring,
         };
         if guarded {
@@ -99,6 +102,7 @@ impl Params {
                 let name = fusion.input_name(index).map(|name| format!("  // {}", crate::cuda::identifier(name)));
                 format!("{} in{index};{}", field_type(input, module), name.unwrap_or_default())
             };
+            self.places.push(self.words.len() as u16);
             self.field(declare, input_words(index, input, operand));
             if input.is_stream()
                 && let Some((Access::Strided | Access::Repeated, strides)) = layouts.next()
@@ -114,6 +118,7 @@ impl Params {
                 Type::View(element, _) => element,
                 value => value,
             };
+            self.places.push(self.words.len() as u16);
             self.field(|module| format!("{}* out{index};", module.ty(element)), [*address]);
         }
         match 8 * self.words.len() {
@@ -122,6 +127,18 @@ impl Params {
             ))),
             _ => Ok(()),
         }
+    }
+
+    pub fn rebind(&mut self, job: &Job) {
+        let (inputs, outputs) = self.places.split_at(job.operands.len());
+        for (index, ((input, operand), place)) in job.fusion.inputs.iter().zip(job.operands).zip(inputs).enumerate() {
+            let words = &mut self.words[usize::from(*place)..];
+            match input {
+                Input::Array(_) | Input::View(..) | Input::Rows(_) => words[0] = operand.address,
+                _ => words.iter_mut().zip(&input_words(index, input, operand)).for_each(|(word, new)| *word = *new),
+            }
+        }
+        outputs.iter().zip(job.outputs).for_each(|(place, address)| self.words[usize::from(*place)] = *address);
     }
 
     pub fn complete(&mut self, launch: usize, scratch: u64, log: FaultLog) -> &[u64] {

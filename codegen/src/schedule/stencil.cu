@@ -16,15 +16,23 @@ __device__ __forceinline__ bool locate(const Grid& grid, const Index* corner, in
     return inside;
 }
 
-// With no test between them, a thread's cells share their reads of the tile.
-template <bool WHOLE>
-__device__ __forceinline__ void compute(const Params& p, const Tiles& tiles, const Index* corner, const Inputs<1>* in) {
+// An INNER tile lies in the array with all of its halo. It needs no tests, so its cells also share their reads.
+template <bool INNER>
+__device__ __forceinline__ void compute(const Params& p, Tiles& tiles, const Index* corner) {
+    Cell cell;
+    Index position;
+    Inputs<1> in[CELLS];
+#pragma unroll
+    for (int number = 0; number < CELLS; ++number) {
+        if (locate(p.grid, corner, number, cell, position) || INNER) in[number] = load<1>(p, position);
+    }
+$FILLS
+    __syncthreads();
+
     «Faults faults(p.log);»
 #pragma unroll
     for (int number = 0; number < CELLS; ++number) {
-        Cell cell;
-        Index position;
-        if (locate(p.grid, corner, number, cell, position) || WHOLE) {
+        if (locate(p.grid, corner, number, cell, position) || INNER) {
             const Result result = evaluate(p, in[number], 0, tiles, cell«, faults, position»);
             store<1>(p, position, &result);
         }
@@ -34,25 +42,15 @@ __device__ __forceinline__ void compute(const Params& p, const Tiles& tiles, con
 
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
     extern __shared__ Tiles shared[];
-    Tiles& tiles = shared[0];
+    __builtin_assume(threadIdx.x < THREADS);
     Index z = blockIdx.x;
     const Index x = p.tiles_x.split(z), y = p.tiles_y.split(z);
     const Index corner[3] = {z, y * TILE_Y, x * TILE_X};
-
-    Inputs<1> in[CELLS];
-#pragma unroll
-    for (int number = 0; number < CELLS; ++number) {
-        Cell cell;
-        Index position;
-        if (locate(p.grid, corner, number, cell, position)) in[number] = load<1>(p, position);
-    }
-$FILLS
-    __syncthreads();
-
     const usize* shape = p.grid.shape;
-    if (corner[1] + TILE_Y <= shape[1] && corner[2] + TILE_X <= shape[2]) {
-        compute<true>(p, tiles, corner, in);
+    if (corner[1] + 1 > REACH_Y && corner[1] + TILE_Y + REACH_Y <= shape[1] &&
+        corner[2] + 1 > REACH_X && corner[2] + TILE_X + REACH_X <= shape[2]) {
+        compute<true>(p, shared[0], corner);
     } else {
-        compute<false>(p, tiles, corner, in);
+        compute<false>(p, shared[0], corner);
     }
 }

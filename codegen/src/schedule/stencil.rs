@@ -85,12 +85,14 @@ pub fn parts(fusion: &Fusion, variant: &Variant, module: &mut Module) -> Parts {
     for (index, element, [z, y, x]) in windows(fusion) {
         let (tile, source, newest) = (format!("tiles.in{index}"), format!("p.in{index}, p.grid, corner"), 2 * z);
         members += &format!("    Tile<{}, {z}, {y}, {x}> in{index};\n", module.ty(element));
-        fills += &format!("    {tile}.fill({source});\n");
+        fills += &format!("    {tile}.fill<INNER>({source});\n");
         primes += &format!("    {tile}.prime({source});\n    auto held{index} = {tile}.fetch({source}, {newest});\n");
         deposits += &format!("        {tile}.deposit(held{index}, {source}, z + {newest});\n");
         fetches += &format!("        if (z + 1 < planes) held{index} = {tile}.fetch({source}, z + 1 + {newest});\n");
     }
-    let flat = include_str!("stencil.cu").replace("$FILLS\n", &fills);
+    let [y, x] = [1, 2].map(|axis| windows(fusion).map(|(.., radius)| radius[axis]).max().unwrap_or(0));
+    let flat = format!("constexpr Index REACH_Y = {y}, REACH_X = {x};\n")
+        + &include_str!("stencil.cu").replace("$FILLS\n", &fills);
     let (summary, library, template) = match (variant.constant("SHARED_BYTES"), variant.constant("RANK")) {
         (0, _) => (
             "No tile with this halo fits in shared memory, so windows read global memory.",

@@ -13,6 +13,7 @@ struct Window : Neighbourhood<N> {
 //: Tile
 template <typename T, int RZ, int RY, int RX>
 struct Tile {
+    template <bool INNER>
     __device__ void fill(const Field<T, RANK>&, const Grid&, const Index*) {}
 
     __device__ Window<T, RANK> window(const Field<T, RANK>& field, const Grid& grid, const Cell& cell, u32 input) const {

@@ -2,6 +2,7 @@ static_assert(sizeof(Tiles) == SHARED_BYTES);
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1) $ENTRY0(const __grid_constant__ Params p) {
     extern __shared__ Tiles shared[];
+    __builtin_assume(threadIdx.x < THREADS);
     Tiles& tiles = shared[0];
     Index chunk = blockIdx.x;
     const Index x = p.tiles_x.split(chunk), y = p.tiles_y.split(chunk);

@@ -22,7 +22,13 @@ struct alignas(16) Tile {
     struct Held { T at[ROUNDS]; };
 
     // Plane 0 is the first that the block needs, RZ before the first that it computes.
-    __device__ static __forceinline__ Held fetch(const Field<T, 3>& field, const Grid& grid, const Index* corner, int plane) {
+    __device__ static __forceinline__ bool is_inside(const Grid& grid, const Index* corner, int plane) {
+        return corner[0] + plane - RZ < Index(grid.shape[0]) && corner[1] + 1 > RY && corner[2] + 1 > RX &&
+               corner[1] + TILE_Y + RY <= Index(grid.shape[1]) && corner[2] + TILE_X + RX <= Index(grid.shape[2]);
+    }
+
+    template <bool INSIDE>
+    __device__ static __forceinline__ Held read(const Field<T, 3>& field, const Grid& grid, const Index* corner, int plane) {
         const Index depth = Index(grid.shape[0]), height = Index(grid.shape[1]), width = Index(grid.shape[2]);
         const Index z = corner[0] + plane - RZ;
         Held held = {};
@@ -30,9 +36,15 @@ struct alignas(16) Tile {
         for (u32 k = 0; k < ROUNDS; ++k) {
             const u32 i = threadIdx.x + k * THREADS;
             const Index y = corner[1] + Plane::row(i) - RY, x = corner[2] + Plane::column(i) - RX;
-            if (i < Plane::COUNT && z < depth && y < height && x < width) held.at[k] = field.data[(z * height + y) * width + x];
+            if (i < Plane::COUNT && (INSIDE || (z < depth && y < height && x < width))) {
+                held.at[k] = field.data[z * height * width + (y * width + x)];
+            }
         }
         return held;
+    }
+
+    __device__ static __forceinline__ Held fetch(const Field<T, 3>& field, const Grid& grid, const Index* corner, int plane) {
+        return is_inside(grid, corner, plane) ? read<true>(field, grid, corner, plane) : read<false>(field, grid, corner, plane);
     }
 
     __device__ __forceinline__ void deposit(const Held& held, const Field<T, 3>& field, const Grid& grid, const Index* corner, int plane) {
@@ -43,8 +55,7 @@ struct alignas(16) Tile {
             if (i < Plane::COUNT) slot[Plane::offset(i)] = held.at[k];
         }
         constexpr int radius[3] = {RZ, RY, RX};
-        const bool whole = corner[0] + plane - RZ < grid.shape[0] && Index(corner[1] - RY) < corner[1] + 1 && Index(corner[2] - RX) < corner[2] + 1 &&
-                           corner[1] + TILE_Y + RY <= grid.shape[1] && corner[2] + TILE_X + RX <= grid.shape[2];
+        const bool whole = is_inside(grid, corner, plane);
 #pragma unroll 1
         for (u32 i = threadIdx.x; i < Plane::COUNT && !whole; i += THREADS) {
             const u32 local[3] = {u32(plane), Plane::row(i), Plane::column(i)};

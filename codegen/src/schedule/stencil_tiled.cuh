@@ -19,6 +19,7 @@ struct alignas(16) Tile {
     T cells[COUNT];
 
     // Cells inside the array are loaded in batches. Only a thread that met an edge goes on to the rest.
+    template <bool INNER>
     __device__ __forceinline__ void fill(const Field<T, RANK>& field, const Grid& grid, const Index* corner) {
         const Index height = Index(grid.shape[1]), width = Index(grid.shape[2]);
         bool outside = false;
@@ -28,7 +29,7 @@ struct alignas(16) Tile {
             for (u32 k = 0; k < BATCH; ++k) {
                 const u32 i = start + k * THREADS;
                 const Index y = RANK < 2 ? 0 : corner[1] + Plane::row(i) - RY, x = corner[2] + Plane::column(i) - RX;
-                const bool inside = y < height && x < width;
+                const bool inside = INNER || (y < height && x < width);
                 if (i < COUNT && inside) held[k] = field.data[y * width + x];
                 outside |= i < COUNT && !inside;
             }

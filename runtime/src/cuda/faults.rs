@@ -7,8 +7,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use kernelsmith_codegen::fusion::Job;
 use kernelsmith_codegen::schedule::FaultLog;
+use smallvec::SmallVec;
 
 use super::driver::{DeviceMemory, Download, Driver};
 use crate::data::layout::Status;
@@ -85,7 +85,7 @@ pub struct Run {
     record: Option<usize>,
     upstream: Records,
     /// Each launch, or in a loop each launch of the first step.
-    launches: Vec<(Moment, Context)>,
+    launches: SmallVec<[(Moment, Arc<Context>); 1]>,
     /// Its caller was given an error in place of its results.
     abandoned: bool,
 }
@@ -121,12 +121,12 @@ impl Ledger {
                 upstream = upstream.and(pending.records);
             }
         }
-        Ok(Run { record: can_fail.then_some(self.runs.len()), upstream, launches: Vec::new(), abandoned: false })
+        Ok(Run { record: can_fail.then_some(self.runs.len()), upstream, launches: SmallVec::new(), abandoned: false })
     }
 
-    pub fn log(&self, run: &mut Run, job: &Job, moment: Moment) -> FaultLog {
+    pub(crate) fn log(&self, run: &mut Run, context: impl FnOnce() -> Arc<Context>, moment: Moment) -> FaultLog {
         if run.record.is_some() && moment.step.is_none_or(|step| step == 0) {
-            run.launches.push((moment, Context::new(job)));
+            run.launches.push((moment, context()));
         }
         let watched = run.record.is_some() || run.upstream != Records::default();
         let ring = if watched { self.ring.address() } else { 0 };

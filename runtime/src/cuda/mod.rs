@@ -6,25 +6,27 @@ mod faults;
 mod modules;
 mod nvrtc;
 mod nvrtc_library;
+mod queue;
 mod staging;
 
 use std::sync::Arc;
 
 use kernelsmith_codegen::Unsupported;
-use kernelsmith_codegen::fusion::{Fusion, Job};
-use kernelsmith_codegen::schedule::{self, Configuration, Limits};
+use kernelsmith_codegen::fusion::Fusion;
+use kernelsmith_codegen::schedule::{self, Limits};
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 pub use driver::{DeviceMemory, Driver};
 pub use faults::Pending;
 
 use crate::data::layout::Status;
-use crate::plan::{Backend, Moment};
-use crate::registry::Registered;
+use crate::plan::Backend;
 use crate::{Error, Result, Statistics};
 use driver::Download;
-use faults::{Ledger, Run};
+use faults::Ledger;
 use modules::Modules;
+use queue::{Prepared, Queue};
 
 pub struct Gpu {
     driver: Arc<Driver>,
@@ -37,6 +39,7 @@ struct State {
     ledger: Ledger,
     /// For reductions' partial results. One serves them all, since the stream runs in order.
     scratch: DeviceMemory,
+    recipes: FxHashMap<u64, Prepared>,
     launches: u64,
 }
 
@@ -55,6 +58,7 @@ impl Gpu {
             modules: Modules::new(&driver)?,
             ledger: Ledger::new(&driver)?,
             scratch: driver.allocate(0)?,
+            recipes: FxHashMap::default(),
             launches: 0,
         };
         Ok(Self { driver, state: Mutex::new(state) })
@@ -120,33 +124,5 @@ impl Gpu {
 
     pub fn synchronize(&self) -> Result<()> {
         self.state.lock().ledger.wait_for_all()
-    }
-}
-
-struct Queue<'a> {
-    driver: &'a Arc<Driver>,
-    state: &'a mut State,
-    run: Run,
-}
-
-impl Backend for Queue<'_> {
-    fn limits(&self) -> Option<Limits> {
-        Some(self.driver.limits)
-    }
-
-    fn launch(&mut self, _: &[&'static Registered], job: &Job, moment: Moment) -> Result<()> {
-        let State { modules, ledger, scratch, launches: launched } = self.state;
-        let mut configuration =
-            Configuration::new(job, self.driver.limits).map_err(|reason| unsupported(job.fusion, reason))?;
-        let module = modules.get(job, &configuration)?;
-        if configuration.scratch_bytes > scratch.bytes() {
-            *scratch = self.driver.allocate(configuration.scratch_bytes.next_power_of_two())?;
-        }
-        let log = ledger.log(&mut self.run, job, moment);
-        for number in 0..configuration.launches.len() {
-            module.launch(configuration.launches[number], configuration.argument(number, scratch.address(), log))?;
-            *launched += 1;
-        }
-        Ok(())
     }
 }

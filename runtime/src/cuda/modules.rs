@@ -19,7 +19,7 @@ pub struct Modules {
     driver: Arc<Driver>,
     compiler: Compiler,
     cache: Option<Cache>,
-    loaded: Vec<Module>,
+    pub loaded: Vec<Module>,
     known: FxHashMap<Fusion, Vec<(Variant, usize)>>,
     pub compiles: u64,
     pub disk_hits: u64,
@@ -38,16 +38,18 @@ impl Modules {
         })
     }
 
-    pub fn get(&mut self, job: &Job, configuration: &Configuration) -> Result<&mut Module> {
+    /// Its place among those loaded.
+    pub fn find(&mut self, job: &Job, configuration: &Configuration) -> Result<usize> {
         let variant = &configuration.variant;
         if let Some((_, index)) =
             self.known.get(job.fusion).and_then(|variants| variants.iter().find(|(known, _)| known == variant))
         {
-            return Ok(&mut self.loaded[*index]);
+            return Ok(*index);
         }
         let module = self.load(job)?;
         self.known.entry(job.fusion.clone()).or_default().push((variant.clone(), self.loaded.len()));
-        Ok(self.loaded.push_mut(module))
+        self.loaded.push(module);
+        Ok(self.loaded.len() - 1)
     }
 
     fn load(&mut self, job: &Job) -> Result<Module> {

@@ -4,15 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use kernelsmith_codegen::fusion::{Along, Fusion, Job, Operand};
+use kernelsmith_codegen::geometry::Shape;
 use kernelsmith_codegen::schedule::Limits;
 use smallvec::{SmallVec, smallvec};
 
+use super::recipe::Sketch;
 use super::{Blockable, Launch, Origin, Plan, Slot, Stage, last_uses};
 use crate::cpu::{Cpu, Reference};
 use crate::data::bytes::Bytes;
 use crate::data::layout::{Layout, Status};
 use crate::data::storage::Storage;
-use crate::graph::node::Lane;
+use crate::graph::node::{Lane, common_device};
 use crate::registry::Registered;
 use crate::{Device, Error, Result};
 
@@ -24,6 +26,11 @@ pub trait Backend {
 
     /// `functions` are the fusion's kernels.
     fn launch(&mut self, functions: &[&'static Registered], job: &Job, moment: Moment) -> Result<()>;
+
+    /// A run of one launch. Those with the same number differ only in their addresses, values and edges.
+    fn launch_recipe(&mut self, _number: u64, functions: &[&'static Registered], job: &Job) -> Result<()> {
+        self.launch(functions, job, Moment::default())
+    }
 
     /// A GPU's limits. A backend that has them is given several steps of a loop in one launch.
     fn limits(&self) -> Option<Limits> {
@@ -71,6 +78,17 @@ pub struct Moment {
 type Layouts = SmallVec<[Layout; 1]>;
 
 pub fn run(lanes: &[Lane]) -> Result<Layouts> {
+    let mut sketch = Sketch::new();
+    if let Some((recipe, device)) = sketch.recipe(lanes).zip(common_device(lanes)?) {
+        let mut results = Layouts::new();
+        for lane in lanes {
+            let storage = Storage::uninitialised(device, lane.ty().clone(), lane.shape().iter().product())?;
+            results.push(Layout::dense(storage, Shape::from_slice(lane.shape())));
+        }
+        let status = recipe.run(&sketch, device, |result| results[result].storage.address)?;
+        results.iter_mut().for_each(|result| result.status = status.clone());
+        return Ok(results);
+    }
     let plan = Plan::new(lanes)?;
     let mut execution = Execution::new(&plan, Some(&plan.device));
     let status = execution.on_device()?;
@@ -78,29 +96,53 @@ pub fn run(lanes: &[Lane]) -> Result<Layouts> {
 }
 
 pub fn run_into(lanes: &[Lane], targets: &mut [&mut Layout]) -> Result<()> {
-    let mut plan = Plan::new(lanes)?;
-    if lanes.iter().all(|lane| lane.node.device.is_none()) {
-        plan.device = targets[0].storage.device.clone();
-    }
-    let mut execution = Execution::new(&plan, Some(&plan.device));
-    for ((lane, target), slot) in lanes.iter().zip(&*targets).zip(&plan.results) {
-        plan.device.require_same(&target.storage.device)?;
-        if *lane.shape() != target.shape {
+    let device = common_device(lanes)?.unwrap_or(&targets[0].storage.device);
+    for (lane, target) in lanes.iter().zip(&*targets) {
+        device.require_same(&target.storage.device)?;
+        if !lane.shape().iter().eq(&target.shape) {
             let message = format!("the result has shape {:?}, and its target {:?}", lane.shape(), target.shape);
             return Err(Error::shape(message, &[lane.shape(), &target.shape]));
         }
-        execution.addresses[*slot] = Some(target.address());
     }
-    execution.targets = targets.iter().map(|target| target.address()).collect();
-    let (status, outcome) = match execution.on_device() {
-        Ok(status) => (status, Ok(())),
-        Err(error) if execution.touched_target || matches!(error, Error::Fault(_)) => {
-            (Status::Failed(Arc::new(error.clone())), Err(error))
+    let mut sketch = Sketch::new();
+    let (outcome, touched) = match sketch.recipe(lanes) {
+        Some(recipe) => (recipe.run(&sketch, device, |result| targets[result].address()), false),
+        None => {
+            let plan = Plan { device: device.clone(), ..Plan::new(lanes)? };
+            let mut execution = Execution::onto(&plan, targets);
+            (execution.on_device(), execution.touched_target)
         }
+    };
+    conclude(outcome, targets, |error| touched || matches!(error, Error::Fault(_)))
+}
+
+/// Gives the targets their status. They keep the one that they had unless an error `spoils` them.
+pub(super) fn conclude(
+    outcome: Result<Status>,
+    targets: &mut [&mut Layout],
+    spoils: impl Fn(&Error) -> bool,
+) -> Result<()> {
+    let (status, outcome) = match outcome {
+        Ok(status) => (status, Ok(())),
+        Err(error) if spoils(&error) => (Status::Failed(Arc::new(error.clone())), Err(error)),
         Err(error) => return Err(error),
     };
     targets.iter_mut().for_each(|target| target.status = status.clone());
     outcome
+}
+
+/// Does one run's work, unless an input is known to have failed, and gives the status of what it writes.
+pub(super) fn on_device<'a>(
+    device: &Device,
+    inputs: impl Iterator<Item = &'a Status> + Clone,
+    can_fail: bool,
+    work: impl FnOnce(&mut dyn Backend) -> Result<()>,
+) -> Result<Status> {
+    if let Some(gpu) = device.gpu() {
+        return gpu.queue(inputs, can_fail, work);
+    }
+    Status::all_good(inputs)?;
+    work(&mut Cpu).map(|()| Status::Good)
 }
 
 pub fn reference(lanes: &[Lane]) -> Result<Layouts> {
@@ -132,7 +174,7 @@ pub(super) struct Execution<'a, 'g> {
 }
 
 impl<'a, 'g> Execution<'a, 'g> {
-    pub fn new(plan: &'a Plan<'g>, device: Option<&'a Device>) -> Self {
+    fn new(plan: &'a Plan<'g>, device: Option<&'a Device>) -> Self {
         let (addresses, storages) = (smallvec![None; plan.slots.len()], smallvec![None; plan.slots.len()]);
         let (steps, targets) = (Vec::new(), SmallVec::new());
         Self {
@@ -148,14 +190,21 @@ impl<'a, 'g> Execution<'a, 'g> {
         }
     }
 
+    /// With its results in these arrays.
+    pub fn onto(plan: &'a Plan<'g>, targets: &[&mut Layout]) -> Self {
+        let mut execution = Self::new(plan, Some(&plan.device));
+        execution.targets = targets.iter().map(|target| target.address()).collect();
+        for (slot, address) in plan.results.iter().zip(&execution.targets) {
+            execution.addresses[*slot] = Some(*address);
+        }
+        execution
+    }
+
     pub fn on_device(&mut self) -> Result<Status> {
         let plan = self.plan;
-        let statuses = plan.arrays.iter().map(|layout| &layout.status);
-        if let Some(gpu) = plan.device.gpu() {
-            return gpu.queue(statuses, plan.can_fail, |backend| self.run(backend));
-        }
-        Status::all_good(statuses)?;
-        self.run(&mut Cpu).map(|()| Status::Good)
+        on_device(&plan.device, plan.arrays.iter().map(|layout| &layout.status), plan.can_fail, |backend| {
+            self.run(backend)
+        })
     }
 
     fn results(&mut self, status: &Status) -> Layouts {

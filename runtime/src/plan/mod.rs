@@ -8,6 +8,7 @@ mod inspect;
 mod launch;
 mod merge;
 mod planner;
+mod recipe;
 mod repeat;
 mod rotation;
 mod scatter;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kernelsmith_codegen::fusion::{Input, Source};
 
-use super::execute::{Backend, Execution, run};
+use super::execute::{Backend, Execution, conclude, run};
 use super::planner::Planner;
 use super::{Feed, Launch, Origin, Plan, Slot};
 use crate::data::layout::{Layout, Status};
@@ -80,20 +80,13 @@ pub fn scatter_into(node: &Node, targets: &mut [&mut Layout]) -> Result<()> {
     let lanes = Node::computed(Kind::Scatter(updates.clone()), inputs, node.lanes.clone())?.all_lanes();
 
     let plan = Plan::new(&lanes)?;
-    let mut execution = Execution::new(&plan, Some(&plan.device));
-    plan.results.iter().zip(&*targets).for_each(|(slot, target)| execution.addresses[*slot] = Some(target.address()));
-    let (status, outcome) = match execution.on_device() {
-        Ok(Status::Pending(pending)) => {
-            let statuses = plan.arrays.iter().map(|layout| &layout.status);
-            let spared = pending.sparing(statuses, targets.iter().map(|target| &target.status));
-            (Status::Pending(Arc::new(spared)), Ok(()))
+    let mut execution = Execution::onto(&plan, targets);
+    let outcome = execution.on_device().map(|status| match status {
+        Status::Pending(pending) => {
+            let inputs = plan.arrays.iter().map(|layout| &layout.status);
+            Status::Pending(Arc::new(pending.sparing(inputs, targets.iter().map(|target| &target.status))))
         }
-        Ok(status) => (status, Ok(())),
-        Err(error @ Error::Fault(_)) if execution.moment.number > 0 => {
-            (Status::Failed(Arc::new(error.clone())), Err(error))
-        }
-        Err(error) => return Err(error),
-    };
-    targets.iter_mut().for_each(|target| target.status = status.clone());
-    outcome
+        known => known,
+    });
+    conclude(outcome, targets, |error| matches!(error, Error::Fault(_)) && execution.moment.number > 0)
 }

@@ -33,9 +33,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_const
             }
         }
 
+        // In the first round indices only rise, so a tie cannot win.
+        const Rank bar = best.threshold.rank - (p.is_first && ~best.threshold.tag);
         bool any = false;
 #pragma unroll
-        for (int n = 0; n < UNROLL; ++n) any |= beats(entries[n], best.threshold);
+        for (int n = 0; n < UNROLL; ++n) any |= entries[n].rank <= bar;
         if (!__any_sync(~0u, any)) continue;
 #pragma unroll
         for (int n = 0; n < UNROLL; ++n) best.offer(first + 32 * n < end ? entries[n] : NONE);

@@ -247,6 +247,10 @@ unsafe extern "C" fn cuLaunchKernel(
     arguments: *const *const u8,
     extra: usize,
 ) -> Status {
+    // With no block to run, a launch costs nothing, so what a program spends around it can be timed.
+    if SETTINGS.sampled_blocks == Some(0) {
+        return Status::SUCCESS;
+    }
     call_in_context("cuLaunchKernel", |driver, context| {
         ensure!(extra == 0, NOT_SUPPORTED, "arguments must come through `kernelParams`, not `extra`");
         let device = driver.context(context)?.device;
