@@ -113,13 +113,19 @@ impl Table {
 
     fn traffic(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
         self.at_most("bytes over compulsory", counts.sum("/global_bytes") / compulsory as f64, budget);
-        println!("IPB {} {}", self.kernel, counts.instructions() / compulsory as f64);
+
         // With no budget, for `peers/numba_counts.py` to be set beside.
         println!(
             "| {} | instructions for each compulsory KiB | {:.0} | |",
             self.kernel,
             counts.instructions() * 1024.0 / compulsory as f64
         );
+    }
+
+    /// An H100's SM issues 128 instructions a clock, and its share of memory moves about 15 bytes.
+    fn stencil(&mut self, counts: &Counts, compulsory: usize) {
+        self.traffic(counts, compulsory, 1.3);
+        self.at_most("instructions per compulsory byte", counts.instructions() / compulsory as f64, 8.5);
     }
 
     fn streaming(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
@@ -248,11 +254,11 @@ fn stencils(table: &mut Table, device: &Device) -> Result<()> {
     let (edge, cells) = (Boundary::Constant(0.0), 4096 * 4096);
     let (u, previous) = (device.zeros([4096, 4096])?, device.zeros([4096, 4096])?);
     let counts = table.kernel("5-point stencil", device, laplacian::on(u.window(edge)))?;
-    table.traffic(&counts, 8 * cells, 1.3);
+    table.stencil(&counts, 8 * cells);
     let counts = table.kernel("wave step", device, wave::on(u.window(edge), &previous))?;
     table.streaming(&counts, 12 * cells, 1.3);
     let counts = table.kernel("7-point stencil", device, laplacian_3d::on(u.reshape([256; 3])?.window(edge)))?;
-    table.traffic(&counts, 8 * cells, 1.3);
+    table.stencil(&counts, 8 * cells);
     let steps = iterate(100, (&u, &previous), |(u, previous), _| (wave::on(u.window(edge), previous), u));
     let (counts, updates) = (table.kernel("iterated wave", device, steps)?, 100.0 * cells as f64);
     table.at_most("bytes per cell and step", counts.sum("/global_bytes") / updates, 3.0);

@@ -46,8 +46,8 @@ fn calls_that_look_alike_keep_their_own_data() -> Result<()> {
 #[test]
 fn the_kernel_that_was_described_first_still_fails_first() -> Result<()> {
     let device = device();
-    let (bad, table) = (device.array([1], &[5])?, device.array([1], &[1])?);
-    let (early, late) = (take::on(&bad, &table), take::on(7, &table));
+    let (bad, worse, table) = (device.array([1], &[5])?, device.array([1], &[7])?, device.array([1], &[1])?);
+    let (early, late) = (take::on(&bad, &table), take::on(&worse, &table));
     let later = take::on(&bad, &table);
     assert_ne!(fault_of(add::on(&early, &late)), fault_of(add::on(&later, &late)));
     Ok(())

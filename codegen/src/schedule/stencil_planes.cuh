@@ -18,8 +18,8 @@ struct alignas(16) Tile {
     static constexpr u32 SLOTS = 2 * RZ + 2, ROUNDS = (Plane::COUNT + THREADS - 1) / THREADS;
     T cells[SLOTS * Plane::COUNT];
 
-    // A thread's share of a plane, on its way from global memory.
-    struct Held { T at[ROUNDS]; };
+    // A thread's share of a plane, on its way from global memory. Those outside the array lie in `first..end`.
+    struct Held { T at[ROUNDS]; u32 first, end; };
 
     // Plane 0 is the first that the block needs, RZ before the first that it computes.
     __device__ static __forceinline__ bool is_inside(const Grid& grid, const Index* corner, int plane) {
@@ -36,9 +36,9 @@ struct alignas(16) Tile {
         for (u32 k = 0; k < ROUNDS; ++k) {
             const u32 i = threadIdx.x + k * THREADS;
             const Index y = corner[1] + Plane::row(i) - RY, x = corner[2] + Plane::column(i) - RX;
-            if (i < Plane::COUNT && (INSIDE || (z < depth && y < height && x < width))) {
-                held.at[k] = field.data[z * height * width + (y * width + x)];
-            }
+            if (i >= Plane::COUNT) continue;
+            if (INSIDE || (z < depth && y < height && x < width)) held.at[k] = field.data[z * height * width + (y * width + x)];
+            else held.first = held.end ? held.first : i, held.end = i + 1;
         }
         return held;
     }
@@ -55,9 +55,8 @@ struct alignas(16) Tile {
             if (i < Plane::COUNT) slot[Plane::offset(i)] = held.at[k];
         }
         constexpr int radius[3] = {RZ, RY, RX};
-        const bool whole = is_inside(grid, corner, plane);
 #pragma unroll 1
-        for (u32 i = threadIdx.x; i < Plane::COUNT && !whole; i += THREADS) {
+        for (u32 i = held.first; i < held.end; i += THREADS) {
             const u32 local[3] = {u32(plane), Plane::row(i), Plane::column(i)};
             fill_outside(slot[Plane::offset(i)], field, grid, corner, local, radius);
         }
