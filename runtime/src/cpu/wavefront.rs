@@ -17,6 +17,8 @@ use super::walk::Walk;
 use super::{Outcome, Work};
 use crate::plan::Blockable;
 
+/// This fits any second-level cache.
+const SMALL_BYTES: usize = 400 << 10;
 /// What the rows in flight may take, if too few fit the second-level cache: a share of the third.
 const FAR_BYTES: usize = 4 << 20;
 /// A band is worth a call, and what one pass leaves of it is still in the first-level cache for the next.
@@ -42,8 +44,7 @@ impl Rows {
 pub fn depth(step: &Blockable) -> Result<usize, &'static str> {
     let (rows, reach) = (Rows::of(step.domain), step.reach);
     let row_bytes = rows.length * step.bytes_per_position;
-    let near_bytes = second_level_cache() / 4 * 3;
-    if rows.count * row_bytes <= near_bytes {
+    if rows.count * row_bytes <= SMALL_BYTES {
         return Err("its arrays fit in cache as they are");
     }
     let chunk = rows.count / rayon::current_num_threads();
@@ -51,7 +52,7 @@ pub fn depth(step: &Blockable) -> Result<usize, &'static str> {
         let lag = (bytes / row_bytes).saturating_sub(rows.band + 2 * reach).min(chunk / 4);
         lag.checked_div(reach).unwrap_or(MAX_PASSES).min(MAX_PASSES) / step.passes
     };
-    match [near_bytes, FAR_BYTES].map(fitting) {
+    match [second_level_cache() / 4 * 3, FAR_BYTES].map(fitting) {
         [near, _] if near >= 6 => Ok(near),
         [_, far] if far >= 2 => Ok(far),
         _ => Err("too few of its rows fit in cache, for the rows that a step reads"),
