@@ -22,9 +22,11 @@ const MAX_WORDS: usize = 96;
 /// For each thread. They are all forgotten when there are more.
 const MAX_RECIPES: usize = 256;
 
+/// `None` for a graph whose plan is not one pass.
+type Recipes = FxHashMap<Box<[usize]>, Option<Rc<Recipe>>>;
+
 thread_local! {
-    /// `None` for a graph whose plan is not one pass.
-    static RECIPES: RefCell<FxHashMap<Box<[usize]>, Option<Rc<Recipe>>>> = RefCell::default();
+    static RECIPES: RefCell<Recipes> = RefCell::default();
 }
 
 /// A small graph's nodes, and words that say all that its plan depends on. Those hold no address and no value.
