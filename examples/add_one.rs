@@ -8,6 +8,7 @@ use kernelsmith::prelude::*;
 use kernelsmith_workloads::options::{Common, Size};
 use kernelsmith_workloads::workload::{Workload, demonstrate, expect_equal};
 use kernelsmith_workloads::{npy, random};
+use ndarray_npy::WriteNpyExt;
 
 #[elementwise]
 fn add_one(x: f64) -> f64 {
@@ -35,9 +36,10 @@ fn main() -> Result<()> {
     // Flattened, since NumPy allows more axes than a device array has.
     let values = npy::read::<f64>(&input)?;
     let shape = values.raw_dim();
-    let mut values = device.array_from_vec([values.len()], npy::row_major(values))?;
+    let mut values = device.array_from_ndarray(values.into_flat())?;
     add_one::update(&mut values)?;
-    npy::write(&output, &npy::download(&values)?.into_shape_with_order(shape)?)
+    let values = values.into_ndarray()?.into_shape_with_order(shape)?;
+    npy::write_with(&output, |file| Ok(values.write_npy(file)?))
 }
 
 pub struct AddOne {

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
+use kernelsmith::NpyElement;
 use kernelsmith::prelude::*;
 use kernelsmith_workloads::options::{Common, Size};
 use kernelsmith_workloads::workload::{Workload, demonstrate, expect_equal};
 use kernelsmith_workloads::{npy, random};
-use ndarray_npy::{ReadableElement, WritableElement};
 
 #[stencil]
 fn wave<T: Float>(u: Window<T, 2>, previous: T) -> T {
@@ -72,13 +72,10 @@ fn main() -> Result<()> {
     }
 }
 
-fn convert<T>(device: &Device, input: &Path, output: &Path, options: &Options) -> Result<()>
-where
-    T: Float + ReadableElement + WritableElement,
-{
+fn convert<T: Float + NpyElement>(device: &Device, input: &Path, output: &Path, options: &Options) -> Result<()> {
     let u = npy::load::<T>(device, input, &["x", "y"])?;
     let (u, _) = simulate(&u, &device.zeros(u.shape())?, options.steps, options.edges).run()?;
-    npy::save(output, &u)
+    Ok(u.save_npy(output)?)
 }
 
 pub struct Fdtd {

@@ -87,7 +87,7 @@ fn main() -> Result<()> {
         [d, d]
     );
     let factor = factor(&device, &DMatrix::from_row_slice(d, d, &matrix.to_vec()?))?;
-    npy::save(&output, &distances(&queries, dot::on(&points, &factor), &factor).run()?)
+    Ok(distances(&queries, dot::on(&points, &factor), &factor).run()?.save_npy(output)?)
 }
 
 pub struct Mahalanobis {

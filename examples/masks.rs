@@ -158,14 +158,14 @@ fn main() -> Result<()> {
     let (Some(masks), Some(positions), Some(output)) = (masks, positions, output) else {
         return demonstrate(Lookups::random(&device, common.size(), storage)?, &device);
     };
-    let (masks, positions) = (npy::read::<bool>(&masks)?, npy::load(&device, &positions, &["k", "3"])?);
+    let (masks, positions) = (Device::cpu().load_npy::<bool>(masks)?, npy::load(&device, &positions, &["k", "3"])?);
     let given = masks.shape().to_vec();
     ensure!(
         given.len() == 5 && given[1..3] == given[3..],
         "the masks have shape {given:?}, and must be (B, H, W, H, W)"
     );
     ensure!(positions.shape()[1] == 3, "the positions have shape {:?}, and must be (k, 3)", positions.shape());
-    let (shape, area, masks) = ([given[0], given[1], given[2]], given[1] * given[2], npy::row_major(masks));
+    let (shape, area, masks) = ([given[0], given[1], given[2]], given[1] * given[2], masks.into_vec()?);
     let table = if let Storage::Dense = storage {
         Table::of(&device, Masks::Dense(device.array_from_vec(given, masks)?), shape)?
     } else {
@@ -173,7 +173,7 @@ fn main() -> Result<()> {
             (0..).zip(&masks[mask * area..][..area]).filter_map(|(cell, set)| set.then_some(cell))
         })?
     };
-    npy::save(&output, &table.lookup(positions.view())?.run()?)
+    Ok(table.lookup(positions.view())?.run()?.save_npy(output)?)
 }
 
 /// A position on each board in turn.

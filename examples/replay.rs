@@ -58,11 +58,11 @@ fn main() -> Result<()> {
     device.synchronize()?;
     npy::write_with(&output, |file| {
         let mut archive = ndarray_npy::NpzWriter::new(file);
-        archive.add_array("obs", &npy::download(&obs)?)?;
-        archive.add_array("action", &npy::download(&action)?)?;
-        archive.add_array("reward", &npy::download(&reward)?)?;
-        archive.add_array("next_obs", &npy::download(&next_obs)?)?;
-        archive.add_array("done", &npy::download(&done)?)?;
+        archive.add_array("obs", &obs.into_ndarray()?)?;
+        archive.add_array("action", &action.into_ndarray()?)?;
+        archive.add_array("reward", &reward.into_ndarray()?)?;
+        archive.add_array("next_obs", &next_obs.into_ndarray()?)?;
+        archive.add_array("done", &done.into_ndarray()?)?;
         Ok(archive.finish()?.flush()?)
     })
 }

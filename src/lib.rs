@@ -7,5 +7,11 @@ pub mod workload;
 
 /// The manual's programs are compiled and run as tests.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/guide.md"))]
+#[doc = concat!(
+    include_str!("../README.md"),
+    include_str!("../docs/guide.md"),
+    include_str!("../docs/interop.md"),
+    include_str!("../docs/safety.md"),
+    include_str!("../docs/simulator.md")
+)]
 struct Manual;

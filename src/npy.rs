@@ -1,14 +1,15 @@
-//! NumPy's files.
+//! What the examples need of NumPy's files beyond `load_npy` and `save_npy`.
 
 use std::fs::File;
 use std::io::{BufReader, BufWriter};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use kernelsmith::NpyElement;
 use kernelsmith::prelude::*;
 use ndarray::ArrayD;
 use ndarray_npy::npy::header::Header;
-use ndarray_npy::{NpzReader, ReadNpyError, ReadNpzError, ReadableElement, WritableElement, WriteNpyExt};
+use ndarray_npy::{NpzReader, ReadNpyError, ReadNpzError, ReadableElement};
 
 fn open(path: &Path) -> Result<BufReader<File>> {
     Ok(BufReader::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?))
@@ -33,29 +34,20 @@ pub fn dtype(path: &Path) -> Result<String> {
     Ok(header.type_descriptor.to_string())
 }
 
+/// For a file that may have more axes than a device array can.
 pub fn read<T: ReadableElement>(path: &Path) -> Result<ArrayD<T>> {
     dtype(path)?;
     ndarray_npy::read_npy(path).map_err(explain::<T>).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Reads an array with the axes that are named, such as `["m", "d"]`.
-pub fn load<T: ReadableElement + Element>(device: &Device, path: &Path, axes: &[&str]) -> Result<Array<T>> {
-    upload(device, read(path)?, axes).with_context(|| format!("cannot use {}", path.display()))
+pub fn load<T: NpyElement>(device: &Device, path: &Path, axes: &[&str]) -> Result<Array<T>> {
+    with_axes(device.load_npy(path)?, axes).with_context(|| format!("cannot use {}", path.display()))
 }
 
-/// The elements in row-major order, with no copy if the file had that order.
-pub fn row_major<T: Copy>(array: ArrayD<T>) -> Vec<T> {
-    if array.is_standard_layout() { array.into_raw_vec_and_offset().0 } else { array.iter().copied().collect() }
-}
-
-fn upload<T: Element>(device: &Device, array: ArrayD<T>, axes: &[&str]) -> Result<Array<T>> {
-    let shape = array.shape().to_vec();
-    ensure!(shape.len() == axes.len(), "its shape is {shape:?}, and must be ({})", axes.join(", "));
-    Ok(device.array_from_vec(shape, row_major(array))?)
-}
-
-pub fn download<T: Element>(array: &Array<T>) -> Result<ArrayD<T>> {
-    Ok(ArrayD::from_shape_vec(array.shape(), array.to_vec()?)?)
+fn with_axes<T: Element>(array: Array<T>, axes: &[&str]) -> Result<Array<T>> {
+    ensure!(array.ndim() == axes.len(), "its shape is {:?}, and must be ({})", array.shape(), axes.join(", "));
+    Ok(array)
 }
 
 pub struct Archive(NpzReader<BufReader<File>>);
@@ -75,7 +67,9 @@ impl Archive {
             ReadNpzError::Npy(error) => explain::<T>(error),
             other => anyhow!("{other}"),
         });
-        array.and_then(|array| upload(device, array, axes)).with_context(|| format!("cannot use the array `{name}`"))
+        array
+            .and_then(|array: ArrayD<T>| with_axes(device.array_from_ndarray(array)?, axes))
+            .with_context(|| format!("cannot use the array `{name}`"))
     }
 }
 
@@ -89,12 +83,4 @@ pub fn write_with(path: &Path, write: impl FnOnce(BufWriter<&File>) -> Result<()
         anyhow::Ok(file.persist(path).map(drop)?)
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
-}
-
-pub fn write<T: WritableElement>(path: &Path, array: &ArrayD<T>) -> Result<()> {
-    write_with(path, |file| Ok(array.write_npy(file)?))
-}
-
-pub fn save<T: WritableElement + Element>(path: &Path, array: &Array<T>) -> Result<()> {
-    write(path, &download(array)?)
 }

@@ -6,6 +6,7 @@
 
 mod attribute;
 mod body;
+mod crate_name;
 mod element;
 mod errors;
 mod expand;
@@ -48,7 +49,11 @@ pub fn helper(options: TokenStream, item: TokenStream) -> TokenStream {
 
 #[proc_macro_derive(Element)]
 pub fn element(item: TokenStream) -> TokenStream {
-    syn::parse(item).and_then(element::derive).unwrap_or_else(syn::Error::into_compile_error).into()
+    syn::parse(item)
+        .and_then(element::derive)
+        .map(crate_name::localised)
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 #[doc(hidden)]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::cuda::Gpu;
+use crate::cuda::{Driver, Gpu};
 use crate::data::layout::{Layout, checked_shape};
 use crate::data::storage::Storage;
 use crate::graph::node::Node;
@@ -46,7 +46,14 @@ impl Device {
     /// Only if that variable names a device that cannot be opened.
     pub fn auto() -> Result<Self> {
         let choice = std::env::var_os("KERNELSMITH_DEVICE").unwrap_or_default();
-        match &*choice.to_string_lossy() {
+        let device = Self::named(&choice.to_string_lossy())?;
+        let why_no_gpu = device.why_no_gpu().map(tracing::field::display);
+        tracing::info!(target: "kernelsmith", %device, why_no_gpu, "chose a device");
+        Ok(device)
+    }
+
+    fn named(name: &str) -> Result<Self> {
+        match name {
             "" | "auto" => Ok(Self::cuda(0).unwrap_or_else(|reason| Self(Kind::Cpu(Some(Arc::new(reason)))))),
             "cpu" => Ok(Self::cpu()),
             "cuda" => Self::cuda(0),
@@ -69,7 +76,11 @@ impl Device {
     /// # Errors
     /// [`Error::Unavailable`] if the driver, NVRTC or the card is missing.
     pub fn cuda(ordinal: usize) -> Result<Self> {
-        Ok(Self(Kind::Cuda(Arc::new(Gpu::open(ordinal)?))))
+        Self::on(Driver::open(ordinal, None)?)
+    }
+
+    pub(crate) fn on(driver: Driver) -> Result<Self> {
+        Ok(Self(Kind::Cuda(Arc::new(Gpu::new(driver)?))))
     }
 
     /// Why [`Device::auto`] fell back to the CPU, if it did.
@@ -91,7 +102,7 @@ impl Device {
     /// # Errors
     /// If `data` does not have the shape's number of elements, or memory runs out.
     pub fn array<T: Element>(&self, shape: impl AsRef<[usize]>, data: &[T]) -> Result<Array<T>> {
-        let shape = shape_for(shape.as_ref(), data)?;
+        let shape = shape_for(shape.as_ref(), data.len())?;
         Ok(Array::new(Layout::dense(Storage::copied(self, data)?, shape)))
     }
 
@@ -100,7 +111,7 @@ impl Device {
     /// # Errors
     /// If `data` does not have the shape's number of elements, or memory runs out.
     pub fn array_from_vec<T: Element>(&self, shape: impl AsRef<[usize]>, data: Vec<T>) -> Result<Array<T>> {
-        let shape = shape_for(shape.as_ref(), &data)?;
+        let shape = shape_for(shape.as_ref(), data.len())?;
         let storage = if self.is_cuda() { Storage::copied(self, &data)? } else { Storage::adopt(data) };
         Ok(Array::new(Layout::dense(storage, shape)))
     }
@@ -168,13 +179,11 @@ impl Device {
     }
 }
 
-fn shape_for<T>(shape: &[usize], data: &[T]) -> Result<kernelsmith_codegen::geometry::Shape> {
+pub(crate) fn shape_for(shape: &[usize], given: usize) -> Result<kernelsmith_codegen::geometry::Shape> {
     let checked = checked_shape(shape)?;
     match checked.iter().product::<usize>() {
-        count if count == data.len() => Ok(checked),
-        count => {
-            Err(Error::shape(format!("shape {shape:?} has {count} elements, but {} were given", data.len()), &[shape]))
-        }
+        count if count == given => Ok(checked),
+        count => Err(Error::shape(format!("shape {shape:?} has {count} elements, but {given} were given"), &[shape])),
     }
 }
 

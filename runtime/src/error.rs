@@ -1,5 +1,6 @@
 //! What can go wrong.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::Fault;
@@ -95,6 +96,18 @@ pub enum Error {
         description: String,
     },
 
+    /// A file could not be read or written.
+    #[error("cannot {action} {}: {reason}", path.display())]
+    #[non_exhaustive]
+    File {
+        /// What was being done.
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// What is wrong.
+        reason: String,
+    },
+
     /// `check` found a value that differs from the host reference.
     #[error(
         "result {result} differs from the host reference at {position:?}: the device gave {found}, and the reference {expected}"
@@ -128,6 +141,10 @@ impl Error {
     /// An [`Error::Argument`], for a check of your own.
     pub fn argument(message: impl Into<String>) -> Self {
         Self::Argument { message: message.into() }
+    }
+
+    pub(crate) fn file(action: &'static str, path: &Path, reason: impl ToString) -> Self {
+        Self::File { action, path: path.into(), reason: reason.to_string() }
     }
 
     pub(crate) fn unsupported(kernel: &str, reason: impl ToString) -> Self {

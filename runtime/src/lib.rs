@@ -46,20 +46,25 @@ mod cpu;
 mod cuda;
 mod data;
 mod device;
+mod doctor;
 mod error;
 mod fault;
 #[allow(missing_docs)]
 mod graph;
+mod interop;
 #[allow(missing_docs)]
 mod language;
 pub mod math;
 mod plan;
 mod registry;
 
-pub use data::array::{Array, ArrayView};
+/// The version of cudarc whose streams and slices [`Device::from_cuda_stream`] and its kin take.
+pub use cudarc;
+pub use data::array::{Array, ArrayView, ArrayViewMut};
 pub use data::element::{Element, Float, Integer, Number, Scalar};
 pub use data::value::Value;
 pub use device::{Device, Statistics};
+pub use doctor::doctor;
 pub use error::{Error, Result};
 pub use fault::{Fault, FaultKind};
 pub use graph::boundary::{Boundaries, Boundary, Windows};
@@ -69,6 +74,8 @@ pub use graph::iterate::{State, iterate};
 pub use graph::operand::{Operand, Target};
 pub use graph::reduction::Reduction;
 pub use graph::scatter::{Scatter, scatter};
+#[cfg(feature = "npy")]
+pub use interop::npy::NpyElement;
 pub use language::view::View;
 pub use language::window::Window;
 

@@ -5,6 +5,7 @@ mod blocking;
 mod faults;
 mod fusion;
 mod gather;
+mod interop;
 mod iterate;
 mod pairwise;
 mod recipes;

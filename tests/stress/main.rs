@@ -3,12 +3,14 @@
 
 mod cache;
 mod child;
+mod diagnostics;
 mod driver_failures;
 mod faults;
 mod installation;
 mod kernels;
 mod limits;
 mod offsets;
+mod own_cudarc;
 mod random;
 mod resources;
 mod threads;

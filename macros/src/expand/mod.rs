@@ -10,6 +10,7 @@ use syn::{GenericParam, Generics, Ident, ItemFn, Lifetime, parse_quote};
 
 use crate::attribute::{self, Options, Pattern};
 use crate::body::{self, Body};
+use crate::crate_name::localised;
 use crate::errors::Errors;
 use crate::nesting;
 use crate::signature::{self, Kind, Signature};
@@ -39,7 +40,7 @@ pub fn attribute(pattern: Pattern, options: TokenStream, item: TokenStream) -> T
         // rustc reports the syntax error itself.
         Err(_) => return item,
     };
-    let extras = check(pattern, options, &function).map(|checked| checked.expand());
+    let extras = check(pattern, options, &function).map(|checked| localised(checked.expand()));
     // A function that returns a view needs its lifetime even when something else is wrong.
     let item = if add_lifetime(&mut function.sig) {
         // The body's own tokens, since rustc would misread a macro's arguments in a reprint.

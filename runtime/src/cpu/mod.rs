@@ -30,6 +30,7 @@ use kernelsmith_codegen::fusion::{Job, Pattern};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::cuda::name_of;
 use crate::data::host_memory::HostMemory;
 use crate::data::layout::Layout;
 use crate::fault::{Context, Report};
@@ -95,6 +96,7 @@ pub struct Cpu;
 impl Backend for Cpu {
     fn launch(&mut self, functions: &[&'static Registered], job: &Job, moment: Moment) -> Result<()> {
         let work = Work { job, functions };
+        tracing::trace!(target: "kernelsmith", kernel = name_of(job.fusion), shape = ?job.domain, "pass on the CPU");
         let outcome = match job.fusion.pattern {
             Pattern::Map | Pattern::Stencil | Pattern::Gather => map::run(work),
             Pattern::Reduce(_) => reduce::run(work),
@@ -122,8 +124,8 @@ impl Backend for Cpu {
 
 /// One position at a time, on one thread.
 pub struct Reference {
-    /// Of the storages that are on a GPU, by their address there.
-    copies: FxHashMap<u64, HostMemory>,
+    /// Of the storages that are on a GPU, by their address and size there.
+    copies: FxHashMap<(u64, usize), HostMemory>,
 }
 
 impl Reference {
@@ -131,13 +133,12 @@ impl Reference {
         Layout::wait_for(arrays)?;
         let mut copies = FxHashMap::default();
         for Layout { storage, status, .. } in arrays {
-            if let Some(gpu) =
-                storage.device.gpu().filter(|_| storage.bytes == 0 || !copies.contains_key(&storage.address))
+            if let Some(gpu) = storage.device.gpu().filter(|_| !copies.contains_key(&(storage.address, storage.bytes)))
             {
                 let copy = HostMemory::new(storage.bytes)?;
                 // SAFETY: the copy is as large as the storage.
                 unsafe { gpu.read(storage.address, copy.pointer(), storage.bytes, status)? };
-                copies.insert(storage.address, copy);
+                copies.insert((storage.address, storage.bytes), copy);
             }
         }
         Ok(Self { copies })
@@ -148,7 +149,7 @@ impl Backend for Reference {
     fn locate(&mut self, layout: &Layout) -> Result<u64> {
         Ok(self
             .copies
-            .get(&layout.storage.address)
+            .get(&(layout.storage.address, layout.storage.bytes))
             .map_or(layout.address(), |copy| layout.address_from(copy.pointer() as u64)))
     }
 

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
 use super::nvrtc::{Binary, Compiler};
 
@@ -20,8 +21,8 @@ const PARTIAL: &str = ".kernel-partial";
 const ABANDONED: Duration = Duration::from_secs(3600);
 
 pub struct Cache {
-    folder: PathBuf,
-    capacity: u64,
+    pub folder: PathBuf,
+    pub capacity: u64,
 }
 
 pub fn key(compiler: &Compiler, source: &str) -> String {
@@ -78,20 +79,30 @@ impl Cache {
         Some(Binary { cubin: cubin.into(), ptx: CString::new(ptx).ok()? })
     }
 
-    pub fn put(&self, key: &str, binary: &Binary) -> io::Result<()> {
+    fn partial_file(&self) -> io::Result<NamedTempFile> {
         let mut folder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
         folder.recursive(true).create(&self.folder)?;
+        tempfile::Builder::new().suffix(PARTIAL).tempfile_in(&self.folder)
+    }
+
+    /// Its entries and their bytes, if it can be written.
+    pub fn usage(&self) -> io::Result<(usize, u64)> {
+        self.partial_file()?;
+        self.entries().map(|entries| (entries.len(), entries.iter().map(|(_, bytes, _)| bytes).sum()))
+    }
+
+    pub fn put(&self, key: &str, binary: &Binary) -> io::Result<()> {
         let body = [&(binary.cubin.len() as u64).to_le_bytes(), &binary.cubin[..], binary.ptx.as_bytes()].concat();
-        let mut file = tempfile::Builder::new().suffix(PARTIAL).tempfile_in(&self.folder)?;
+        let mut file = self.partial_file()?;
         file.write_all(&[&checksum(key, &body), &body[..]].concat())?;
         file.persist(self.path(key))?;
         self.evict()
     }
 
-    /// Removes the entries that were used longest ago. Files that are not the cache's own are left alone.
-    fn evict(&self) -> io::Result<()> {
+    /// Each with its last use and its size. Abandoned files go, and those that are not the cache's own are left alone.
+    fn entries(&self) -> io::Result<Vec<(SystemTime, u64, PathBuf)>> {
         let mut entries = Vec::new();
         for entry in self.folder.read_dir()?.flatten() {
             let Ok((used, bytes)) = entry.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len())))
@@ -105,6 +116,12 @@ impl Cache {
                 let _ = fs::remove_file(entry.path());
             }
         }
+        Ok(entries)
+    }
+
+    /// Removes the entries that were used longest ago.
+    fn evict(&self) -> io::Result<()> {
+        let mut entries = self.entries()?;
         entries.sort_unstable();
         let mut total = 0;
         for (_, bytes, path) in entries.into_iter().rev() {

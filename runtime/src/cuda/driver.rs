@@ -7,18 +7,17 @@ use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use cudarc::driver::CudaStream;
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use kernelsmith_codegen::schedule::{Launch, Limits};
-use kernelsmith_codegen::tuning::Tuning;
+
 use parking_lot::Mutex;
 
+use super::card::{find_card, tuning};
 use super::staging::Staging;
 use crate::{Error, Result};
 
-/// The oldest driver that has every call used here, and runs code from a supported NVRTC.
-const OLDEST_DRIVER: i32 = 12_000;
-const ADVICE: &str = "install a current one from https://www.nvidia.com/drivers";
 /// A smaller read gains nothing from staging, since it must wait for the stream in any case.
 const STAGED_READ_BYTES: usize = 1 << 20;
 
@@ -37,14 +36,19 @@ pub struct Driver {
     context: Context,
 }
 
-struct Context(sys::CUcontext, sys::CUdevice);
+struct Context {
+    handle: sys::CUcontext,
+    device: sys::CUdevice,
+    /// The user's own stream, which holds their context. Otherwise it is the primary one, and retained here.
+    lent: Option<Arc<CudaStream>>,
+}
 
 // SAFETY: the driver's handles may be used from any thread on which their context is current.
 unsafe impl Send for Driver {}
 // SAFETY: as above, and the driver locks for itself.
 unsafe impl Sync for Driver {}
 
-fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
+pub(super) fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
     // The driver's own words, since it may be newer than cudarc's list of errors.
     move |error| {
         let text = |answer: Result<&CStr, _>| answer.ok().map(|text| text.to_string_lossy().into_owned());
@@ -53,64 +57,11 @@ fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
     }
 }
 
-fn unavailable<T>(reason: String) -> Result<T> {
-    Err(Error::Unavailable { reason })
-}
-
 /// For a wait that must happen before memory is reused. Waiting twice does no harm.
 fn wait_in_any_case(stream: sys::CUstream) {
     // SAFETY: callers pass their driver's stream, which is live.
     let wait = || unsafe { result::stream::synchronize(stream) };
     let _ = wait().or_else(|_| wait());
-}
-
-/// Tells a broken installation, which the user can mend, from a failure of the driver.
-fn failed_to_start(error: DriverError) -> Error {
-    let problem = match error.0 {
-        CUresult::CUDA_ERROR_STUB_LIBRARY => {
-            "the libcuda that was found is a toolkit's stub, and no driver; take its folder off the loader path, or"
-        }
-        CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH | CUresult::CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE => {
-            "libcuda does not match the kernel's NVIDIA driver; restart after an update, or"
-        }
-        _ => return failed("start")(error),
-    };
-    Error::Unavailable { reason: format!("{problem} {ADVICE}") }
-}
-
-fn find_card(ordinal: usize) -> Result<(sys::CUdevice, i32)> {
-    // SAFETY: this only tries to load NVIDIA's driver library.
-    if !unsafe { sys::is_culib_present() } {
-        return unavailable(format!("no NVIDIA driver was found (libcuda); {ADVICE}"));
-    }
-    let mut version = 0;
-    // SAFETY: the pointer is to a live integer.
-    unsafe { sys::cuDriverGetVersion(&raw mut version) }.result().map_err(failed_to_start)?;
-    if version < OLDEST_DRIVER {
-        return unavailable(format!(
-            "the driver is for CUDA {}.{}, and 12.0 is the oldest supported; {ADVICE}",
-            version / 1000,
-            version % 1000 / 10
-        ));
-    }
-    let count = match result::init() {
-        Ok(()) => result::device::get_count().map_err(failed("count its devices"))?,
-        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => 0,
-        Err(error) => return Err(failed_to_start(error)),
-    };
-    if ordinal >= count as usize {
-        return unavailable(format!(
-            "there is no CUDA device {ordinal}: the driver sees {count}; check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
-        ));
-    }
-    Ok((result::device::get(ordinal as i32).map_err(failed("find the device"))?, version))
-}
-
-fn tuning(architecture: i32) -> Result<Tuning> {
-    let overrides = std::env::var_os("KERNELSMITH_TUNING").unwrap_or_default();
-    Tuning::of(architecture)
-        .overridden(&overrides.to_string_lossy())
-        .or_else(|problem| unavailable(format!("KERNELSMITH_TUNING cannot be used: {problem}")))
 }
 
 /// The default pool. Left alone, it would give its memory back at every synchronize.
@@ -139,7 +90,7 @@ impl Download {
 }
 
 impl Driver {
-    pub fn open(ordinal: usize) -> Result<Self> {
+    pub fn open(ordinal: usize, lent: Option<Arc<CudaStream>>) -> Result<Self> {
         let (device, version) = find_card(ordinal)?;
         // SAFETY: the driver just gave out this device.
         let attribute =
@@ -156,13 +107,18 @@ impl Driver {
         let has_pools = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         let name = format!("cuda:{ordinal} ({})", result::device::get_name(device).map_err(failed("name the device"))?);
 
-        // SAFETY: the device is valid, and `Context` releases what is retained here.
-        let context =
-            Context(unsafe { result::primary_ctx::retain(device) }.map_err(failed("make a context"))?, device);
+        let handle = match &lent {
+            Some(stream) => stream.context().cu_ctx(),
+            // SAFETY: the device is valid, and `Context` releases what is retained here.
+            None => unsafe { result::primary_ctx::retain(device) }.map_err(failed("make a context"))?,
+        };
+        let context = Context { handle, device, lent };
         context.bind().map_err(failed("select the context"))?;
         let pool = has_pools.then(|| keeping_pool(device)).transpose().map_err(failed("set up its memory pool"))?;
-        let stream =
-            result::stream::create(result::stream::StreamKind::NonBlocking).map_err(failed("make a stream"))?;
+        let stream = match &context.lent {
+            Some(stream) => stream.cu_stream(),
+            None => result::stream::create(result::stream::StreamKind::NonBlocking).map_err(failed("make a stream"))?,
+        };
         Ok(Self {
             name,
             limits,
@@ -176,7 +132,11 @@ impl Driver {
         })
     }
 
-    fn call<T>(&self, action: &'static str, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
+    pub fn lent_stream(&self) -> Option<&Arc<CudaStream>> {
+        self.context.lent.as_ref()
+    }
+
+    pub fn call<T>(&self, action: &'static str, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
         self.context.bind().and_then(|()| call()).map_err(failed(action))
     }
 
@@ -217,6 +177,7 @@ impl Driver {
         if bytes.is_empty() {
             return Ok(());
         }
+        tracing::debug!(target: "kernelsmith", bytes = bytes.len(), "upload");
         self.transfer("copy to the device", |staging| {
             if staging.prepare()? {
                 return staging.upload(address, bytes);
@@ -234,6 +195,7 @@ impl Driver {
         self.transfer("finish its work", |staging| {
             // An empty array has no address.
             for Download { to, from, bytes } in downloads.into_iter().filter(|download| download.bytes > 0) {
+                tracing::debug!(target: "kernelsmith", bytes, "download");
                 let is_staged = bytes >= STAGED_READ_BYTES && staging.prepare()?;
                 // SAFETY: `Download::new` was promised the room, and the copy ends before this method does.
                 unsafe {
@@ -295,7 +257,7 @@ impl Drop for Driver {
             // SAFETY: all that used the stream holds this driver, and so is gone.
             unsafe {
                 let _ = self.pool.map(|pool| result::mem_pool::trim_to(pool, 0));
-                result::stream::destroy(self.stream)
+                if self.context.lent.is_some() { Ok(()) } else { result::stream::destroy(self.stream) }
             }
         });
     }
@@ -304,7 +266,7 @@ impl Drop for Driver {
 impl Context {
     fn bind(&self) -> Result<(), DriverError> {
         // SAFETY: it is retained until `self` is dropped.
-        unsafe { result::ctx::set_current(self.0) }
+        unsafe { result::ctx::set_current(self.handle) }
     }
 
     /// `Drop` has nobody to tell, so a release that fails is tried once more and then left. In a broken
@@ -319,8 +281,10 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: this pairs with the retain that made it.
-        self.release(|| unsafe { result::primary_ctx::release(self.1) });
+        if self.lent.is_none() {
+            // SAFETY: this pairs with the retain that made it.
+            self.release(|| unsafe { result::primary_ctx::release(self.device) });
+        }
     }
 }
 
@@ -337,6 +301,12 @@ impl DeviceMemory {
 
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// Gives its address to a caller who will free it.
+    pub fn release(&mut self) -> u64 {
+        self.bytes = 0;
+        self.address
     }
 }
 

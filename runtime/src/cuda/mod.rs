@@ -1,7 +1,9 @@
 //! The GPU path: compiles passes, queues them on one stream, and collects their faults.
 
 mod cache;
+mod card;
 mod driver;
+mod dump;
 mod faults;
 mod modules;
 mod nvrtc;
@@ -17,8 +19,11 @@ use kernelsmith_codegen::schedule::{self, Limits};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+pub use cache::Cache;
+pub use card::survey;
 pub use driver::{DeviceMemory, Driver};
 pub use faults::Pending;
+pub use nvrtc_library::Nvrtc;
 
 use crate::data::layout::Status;
 use crate::plan::Backend;
@@ -43,7 +48,7 @@ struct State {
     launches: u64,
 }
 
-fn name_of(fusion: &Fusion) -> &'static str {
+pub fn name_of(fusion: &Fusion) -> &'static str {
     fusion.kernels().last().map_or(schedule::unnamed(fusion.pattern), |kernel| kernel.name())
 }
 
@@ -52,8 +57,8 @@ pub fn unsupported(fusion: &Fusion, reason: Unsupported) -> Error {
 }
 
 impl Gpu {
-    pub fn open(ordinal: usize) -> Result<Self> {
-        let driver = Arc::new(Driver::open(ordinal)?);
+    pub fn new(driver: Driver) -> Result<Self> {
+        let driver = Arc::new(driver);
         let state = State {
             modules: Modules::new(&driver)?,
             ledger: Ledger::new(&driver)?,

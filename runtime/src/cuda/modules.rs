@@ -1,6 +1,7 @@
 //! Finds the module for a pass: in memory, on disk, or by compiling it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use kernelsmith_codegen::fusion::{Fusion, Job};
 use kernelsmith_codegen::schedule::{self, Configuration, Variant};
@@ -8,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::cache::{self, Cache};
 use super::driver::{Driver, Module};
+use super::dump::Dump;
 use super::nvrtc::Compiler;
 use super::{name_of, unsupported};
 use crate::{Error, Result};
@@ -19,6 +21,7 @@ pub struct Modules {
     driver: Arc<Driver>,
     compiler: Compiler,
     cache: Option<Cache>,
+    dump: Dump,
     pub loaded: Vec<Module>,
     known: FxHashMap<Fusion, Vec<(Variant, usize)>>,
     pub compiles: u64,
@@ -31,6 +34,7 @@ impl Modules {
             driver: driver.clone(),
             compiler: Compiler::new(driver.architecture, driver.version)?,
             cache: Cache::from_environment(),
+            dump: Dump::from_environment(),
             loaded: Vec::new(),
             known: FxHashMap::default(),
             compiles: 0,
@@ -55,20 +59,27 @@ impl Modules {
     fn load(&mut self, job: &Job) -> Result<Module> {
         let source = schedule::source(job, self.driver.limits).map_err(|reason| unsupported(job.fusion, reason))?;
         let (key, entries) = (cache::key(&self.compiler, &source), schedule::entry_names(job.fusion));
+        let (kernel, start) = (name_of(job.fusion), Instant::now());
+        self.dump.save(&entries[0], &key, "cu", source.as_bytes())?;
         let binary = if let Some(binary) = self.cache.as_ref().and_then(|cache| cache.get(&key)) {
             self.disk_hits += 1;
+            tracing::debug!(target: "kernelsmith", kernel, "cache hit");
             binary
         } else {
-            let binary = self.compiler.compile(name_of(job.fusion), &source)?;
+            let binary = self.compiler.compile(kernel, &source)?;
+            tracing::info!(target: "kernelsmith", kernel, time = ?start.elapsed(), "compiled");
             self.compiles += 1;
-            let _ = self.cache.as_ref().map(|cache| cache.put(&key, &binary));
+            if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.put(&key, &binary)) {
+                tracing::warn!(target: "kernelsmith", kernel, %error, "could not write to the cache");
+            }
             binary
         };
+        self.dump.save(&entries[0], &key, "ptx", binary.ptx.as_bytes())?;
         let module = self.driver.load(&binary.cubin, &binary.ptx, &entries)?;
         match module.local_bytes()? {
             ..=MAX_LOCAL_BYTES => Ok(module),
             bytes => Err(Error::unsupported(
-                name_of(job.fusion),
+                kernel,
                 format!(
                     "its local arrays take {bytes} bytes, and the limit on a GPU is {MAX_LOCAL_BYTES}; pass them as views"
                 ),

@@ -26,6 +26,8 @@ pub struct Nvrtc {
     pub version: (i32, i32),
     /// The newest architecture that it knows and the card can run.
     pub architecture: i32,
+    /// Where it was found. A bare name is on the loader path.
+    pub path: PathBuf,
 }
 
 /// The versions that the driver can serve come first, newest first. The rest can only be refused by name.
@@ -80,7 +82,7 @@ impl Nvrtc {
                 Ok(()) => {
                     // SAFETY: `adopt` saw that cudarc can open one.
                     let bound = unsafe { sys::culib() };
-                    return Self::examine(bound, card, driver_major).map_err(|why| {
+                    return Self::examine(bound, &path, card, driver_major).map_err(|why| {
                         let reason = format!(
                             "{} would do, but another NVRTC on the loader path hides it, and {why}",
                             path.display()
@@ -100,14 +102,14 @@ impl Nvrtc {
 
     /// Keeps a library loaded, if it will do.
     fn adopt(library: Library, path: &Path, card: i32, driver_major: i32) -> Result<(), String> {
-        let Self { version, .. } = Self::examine(&library, card, driver_major)?;
+        let Self { version, .. } = Self::examine(&library, path, card, driver_major)?;
         // NVRTC opens its builtins by name alone, which also finds a library that is already loaded.
         std::mem::forget((library, open(&path.with_file_name(builtins_name(version)))));
         // SAFETY: this only tries to open NVRTC.
         if unsafe { sys::is_culib_present() } { Ok(()) } else { Err("cudarc cannot open it by name".into()) }
     }
 
-    fn examine(library: &Library, card: i32, driver_major: i32) -> Result<Self, String> {
+    fn examine(library: &Library, path: &Path, card: i32, driver_major: i32) -> Result<Self, String> {
         type Query = unsafe extern "C" fn(*mut c_int) -> c_int;
         type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
         let missing = |error: libloading::Error| format!("it is not a whole NVRTC: {error}");
@@ -130,6 +132,6 @@ impl Nvrtc {
         let architecture = known.into_iter().filter(|known| (OLDEST_ARCHITECTURE..=card).contains(known)).max();
         let architecture = architecture
             .ok_or_else(|| format!("this card (sm_{card}) is too old: NVRTC 13 needs sm_75, and NVRTC 12 sm_70"))?;
-        Ok(Self { version: (major, minor), architecture })
+        Ok(Self { version: (major, minor), architecture, path: path.into() })
     }
 }

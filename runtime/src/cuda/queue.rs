@@ -6,7 +6,7 @@ use kernelsmith_codegen::fusion::Job;
 use kernelsmith_codegen::schedule::{Configuration, Limits};
 
 use super::faults::Run;
-use super::{Driver, State, unsupported};
+use super::{Driver, State, name_of, unsupported};
 use crate::Result;
 use crate::fault::Context;
 use crate::plan::{Backend, Moment};
@@ -52,6 +52,7 @@ impl Queue<'_> {
         let log = ledger.log(&mut self.run, context, moment);
         for number in 0..configuration.launches.len() {
             let launch = configuration.launches[number];
+            tracing::trace!(target: "kernelsmith", kernel = name_of(job.fusion), shape = ?job.domain, blocks = launch.blocks, threads = launch.threads, "launch");
             modules.loaded[prepared.module].launch(launch, configuration.argument(number, scratch.address(), log))?;
             *launches += 1;
         }

@@ -1,11 +1,13 @@
 //! Arrays and their strided views.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
 use super::host_memory::{make_room, out_of_memory};
-use super::layout::Layout;
+use super::layout::{Layout, Status};
+use super::print::print;
 use crate::graph::boundary::windows;
 use crate::{Boundaries, Device, Element, Expr, Result, Windows};
 
@@ -31,6 +33,31 @@ pub struct ArrayView<'a, T> {
     array: PhantomData<&'a Array<T>>,
 }
 
+/// Contiguous memory of yours that results can be written to, in place of an [`Array`].
+///
+/// [`ArrayViewMut::from_slice`] and [`Device::view_mut_of_cuda`] make one. After an error its contents are unspecified.
+pub struct ArrayViewMut<'a, T> {
+    pub(crate) layout: Layout,
+    memory: PhantomData<&'a mut [T]>,
+}
+
+impl<T: Element> ArrayViewMut<'_, T> {
+    pub(crate) fn new(layout: Layout) -> Self {
+        Self { layout, memory: PhantomData }
+    }
+
+    /// A view to read it by.
+    pub fn view(&self) -> ArrayView<'_, T> {
+        ArrayView::new(self.layout.clone())
+    }
+}
+
+impl<T: Element> fmt::Debug for ArrayViewMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.view(), f)
+    }
+}
+
 impl<T: Element> Array<T> {
     pub(crate) fn new(layout: Layout) -> Self {
         const { assert!(size_of::<T>() > 0, "an array's elements cannot be empty") };
@@ -47,7 +74,7 @@ impl<T: Element> Array<T> {
 }
 
 impl<T> ArrayView<'_, T> {
-    fn new(layout: Layout) -> Self {
+    pub(crate) fn new(layout: Layout) -> Self {
         Self { layout, array: PhantomData }
     }
 }
@@ -89,6 +116,14 @@ macro_rules! shared_methods {
                 to_vec(&self.layout)
             }
 
+            /// As [`Self::to_vec`], but contiguous elements on the CPU are borrowed and not copied.
+            ///
+            /// # Errors
+            /// Any fault in the work that they came from.
+            pub fn host_slice(&self) -> Result<Cow<'_, [T]>> {
+                host_slice(&self.layout)
+            }
+
             /// Copies the elements to a new array on the same device.
             ///
             /// # Errors
@@ -102,7 +137,13 @@ macro_rules! shared_methods {
             /// # Errors
             /// Any fault in the work that they came from, or if memory runs out.
             pub fn to_device(&self, device: &Device) -> Result<Array<T>> {
-                if device == self.device() { self.to_array() } else { device.array_from_vec(self.shape(), self.to_vec()?) }
+                if device == self.device() {
+                    return self.to_array();
+                }
+                match self.host_slice()? {
+                    Cow::Borrowed(elements) => device.array(self.shape(), elements),
+                    Cow::Owned(elements) => device.array_from_vec(self.shape(), elements),
+                }
             }
 
             /// The neighbourhood of each cell, for a stencil's [`Window`](crate::Window) parameter.
@@ -142,6 +183,14 @@ macro_rules! shared_methods {
             /// If there is no such axis.
             pub fn invert_axis(&self, axis: usize) -> Result<ArrayView<$borrow, T>> {
                 self.layout.clone().invert_axis(axis).map(ArrayView::new)
+            }
+
+            /// With two axes exchanged.
+            ///
+            /// # Errors
+            /// If there is no such axis.
+            pub fn swap_axes(&self, a: usize, b: usize) -> Result<ArrayView<$borrow, T>> {
+                self.layout.clone().swap_axes(a, b).map(ArrayView::new)
             }
 
             /// The elements at one index of an axis, without that axis.
@@ -185,6 +234,14 @@ macro_rules! shared_methods {
             }
         }
 
+        /// Reads the elements from the device, and leaves out the middle of long axes unless `{:#}` is used.
+        /// Other options, such as a precision, apply to each element.
+        impl<$($declared,)? T: Element + fmt::Display> fmt::Display for $owner {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                print(&self.view(), f)
+            }
+        }
+
         impl<$($declared,)? T: Element> fmt::Debug for $owner {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 write!(f, "{}{:?} on {}", self.layout.storage.ty, self.shape(), self.device())
@@ -209,4 +266,13 @@ fn to_vec<T: Element>(layout: &Layout) -> Result<Vec<T>> {
         values.set_len(count);
     }
     Ok(values)
+}
+
+fn host_slice<T: Element>(layout: &Layout) -> Result<Cow<'_, [T]>> {
+    if layout.storage.device.is_cuda() || !layout.is_dense() || layout.count() == 0 {
+        return to_vec(layout).map(Cow::Owned);
+    }
+    Status::all_good([&layout.status])?;
+    // SAFETY: they are contiguous and were all written. Nothing writes to them while the layout is borrowed.
+    Ok(Cow::Borrowed(unsafe { std::slice::from_raw_parts(layout.address() as *const T, layout.count()) }))
 }

@@ -210,6 +210,13 @@ impl Layout {
         Ok(self)
     }
 
+    pub fn swap_axes(mut self, a: usize, b: usize) -> Result<Self> {
+        check_axis(a.max(b), &self.shape)?;
+        self.shape.swap(a, b);
+        self.strides.swap(a, b);
+        Ok(self)
+    }
+
     pub fn transposed(mut self) -> Self {
         self.shape.reverse();
         self.strides.reverse();

@@ -6,5 +6,6 @@ pub mod convert;
 pub mod element;
 pub mod host_memory;
 pub mod layout;
+mod print;
 pub mod storage;
 pub mod value;

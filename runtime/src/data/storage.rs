@@ -16,14 +16,16 @@ pub struct Storage {
     pub ty: Type,
     pub bytes: usize,
     pub address: u64,
-    _owner: Owner,
+    owner: Owner,
 }
 
-#[expect(dead_code, reason = "held to be dropped")]
 enum Owner {
-    Host(HostMemory),
-    Vector(Box<dyn Any + Send + Sync>),
+    Host(#[expect(dead_code, reason = "held to be dropped")] HostMemory),
     Device(DeviceMemory),
+    /// A `Vec` or a `CudaSlice`.
+    Adopted(Box<dyn Any + Send + Sync>),
+    /// The lifetime of a view keeps it alive.
+    Lender,
 }
 
 impl Storage {
@@ -33,7 +35,7 @@ impl Storage {
             Some(gpu) => gpu.driver().allocate(bytes).map(|memory| (memory.address(), Owner::Device(memory)))?,
             None => on_host(bytes).map(|memory| (memory.pointer() as u64, Owner::Host(memory)))?,
         };
-        Ok(Arc::new(Self { device: device.clone(), ty, bytes, address, _owner: owner }))
+        Ok(Arc::new(Self { device: device.clone(), ty, bytes, address, owner }))
     }
 
     pub fn uninitialised(device: &Device, ty: Type, count: usize) -> Result<Arc<Self>> {
@@ -58,8 +60,40 @@ impl Storage {
         Ok(storage)
     }
 
+    /// `owner` holds `count` elements at this address. Without one they are borrowed.
+    pub fn foreign<T: Element>(
+        device: &Device,
+        address: u64,
+        count: usize,
+        owner: Option<Box<dyn Any + Send + Sync>>,
+    ) -> Arc<Self> {
+        let (bytes, owner) = (count * size_of::<T>(), owner.map_or(Owner::Lender, Owner::Adopted));
+        Arc::new(Self { device: device.clone(), ty: T::ty(), bytes, address, owner })
+    }
+
     pub fn adopt<T: Element>(mut data: Vec<T>) -> Arc<Self> {
-        let (bytes, address) = (size_of_val(&data[..]), data.as_mut_ptr() as u64);
-        Arc::new(Self { device: Device::cpu(), ty: T::ty(), bytes, address, _owner: Owner::Vector(Box::new(data)) })
+        Self::foreign::<T>(&Device::cpu(), data.as_mut_ptr() as u64, data.len(), Some(Box::new(data)))
+    }
+
+    /// Takes back what was adopted, if that is an `O` and no view is left.
+    pub fn take_adopted<O: Any>(self: &mut Arc<Self>) -> Option<O> {
+        let owner =
+            &mut Arc::get_mut(self).filter(|own| matches!(&own.owner, Owner::Adopted(any) if any.is::<O>()))?.owner;
+        let Owner::Adopted(any) = std::mem::replace(owner, Owner::Lender) else { unreachable!("just seen") };
+        any.downcast().ok().map(|owner| *owner)
+    }
+
+    /// Gives up memory that a GPU allocated, if no view is left.
+    pub fn take_device_memory(self: &mut Arc<Self>) -> Option<u64> {
+        if let Owner::Device(memory) = &mut Arc::get_mut(self)?.owner { Some(memory.release()) } else { None }
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        // A `CudaSlice` frees itself in whichever context is current.
+        if let (Owner::Adopted(_), Some(gpu)) = (&self.owner, self.device.gpu()) {
+            let _ = gpu.driver().call("select the context", || Ok(()));
+        }
     }
 }

@@ -6,7 +6,7 @@ use super::node::{Kind, Lane, LaneList, Node};
 use crate::data::bytes::Bytes;
 use crate::data::layout::Layout;
 use crate::data::value::Arrays;
-use crate::{Array, ArrayView, Element, Error, Expr, Result, Value};
+use crate::{Array, ArrayView, ArrayViewMut, Element, Error, Expr, Result, Value};
 
 /// Gathers operands, and keeps the first error among them. Users cannot name it, which seals the traits here.
 #[derive(Default)]
@@ -84,7 +84,7 @@ impl<T: Value> Operand<T> for &Expr<'_, T> {
     }
 }
 
-/// Where results of type `T` can be written: `&mut Array<T>`, or for a tuple, a tuple of targets or
+/// Where results of type `T` can be written: `&mut Array<T>`, an [`ArrayViewMut`], or for a tuple, a tuple of targets or
 /// a mutable reference to a tuple of arrays.
 #[diagnostic::on_unimplemented(
     message = "results of type `{T}` cannot be written to `{Self}`",
@@ -108,6 +108,22 @@ impl<A: Arrays> Target<A::Value> for &mut A {
         self.visit_mut(visit);
     }
 }
+
+macro_rules! borrowed_targets {
+    ($($ty:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: Element> Target<T> for $ty {
+            fn collect(&self, lanes: &mut Lanes) {
+                lanes.push_array(&self.layout);
+            }
+
+            fn layouts<'a>(&'a mut self, visit: &mut dyn FnMut(&'a mut Layout)) {
+                visit(&mut self.layout);
+            }
+        }
+    )*};
+}
+borrowed_targets!(ArrayViewMut<'_, T>, &mut ArrayViewMut<'_, T>);
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be updated by a kernel that takes `{Parameter}` and returns `{Result}`",

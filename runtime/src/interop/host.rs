@@ -1,0 +1,65 @@
+//! Vectors and slices.
+
+use crate::data::layout::{Layout, Status};
+use crate::data::storage::Storage;
+use crate::device::shape_for;
+use crate::{Array, ArrayView, ArrayViewMut, Device, Element, Result};
+
+/// Contiguous elements that something else owns.
+pub(super) fn borrowed<T: Element>(device: &Device, shape: &[usize], address: u64, count: usize) -> Result<Layout> {
+    Ok(Layout::dense(Storage::foreign::<T>(device, address, count, None), shape_for(shape, count)?))
+}
+
+impl Device {
+    /// Row-major data as an operand. The CPU reads it where it is, and a GPU takes a copy.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// let data = [1, 2, 3, 4];
+    /// assert_eq!(Device::auto()?.view([2, 2], &data)?.t().to_vec()?, [1, 3, 2, 4]);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `data` does not have the shape's number of elements, or memory runs out.
+    pub fn view<'a, T: Element>(&self, shape: impl AsRef<[usize]>, data: &'a [T]) -> Result<ArrayView<'a, T>> {
+        if self.is_cuda() {
+            return self.array(shape, data).map(|array| ArrayView::new(array.layout));
+        }
+        borrowed::<T>(self, shape.as_ref(), data.as_ptr() as u64, data.len()).map(ArrayView::new)
+    }
+}
+
+impl<'a, T: Element> ArrayViewMut<'a, T> {
+    /// A slice as the target of work on the CPU.
+    ///
+    /// ```
+    /// # use kernelsmith::{ArrayViewMut, prelude::*};
+    /// #[elementwise]
+    /// fn double(x: i32) -> i32 {
+    ///     2 * x
+    /// }
+    ///
+    /// let mut data = [1, 2, 3];
+    /// double::update(ArrayViewMut::from_slice([3], &mut data)?)?;
+    /// assert_eq!(data, [2, 4, 6]);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `data` does not have the shape's number of elements.
+    pub fn from_slice(shape: impl AsRef<[usize]>, data: &'a mut [T]) -> Result<Self> {
+        borrowed::<T>(&Device::cpu(), shape.as_ref(), data.as_mut_ptr() as u64, data.len()).map(Self::new)
+    }
+}
+
+impl<T: Element> Array<T> {
+    /// As [`Array::to_vec`], but an array that [`Device::array_from_vec`] made on the CPU gives that vector back.
+    ///
+    /// # Errors
+    /// Any fault in the work that the elements came from.
+    pub fn into_vec(mut self) -> Result<Vec<T>> {
+        let is_good = matches!(self.layout.status, Status::Good);
+        is_good.then(|| self.layout.storage.take_adopted()).flatten().map_or_else(|| self.to_vec(), Ok)
+    }
+}
