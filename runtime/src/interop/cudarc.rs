@@ -129,8 +129,10 @@ impl<T: Element> Array<T> {
     pub fn into_cuda(mut self) -> Result<CudaSlice<T>> {
         let mut lent = self.lend()?;
         if self.is_empty() {
-            let stream = self.device().lent_stream()?;
-            return self.device().gpu().expect("it has a stream").driver().call("allocate memory", || stream.null());
+            // A slice always frees its address, and an empty array has none.
+            let mut memory = self.device().gpu().expect("it has a stream").driver().allocate(1)?;
+            // SAFETY: it is an allocation that nothing else will free.
+            return Ok(unsafe { self.device().lent_stream()?.upgrade_device_ptr(memory.release(), 0) });
         }
         let storage = &mut self.layout.storage;
         if let Some(adopted) = storage.take_adopted::<CudaSlice<T>>() {
