@@ -79,11 +79,15 @@ pub fn split(key: Key, branch: usize) -> Key {
     Key { seed, stream }
 }
 
+#[helper]
+fn is_f32<T: Float>() -> bool {
+    T::EPSILON.to_f64() > f64::EPSILON
+}
+
 /// As many of the leading bits as `T` can hold, as a fraction.
 #[helper]
 fn fraction<T: Float>(word: u64) -> T {
-    let whole: T =
-        if T::EPSILON.to_f64() > f64::EPSILON { cast((word >> 40) as i32) } else { cast((word >> 11) as i64) };
+    let whole: T = if is_f32::<T>() { cast((word >> 40) as i32) } else { cast((word >> 11) as i64) };
     whole * (T::EPSILON / T::of(2.0))
 }
 
@@ -99,7 +103,19 @@ pub fn normal<T: Float>(key: Key, index: usize) -> T {
     let (first, second) = two_words(key, index);
     // Never 0, and finer near 0 than `uniform` is, since that is where the tails come from.
     let survival = cast::<T, i64>((first >> 1 | 1) as i64) * T::of(1.0 / 9_223_372_036_854_775_808.0);
-    (T::of(-2.0) * math::ln(survival)).sqrt() * math::cos(T::TAU * fraction::<T>(second))
+    (T::of(-2.0) * math::ln(survival)).sqrt() * sine(T::PI * (fraction::<T>(second) - T::of(0.5)))
+}
+
+/// Within a quarter turn of 0, by Taylor's series. `math::sin` branches on the quadrant, which is slow for random angles.
+#[helper]
+fn sine<T: Float>(angle: T) -> T {
+    let (square, mut factor) = (angle * angle, T::ONE);
+    for divisor in [420.0, 342.0, 272.0, 210.0, 156.0, 110.0, 72.0, 42.0, 20.0, 6.0] {
+        if divisor < 200.0 || !is_f32::<T>() {
+            factor = (square * T::of(-1.0 / divisor)).mul_add(factor, T::ONE);
+        }
+    }
+    angle * factor
 }
 
 /// An integer in `low..high`. No value is more likely than another by over one part in 2⁶⁴.

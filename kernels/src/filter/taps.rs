@@ -1,7 +1,7 @@
 //! The stencils behind a convolution.
 //!
 //! A stencil's radius is fixed when it is compiled. Small weights are padded with zeros to the nearest of a few sizes,
-//! whose loops unroll. Every form adds the same terms in the same order, so all give the same bits.
+//! which have no loop. Every form adds the same terms in the same order, so all give the same bits.
 
 use kernelsmith::Windows;
 use kernelsmith::prelude::*;
@@ -30,49 +30,49 @@ fn padded<T: Float, const TAPS: usize>(_one: usize, radius: [usize; 3], weights:
     taps
 }
 
-#[stencil]
-fn small_1d<T: Float, const X: isize, const TAPS: usize>(u: Window<T, 1>, taps: View<[T; TAPS], 1>) -> T {
-    let (taps, mut sum) = (taps[[0]], T::ZERO);
-    for x in -X..X + 1 {
-        sum = add_tap(sum, taps[(x + X) as usize], u[[x]]);
+/// The offset of a tap, counting in row-major order within a radius.
+const fn offset<const N: usize>(radius: [usize; 3], mut tap: usize) -> [isize; N] {
+    let (mut offset, mut axis) = ([0; N], N);
+    while axis > 0 {
+        axis -= 1;
+        let radius = radius[3 - N + axis];
+        offset[axis] = (tap % (2 * radius + 1)) as isize - radius as isize;
+        tap /= 2 * radius + 1;
     }
-    sum
+    offset
 }
 
-#[stencil]
-fn small_2d<T: Float, const Y: isize, const X: isize, const TAPS: usize>(
-    u: Window<T, 2>,
-    taps: View<[T; TAPS], 1>,
-) -> T {
-    let (taps, mut sum) = (taps[[0]], T::ZERO);
-    for y in -Y..Y + 1 {
-        for x in -X..X + 1 {
-            sum = add_tap(sum, taps[((y + Y) * (2 * X + 1) + x + X) as usize], u[[y, x]]);
-        }
-    }
-    sum
+/// Hundreds of copies of this would be slow to build unoptimised.
+#[cfg_attr(debug_assertions, inline)]
+#[helper]
+fn read<T: Float, const N: usize>(u: Window<T, N>, offset: [isize; N]) -> T {
+    u[offset]
 }
 
-#[stencil]
-fn small_3d<T: Float, const Z: isize, const Y: isize, const X: isize, const TAPS: usize>(
-    u: Window<T, 3>,
-    taps: View<[T; TAPS], 1>,
-) -> T {
-    let (taps, mut sum) = (taps[[0]], T::ZERO);
-    for z in -Z..Z + 1 {
-        for y in -Y..Y + 1 {
-            for x in -X..X + 1 {
-                let tap = ((z + Z) * (2 * Y + 1) + y + Y) * (2 * X + 1) + x + X;
-                sum = add_tap(sum, taps[tap as usize], u[[z, y, x]]);
-            }
+/// rustc vectorises over cells only if no loop over taps is left, and does not unroll loops this long itself.
+macro_rules! unrolled {
+    ($($name:ident $count:tt: [$($tap:tt)*])*) => {$(
+        #[stencil]
+        fn $name<T: Float, const N: usize, const Z: usize, const Y: usize, const X: usize>(
+            u: Window<T, N>,
+            taps: View<[T; $count], 1>,
+        ) -> T {
+            let (taps, mut sum) = (taps[[0]], T::ZERO);
+            $(sum = add_tap(sum, taps[$tap], read(u, const { offset::<N>([Z, Y, X], $tap) }));)*
+            sum
         }
-    }
-    sum
+    )*};
+}
+
+unrolled! {
+    taps_9 9: [0 1 2 3 4 5 6 7 8]
+    taps_25 25: [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24]
+    taps_27 27: [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26]
 }
 
 /// The weights have leading axes of length 1, up to three.
-#[stencil(radius = MAX_RADIUS)]
-fn any_size<T: Float, const N: usize>(u: Window<T, N>, weights: View<T, 3>) -> T {
+#[stencil(radius = RADIUS)]
+fn any_size<T: Float, const N: usize, const RADIUS: usize>(u: Window<T, N>, weights: View<T, 3>) -> T {
     let (mut sum, [depth, height, width]) = (T::ZERO, weights.shape());
     for z in (0..depth).rev() {
         for y in (0..height).rev() {
@@ -95,28 +95,32 @@ pub(super) fn apply<'a, T: Float>(
     weights: Expr<'a, T>,
     size: &[usize],
 ) -> Expr<'a, T> {
-    let in_three_axes = |sizes: &[usize], fill| {
-        std::array::from_fn::<_, 3, _>(|axis| (axis + sizes.len()).checked_sub(3).map_or(fill, |own| sizes[own]))
-    };
-    let weights = weights.reshape(in_three_axes(size, 1));
+    let mut lengths = [1; 3];
+    lengths[3 - size.len()..].copy_from_slice(size);
+    let weights = weights.reshape(lengths);
     macro_rules! first_that_fits {
-        ($($stencil:ident: $([$($radius:literal),*])*;)*) => {$($(
-            let radius = [$($radius),*];
-            if radius.len() == size.len() && size.iter().zip(radius).all(|(length, radius)| length / 2 <= radius) {
-                const TAPS: usize = 1 $(* (2 * $radius + 1))*;
-                let taps = padded::on::<T, TAPS>(device.positions([1], 0), in_three_axes(&radius, 0), weights);
-                return $stencil::on::<T, $($radius,)* TAPS>(u, taps);
+        ($($stencil:ident $rank:tt: $([$z:tt, $y:tt, $x:tt])*;)*) => {$($(
+            if size.len() == $rank && lengths.iter().zip([$z, $y, $x]).all(|(length, radius)| length / 2 <= radius) {
+                let taps = padded::on(device.positions([1], 0), [$z, $y, $x], weights);
+                return $stencil::on::<T, $rank, $z, $y, $x>(u, taps);
             }
         )*)*};
     }
     first_that_fits! {
-        small_1d: [4] [12];
-        small_2d: [1, 1] [0, 4] [4, 0] [0, 12] [12, 0] [3, 3];
-        small_3d: [0, 0, 4] [0, 4, 0] [4, 0, 0] [0, 0, 12] [0, 12, 0] [12, 0, 0] [1, 1, 1];
+        taps_9 1: [0, 0, 4];
+        taps_9 2: [0, 1, 1] [0, 0, 4] [0, 4, 0];
+        taps_9 3: [0, 0, 4] [0, 4, 0] [4, 0, 0];
+        taps_25 1: [0, 0, 12];
+        taps_25 2: [0, 2, 2] [0, 0, 12] [0, 12, 0];
+        taps_25 3: [0, 0, 12] [0, 12, 0] [12, 0, 0];
+        taps_27 3: [1, 1, 1];
     }
-    match size.len() {
-        1 => any_size::on::<T, 1>(u, weights),
-        2 => any_size::on::<T, 2>(u, weights),
-        _ => any_size::on::<T, 3>(u, weights),
+    // Only cells that are further than the radius from every edge skip the boundary's tests.
+    match (size.len(), size.iter().all(|length| length / 2 <= 32)) {
+        (1, true) => any_size::on::<T, 1, 32>(u, weights),
+        (2, true) => any_size::on::<T, 2, 32>(u, weights),
+        (1, _) => any_size::on::<T, 1, MAX_RADIUS>(u, weights),
+        (2, _) => any_size::on::<T, 2, MAX_RADIUS>(u, weights),
+        _ => any_size::on::<T, 3, MAX_RADIUS>(u, weights),
     }
 }

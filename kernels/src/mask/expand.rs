@@ -8,13 +8,21 @@ pub(super) fn packed_words(mask: usize, words: View<u16, 2>) -> View<u16, 1> {
 }
 
 /// The words that one position fills from a sparse row.
-const PIECE_WORDS: usize = 16;
+const PIECE_WORDS: usize = 32;
 const PIECE_CELLS: usize = 16 * PIECE_WORDS;
 
+/// A row's entries, and its highest cell. In a pass of their own, many of these reads wait for memory at once, and
+/// they leave short rows in the cache.
 #[gather]
-fn sparse_piece(mask: usize, piece: usize, offsets: View<usize, 1>, cells: View<u32, 1>) -> [u16; PIECE_WORDS] {
-    let (mut entry, end) = (offsets[[mask]], offsets[[mask + 1]]);
-    let (first, mut bound) = (piece * PIECE_CELLS, end);
+fn sparse_row(mask: usize, offsets: View<usize, 1>, cells: View<u32, 1>) -> (usize, usize, u32) {
+    let (start, end) = (offsets[[mask]], offsets[[mask + 1]]);
+    (start, end, if start < end { cells[[end - 1]] } else { 0 })
+}
+
+#[gather]
+fn sparse_piece((start, end, highest): (usize, usize, u32), piece: usize, cells: View<u32, 1>) -> [u16; PIECE_WORDS] {
+    let first = piece * PIECE_CELLS;
+    let (mut entry, mut bound) = (if (highest as usize) < first { end } else { start }, end);
     // Bisects only a long row: a few entries are quicker to pass over.
     while bound - entry > 8 {
         let middle = usize::midpoint(entry, bound);
@@ -40,7 +48,9 @@ pub(super) fn sparse_words<'a>(
     cells: &'a Array<u32>,
 ) -> Expr<'a, u16> {
     let pieces = area.div_ceil(PIECE_CELLS);
-    let words = sparse_piece::on(masks.reshape([count, 1]), device.positions([pieces], 0), offsets, cells);
+    let (starts, ends, highest) = sparse_row::on(masks, offsets, cells).unzip();
+    let rows = (starts.reshape([count, 1]), ends.reshape([count, 1]), highest.reshape([count, 1]));
+    let words = sparse_piece::on(rows, device.positions([pieces], 0), cells);
     words.members().reshape([count, pieces * PIECE_WORDS])
 }
 

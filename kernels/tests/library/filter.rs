@@ -25,16 +25,18 @@ fn convolution_is_scipys_in_each_mode() {
 /// One size for each unrolled loop, and for the general one at each rank. Small whole numbers add exactly.
 #[test]
 fn every_size_of_weights_gives_the_plain_sum() {
-    let sizes: [&[usize]; 18] = [
+    let sizes: [&[usize]; 20] = [
         &[8],
         &[25],
         &[26],
+        &[67],
+        &[1, 66],
         &[3, 3],
         &[1, 9],
         &[4, 1],
         &[1, 12],
         &[25, 1],
-        &[6, 7],
+        &[4, 5],
         &[8, 2],
         &[1, 1, 9],
         &[1, 6, 1],

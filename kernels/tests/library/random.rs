@@ -60,6 +60,12 @@ fn normals_follow_the_bell_curve() {
     let (singles, doubles) =
         (values(random::normals::<f32>(&device, [2000], KEY)), values(random::normals::<f64>(&device, [2000], KEY)));
     assert!(singles.iter().zip(&doubles).all(|(single, double)| (f64::from(*single) - double).abs() < 1e-4));
+    for (index, double) in doubles.iter().enumerate() {
+        let [a, b, c, d] = random::bits(KEY, index).map(u64::from);
+        let (survival, turn) = (((a << 32 | b) | 2) as f64 / 2f64.powi(64), (c << 21 | d >> 11) as f64 / 2f64.powi(53));
+        let by_std = (-2.0 * survival.ln()).sqrt() * (std::f64::consts::PI * (turn - 0.5)).sin();
+        assert!((double - by_std).abs() < 1e-13, "{double} is not {by_std}");
+    }
     let probabilities = [0.00135, 0.0214, 0.13591, 0.34134, 0.34134, 0.13591, 0.0214, 0.00135];
     let bins = (0..100_000).map(|index| (random::normal::<f64>(KEY, index) + 4.0).clamp(0.0, 7.0) as usize);
     assert!(chi_squared(bins, &probabilities) < CHI_SQUARED_LIMIT);
