@@ -76,3 +76,23 @@ fn impossible_views_are_refused() -> Result<()> {
     assert!(a.t().reshape([4800]).unwrap_err().to_string().contains("to_array"));
     Ok(())
 }
+
+#[test]
+fn an_expression_of_any_kind_can_be_reshaped() -> kernelsmith::Result<()> {
+    #[elementwise]
+    fn with_double(x: usize) -> [usize; 2] {
+        [x, 2 * x]
+    }
+    let device = Device::auto()?;
+    let table = device.positions([6], 0).reshape([2, 3]).run()?;
+    let turned = Expr::new(table.t()).reshape([2, 3]);
+    assert_eq!((turned.device()?, turned.clone().run()?.to_vec()?), (device, vec![0, 3, 1, 4, 2, 5]));
+    for shape in [[4, 3], [3, 4]] {
+        let pairs = with_double::on(&turned).members().reshape(shape);
+        pairs.check()?;
+        let pairs = pairs.run()?;
+        assert_eq!((pairs.shape(), pairs.to_vec()?), (&shape[..], vec![0, 0, 3, 6, 1, 2, 4, 8, 2, 4, 5, 10]));
+    }
+    assert!(turned.reshape([5]).run().unwrap_err().to_string().contains("cannot reshape [2, 3] to [5]"));
+    Ok(())
+}
