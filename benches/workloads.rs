@@ -2,6 +2,9 @@
 
 #[path = "shared/benchmarks.rs"]
 mod benchmarks;
+#[allow(dead_code, reason = "it has a `main` of its own")]
+#[path = "../examples/nearest.rs"]
+mod nearest;
 
 use std::time::Duration;
 
@@ -30,7 +33,8 @@ struct Options {
 
 fn main() -> Result<()> {
     let Options { mut benchmarks, json, times, common, .. } = Options::parse();
-    let known = benchmarks::all();
+    let mut known = benchmarks::all();
+    known.push(("nearest", |device, size| Ok(Box::new(nearest::Nearest::random(device, size, 10)?))));
     let names: Vec<_> = known.iter().map(|(name, _)| name.to_string()).collect();
     if benchmarks.is_empty() {
         benchmarks.clone_from(&names);

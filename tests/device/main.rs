@@ -17,3 +17,4 @@ mod stencil;
 mod support;
 mod top_k;
 mod views;
+mod wave_tank;

@@ -204,7 +204,7 @@ def test_masks_refuses_bad_files(run, storage):
     assert "|u1" in message([[0, 0, 0]], masks.astype(np.uint8))
 
 
-@pytest.mark.parametrize("program", ["add_one", "replay", "fdtd", "mahalanobis", "masks", "tour"])
+@pytest.mark.parametrize("program", ["add_one", "replay", "fdtd", "mahalanobis", "masks", "nearest", "tour"])
 def test_with_no_files_a_program_checks_itself(program, tmp_path):
     options = ["--cuda-dir", tmp_path] if program == "tour" else []
     command = [PROGRAMS / program, "--device", DEVICE, "--small", *options]
@@ -212,3 +212,45 @@ def test_with_no_files_a_program_checks_itself(program, tmp_path):
     assert printed.startswith(f"device: {DEVICE}")
     assert printed.count("equal to the host reference") == (5 if options else 1)
     assert len(list(tmp_path.glob("*.cu"))) == (5 if options else 0)
+
+
+def nearest(queries, points, k):
+    return ((queries[:, None] - points) ** 2).sum(2).argsort(axis=1, kind="stable")[:, :k]
+
+
+@pytest.mark.parametrize(
+    ("m", "n", "d", "k", "order"),
+    [(7, 131, 5, 4, order) for order in ORDERS]
+    + [(0, 3, 2, 1, "c"), (2, 3, 0, 3, "c"), (3, 5, 2, 0, "c"), (3, 70, 4, 70, "c")],
+)
+def test_nearest(run, rng, m, n, d, k, order):
+    # Small whole numbers far from the origin: many ties, and no digits to spare for the expanded form.
+    queries, points = (rng.integers(0, 4, (rows, d)) + 1e9 for rows in (m, n))
+    found = run("nearest", "--k", str(k), queries=ORDERS[order](queries), points=ORDERS[order](points))
+    assert_identical(found, nearest(queries, points, k))
+
+
+def test_nearest_refuses_bad_files(run):
+    def message(queries, points):
+        return run("nearest", "--k", "3", refused=True, queries=queries, points=points)
+
+    assert "only 2 points" in message(np.zeros((0, 4)), np.zeros((2, 4)))
+    assert "[1, 4] and [5, 3]" in message(np.zeros((1, 4)), np.zeros((5, 3)))
+    assert "[4]" in message(np.zeros(4), np.zeros((5, 4)))
+    assert "<f4" in message(np.zeros((1, 4)), np.zeros((5, 4), np.float32))
+
+
+def test_wave_tank_rings_at_the_paddles_frequency(tmp_path):
+    picture, trace = tmp_path / "wave.png", tmp_path / "trace.npy"
+    options = ["--small", "--seconds", "5", "--time-step", "0.02", "--output", picture, "--trace", trace]
+    printed = subprocess.run([PROGRAMS / "wave_tank", "--device", DEVICE, *options], capture_output=True, check=True)
+    assert b"equal to the host reference" in printed.stdout
+    assert picture.read_bytes().startswith(b"\x89PNG")
+    spectrum = abs(np.fft.rfft(np.load(trace), 4096))
+    assert np.fft.rfftfreq(4096, 0.02)[spectrum.argmax()] == pytest.approx(0.3 / 0.08, rel=0.02)
+
+
+def test_wave_tank_refuses_a_bad_time_step(run):
+    assert "--time-step 0.0024 is unstable: the CFL" in run("wave_tank", "--time-step", "0.0024", refused=True)
+    assert "must be positive" in run("wave_tank", "--time-step", "nan", refused=True)
+    assert "--seconds -1" in run("wave_tank", "--seconds", "-1", refused=True)

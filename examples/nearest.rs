@@ -1,0 +1,120 @@
+//! Finds each query's nearest points. The matrix of all distances is never stored.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use indicatif::ProgressIterator;
+use kernelsmith::prelude::*;
+use kernelsmith_kernels::distance::nearest;
+use kernelsmith_kernels::ops::cast;
+use kernelsmith_kernels::random::{Key, uniforms};
+use kernelsmith_workloads::npy;
+use kernelsmith_workloads::options::{Common, Size};
+use kernelsmith_workloads::workload::{Workload, demonstrate, expect_equal};
+use ndarray::ArrayD;
+
+fn neighbours<'a>(queries: ArrayView<'a, f64>, points: ArrayView<'a, f64>, k: usize) -> Expr<'a, i64> {
+    let (_distances, indices) = nearest(queries, points, k).unzip();
+    cast::on(indices)
+}
+
+/// The indices of each query's k nearest points by Euclidean distance, nearest first. With no files, times that on random data.
+#[derive(Parser)]
+struct Options {
+    /// f64, (m, d)
+    #[arg(long, requires = "points")]
+    queries: Option<PathBuf>,
+    /// f64, (n, d)
+    #[arg(long, requires = "output")]
+    points: Option<PathBuf>,
+    #[arg(long, default_value_t = 10)]
+    k: usize,
+    /// i64, (m, k)
+    #[arg(long, requires = "queries")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    common: Common,
+}
+
+fn main() -> Result<()> {
+    let Options { queries, points, k, output, common } = Options::parse();
+    let device = common.device()?;
+    let (Some(queries), Some(points), Some(output)) = (queries, points, output) else {
+        return demonstrate(Nearest::random(&device, common.size(), k)?, &device);
+    };
+    let (queries, points) = (Rows::load(&device, &queries)?, Rows::load(&device, &points)?);
+    let (queries, points) = (queries.view(), points.view());
+    // Refuses bad shapes, or a bad k, even if there are no queries.
+    let shape = neighbours(queries.clone(), points.clone(), k).shape()?.to_vec();
+
+    // A batch is about a second's work for a CPU core, and enough queries to pay for reading the points.
+    let (batch, mut found) = ((4_000_000_000 / points.len().max(1)).max(128), Vec::new());
+    for first in (0..shape[0]).step_by(batch).progress() {
+        let some = queries.slice_axis(0, first..shape[0].min(first + batch))?;
+        found.extend(neighbours(some, points.clone(), k).run()?.to_vec()?);
+    }
+    npy::write(&output, &ArrayD::from_shape_vec(shape, found)?)
+}
+
+/// A table in the order that its file had, since turning it would take a second copy.
+struct Rows {
+    stored: Array<f64>,
+    is_transposed: bool,
+}
+
+impl Rows {
+    fn load(device: &Device, path: &Path) -> Result<Self> {
+        let table = npy::read::<f64>(path)?;
+        ensure!(table.ndim() == 2, "{} has shape {:?}, and must have two axes", path.display(), table.shape());
+        let is_transposed = !table.is_standard_layout();
+        let table = if is_transposed { table.reversed_axes() } else { table };
+        let shape = table.shape().to_vec();
+        Ok(Self { stored: device.array_from_vec(shape, npy::row_major(table))?, is_transposed })
+    }
+
+    fn view(&self) -> ArrayView<'_, f64> {
+        if self.is_transposed { self.stored.t() } else { self.stored.view() }
+    }
+}
+
+pub struct Nearest {
+    queries: Array<f64>,
+    points: Array<f64>,
+    found: Array<i64>,
+}
+
+impl Nearest {
+    pub fn random(device: &Device, size: Size, k: usize) -> Result<Self> {
+        let (m, n, d) = if let Size::Small = size { (20, 500, 16) } else { (100, size.pick(0, 300_000), 128) };
+        let (queries, points) =
+            (uniforms::<f64>(device, [m, d], Key::new(1)).run()?, uniforms::<f64>(device, [n, d], Key::new(2)).run()?);
+        let found = neighbours(queries.view(), points.view(), k).run()?;
+        Ok(Self { queries, points, found })
+    }
+
+    fn k(&self) -> usize {
+        self.found.shape()[1]
+    }
+}
+
+impl Workload for Nearest {
+    fn run(&mut self) -> Result<()> {
+        Ok(neighbours(self.queries.view(), self.points.view(), self.k()).run_into(&mut self.found)?)
+    }
+
+    /// Checks the first query and the last.
+    fn check(&mut self) -> Result<()> {
+        let step = self.queries.shape()[0] - 1;
+        let expected = neighbours(self.queries.step_axis(0, step)?, self.points.view(), self.k()).reference()?;
+        expect_equal(self.found.step_axis(0, step)?, &expected)
+    }
+
+    fn work(&self) -> (usize, &'static str) {
+        (3 * self.queries.shape()[0] * self.points.len(), "Gflop")
+    }
+
+    fn cuda_source(&self) -> Result<String> {
+        Ok(neighbours(self.queries.view(), self.points.view(), self.k()).cuda_source()?)
+    }
+}
