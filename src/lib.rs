@@ -7,7 +7,6 @@ pub mod workload;
 
 /// The manual's programs are compiled and run as tests.
 #[cfg(doctest)]
-<<<<<<< HEAD
 #[doc = concat!(
     include_str!("../README.md"),
     include_str!("../docs/guide.md"),
@@ -15,7 +14,4 @@ pub mod workload;
     include_str!("../docs/safety.md"),
     include_str!("../docs/simulator.md")
 )]
-=======
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/guide.md"), include_str!("../docs/library.md"))]
->>>>>>> 0af2a8f (Add the nearest and wave_tank applications, and the library's page)
 struct Manual;
