@@ -11,10 +11,11 @@ use super::processor::dispatch;
 use super::threads::{PARALLEL_WORK, share_caught};
 use super::unwind::Caught;
 use super::walk::Walk;
-use super::{Outcome, Work};
+use super::{Outcome, Work, strided};
 
 /// How many values are tested against the threshold at once.
 const CHUNK: usize = 64;
+const FEW: usize = 32;
 
 /// The best sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,6 +69,28 @@ impl Best {
         }
     }
 
+    /// A few are kept in order, so that the threshold is always the tightest. More wait to be cut back together.
+    #[inline]
+    fn admit(&mut self, entry: Entry) {
+        if self.k > FEW {
+            self.entries.push(entry);
+            if self.entries.len() >= 2 * self.k {
+                self.cut_back();
+            }
+            return;
+        }
+        if self.entries.len() < self.k {
+            self.entries.push(entry);
+        }
+        let mut place = self.entries.len() - 1;
+        while place > 0 && entry < self.entries[place - 1] {
+            self.entries[place] = self.entries[place - 1];
+            place -= 1;
+        }
+        self.entries[place] = entry;
+        self.worst = self.entries.get(self.k - 1).copied();
+    }
+
     /// `rising` says that these indices are all above those seen so far, so that no tie can win.
     fn offer<Bits: Copy + Into<u64>>(&mut self, values: &[Bits], rising: bool, index: impl Fn(usize) -> usize) {
         let order = self.order;
@@ -76,16 +99,18 @@ impl Best {
             || {
                 for (number, chunk) in values.chunks(CHUNK).enumerate() {
                     let bar = self.worst.map_or(u64::MAX, |worst| worst.rank.saturating_sub(rising.into()));
-                    if !chunk.iter().fold(false, |any, bits| any | (order.rank((*bits).into()) <= bar)) {
-                        continue;
+                    let mut passing = 0u64;
+                    for (at, bits) in chunk.iter().enumerate() {
+                        passing |= u64::from(order.rank((*bits).into()) <= bar) << at;
                     }
-                    for (at, bits) in (number * CHUNK..).zip(chunk.iter().map(|bits| (*bits).into())) {
-                        if order.rank(bits) <= bar {
-                            self.entries.push(Entry { rank: order.rank(bits), index: index(at), bits });
+                    while passing != 0 {
+                        let at = passing.trailing_zeros() as usize;
+                        passing &= passing - 1;
+                        let bits = chunk[at].into();
+                        let entry = Entry { rank: order.rank(bits), index: index(number * CHUNK + at), bits };
+                        if self.worst.is_none_or(|worst| entry < worst) {
+                            self.admit(entry);
                         }
-                    }
-                    if self.entries.len() >= 2 * self.k {
-                        self.cut_back();
                     }
                 }
             },
@@ -120,26 +145,27 @@ impl Best {
     }
 
     fn store(&mut self, work: Work, sequence: usize) {
-        self.cut_back();
         self.entries.sort_unstable();
-        for (place, entry) in self.entries.drain(..).enumerate() {
-            // SAFETY: only one thread finishes a sequence.
-            unsafe { store(work, sequence, place, entry.bits, entry.index) };
-        }
+        // SAFETY: only one thread finishes a sequence.
+        unsafe { store(work, sequence, self.entries.drain(..).map(|entry| (entry.bits, entry.index))) };
         self.worst = None;
     }
 }
 
+/// Writes the first k of these bits and indices.
+///
 /// # Safety
-/// The sequence is one of the job's, `place` is below k, and no other thread writes there.
-pub unsafe fn store(work: Work, sequence: usize, place: usize, bits: u64, index: usize) {
+/// The sequence is one of the job's, and no other thread writes its results.
+pub unsafe fn store(work: Work, sequence: usize, sorted: impl Iterator<Item = (u64, usize)>) {
     let (job, inner) = (work.job, work.job.sequences().inner);
     let size = job.fusion.type_of(job.fusion.outputs[0]).size();
-    let at = (sequence / inner * job.along.rows + place) * job.along.pitch + sequence % inner;
-    // SAFETY: the caller's promise.
-    unsafe {
-        (job.outputs[0] as *mut u8).add(at * size).copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), size);
-        (job.outputs[1] as *mut usize).add(at).write(index);
+    let first = sequence / inner * job.along.rows * job.along.pitch + sequence % inner;
+    for (at, (bits, index)) in (first..).step_by(job.along.pitch).zip(sorted).take(job.along.rows) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            strided::copy((job.outputs[0] as *mut u8).add(at * size), 1, bits.to_le_bytes().as_ptr(), 1, size, 1);
+            (job.outputs[1] as *mut usize).add(at).write(index);
+        }
     }
 }
 

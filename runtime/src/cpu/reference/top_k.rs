@@ -37,10 +37,8 @@ impl Plain<'_> {
             entries.sort_unstable_by(|(a, first), (b, second)| {
                 if largest { compare(scalar, *b, *a) } else { compare(scalar, *a, *b) }.then(first.cmp(second))
             });
-            for (place, (bits, index)) in entries.into_iter().take(job.along.rows).enumerate() {
-                // SAFETY: there is no other thread.
-                unsafe { store(work, sequence, place, bits, index) };
-            }
+            // SAFETY: there is no other thread.
+            unsafe { store(work, sequence, entries.into_iter()) };
         }
         Ok(())
     }
