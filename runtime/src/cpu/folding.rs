@@ -9,12 +9,12 @@ use super::lanes::Output;
 use super::processor::dispatch;
 use super::strided::prefetch;
 
-/// The most rows of x in a [`Tile`].
-pub const MAX_ROWS: usize = 10;
+/// The rows of x in a [`Tile`]. With two vectors of accumulators each, they leave enough of 16 registers for the operands.
+pub const TILE_ROWS: usize = 5;
 
 /// A few rows of x against panels of y. A panel holds element 0 of each of its rows, then element 1, and so on.
 pub(crate) struct Tile<'a> {
-    pub x_rows: [*const u8; MAX_ROWS],
+    pub x_rows: [*const u8; TILE_ROWS],
     pub x_stride: isize,
     pub panels: *const u8,
     pub panel_count: usize,
@@ -28,12 +28,11 @@ pub(crate) struct Tile<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Folding {
     pub tile: unsafe fn(&Tile),
-    pub rows: usize,
+
     pub panel_width: usize,
 }
 
 impl Folding {
-    /// Each row has two vectors of accumulators. Five rows leave enough of 16 registers for the operands, and ten of 32.
     pub fn of<K: Fold>() -> Self {
         #[cfg(target_arch = "x86_64")]
         if const { size_of::<K::Folded>() <= 8 } && pulp::x86::V4::is_available() {
@@ -43,7 +42,7 @@ impl Folding {
     }
 
     fn narrow<K: Fold, const WIDTH: usize>() -> Self {
-        Self { tile: |tile| dispatch(TileLoop::<K, 5, WIDTH>(tile, PhantomData)), rows: 5, panel_width: WIDTH }
+        Self { tile: |tile| dispatch(TileLoop::<K, WIDTH>(tile, PhantomData)), panel_width: WIDTH }
     }
 
     /// Arithmetic sets the pace of a fold, so 512-bit vectors pay here.
@@ -51,16 +50,16 @@ impl Folding {
     fn wide<K: Fold, const WIDTH: usize>() -> Self {
         let tile = |tile: &Tile| {
             let simd = pulp::x86::V4::try_new().expect("it is chosen only where there are such vectors");
-            Simd::vectorize(simd, TileLoop::<K, MAX_ROWS, WIDTH>(tile, PhantomData));
+            Simd::vectorize(simd, TileLoop::<K, WIDTH>(tile, PhantomData));
         };
-        Self { tile, rows: MAX_ROWS, panel_width: WIDTH }
+        Self { tile, panel_width: WIDTH }
     }
 }
 
 /// Made only from a tile that is safe to run.
-struct TileLoop<'a, K, const ROWS: usize, const WIDTH: usize>(&'a Tile<'a>, PhantomData<K>);
+struct TileLoop<'a, K, const WIDTH: usize>(&'a Tile<'a>, PhantomData<K>);
 
-impl<K: Fold, const ROWS: usize, const WIDTH: usize> WithSimd for TileLoop<'_, K, ROWS, WIDTH> {
+impl<K: Fold, const WIDTH: usize> WithSimd for TileLoop<'_, K, WIDTH> {
     type Output = ();
 
     #[inline(always)]
@@ -70,7 +69,7 @@ impl<K: Fold, const ROWS: usize, const WIDTH: usize> WithSimd for TileLoop<'_, K
         let (writer, initial) = (K::Folded::writer(&mut in_turn(results)), K::initial());
         for panel in 0..panel_count {
             ahead.next().unwrap_or_default().iter().copied().for_each(prefetch);
-            let mut folded = [[initial; WIDTH]; ROWS];
+            let mut folded = [[initial; WIDTH]; TILE_ROWS];
             for k in 0..depth {
                 // SAFETY: there are this many panels, each `depth` long.
                 let ys = unsafe { *panels.cast::<[K::Y; WIDTH]>().add(panel * depth + k) };

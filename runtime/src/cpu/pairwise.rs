@@ -6,7 +6,7 @@ use kernelsmith_codegen::fusion::{Operand, Source};
 
 use super::blocks::{BLOCK, Blocks};
 use super::entry::Fast;
-use super::folding::{Folding, MAX_ROWS, Tile};
+use super::folding::{Folding, TILE_ROWS, Tile};
 use super::frame::Scratch;
 use super::strided::{PREFETCHED_BYTES, lines};
 use super::threads::share;
@@ -17,7 +17,7 @@ use super::{Outcome, Work, reference, strided};
 /// The panels of y that one task reuses. They stay in the second-level cache.
 const PANEL_BYTES: usize = 128 << 10;
 /// The rows of x in a task: enough to pay for packing its panels.
-const TASK_ROWS: usize = 32 * MAX_ROWS;
+const TASK_ROWS: usize = 64 * TILE_ROWS;
 
 struct Rows<'a> {
     operand: &'a Operand<'a>,
@@ -41,7 +41,7 @@ impl Rows<'_> {
 
 pub fn run(work: Work) -> Outcome {
     let (job, step) = (work.job, &work.job.fusion.steps[0]);
-    let Fast::Pairwise(Folding { tile: fold, rows: tile_rows, panel_width }) = work.functions[0].host.fast else {
+    let Fast::Pairwise(Folding { tile: fold, panel_width }) = work.functions[0].host.fast else {
         unreachable!("a fold comes first")
     };
     let [x, y] = [2, 1].map(|from_end| match step.arguments[step.arguments.len() - from_end] {
@@ -60,7 +60,7 @@ pub fn run(work: Work) -> Outcome {
     share(bands * width.div_ceil(breadth), job.count().saturating_mul(depth + 16), &|tasks| {
         let mut blocks = Blocks::new(work, &walk, breadth)?;
         let packed = Scratch::new([breadth * depth * y.size].into_iter())?;
-        let results = Scratch::new(sizes.iter().map(|size| size * tile_rows * breadth))?;
+        let results = Scratch::new(sizes.iter().map(|size| size * TILE_ROWS * breadth))?;
         let (mut packed_from, mut ahead) = (None, Vec::new());
         while let Some(task) = tasks.claim() {
             let (left, top) = (task / bands * breadth, task % bands * TASK_ROWS);
@@ -78,7 +78,7 @@ pub fn run(work: Work) -> Outcome {
             }
             let positions = |row: usize| -> Range<usize> { row * width + columns.start..row * width + columns.end };
             let mut band = |first: usize| {
-                let rows = first..height.min(first + tile_rows);
+                let rows = first..height.min(first + TILE_ROWS);
                 let x_rows = std::array::from_fn(|row| x.row(first + row));
                 ahead.clear();
                 for row in rows.clone() {
@@ -88,13 +88,13 @@ pub fn run(work: Work) -> Outcome {
                             columns.len() * size,
                         ));
                     }
-                    ahead.extend(x.lines(row + tile_rows));
+                    ahead.extend(x.lines(row + TILE_ROWS));
                 }
                 // Each band fetches its share of the rows that this thread is likely to pack next.
                 if bands == 1 {
                     let next = left + rayon::current_num_threads() * breadth;
-                    let share = breadth.div_ceil((height - top).min(TASK_ROWS).div_ceil(tile_rows));
-                    let start = next + (first - top) / tile_rows * share;
+                    let share = breadth.div_ceil((height - top).min(TASK_ROWS).div_ceil(TILE_ROWS));
+                    let start = next + (first - top) / TILE_ROWS * share;
                     ahead.extend((start..start + share).flat_map(|row| y.lines(row)));
                 }
                 let tile = Tile {
@@ -122,7 +122,7 @@ pub fn run(work: Work) -> Outcome {
                 Ok(())
             };
             // Tasks are not in row-major order, so a later one may hold a lower fault.
-            if let Err(stopped) = (top..height.min(top + TASK_ROWS)).step_by(tile_rows).try_for_each(&mut band) {
+            if let Err(stopped) = (top..height.min(top + TASK_ROWS)).step_by(TILE_ROWS).try_for_each(&mut band) {
                 tasks.note(stopped);
             }
         }
