@@ -11,6 +11,7 @@ pub mod workload;
     include_str!("../README.md"),
     include_str!("../docs/guide.md"),
     include_str!("../docs/interop.md"),
+    include_str!("../docs/library.md"),
     include_str!("../docs/safety.md"),
     include_str!("../docs/simulator.md")
 )]
