@@ -12,7 +12,6 @@ use kernelsmith_kernels::random::{Key, uniforms};
 use kernelsmith_workloads::npy;
 use kernelsmith_workloads::options::{Common, Size};
 use kernelsmith_workloads::workload::{Workload, demonstrate, expect_equal};
-use ndarray::ArrayD;
 
 fn neighbours<'a>(queries: ArrayView<'a, f64>, points: ArrayView<'a, f64>, k: usize) -> Expr<'a, i64> {
     let (_distances, indices) = nearest(queries, points, k).unzip();
@@ -54,7 +53,7 @@ fn main() -> Result<()> {
         let some = queries.slice_axis(0, first..shape[0].min(first + batch))?;
         found.extend(neighbours(some, points.clone(), k).run()?.to_vec()?);
     }
-    npy::write(&output, &ArrayD::from_shape_vec(shape, found)?)
+    Ok(Device::cpu().array_from_vec(shape, found)?.save_npy(output)?)
 }
 
 /// A table in the order that its file had, since turning it would take a second copy.
@@ -69,8 +68,7 @@ impl Rows {
         ensure!(table.ndim() == 2, "{} has shape {:?}, and must have two axes", path.display(), table.shape());
         let is_transposed = !table.is_standard_layout();
         let table = if is_transposed { table.reversed_axes() } else { table };
-        let shape = table.shape().to_vec();
-        Ok(Self { stored: device.array_from_vec(shape, npy::row_major(table))?, is_transposed })
+        Ok(Self { stored: device.array_from_ndarray(table)?, is_transposed })
     }
 
     fn view(&self) -> ArrayView<'_, f64> {

@@ -147,7 +147,7 @@ fn main() -> Result<()> {
         };
         npy::write_with(path, |file| scene.write_png(file))?;
     }
-    options.trace.map_or(Ok(()), |path| npy::save(&path, &trace))
+    Ok(options.trace.map_or(Ok(()), |path| trace.save_npy(path))?)
 }
 
 /// The receiver must be still until a wave can reach it, and must have moved a few periods later.
