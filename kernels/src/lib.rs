@@ -30,3 +30,4 @@ pub mod ops;
 mod positions;
 pub mod random;
 pub mod reduce;
+pub mod replay;

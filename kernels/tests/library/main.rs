@@ -11,6 +11,7 @@ mod random;
 mod reduce;
 
 use std::fmt::Debug;
+mod replay;
 
 use kernelsmith::prelude::*;
 
