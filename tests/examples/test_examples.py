@@ -254,3 +254,16 @@ def test_wave_tank_refuses_a_bad_time_step(run):
     assert "--time-step 0.0024 is unstable: the CFL" in run("wave_tank", "--time-step", "0.0024", refused=True)
     assert "must be positive" in run("wave_tank", "--time-step", "nan", refused=True)
     assert "--seconds -1" in run("wave_tank", "--seconds", "-1", refused=True)
+
+
+@pytest.mark.parametrize("program", ["prioritized_replay", "snake"])
+def test_a_training_loop_checks_itself_and_equals_the_cpus(program):
+    def results(device):
+        command = [PROGRAMS / program, "--device", device, "--small"]
+        printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        assert printed.startswith(f"device: {device}")
+        return printed.splitlines()[-2:]
+
+    figures, verdict = results(DEVICE)
+    assert verdict.startswith("check: passed")
+    assert figures == results("cpu")[0]

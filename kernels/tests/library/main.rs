@@ -9,9 +9,9 @@ mod mask;
 mod ops;
 mod random;
 mod reduce;
+mod replay;
 
 use std::fmt::Debug;
-mod replay;
 
 use kernelsmith::prelude::*;
 

@@ -181,6 +181,25 @@ fn draws_and_weights_follow_a_plain_model_on_every_device() {
 }
 
 #[test]
+fn launches_follow_the_logarithm_of_the_capacity() {
+    let device = device();
+    for (capacity, levels) in [(32, 1), (1 << 20, 4)] {
+        let mut buffer = Prioritized::new(&device, capacity, ROWS, 0.5).unwrap();
+        let mut launches = |call: &dyn Fn(&mut Prioritized) -> Result<()>| {
+            let before = device.statistics().launches;
+            call(&mut buffer).unwrap();
+            device.statistics().launches - before
+        };
+        let found = [
+            launches(&|buffer| buffer.insert(&records(&device, 0..3))),
+            launches(&|buffer| update(buffer, &[0, 2], &[0.0, 0.0])),
+            launches(&|buffer| buffer.sample(2, 0.5, KEY).map(|batch| assert_eq!(ids_of(&batch.records), [1, 1]))),
+        ];
+        assert_eq!(found, if device.is_cuda() { [8 + 5 * levels, 3 + 5 * levels, 2] } else { [0; 3] });
+    }
+}
+
+#[test]
 fn a_bad_update_changes_no_priority() {
     let device = device();
     let mut buffer = with_priorities(&device, 40, 1.0, &[0.0, 1.0, 0.0]);
