@@ -34,8 +34,8 @@ fn merge(nodes: View<Node, 1>, first: usize) -> Node {
 }
 
 #[elementwise]
-fn leaf_index(slot: usize, first_leaf: usize) -> usize {
-    slot.wrapping_add(first_leaf)
+fn at_leaf((slot, node): (usize, Node), first_leaf: usize) -> (usize, Node) {
+    (slot.wrapping_add(first_leaf), node)
 }
 
 /// The index and new value of a changed node's parent.
@@ -84,8 +84,7 @@ impl SumTree {
 
     /// Where slots repeat, the last leaf wins. Every write depends on all of the changes, so a fault in one stops them all.
     pub fn set(&mut self, changes: Expr<(usize, Node)>) -> Result<()> {
-        let (slots, leaves) = changes.unzip();
-        let (mut indices, mut values) = Expr::new((leaf_index::on(slots, self.first_leaf), leaves)).run()?;
+        let (mut indices, mut values) = at_leaf::on(changes, self.first_leaf).run()?;
         for _ in 1..self.levels {
             scatter(&indices, &values).update(&mut self.nodes)?;
             (indices, values) = parent::on(&indices, &self.nodes).run()?;

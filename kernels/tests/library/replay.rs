@@ -195,7 +195,7 @@ fn launches_follow_the_logarithm_of_the_capacity() {
             launches(&|buffer| update(buffer, &[0, 2], &[0.0, 0.0])),
             launches(&|buffer| buffer.sample(2, 0.5, KEY).map(|batch| assert_eq!(ids_of(&batch.records), [1, 1]))),
         ];
-        assert_eq!(found, if device.is_cuda() { [8 + 5 * levels, 3 + 5 * levels, 2] } else { [0; 3] });
+        assert_eq!(found, if device.is_cuda() { [7 + 5 * levels, 3 + 5 * levels, 2] } else { [0; 3] });
     }
 }
 
