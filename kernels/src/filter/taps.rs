@@ -82,7 +82,11 @@ fn any_size<T: Float, const N: usize, const RADIUS: usize>(u: Window<T, N>, weig
                 for axis in 0..N {
                     offset[axis] = whole[3 - N + axis] as isize;
                 }
-                sum = add_tap(sum, weights[[z, y, x]], u[offset]);
+                // A branch, since a select would lengthen the chain from one sum to the next.
+                let weight = weights[[z, y, x]];
+                if weight != T::ZERO {
+                    sum = weight.mul_add(u[offset], sum);
+                }
             }
         }
     }
