@@ -5,6 +5,7 @@
 mod kernels;
 mod model;
 mod program;
+mod sequences;
 
 use std::ops::Range;
 
