@@ -13,12 +13,11 @@
 //! # Ok::<(), kernelsmith::Error>(())
 //! ```
 
-mod matrix;
+pub(crate) mod matrix;
 
 use kernelsmith::prelude::*;
 use kernelsmith::{Error, Reduction, Result, Value, math};
 pub use matrix::dot;
-pub(crate) use matrix::row_products;
 
 use crate::arguments::{axis_length, checked, shaped};
 use crate::ops::{cast, divide, is_nan, maximum, minimum};

@@ -6,7 +6,7 @@ use nalgebra::{Cholesky, DMatrix};
 
 use super::{euclidean, nearest, two_tables};
 use crate::arguments::{checked, shaped};
-use crate::reduce::row_products;
+use crate::reduce::matrix::row_products;
 
 /// Points that are ready for queries by the distance `sqrt((x - y)ᵀ S (x - y))`. It needs the feature `mahalanobis`.
 ///
