@@ -1,7 +1,7 @@
 //! Replay buffers for reinforcement learning, which stay on their device.
 //!
 //! [`ReplayBuffer`] draws uniformly, and [`PrioritizedReplayBuffer`] by priority. The same [`Key`] gives the same
-//! batch on every device. Only [`ReplayBuffer::len`] and [`ReplayBuffer::is_empty`] bring anything to the host.
+//! batch on every device. Only [`ReplayBuffer::len`] and [`ReplayBuffer::is_empty`] bring data to the host.
 //!
 //! # Errors
 //! A call that is refused, or whose arguments hold a fault, leaves the buffer as it was. A GPU finds a fault late. It

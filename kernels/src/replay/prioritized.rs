@@ -10,7 +10,7 @@ use super::{Batch, GREATEST, INSERTED, Record, ReplayBuffer, raise};
 use crate::random::{self, Key};
 
 /// A [`ReplayBuffer`] that draws slot `i` with a probability in proportion to `priority[i]` to the power `alpha`.
-/// This is proportional prioritized replay (Schaul, Quan, Antonoglou and Silver, 2016).
+/// This is the proportional kind of prioritized experience replay.
 ///
 /// A slot that is unfilled, or whose priority is 0, is never drawn. The cost of each call follows the size of its
 /// batch, times the logarithm of the capacity.
