@@ -89,7 +89,7 @@ fn unit_rows<T: Float>(rows: Expr<'_, T>) -> Expr<'_, T> {
     let largest = greatest::on(absolute::on(rows.clone())).keep_axis(1);
     let scaled = || divide::on(rows.clone(), largest.clone());
     let once = scaled();
-    divide::on(scaled(), root::on(sum(multiply::on(once.clone(), once), Over::KeptAxis(1))))
+    divide::on(scaled(), root::on(sum(multiply::on(once.clone(), once), Over::KeepAxis(1))))
 }
 
 /// The Euclidean distances and indices of each query's `k` nearest points, nearest first, each of shape `(m, k)`.

@@ -18,7 +18,7 @@ use crate::ops::{cast, is_nan};
 use crate::positions::row_major;
 
 /// Where [`searchsorted`] puts a value among its equals.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Side {
     /// Before them.

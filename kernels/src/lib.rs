@@ -10,7 +10,7 @@
 //! use kernelsmith_kernels::reduce::{Over, max, mean};
 //!
 //! let x = Device::auto()?.array([2, 2], &[1.0, 3.0, 2.0, 8.0])?;
-//! let centred = subtract::on(&x, mean(&x, Over::KeptAxis(1)));
+//! let centred = subtract::on(&x, mean(&x, Over::KeepAxis(1)));
 //! assert_eq!(max(centred, Over::All).value()?, 3.0);
 //! # Ok::<(), kernelsmith::Error>(())
 //! ```
@@ -18,7 +18,7 @@
 //! The meanings are NumPy's and SciPy's, but no type is ever promoted, and integer overflow follows Rust's rules.
 
 #![forbid(unsafe_code)]
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations)]
 
 mod arguments;
 pub mod distance;

@@ -21,7 +21,7 @@ use crate::arguments::{checked, shaped};
 use crate::ops::cast;
 
 /// How [`Masks`] are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
     /// A bit for each cell.

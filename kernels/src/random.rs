@@ -37,6 +37,7 @@ pub struct Key {
 
 impl Key {
     /// The key for a seed. Any two seeds give independent sequences.
+    #[must_use]
     pub const fn new(seed: u64) -> Self {
         Self { seed, stream: 0 }
     }

@@ -24,7 +24,7 @@ use crate::ops::{cast, divide, is_nan, maximum, minimum};
 use crate::positions::row_major;
 
 /// What a reduction combines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Over {
     /// Every element, giving rank 0. NumPy's `axis=None`.
@@ -32,7 +32,7 @@ pub enum Over {
     /// One axis, which the result lacks.
     Axis(usize),
     /// One axis, which stays with length 1, so that the result broadcasts against the input. NumPy's `keepdims=True`.
-    KeptAxis(usize),
+    KeepAxis(usize),
 }
 
 impl Over {
@@ -40,14 +40,14 @@ impl Over {
         match self {
             Self::All => reduction.all(),
             Self::Axis(axis) => reduction.axis(axis),
-            Self::KeptAxis(axis) => reduction.keep_axis(axis),
+            Self::KeepAxis(axis) => reduction.keep_axis(axis),
         }
     }
 
     fn axis(self) -> Option<usize> {
         match self {
             Self::All => None,
-            Self::Axis(axis) | Self::KeptAxis(axis) => Some(axis),
+            Self::Axis(axis) | Self::KeepAxis(axis) => Some(axis),
         }
     }
 
@@ -169,7 +169,7 @@ pub fn variance<'a, T: Float>(x: impl Operand<T> + 'a, over: Over, ddof: usize) 
     checked(|| {
         let (x, shape) = shaped(x)?;
         let freedom = over.count("variance", &shape)?.saturating_sub(ddof);
-        let centre = mean(x.clone(), over.axis().map_or(Over::All, Over::KeptAxis));
+        let centre = mean(x.clone(), over.axis().map_or(Over::All, Over::KeepAxis));
         Ok(divide::on(sum(squared_deviation::on(x, centre), over), cast::<T, _>(freedom)))
     })
 }
@@ -187,5 +187,5 @@ pub fn softmax<'a, T: Float>(x: impl Operand<T> + 'a, axis: usize) -> Expr<'a, T
     }
     let x = Expr::new(x);
     let weights = shifted_exp::on(x.clone(), greatest::on(x).keep_axis(axis));
-    divide::on(weights.clone(), sum(weights, Over::KeptAxis(axis)))
+    divide::on(weights.clone(), sum(weights, Over::KeepAxis(axis)))
 }

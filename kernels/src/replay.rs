@@ -3,6 +3,18 @@
 //! [`ReplayBuffer`] draws uniformly, and [`PrioritizedReplayBuffer`] by priority. The same [`Key`] gives the same
 //! batch on every device. Only [`ReplayBuffer::len`] and [`ReplayBuffer::is_empty`] bring data to the host.
 //!
+//! ```
+//! # use kernelsmith::prelude::*;
+//! use kernelsmith_kernels::{random::Key, replay::ReplayBuffer};
+//!
+//! let device = Device::auto()?;
+//! let mut rewards = ReplayBuffer::<(f32,)>::new(&device, 2, &[&[]])?;
+//! rewards.insert((&device.array([3], &[1.0, 2.0, 3.0])?,))?;
+//! // The ring holds two, so the oldest has gone.
+//! assert!(!rewards.sample(10, Key::new(7))?.records.0.to_vec()?.contains(&1.0));
+//! # Ok::<(), kernelsmith::Error>(())
+//! ```
+//!
 //! # Errors
 //! A call that is refused, or whose arguments hold a fault, leaves the buffer as it was. A GPU finds a fault late. It
 //! reports it once, from the next read of the buffer or of a batch, or from a later call. Until then it skips every insert

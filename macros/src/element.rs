@@ -40,6 +40,7 @@ pub fn derive(mut input: DeriveInput) -> syn::Result<TokenStream> {
         impl #generics ::kernelsmith::rules::ElementsCannotImplementDerefSoReadTheField for #name #arguments #bounds {}
     };
     Ok(quote! {
+        #[doc(hidden)]
         #[automatically_derived]
         impl #generics ::kernelsmith::rules::KernelType for #name #arguments #bounds {
             fn ty() -> ::kernelsmith::__private::Type {
@@ -51,6 +52,7 @@ pub fn derive(mut input: DeriveInput) -> syn::Result<TokenStream> {
             }
         }
 
+        #[doc(hidden)]
         #no_deref
 
         // SAFETY: `field` only accepts elements, and `structure` is given rustc's own offsets.

@@ -13,6 +13,17 @@ use crate::{Array, Element, Error, Expr, Result};
 /// A handle to the CPU, or to one stream of one GPU. Clones are the same device.
 ///
 /// Each call of [`Device::cuda`] opens a stream of its own, and so is a different device.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// let device = Device::auto()?;
+/// if let Some(reason) = device.why_no_gpu() {
+///     println!("running on {device}: {reason}");
+/// }
+/// let a = device.array([2], &[1.5, 2.5])?;
+/// assert_eq!(a.device(), &device);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(Kind);
 
@@ -67,6 +78,7 @@ impl Device {
     }
 
     /// The CPU, with as many threads as rayon's pool has.
+    #[must_use]
     pub fn cpu() -> Self {
         Self(Kind::Cpu(None))
     }
@@ -125,6 +137,20 @@ impl Device {
         Ok(Array::new(Layout::dense(Storage::zeroed(self, T::ty(), shape.iter().product())?, shape)))
     }
 
+    /// An array with `value` at every position.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// assert_eq!(Device::auto()?.full([2, 2], 7)?.to_vec()?, [7; 4]);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Device::zeros`].
+    pub fn full<T: Element>(&self, shape: impl AsRef<[usize]>, value: T) -> Result<Array<T>> {
+        self.array([], &[value])?.broadcast(shape)?.to_array()
+    }
+
     /// Each position's coordinate along `axis`. It takes no memory.
     ///
     /// ```
@@ -166,6 +192,7 @@ impl Device {
     }
 
     /// What this device has compiled and launched.
+    #[must_use]
     pub fn statistics(&self) -> Statistics {
         self.gpu().map(|gpu| gpu.statistics()).unwrap_or_default()
     }

@@ -9,6 +9,8 @@ use crate::Fault;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an operation failed. The device stays usable after any of these, unless its driver says otherwise.
+///
+/// Match on the variants. The text is for people, and may change.
 #[derive(Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -134,11 +136,13 @@ impl std::fmt::Debug for Error {
 
 impl Error {
     /// An [`Error::Shape`], for a check of your own. The message should name the shapes too.
+    #[must_use]
     pub fn shape(message: impl Into<String>, shapes: &[&[usize]]) -> Self {
         Self::Shape { message: message.into(), shapes: shapes.iter().map(|shape| shape.to_vec()).collect() }
     }
 
     /// An [`Error::Argument`], for a check of your own.
+    #[must_use]
     pub fn argument(message: impl Into<String>) -> Self {
         Self::Argument { message: message.into() }
     }

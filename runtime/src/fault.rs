@@ -13,6 +13,21 @@ use crate::Error;
 use crate::graph::node::fresh_id;
 
 /// Something that panics in Rust happened in a kernel.
+///
+/// The CPU returns it from `run`. A GPU does not wait for its work, and returns it from the first read of the result.
+///
+/// ```
+/// # use kernelsmith::{Error, FaultKind, prelude::*};
+/// #[elementwise]
+/// fn share(people: u32) -> u32 {
+///     12 / people
+/// }
+///
+/// let people = Device::auto()?.array([3], &[4, 0, 2])?;
+/// let Err(Error::Fault(fault)) = share::on(&people).run().and_then(|shares| shares.to_vec()) else { panic!() };
+/// assert_eq!((&fault.kind, fault.kernel, &fault.position[..]), (&FaultKind::DivisionByZero, "share", &[1][..]));
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Fault {

@@ -23,6 +23,16 @@
 //! Each attribute leaves its function as written, and adds `name::on`, which describes work as an
 //! [`Expr`]. It does so through a hidden type of the same name, so a module in the same scope
 //! cannot have that name too.
+//!
+//! # Features
+//!
+//! Both are off by default. `ndarray` takes and gives that crate's arrays, and `npy` adds NumPy's `.npy` files.
+//!
+//! # What later releases keep
+//!
+//! Everything on these pages, and the `on` and `update` that attributes add. That leaves out hidden items, the text
+//! of messages and of [`Expr::explain`], and the generated CUDA. Every trait but [`trait@Element`] is sealed, and may
+//! gain members and implementations. The [`prelude`] will not grow, so it cannot come to clash with your other imports.
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
@@ -80,27 +90,141 @@ pub use language::view::View;
 pub use language::window::Window;
 
 /// Lets a struct of elements be used in kernels and stored in arrays.
+///
+/// The struct must be `Copy`, and needs no `repr`. An array holds whole structs side by side, where a tuple is stored as
+/// an array for each member.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[derive(Clone, Copy, Debug, PartialEq, Element)]
+/// struct Particle {
+///     position: f32,
+///     velocity: f32,
+/// }
+///
+/// #[elementwise]
+/// fn drift(particle: Particle, time: f32) -> Particle {
+///     Particle { position: particle.position + particle.velocity * time, ..particle }
+/// }
+///
+/// let particles = Device::auto()?.array([1], &[Particle { position: 1.0, velocity: 2.0 }])?;
+/// assert_eq!(drift::on(&particles, 0.5).value()?, Particle { position: 2.0, velocity: 2.0 });
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 pub use kernelsmith_macros::Element;
 /// Applies a function at each position of its operands, which broadcast by NumPy's rules.
 ///
-/// Adds `on` and `update`. The options are `update = parameter` and `fast_math`.
+/// | it adds | which |
+/// |---|---|
+/// | `name::on(..)` | takes an [`Operand`] for each parameter, and gives an [`Expr`] |
+/// | `name::update(..)` | takes a [`Target`] for one of them, writes the result there at once, and gives a [`Result`] |
+///
+/// | option | meaning |
+/// |---|---|
+/// | `update = parameter` | what `update` writes to. By default, the first parameter that takes one value |
+/// | `fast_math` | lets a GPU fuse `a * b + c` and use approximate instructions, so its bits may differ |
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[elementwise(update = y)]
+/// fn axpy(a: f32, x: f32, y: f32) -> f32 {
+///     a * x + y
+/// }
+///
+/// let device = Device::auto()?;
+/// let x = device.array([2], &[1.0, 2.0])?;
+/// let mut y = axpy::on(10.0, &x, 0.5).run()?;
+/// axpy::update(100.0, &x, &mut y)?;
+/// assert_eq!(y.to_vec()?, [110.5, 220.5]);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 pub use kernelsmith_macros::elementwise;
-/// As [`macro@elementwise`], for a function that indexes [`View`] parameters. A view that it returns
-/// is copied whole, and adds its axes to the result's shape.
+/// As [`macro@elementwise`], for a function that indexes [`View`] parameters, which each take a whole array.
+///
+/// A view that it returns is copied whole, and adds its axes to the result's shape. Such a kernel has no `update`.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[gather]
+/// fn look_up(i: usize, table: View<f32, 1>) -> f32 {
+///     table[[i]]
+/// }
+///
+/// let device = Device::auto()?;
+/// let (indices, table) = (device.array([3], &[1, 0, 1])?, device.array([2], &[0.5, 1.5])?);
+/// assert_eq!(look_up::on(&indices, &table).run()?.to_vec()?, [1.5, 0.5, 1.5]);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 pub use kernelsmith_macros::gather;
-/// Makes a function callable from kernels, in any module or crate.
+/// Makes a function callable from kernels, in any module or crate. It takes no options.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[helper]
+/// fn square<T: Number>(x: T) -> T {
+///     x * x
+/// }
+///
+/// #[elementwise]
+/// fn length(x: f32, y: f32) -> f32 {
+///     (square(x) + square(y)).sqrt()
+/// }
+///
+/// assert_eq!(length::on(&Device::auto()?.array([1], &[3.0])?, 4.0).value()?, 5.0);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 pub use kernelsmith_macros::helper;
 /// Folds `fn(acc, x, y) -> acc`, in order, along every pair of rows: `(m, d)` and `(n, d)` give `(m, n)`.
 ///
-/// Adds `on`. The options are `init = value`, which is required, and `fast_math`.
+/// Adds `name::on(x, y)`, which takes two [`Operand`]s and gives an [`Expr`]. The options are `init = value`, which is
+/// required, and `fast_math`.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[pairwise(init = 0)]
+/// fn differences(count: u32, x: u8, y: u8) -> u32 {
+///     count + (x != y) as u32
+/// }
+///
+/// let words = Device::auto()?.array([2, 3], b"catcot")?;
+/// assert_eq!(differences::on(&words, &words).run()?.to_vec()?, [0, 1, 1, 0]);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 pub use kernelsmith_macros::pairwise;
 /// Combines many values into one with an associative and commutative `fn(T, T) -> T`.
 ///
-/// Adds `on`, which gives a [`Reduction`]. The options are `identity = value`, which is required, and `fast_math`.
+/// Adds `name::on(values)`, which takes an [`Operand`] and gives a [`Reduction`]. The options are `identity = value`,
+/// which is required and is the result for empty input, and `fast_math`.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[reduction(identity = i32::MIN)]
+/// fn greatest(a: i32, b: i32) -> i32 {
+///     a.max(b)
+/// }
+///
+/// let a = Device::auto()?.array([2, 2], &[1, 9, 4, 3])?;
+/// assert_eq!(greatest::on(&a).value()?, 9);
+/// assert_eq!(greatest::on(&a).axis(0).run()?.to_vec()?, [4, 9]);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 pub use kernelsmith_macros::reduction;
 /// As [`macro@elementwise`], for a function that reads neighbours through [`Window`] parameters.
 ///
-/// Offsets that depend on data need the option `radius = R`.
+/// The argument for one is [`array.window(boundaries)`](Array::window). Offsets that depend on data need the option
+/// `radius = R`, and going past it is a fault.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[stencil]
+/// fn smooth(u: Window<f32, 1>) -> f32 {
+///     (u[[-1]] + 2.0 * u[[0]] + u[[1]]) / 4.0
+/// }
+///
+/// let u = Device::auto()?.array([3], &[0.0, 4.0, 8.0])?;
+/// assert_eq!(smooth::on(u.window(Boundary::Clamp)).run()?.to_vec()?, [1.0, 4.0, 7.0]);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 pub use kernelsmith_macros::stencil;
 
 /// All that most programs need.

@@ -187,6 +187,15 @@ fn structs_are_elements_and_arguments() -> Result<()> {
     Ok(())
 }
 
+/// Users rely on these traits, and a new private field could take the automatic ones away unseen.
+const _: fn() = || {
+    use kernelsmith::{ArrayViewMut, Fault, Reduction, Scatter, Statistics, Windows};
+
+    fn shared<T: std::fmt::Debug + Send + Sync + Unpin>() {}
+    shared::<(Device, Statistics, Error, Fault, Array<f32>, ArrayView<f32>, ArrayViewMut<f32>)>();
+    shared::<(Expr<f32>, Reduction<f32>, Scatter<f32>, Windows<f32>, Boundary<f32>)>();
+};
+
 #[test]
 fn expressions_cross_threads() -> Result<()> {
     let a = device().array([1], &[1.0])?;

@@ -4,6 +4,7 @@ use kernelsmith::prelude::*;
 use kernelsmith::{Result, Value};
 
 /// The element types of a record's fields: a tuple of 1 to 12 [`Element`]s, such as `(u8, f32, bool)` or `(f32,)`.
+/// This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the record of a replay buffer",
     label = "expected a tuple of 1 to 12 element types, such as `(u8, f32)` or `(f32,)`"

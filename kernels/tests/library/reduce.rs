@@ -12,8 +12,8 @@ fn sums_and_products_take_an_axis_or_all() {
     let (x, empty) = (array([2, 3], &[1, 2, 3, 4, 5, 6]), array::<i32>([3, 0], &[]));
     assert_eq!(values(sum(&x, Over::All)), [21]);
     assert_eq!(values(sum(&x, Over::Axis(0))), [5, 7, 9]);
-    assert_eq!(values(product(&x, Over::KeptAxis(1))), [6, 120]);
-    assert_eq!(sum(&x, Over::KeptAxis(1)).shape().unwrap(), [2, 1]);
+    assert_eq!(values(product(&x, Over::KeepAxis(1))), [6, 120]);
+    assert_eq!(sum(&x, Over::KeepAxis(1)).shape().unwrap(), [2, 1]);
     assert_eq!(values(cumulative_sum(&x, 1)), [1, 3, 6, 4, 9, 15]);
     assert_eq!(values(sum(&empty, Over::Axis(1))), [0; 3]);
     assert_eq!(values(product(&empty, Over::Axis(1))), [1; 3]);

@@ -13,7 +13,16 @@ use crate::{Boundaries, Device, Element, Expr, Result, Windows};
 
 /// Elements in row-major order, with a rank from 0 to 6, that stay on their device.
 ///
-/// Make one with [`Device::array`], or by running an [`Expr`].
+/// Make one with [`Device::array`], or by running an [`Expr`]. A copy can fail, so it has [`Array::to_array`] in
+/// place of `Clone`.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// let a = Device::auto()?.array([2, 3], &[1, 2, 3, 4, 5, 6])?;
+/// assert_eq!((a.shape(), a.len()), (&[2, 3][..], 6));
+/// assert_eq!(a.index_axis(0, 1)?.to_string(), "[4, 5, 6]");
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 pub struct Array<T> {
     pub(crate) layout: Layout,
     element: PhantomData<T>,
@@ -28,6 +37,7 @@ pub struct Array<T> {
 /// # Ok::<(), kernelsmith::Error>(())
 /// ```
 #[derive(Clone)]
+#[must_use = "a view is a new value, and what it was made from is unchanged"]
 pub struct ArrayView<'a, T> {
     pub(crate) layout: Layout,
     array: PhantomData<&'a Array<T>>,
@@ -36,6 +46,7 @@ pub struct ArrayView<'a, T> {
 /// Contiguous memory of yours that results can be written to, in place of an [`Array`].
 ///
 /// [`ArrayViewMut::from_slice`] and [`Device::view_mut_of_cuda`] make one. After an error its contents are unspecified.
+#[must_use]
 pub struct ArrayViewMut<'a, T> {
     pub(crate) layout: Layout,
     memory: PhantomData<&'a mut [T]>,

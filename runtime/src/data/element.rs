@@ -17,7 +17,7 @@ use crate::language::permitted::{self, BuiltIn, Equatable, Ordered, Receiver};
 /// array of elements, or a struct of elements with `#[derive(Element)]`.
 ///
 /// # Safety
-/// Implement it only with the derive.
+/// Implement it only with [the derive](macro@crate::Element).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
     label = "not a number, `bool`, fixed array or derived struct",
@@ -35,6 +35,9 @@ mod sealed {
 }
 
 /// `bool`, an integer of up to 64 bits, `f32`, `f64`, or `f16` or `bf16` from the `half` crate.
+///
+/// This trait is sealed, and so are [`Number`], [`Integer`] and [`Float`]. Of their supertraits, rely only on
+/// std's and those that have a page here.
 pub trait Scalar:
     Element
     + PartialOrd

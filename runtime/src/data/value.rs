@@ -5,7 +5,7 @@ use crate::cpu::lanes::Output;
 use crate::graph::operand::Lanes;
 use crate::{Array, Element, Result};
 
-/// What a kernel takes or gives at one position: an [`Element`], or a tuple of up to 12 values.
+/// What a kernel takes or gives at one position: an [`Element`], or a tuple of up to 12 values. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
     label = "not a number, `bool`, tuple, fixed array or derived struct",

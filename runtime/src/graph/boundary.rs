@@ -13,7 +13,20 @@ use crate::{Element, Error, Expr, Result};
 /// How an axis continues past one of its ends. Each rule holds however far out a stencil reads.
 ///
 /// Beyond two constant edges at once, the later axis gives the value, as in `numpy.pad`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[stencil]
+/// fn neighbours(u: Window<i32, 1>) -> (i32, i32) {
+///     (u[[-1]], u[[1]])
+/// }
+///
+/// let u = Device::auto()?.array([3], &[1, 2, 3])?;
+/// let (left, right) = neighbours::on(u.window([(Boundary::Constant(9), Boundary::Wrap)])).run()?;
+/// assert_eq!((left.to_vec()?, right.to_vec()?), (vec![9, 1, 2], vec![2, 3, 1]));
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Boundary<T> {
     /// `vv|abcd|vv`. NumPy's and SciPy's `constant`.
@@ -29,37 +42,37 @@ pub enum Boundary<T> {
 }
 
 mod sealed {
-    pub trait Sealed {}
+    /// It takes `T` too, or another crate could implement `Boundaries` for an element type of its own.
+    pub trait Sides<T> {
+        /// The low and high side of each axis. Its length may differ from `rank`.
+        fn sides(&self, rank: usize) -> Vec<[super::Boundary<T>; 2]>;
+    }
 }
 
 /// One [`Boundary`] for all edges, an array with one for each axis, or an array with a
-/// `(low, high)` pair for each axis.
+/// `(low, high)` pair for each axis. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not give boundaries for an array of `{T}`",
     label = "expected a `Boundary<{T}>`, or an array with one or a pair for each axis"
 )]
-pub trait Boundaries<T>: sealed::Sealed {
-    /// The low and high side of each axis. Its length may differ from `rank`.
-    #[doc(hidden)]
-    fn sides(&self, rank: usize) -> Vec<[Boundary<T>; 2]>;
-}
+pub trait Boundaries<T>: sealed::Sides<T> {}
 
-impl<T> sealed::Sealed for Boundary<T> {}
-impl<T: Copy> Boundaries<T> for Boundary<T> {
+impl<T: Copy> Boundaries<T> for Boundary<T> {}
+impl<T: Copy> sealed::Sides<T> for Boundary<T> {
     fn sides(&self, rank: usize) -> Vec<[Self; 2]> {
         vec![[*self; 2]; rank]
     }
 }
 
-impl<T, const N: usize> sealed::Sealed for [Boundary<T>; N] {}
-impl<T: Copy, const N: usize> Boundaries<T> for [Boundary<T>; N] {
+impl<T: Copy, const N: usize> Boundaries<T> for [Boundary<T>; N] {}
+impl<T: Copy, const N: usize> sealed::Sides<T> for [Boundary<T>; N] {
     fn sides(&self, _: usize) -> Vec<[Boundary<T>; 2]> {
         self.map(|both| [both; 2]).into()
     }
 }
 
-impl<T, const N: usize> sealed::Sealed for [(Boundary<T>, Boundary<T>); N] {}
-impl<T: Copy, const N: usize> Boundaries<T> for [(Boundary<T>, Boundary<T>); N] {
+impl<T: Copy, const N: usize> Boundaries<T> for [(Boundary<T>, Boundary<T>); N] {}
+impl<T: Copy, const N: usize> sealed::Sides<T> for [(Boundary<T>, Boundary<T>); N] {
     fn sides(&self, _: usize) -> Vec<[Boundary<T>; 2]> {
         self.map(Into::into).into()
     }

@@ -31,7 +31,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn operand<T>(mut self, operand: impl Operand<T> + 'a) -> Self {
-        operand.collect(&mut self.lanes);
+        operand.push_lanes(&mut self.lanes);
         self
     }
 
@@ -45,7 +45,7 @@ impl<'a> Call<'a> {
 
     /// The one case of an array being both read and written. Each position reads only itself.
     pub fn updated<P, R>(mut self, target: &impl Updated<P, R>) -> Self {
-        target.collect(&mut self.lanes);
+        target.push_lanes(&mut self.lanes);
         self
     }
 
@@ -128,8 +128,8 @@ fn pointwise(function: &'static Registered, mut inputs: LaneList, edges: Vec<Edg
 pub fn pairwise<'a, K: Declared + Fold>(x: impl Operand<K::X> + 'a, y: impl Operand<K::Y> + 'a) -> Expr<'a, K::Folded> {
     let mut lanes = Lanes::default();
     K::initial().collect_constants(&mut lanes);
-    x.collect(&mut lanes);
-    y.collect(&mut lanes);
+    x.push_lanes(&mut lanes);
+    y.push_lanes(&mut lanes);
     Expr::of_node(register::<K>(Host::pairwise::<K>()).and_then(|function| fold_rows(function, lanes.finish()?)))
 }
 

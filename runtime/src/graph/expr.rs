@@ -17,6 +17,20 @@ use crate::{Array, Boundaries, Device, Element, Error, Operand, Result, Target, 
 ///
 /// Passing it to another kernel fuses the two, unless storing it is cheaper than computing it again.
 /// A mistake in describing it, such as shapes that do not broadcast, is returned when it is used.
+/// A clone is cheap, and is still computed once. `'a` is the borrow of the arrays that it reads.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[elementwise]
+/// fn add(a: i32, b: i32) -> i32 {
+///     a + b
+/// }
+///
+/// let x = Device::auto()?.array([2], &[1, 2])?;
+/// let next = add::on(&x, 1);
+/// assert_eq!(add::on(next.clone(), next).run()?.to_vec()?, [4, 6]);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 #[must_use = "nothing is computed until `run`, `run_into` or `value` is called"]
 pub struct Expr<'a, T> {
     pub(crate) lanes: Result<LaneList>,
@@ -59,6 +73,15 @@ impl<'a, T: Value> Expr<'a, T> {
 
     /// Computes it into new arrays, on the device of its inputs. On a GPU this only queues the work.
     ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// # #[elementwise] fn double(x: f32) -> f32 { 2.0 * x }
+    /// # let device = Device::auto()?;
+    /// let x = device.array([2], &[1.0, 2.0])?;
+    /// assert_eq!(double::on(&x).run()?.to_vec()?, [2.0, 4.0]);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// If shapes or devices do not agree, or memory runs out. A [`Fault`](crate::Fault) comes back
     /// from here or, at the latest, from the first read of the result or of anything computed from it.
@@ -67,6 +90,17 @@ impl<'a, T: Value> Expr<'a, T> {
     }
 
     /// Computes it into existing arrays of the same shape.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// # #[elementwise] fn double(x: f32) -> f32 { 2.0 * x }
+    /// # let device = Device::auto()?;
+    /// # let x = device.array([2], &[1.0, 2.0])?;
+    /// let mut y = device.zeros(x.shape())?;
+    /// double::on(&x).run_into(&mut y)?;
+    /// assert_eq!(y.to_vec()?, [2.0, 4.0]);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As [`Expr::run`]. After a fault, the target reports that fault until it is overwritten.
@@ -77,6 +111,13 @@ impl<'a, T: Value> Expr<'a, T> {
     }
 
     /// Computes an expression with one element, and brings that to the host.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// let x = Device::auto()?.array([2], &[5, 7])?;
+    /// assert_eq!(Expr::new(x.index_axis(0, 1)?).value()?, 7);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As [`Expr::run`], and if there is not exactly one element.
@@ -95,6 +136,16 @@ impl<'a, T: Value> Expr<'a, T> {
     /// Computes it on the host, by plain loops over your own functions as rustc built them.
     /// The arrays are on the CPU.
     ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// # #[elementwise] fn double(x: f32) -> f32 { 2.0 * x }
+    /// # let device = Device::auto()?;
+    /// # let x = device.array([2], &[1.0, 2.0])?;
+    /// let y = double::on(&x).reference()?;
+    /// assert_eq!((y.device(), y.to_vec()?), (&Device::cpu(), vec![2.0, 4.0]));
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As [`Expr::run`].
     pub fn reference(&self) -> Result<T::Arrays> {
@@ -102,6 +153,15 @@ impl<'a, T: Value> Expr<'a, T> {
     }
 
     /// Runs it on its device, and compares every bit with [`Expr::reference`]. Any NaN equals any other.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// # #[elementwise] fn double(x: f32) -> f32 { 2.0 * x }
+    /// # let device = Device::auto()?;
+    /// # let x = device.array([2], &[1.0, 2.0])?;
+    /// double::on(&x).check()?;
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As [`Expr::run`], and [`Error::Mismatch`] for the first value that differs.
@@ -112,6 +172,17 @@ impl<'a, T: Value> Expr<'a, T> {
     /// As [`Expr::check`], but a float may be off by `tolerance` times the greater of 1 and the
     /// reference's magnitude. For kernels that use `powi`, transcendental functions or fast math.
     ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// #[elementwise]
+    /// fn grow(x: f32) -> f32 {
+    ///     x.exp()
+    /// }
+    ///
+    /// grow::on(&Device::auto()?.array([2], &[1.0, 2.0])?).check_within(1e-6)?;
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As [`Expr::check`].
     pub fn check_within(&self, tolerance: f64) -> Result<()> {
@@ -120,6 +191,15 @@ impl<'a, T: Value> Expr<'a, T> {
 
     /// Says what running it takes: each pass, what was fused into it, its traffic and its checks.
     /// The text is for people, and may change.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// # #[elementwise] fn double(x: f32) -> f32 { 2.0 * x }
+    /// # let device = Device::auto()?;
+    /// # let x = device.array([2], &[1.0, 2.0])?;
+    /// assert!(double::on(&x).explain()?.contains("double"));
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If shapes or devices do not agree.
@@ -130,6 +210,15 @@ impl<'a, T: Value> Expr<'a, T> {
     /// The CUDA C that it compiles to. This needs no GPU: for arrays on the CPU it is an H100's source.
     ///
     /// Work that takes several passes gives one module for each, and the whole is still valid CUDA C.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// # #[elementwise] fn double(x: f32) -> f32 { 2.0 * x }
+    /// # let device = Device::auto()?;
+    /// # let x = device.array([2], &[1.0, 2.0])?;
+    /// assert!(double::on(&x).cuda_source()?.contains("__global__"));
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If shapes or devices do not agree, or a GPU could not run it.

@@ -3,19 +3,19 @@
 use crate::{Expr, Value, View, elementwise, gather};
 
 /// Where one update of a [`Scatter`](crate::Scatter) goes: an integer of any type for the target's first axis,
-/// or a tuple of integers for its first axes.
+/// or a tuple of integers for its first axes. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the index of a scatter",
     label = "expected integers, or a tuple of up to six of them"
 )]
-pub trait Indices: Value + sealed::Indices {}
+pub trait Indices: Value + sealed::Rows {}
 
-impl<I: Value + sealed::Indices> Indices for I {}
+impl<I: Value + sealed::Rows> Indices for I {}
 
 pub(super) mod sealed {
     use crate::Expr;
 
-    pub trait Indices: Sized {
+    pub trait Rows: Sized {
         const AXES: usize;
 
         /// Checks each index against the outline's shape, and gives its row-major position there.
@@ -50,7 +50,7 @@ macro_rules! integers {
 }
 integers!(u8 u16 u32 u64 i8 i16 i32 i64 isize);
 
-impl<I: sealed::Integer> sealed::Indices for I {
+impl<I: sealed::Integer> sealed::Rows for I {
     const AXES: usize = 1;
 
     fn rows<'a>(indices: Expr<'a, I>, outline: Expr<'a, u8>) -> Expr<'a, usize> {
@@ -65,7 +65,7 @@ impl<I: sealed::Integer> sealed::Indices for I {
 
 macro_rules! tuples {
     ($($axes:tt: $($member:ident $index:ident $axis:tt)*;)*) => {$(
-        impl<$($member: sealed::Integer),*> sealed::Indices for ($($member,)*) {
+        impl<$($member: sealed::Integer),*> sealed::Rows for ($($member,)*) {
             const AXES: usize = $axes;
 
             fn rows<'a>(indices: Expr<'a, Self>, outline: Expr<'a, u8>) -> Expr<'a, usize> {

@@ -8,12 +8,16 @@ use super::operand::Lanes;
 use crate::data::layout::broadcast_shapes;
 use crate::{Array, ArrayView, Element, Error, Expr, Operand, Result, Value};
 
-/// What [`iterate`] can start from: an array, a view, an [`Expr`], or a tuple of those.
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// What [`iterate`] can start from: an array, a view, an [`Expr`], or a tuple of those. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the state of `iterate`",
     label = "expected an `&Array`, an `ArrayView`, an `Expr` or a tuple of those"
 )]
-pub trait State<'a>: Operand<Self::Value> {
+pub trait State<'a>: Operand<Self::Value> + sealed::Sealed {
     /// The state at one position.
     type Value: Value;
     /// What the closure is given: an [`Expr`] in place of each array.
@@ -25,6 +29,8 @@ pub trait State<'a>: Operand<Self::Value> {
 
 macro_rules! single {
     ($($bound:ident $ty:ty),*) => {$(
+        impl<'given, T: $bound> sealed::Sealed for $ty {}
+
         impl<'a, 'given: 'a, T: $bound> State<'a> for $ty {
             type Value = T;
             type Placeholders = Expr<'a, T>;
@@ -45,6 +51,8 @@ single!(
 
 macro_rules! tuple {
     ($(($member:ident $other:ident $index:tt))*) => {
+        impl<$($member),*> sealed::Sealed for ($($member,)*) {}
+
         impl<'a, $($member: State<'a>),*> State<'a> for ($($member,)*) {
             type Value = ($($member::Value,)*);
             type Placeholders = ($($member::Placeholders,)*);
@@ -62,7 +70,8 @@ for_tuples!(tuple);
 ///
 /// The closure runs once, on placeholders for the state and the step number, to describe a step.
 /// Returning a placeholder rotates buffers, and copies nothing. A step may hold several kernels and
-/// use other arrays. Clone a placeholder to use it twice. No memory is allocated from one step to the next.
+/// use other arrays. Clone a placeholder to use it twice, since a reference to it cannot leave the closure.
+/// No memory is allocated from one step to the next.
 ///
 /// ```
 /// # use kernelsmith::prelude::*;

@@ -18,7 +18,7 @@ pub struct Lanes {
 impl Lanes {
     pub(crate) fn of<T>(operand: impl Operand<T>) -> Result<LaneList> {
         let mut lanes = Self::default();
-        operand.collect(&mut lanes);
+        operand.push_lanes(&mut lanes);
         lanes.finish()
     }
 
@@ -43,7 +43,24 @@ impl Lanes {
 }
 
 /// An argument for a kernel's parameter of type `T`: a plain value, an array, a view, an [`Expr`],
-/// or for a tuple, a tuple of those.
+/// or for a tuple, a tuple of those. This trait is sealed.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[elementwise]
+/// fn multiply(a: f32, b: f32) -> f32 {
+///     a * b
+/// }
+///
+/// fn square<'a>(x: impl Operand<f32> + 'a) -> Expr<'a, f32> {
+///     let x = Expr::new(x);
+///     multiply::on(x.clone(), x)
+/// }
+///
+/// let x = Device::auto()?.array([2], &[2.0, 3.0])?;
+/// assert_eq!(square(square(&x)).run()?.to_vec()?, [16.0, 81.0]);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed where a kernel takes `{T}`",
     label = "expected a `{T}`, or an `&Array`, `ArrayView` or `Expr` of them",
@@ -51,12 +68,12 @@ impl Lanes {
 )]
 pub trait Operand<T> {
     #[doc(hidden)]
-    fn collect(self, lanes: &mut Lanes);
+    fn push_lanes(self, lanes: &mut Lanes);
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Element> Operand<T> for T {
-    fn collect(self, lanes: &mut Lanes) {
+    fn push_lanes(self, lanes: &mut Lanes) {
         lanes.push_constant(&self);
     }
 }
@@ -64,7 +81,7 @@ impl<T: Element> Operand<T> for T {
 macro_rules! arrays {
     ($($ty:ty),*) => {$(
         impl<T: Element> Operand<T> for $ty {
-            fn collect(self, lanes: &mut Lanes) {
+            fn push_lanes(self, lanes: &mut Lanes) {
                 lanes.push_array(&self.layout);
             }
         }
@@ -73,26 +90,26 @@ macro_rules! arrays {
 arrays!(&Array<T>, ArrayView<'_, T>, &ArrayView<'_, T>);
 
 impl<T: Value> Operand<T> for Expr<'_, T> {
-    fn collect(self, lanes: &mut Lanes) {
+    fn push_lanes(self, lanes: &mut Lanes) {
         lanes.extend(self.lanes);
     }
 }
 
 impl<T: Value> Operand<T> for &Expr<'_, T> {
-    fn collect(self, lanes: &mut Lanes) {
+    fn push_lanes(self, lanes: &mut Lanes) {
         lanes.extend(self.lanes.clone());
     }
 }
 
 /// Where results of type `T` can be written: `&mut Array<T>`, an [`ArrayViewMut`], or for a tuple, a tuple of targets or
-/// a mutable reference to a tuple of arrays.
+/// a mutable reference to a tuple of arrays. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "results of type `{T}` cannot be written to `{Self}`",
     label = "expected `&mut Array<{T}>`, or one for each member of a tuple"
 )]
 pub trait Target<T> {
     #[doc(hidden)]
-    fn collect(&self, lanes: &mut Lanes);
+    fn push_lanes(&self, lanes: &mut Lanes);
 
     #[doc(hidden)]
     fn layouts<'a>(&'a mut self, visit: &mut dyn FnMut(&'a mut Layout));
@@ -100,7 +117,7 @@ pub trait Target<T> {
 
 #[diagnostic::do_not_recommend]
 impl<A: Arrays> Target<A::Value> for &mut A {
-    fn collect(&self, lanes: &mut Lanes) {
+    fn push_lanes(&self, lanes: &mut Lanes) {
         self.visit(&mut |layout| lanes.push_array(layout));
     }
 
@@ -113,7 +130,7 @@ macro_rules! borrowed_targets {
     ($($ty:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<T: Element> Target<T> for $ty {
-            fn collect(&self, lanes: &mut Lanes) {
+            fn push_lanes(&self, lanes: &mut Lanes) {
                 lanes.push_array(&self.layout);
             }
 
@@ -139,22 +156,22 @@ macro_rules! tuple {
     ($(($value:ident $given:ident $index:tt))*) => {
         #[diagnostic::do_not_recommend]
         impl<$($value, $given: Operand<$value>),*> Operand<($($value,)*)> for ($($given,)*) {
-            fn collect(self, lanes: &mut Lanes) {
-                $(self.$index.collect(lanes);)*
+            fn push_lanes(self, lanes: &mut Lanes) {
+                $(self.$index.push_lanes(lanes);)*
             }
         }
 
         #[diagnostic::do_not_recommend]
         impl<$($value, $given: Arrays<Value = $value>),*> Operand<($($value,)*)> for &($($given,)*) {
-            fn collect(self, lanes: &mut Lanes) {
+            fn push_lanes(self, lanes: &mut Lanes) {
                 self.visit(&mut |layout| lanes.push_array(layout));
             }
         }
 
         #[diagnostic::do_not_recommend]
         impl<$($value, $given: Target<$value>),*> Target<($($value,)*)> for ($($given,)*) {
-            fn collect(&self, lanes: &mut Lanes) {
-                $(self.$index.collect(lanes);)*
+            fn push_lanes(&self, lanes: &mut Lanes) {
+                $(self.$index.push_lanes(lanes);)*
             }
 
             fn layouts<'a>(&'a mut self, visit: &mut dyn FnMut(&'a mut Layout)) {

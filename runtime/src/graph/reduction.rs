@@ -51,7 +51,7 @@ impl<'a, T: Value> Reduction<'a, T> {
 
     /// As [`Reduction::axis`], but the axis stays with length 1, so that the result broadcasts against the input.
     pub fn keep_axis(self, axis: usize) -> Expr<'a, T> {
-        self.over(Form::KeptAxis(axis))
+        self.over(Form::KeepAxis(axis))
     }
 
     /// Reduces everything, in row-major order, to an expression of rank 0.
@@ -173,7 +173,7 @@ impl<T> fmt::Debug for Reduction<'_, T> {
 enum Form {
     All,
     Axis(usize),
-    KeptAxis(usize),
+    KeepAxis(usize),
     Scan { axis: usize, exclusive: bool },
 }
 
@@ -182,14 +182,14 @@ fn lanes(function: &'static Registered, mut inputs: LaneList, identity: LaneList
     let domain = broadcast(kernel, kernel.parameters.iter().map(|parameter| parameter.name).zip(&inputs))?;
     let axes = match form {
         Form::All => 0..domain.len(),
-        Form::Axis(axis) | Form::KeptAxis(axis) | Form::Scan { axis, .. } => {
+        Form::Axis(axis) | Form::KeepAxis(axis) | Form::Scan { axis, .. } => {
             check_axis(axis, &domain).map(|()| axis..axis + 1)?
         }
     };
     let (mut pattern, mut shape) = (Pattern::Reduce(kernel), Shape::from_slice(&domain));
     match form {
         Form::All | Form::Axis(_) => drop(shape.drain(axes.clone())),
-        Form::KeptAxis(axis) => shape[axis] = 1,
+        Form::KeepAxis(axis) => shape[axis] = 1,
         Form::Scan { exclusive, .. } => pattern = Pattern::Scan { kernel, exclusive },
     }
     inputs.extend(identity);

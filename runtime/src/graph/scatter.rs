@@ -83,7 +83,7 @@ impl<'a, T: Value> Scatter<'a, T> {
     /// until it is overwritten.
     pub fn update(self, mut target: impl Target<T>) -> Result<()> {
         let mut before = Lanes::default();
-        target.collect(&mut before);
+        target.push_lanes(&mut before);
         let node = self.node(before.finish()?)?;
         let mut layouts = SmallVec::<[_; 4]>::new();
         target.layouts(&mut |layout| layouts.push(layout));

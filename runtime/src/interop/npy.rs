@@ -15,7 +15,7 @@ use crate::{Array, ArrayView, Device, Element, Error, Result};
 type Attempt<T = ()> = Result<T, Box<dyn AnyError>>;
 
 /// What a `.npy` file can hold: `bool`, an integer of a fixed width, `f32`, `f64`, or a `Complex` of those two.
-/// Needs the feature `npy`.
+/// Needs the feature `npy`. This trait is sealed.
 pub trait NpyElement: Element + sealed::Format {}
 
 mod sealed {

@@ -1,5 +1,6 @@
 //! A kernel's checked access to a whole array.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Index;
 
@@ -74,6 +75,9 @@ ranks! {
 
 impl<T, const N: usize> View<'_, T, N> {
     /// The part at these indices of the first `K` axes, as a view of rank `N - K`.
+    ///
+    /// # Panics
+    /// If an index is out of range, which in a kernel is a fault.
     #[inline(always)]
     #[track_caller]
     pub fn at<const K: usize>(self, index: [usize; K]) -> <Self as Indexed<K>>::Rest
@@ -113,6 +117,12 @@ impl<T, const N: usize> View<'_, T, N> {
             offset += index as isize * self.strides[axis];
         }
         offset
+    }
+}
+
+impl<T, const N: usize> fmt::Debug for View<'_, T, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("View").field("shape", &self.shape).finish_non_exhaustive()
     }
 }
 

@@ -1,5 +1,6 @@
 //! A stencil's access to the neighbourhood of one cell.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Index;
 
@@ -49,6 +50,12 @@ impl<T, const N: usize> Window<'_, T, N> {
     #[inline(always)]
     pub fn shape(&self) -> [usize; N] {
         self.shape
+    }
+}
+
+impl<T, const N: usize> fmt::Debug for Window<'_, T, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Window").field("position", &self.position).field("shape", &self.shape).finish_non_exhaustive()
     }
 }
 
