@@ -71,6 +71,7 @@ impl<'a> Block<'a> {
     }
 }
 
+/// From this length on, it pays to align the vectors of a row.
 const LONG_ROW: usize = 256;
 
 /// Safe to call on a block whose lanes have the kernel's types, and hold `length` values.
