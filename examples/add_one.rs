@@ -60,7 +60,9 @@ impl Workload for AddOne {
     /// A run overwrites its input, so this makes one more. Beyond the full size, it checks evenly spaced values.
     fn check(&mut self) -> Result<()> {
         let step = (self.values.len() / 10_000_000) | 1;
-        let expected = add_one::on(&self.values.step_axis(0, step)?.to_array()?).reference()?;
+        let sample =
+            if step > 1 { Expr::from(self.values.step_axis(0, step)?.to_array()?) } else { Expr::new(&self.values) };
+        let expected = add_one::on(sample).reference()?;
         self.run()?;
         expect_equal(self.values.step_axis(0, step)?, &expected)
     }
