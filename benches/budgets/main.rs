@@ -247,6 +247,16 @@ fn scatters(table: &mut Table, device: &Device) -> Result<()> {
     let counts = Counts::during(device, &source, || count::on(1).scatter(&bins).update(&mut totals))?;
     let counts = table.counted("histogram", counts);
     table.at_most("bytes per update", counts.sum("/global_bytes") / bins.len() as f64, 22.0);
+
+    // Small enough for every block to run, since each launch of a sort needs all of the one before.
+    let labels = device.array_from_vec([40_000], (0..40_000).map(|update| random::below(update, 2, 4096)).collect())?;
+    let (weights, mut sums) = (device.zeros([40_000])?, device.zeros([4096])?);
+    let source = total::on(&weights).scatter(&labels).onto(&sums).cuda_source()?;
+    let counts = Counts::during(device, &source, || total::on(&weights).scatter(&labels).update(&mut sums))?;
+    table.kernel = "float sums by label";
+    table.at_most("spilled bytes", counts.code.spilled_bytes, 0.0);
+    table.at_most("launches", counts.launches(), 6.0);
+    table.at_most("bytes per update", counts.sum("/global_bytes") / labels.len() as f64, 200.0);
     Ok(())
 }
 

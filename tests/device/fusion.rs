@@ -77,3 +77,17 @@ fn patterns_feed_each_other() -> Result<()> {
     assert_eq!(read(result)?, [2.5 + 14.5, 14.5 + 42.5]);
     Ok(())
 }
+
+#[test]
+fn explain_counts_the_launches_that_a_run_makes() -> Result<()> {
+    let device = device();
+    let (grid, edge) = (device.zeros::<f32>([100, 130])?, Boundary::Constant(0.0));
+    let blocked = iterate(20, &grid, |u, _| wave::on(u.window(edge), 0.0));
+    let work = iterate(3, blocked, |u, _| add::on(u.clone(), total::on(u).all()));
+    let (text, before) = (work.explain()?, device.statistics().launches);
+    work.run()?;
+    let stated =
+        text.lines().find_map(|line| line.strip_prefix("launches: ")).map_or(0, |count| count.parse().unwrap());
+    assert_eq!(stated, device.statistics().launches - before, "{text}");
+    Ok(())
+}

@@ -189,7 +189,8 @@ impl<'a, T: Value> Expr<'a, T> {
         compare(self.borrowed()?, Some(tolerance))
     }
 
-    /// Says what running it takes: each pass, what was fused into it, its traffic and its checks.
+    /// Says what running it takes: each pass, what was fused into it, its traffic and its checks,
+    /// and on a GPU each launch.
     /// The text is for people, and may change.
     ///
     /// ```
@@ -202,7 +203,7 @@ impl<'a, T: Value> Expr<'a, T> {
     /// ```
     ///
     /// # Errors
-    /// If shapes or devices do not agree.
+    /// If shapes or devices do not agree, or its GPU could not run it.
     pub fn explain(&self) -> Result<String> {
         plan::explain(self.borrowed()?)
     }

@@ -65,7 +65,7 @@ impl Bound<'_> {
 }
 
 /// When in a run a launch happens.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Moment {
     /// Counts the run's launches.
     pub number: u64,
@@ -73,6 +73,14 @@ pub struct Moment {
     pub step: Option<usize>,
     /// The number of that loop's first launch.
     pub loop_start: u64,
+    /// A rehearsal takes only one step of a loop, for all of them.
+    pub stands_for: usize,
+}
+
+impl Default for Moment {
+    fn default() -> Self {
+        Self { number: 0, step: None, loop_start: 0, stands_for: 1 }
+    }
 }
 
 type Layouts = SmallVec<[Layout; 1]>;

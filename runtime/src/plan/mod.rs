@@ -3,12 +3,14 @@
 
 mod blocking;
 mod execute;
+mod explain;
 mod group;
-mod inspect;
+
 mod launch;
 mod merge;
 mod planner;
 mod recipe;
+mod rehearsal;
 mod repeat;
 mod rotation;
 mod scatter;
@@ -21,7 +23,8 @@ use smallvec::SmallVec;
 
 pub use blocking::Blockable;
 pub use execute::{Backend, Bound, Moment, reference, run, run_into};
-pub use inspect::{cuda_source, explain};
+pub use explain::explain;
+pub use rehearsal::cuda_source;
 pub use scatter::scatter_into;
 
 use crate::Device;

@@ -63,16 +63,24 @@ impl<'g> Execution<'_, 'g> {
         for (slot, origin) in looped.state.iter().zip(&looped.initial) {
             self.addresses[*slot] = Some(self.address(*origin, backend)?);
         }
-        for number in 0..launches {
+        let outer = self.moment.stands_for;
+        for number in 0..self.turns(launches) {
             let side = &sides[(launches - 1 - number) % 2];
             looped.outputs.iter().zip(side).for_each(|(slot, address)| self.addresses[*slot] = Some(*address));
             self.launch_steps(launch, number * depth..looped.steps.min((number + 1) * depth), backend)?;
             looped.state.iter().zip(side).for_each(|(slot, address)| self.addresses[*slot] = Some(*address));
-            if self.device.is_none() {
-                break;
-            }
         }
+        self.moment.stands_for = outer;
         Ok(())
+    }
+
+    /// How many of a loop's turns to take.
+    fn turns(&mut self, all: usize) -> usize {
+        if self.device.is_some() {
+            return all;
+        }
+        self.moment.stands_for = self.moment.stands_for.saturating_mul(all);
+        1
     }
 
     /// Points the loop's slots at their buffers for the next step.
@@ -91,8 +99,8 @@ impl<'g> Execution<'_, 'g> {
         buffers: &[u64],
         backend: &mut dyn Backend,
     ) -> Result<()> {
-        let (outermost, loop_start) = (self.steps.is_empty(), self.moment.number);
-        for step in 0..if self.device.is_some() { looped.steps } else { 1 } {
+        let (outermost, Moment { number: loop_start, stands_for: outer, .. }) = (self.steps.is_empty(), self.moment);
+        for step in 0..self.turns(looped.steps) {
             if outermost {
                 self.moment = Moment { step: Some(step), loop_start, ..self.moment };
             }
@@ -102,6 +110,7 @@ impl<'g> Execution<'_, 'g> {
             self.steps.pop();
         }
         self.moment.step.take_if(|_| outermost);
+        self.moment.stands_for = outer;
         Ok(())
     }
 

@@ -1,72 +1,25 @@
-//! Describes a plan without running it.
+//! Describes a plan in words.
 
-use kernelsmith_codegen::fusion::{Input, Job, Pattern};
-use kernelsmith_codegen::schedule::{self, Limits};
+use kernelsmith_codegen::fusion::{Input, Pattern};
+use kernelsmith_codegen::schedule;
 use kernelsmith_codegen::site::Failure;
 
-use super::execute::rehearse;
+use super::rehearsal::launches;
 use super::rotation::Rotation;
-use super::{Backend, Launch, Loop, Moment, Plan, Slabs, Stage};
+use super::{Backend, Launch, Loop, Plan, Slabs, Stage};
 use crate::Result;
 use crate::cpu::Cpu;
-use crate::cuda::unsupported;
-use crate::data::layout::Layout;
 use crate::graph::node::Lane;
-use crate::registry::Registered;
-
-struct Sources {
-    limits: Limits,
-    on_gpu: bool,
-    modules: Vec<(Vec<String>, String)>,
-}
-
-impl Backend for Sources {
-    fn limits(&self) -> Option<Limits> {
-        Some(self.limits)
-    }
-
-    /// An array on the CPU is taken to start where a GPU would put it, on a well-aligned address.
-    fn locate(&mut self, layout: &Layout) -> Result<u64> {
-        Ok(if self.on_gpu { layout.address() } else { layout.address_from(0) })
-    }
-
-    fn launch(&mut self, _: &[&'static Registered], job: &Job, _: Moment) -> Result<()> {
-        let source = schedule::source(job, self.limits).map_err(|reason| unsupported(job.fusion, reason))?;
-        let module = (schedule::entry_names(job.fusion), source);
-        if !self.modules.contains(&module) {
-            self.modules.push(module);
-        }
-        Ok(())
-    }
-}
-
-pub fn cuda_source(lanes: &[Lane]) -> Result<String> {
-    let plan = Plan::new(lanes)?;
-    let gpu = plan.device.gpu();
-    let mut sources =
-        Sources { limits: gpu.map_or(Limits::H100, |gpu| gpu.limits()), on_gpu: gpu.is_some(), modules: Vec::new() };
-    rehearse(&plan, &mut sources)?;
-    let modules = &sources.modules;
-    Ok(match &modules[..] {
-        [] => "// The result is empty, so nothing is launched.\n".into(),
-        [(_, source)] => source.clone(),
-        _ => {
-            let wrap = |(index, (entries, source)): (usize, &(Vec<String>, String))| {
-                // C linkage ignores namespaces, so two kernels of one name cannot both have it.
-                let clashes =
-                    modules[..index].iter().any(|(earlier, _)| earlier.iter().any(|name| entries.contains(name)));
-                let source = if clashes { source.replace("extern \"C\" ", "") } else { source.clone() };
-                format!("namespace module_{index} {{\n{source}}}  // namespace module_{index}\n")
-            };
-            modules.iter().enumerate().map(wrap).collect::<Vec<_>>().join("\n")
-        }
-    })
-}
 
 pub fn explain(lanes: &[Lane]) -> Result<String> {
     let plan = Plan::new(lanes)?;
     let mut text = format!("On {}:\n", plan.device);
     describe_stages(&plan, &plan.stages, "", &mut text);
+    if plan.device.is_cuda() {
+        let launches = launches(&plan)?;
+        text += &format!("launches: {}\n", launches.iter().fold(0usize, |all, (_, count)| all.saturating_add(*count)));
+        launches.iter().for_each(|(launch, count)| text += &format!("   {count} of {launch}\n"));
+    }
     let temporaries: Vec<_> =
         plan.stages.iter().flat_map(Stage::outputs).filter(|slot| !plan.results.contains(slot)).collect();
     let bytes: usize = temporaries.iter().map(|slot| plan.bytes(**slot)).sum();
