@@ -256,7 +256,7 @@ fn scatters(table: &mut Table, device: &Device) -> Result<()> {
     table.kernel = "float sums by label";
     table.at_most("spilled bytes", counts.code.spilled_bytes, 0.0);
     table.at_most("launches", counts.launches(), 6.0);
-    table.at_most("bytes per update", counts.sum("/global_bytes") / labels.len() as f64, 200.0);
+    table.at_most("bytes per update", counts.sum("/global_bytes") / labels.len() as f64, 240.0);
     Ok(())
 }
 

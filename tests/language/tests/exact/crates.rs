@@ -3,7 +3,7 @@
 use kernelsmith::Error;
 use kernelsmith::prelude::*;
 use kernelsmith_language::{agree, device, overflow as checked};
-use kernelsmith_language_unchecked::overflow as unchecked;
+use kernelsmith_language_unchecked as unchecked;
 
 fn cases(count: i8) -> Vec<[i8; 2]> {
     (0..count).flat_map(|operation| [i8::MIN, 3, 109].map(|x| [operation, x])).collect()

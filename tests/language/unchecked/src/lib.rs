@@ -1,4 +1,0 @@
-//! Helpers that are built without overflow checks.
-
-#[path = "../../src/overflow.rs"]
-pub mod overflow;
