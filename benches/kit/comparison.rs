@@ -97,12 +97,14 @@ pub fn run(runner: &mut Runner, card: &Card) -> Result<()> {
     let copy = timed.swap_remove(0).filter(|_| !card.is_simulated && !runner.is_small);
 
     let mut peers = Vec::new();
-    if runner.run(Job::new("python3").with(["--version"]), runner.time_left())?.output.starts_with("Python") {
+    // Every peer needs NumPy, and so does the script that looks for them.
+    let probe = Job::new("python3").with(["-c", "import numpy; print('ready')"]);
+    if runner.run(probe, runner.time_left())?.output.lines().any(|line| line == "ready") {
         for (index, peer) in PEERS.into_iter().enumerate() {
             peers.extend(time_peer(runner, card, peer, &jobs, PEERS.len() - index)?.map(|timings| (peer, timings)));
         }
     } else {
-        runner.say("- `python3` did not answer, so there are no peers.");
+        runner.say("- There is no `python3` with NumPy, so there are no peers.");
     }
 
     let names: String = peers.iter().map(|(peer, _)| format!(" {peer} |")).collect();
