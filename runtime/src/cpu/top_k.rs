@@ -62,20 +62,14 @@ struct Best {
 }
 
 impl Best {
-    fn cut_back(&mut self) {
-        if self.entries.len() >= self.k {
-            self.worst = Some(*self.entries.select_nth_unstable(self.k - 1).1);
-            self.entries.truncate(self.k);
-        }
-    }
-
     /// A few are kept in order, so that the threshold is always the tightest. More wait to be cut back together.
     #[inline]
     fn admit(&mut self, entry: Entry) {
         if self.k > FEW {
             self.entries.push(entry);
             if self.entries.len() >= 2 * self.k {
-                self.cut_back();
+                self.worst = Some(*self.entries.select_nth_unstable(self.k - 1).1);
+                self.entries.truncate(self.k);
             }
             return;
         }
