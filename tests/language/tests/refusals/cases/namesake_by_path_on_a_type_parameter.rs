@@ -2,7 +2,7 @@ use kernelsmith::prelude::*;
 
 trait Mine: Sized {
     fn of(_: f64) -> Self {
-        todo!()
+        unreachable!()
     }
 }
 

@@ -2,7 +2,7 @@ use kernelsmith::prelude::*;
 
 trait Mine: Sized {
     fn pow(self, _: u32) -> Self {
-        todo!()
+        unreachable!()
     }
 }
 

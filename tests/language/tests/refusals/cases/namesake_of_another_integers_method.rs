@@ -2,7 +2,7 @@ use kernelsmith::prelude::*;
 
 trait Mine: Sized {
     fn is_power_of_two(self) -> bool {
-        todo!()
+        unreachable!()
     }
 }
 

@@ -2,7 +2,7 @@ use kernelsmith::prelude::*;
 
 trait Mine: Sized {
     fn from(_: Self) -> Self {
-        todo!()
+        unreachable!()
     }
 }
 

@@ -2,7 +2,7 @@ use kernelsmith::prelude::*;
 
 trait Mine: Sized {
     fn into(self) -> Self {
-        todo!()
+        unreachable!()
     }
 }
 

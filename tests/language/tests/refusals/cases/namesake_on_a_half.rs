@@ -3,7 +3,7 @@ use kernelsmith::prelude::*;
 
 trait Mine: Sized {
     fn sqrt(self) -> Self {
-        todo!()
+        unreachable!()
     }
 }
 

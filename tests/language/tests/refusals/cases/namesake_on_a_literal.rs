@@ -2,7 +2,7 @@ use kernelsmith::elementwise;
 
 trait Mine: Sized {
     fn sqrt(self) -> f32 {
-        todo!()
+        unreachable!()
     }
 }
 

@@ -2,7 +2,7 @@ use kernelsmith::prelude::*;
 
 trait Mine: Sized {
     fn step_by(self, _: usize) -> [f32; 2] {
-        todo!()
+        unreachable!()
     }
 }
 

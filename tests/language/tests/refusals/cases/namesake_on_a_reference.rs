@@ -2,7 +2,7 @@ use kernelsmith::prelude::*;
 
 trait Mine {
     fn max(&self, _: f32) -> f32 {
-        todo!()
+        unreachable!()
     }
 }
 

@@ -2,7 +2,7 @@ use kernelsmith::prelude::*;
 
 trait Mine: Sized {
     fn abs(self) -> Self {
-        todo!()
+        unreachable!()
     }
 }
 

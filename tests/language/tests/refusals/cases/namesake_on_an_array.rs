@@ -2,7 +2,7 @@ use kernelsmith::prelude::*;
 
 trait Mine {
     fn len(&self) -> usize {
-        todo!()
+        unreachable!()
     }
 }
 

@@ -3,7 +3,7 @@ use kernelsmith::prelude::*;
 
 trait Mine: Sized {
     fn conj(self) -> Self {
-        todo!()
+        unreachable!()
     }
 }
 

@@ -3,7 +3,7 @@ use kernelsmith::prelude::*;
 
 trait Mine: Sized {
     fn exp(self) -> Self {
-        todo!()
+        unreachable!()
     }
 }
 

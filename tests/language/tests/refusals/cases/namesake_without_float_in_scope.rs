@@ -2,7 +2,7 @@ use kernelsmith::elementwise;
 
 trait Mine {
     fn to_f64(&self) -> f64 {
-        todo!()
+        unreachable!()
     }
 }
 
