@@ -2,6 +2,7 @@
 //!
 //! After a deliberate change, run with `INSTA_UPDATE=always` and read the difference.
 
+mod plans;
 #[path = "../../examples/shared/workloads.rs"]
 mod workloads;
 
