@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::constancy::Constancy;
 use super::names::Namer;
 use super::operator::{self, Spelling};
 use super::{Module, member_suffix};
@@ -23,6 +24,7 @@ pub fn print(module: &mut Module, function: &Function, name: &str) -> String {
         depth: 1,
         loops: Vec::new(),
         used_labels: HashSet::new(),
+        constancy: Constancy::default(),
     };
     let mut parameters: Vec<_> =
         (0..function.parameter_count).map(|local| printer.declaration(LocalId(local))).collect();
@@ -42,6 +44,7 @@ struct Printer<'a> {
     depth: usize,
     loops: Vec<LabelId>,
     used_labels: HashSet<String>,
+    constancy: Constancy,
 }
 
 impl Printer<'_> {
@@ -77,11 +80,16 @@ impl Printer<'_> {
                 }
                 (_, Some(ty)) if ty.is_unit() => return,
                 (Some(value), _) => {
-                    let constant = if self.function.locals[local.0].assigned { "" } else { "const " };
+                    let assigned = self.function.locals[local.0].assigned;
+                    if !assigned && self.constancy.is_constant(value) {
+                        self.constancy.mark(*local);
+                    }
+                    let constant = if assigned { "" } else { "const " };
                     format!("{constant}{} = {};", self.declaration(*local), self.expr(value))
                 }
                 (None, _) => format!("{};", self.declaration(*local)),
             },
+            Stmt::Assign(place, _) if place.ty.size() == 0 => return,
             Stmt::Assign(place, value) => format!("{} = {};", self.expr(place), self.expr(value)),
             Stmt::Require(condition, site, index) => {
                 let index = index.as_ref().map(|index| format!(", {}", self.expr(index))).unwrap_or_default();
@@ -159,6 +167,9 @@ impl Printer<'_> {
 
     fn counted(&mut self, label: LabelId, counter: LocalId, range: &Range, body: &[Stmt]) {
         let (start, end, declaration) = (self.expr(&range.start), self.operand(&range.end), self.declaration(counter));
+        if self.constancy.is_constant(&range.start) && self.constancy.is_constant(&range.end) {
+            self.constancy.mark(counter);
+        }
         if range.strides.is_empty() && !range.inclusive {
             let name = self.name(counter);
             let header = format!("for ({declaration} = {start}; {name} < {end}; ++{name})");
@@ -185,28 +196,28 @@ impl Printer<'_> {
         self.term(expr).0
     }
 
-    /// In parentheses, unless it binds as tightly as a call does.
     fn operand(&mut self, expr: &Expr) -> String {
-        match self.term(expr) {
-            (text, None) => text,
-            (text, Some(_)) => format!("({text})"),
-        }
+        tightly_bound(&self.term(expr))
     }
 
-    /// The text, and its outermost operator if it has one.
-    fn term(&mut self, expr: &Expr) -> (String, Option<&'static str>) {
+    fn term(&mut self, expr: &Expr) -> Term {
         let text = match &expr.kind {
+            // An array of no bytes has no members in C, and a value of no bytes needs no computing.
+            kind if expr.ty.size() == 0 && !matches!(kind, ExprKind::Call(..) | ExprKind::Access(..)) => {
+                self.module.ty(&expr.ty) + "{}"
+            }
             ExprKind::Constant(constant, name) => {
                 let text = self.module.constant(constant, name);
                 let sign = text.starts_with('-').then_some("sign");
                 return (text, sign);
             }
-            ExprKind::Local(_) if expr.ty.is_unit() => self.module.aggregate(&expr.ty, &[]),
             ExprKind::Local(local) => self.name(*local),
             ExprKind::Operation(operation, operands) => return self.operation(*operation, operands, &expr.ty),
             ExprKind::Cast(value) => {
                 let (from, to) = value.ty.scalar().zip(expr.ty.scalar()).expect("casts are between scalars");
-                operator::cast(from, to, &self.module.ty(&expr.ty), &self.expr(value))
+                let hides = operator::crosses_16_bits(from, to) && !self.constancy.is_constant(value);
+                let value = if hides { self.opaque(value) } else { self.expr(value) };
+                operator::cast(from, to, &self.module.ty(&expr.ty), &value)
             }
             ExprKind::Select(parts) => {
                 let [condition, yes, no] = [0, 1, 2].map(|part| self.operand(&parts[part]));
@@ -248,26 +259,52 @@ impl Printer<'_> {
         format!("ks::{function}({}, {index}, fault, {})", self.expr(base), self.site(site.expect("a checked access")))
     }
 
-    fn operation(&mut self, operation: Operation, operands: &[Expr], ty: &Type) -> (String, Option<&'static str>) {
+    fn operation(&mut self, operation: Operation, operands: &[Expr], ty: &Type) -> Term {
         // Support code may return a tuple that nothing else names.
         self.module.ty(ty);
         let fast_math = self.function.identity.1.fast_math;
         if let Some(fused) = fast_math.then(|| contract(operation, operands)).flatten() {
             return self.operation(Operation { name: "mul_add", ..operation }, &fused, ty);
         }
-        match operator::spell(operation, operands, ty.scalar(), fast_math) {
-            Spelling::Function(name) => (format!("{name}({})", self.list(operands).join(", ")), None),
-            Spelling::Member(name) => (format!("{}.{name}", self.operand(&operands[0])), None),
-            Spelling::Prefix(symbol) => (format!("{symbol}{}", self.operand(&operands[0])), Some("sign")),
+        let first_variable = operands.iter().position(|operand| !self.constancy.is_constant(operand));
+        let hidden = first_variable.filter(|_| operator::orders_signed_integers(operation, operands));
+        let term = |(index, operand): (usize, &Expr)| match &operand.kind {
+            _ if hidden == Some(index) => (self.opaque(operand), None),
+            ExprKind::Operation(inner, parts) if operand.ty.scalar().is_some() => {
+                self.operation(operator::as_operand_of(operation, *inner), parts, &operand.ty)
+            }
+            _ => self.term(operand),
+        };
+        let terms: Vec<Term> = operands.iter().enumerate().map(term).collect();
+        match operator::spell(operation, operands, ty.scalar(), fast_math, first_variable.is_none()) {
+            Spelling::Function(name) => {
+                let arguments: Vec<_> = terms.into_iter().map(|(text, _)| text).collect();
+                (format!("{name}({})", arguments.join(", ")), None)
+            }
+            Spelling::Member(name) => (format!("{}.{name}", tightly_bound(&terms[0])), None),
+            Spelling::Prefix(symbol) => (format!("{symbol}{}", tightly_bound(&terms[0])), Some("sign")),
             Spelling::Infix(symbol) => {
-                let [left, right] = [0, 1].map(|side| match self.term(&operands[side]) {
+                let [left, right] = [0, 1].map(|side| match &terms[side] {
                     (text, Some(inner)) if !binds_first(inner, symbol, side == 0) => format!("({text})"),
-                    (text, _) => text,
+                    (text, _) => text.clone(),
                 });
                 (format!("{left} {symbol} {right}"), Some(symbol))
             }
         }
     }
+
+    /// Hides how a value was made from the optimiser. `support/integer.cuh` gives the reason.
+    fn opaque(&mut self, expr: &Expr) -> String {
+        format!("ks::opaque({})", self.expr(expr))
+    }
+}
+
+/// An expression's text, and its outermost operator if it has one.
+type Term = (String, Option<&'static str>);
+
+/// In parentheses, unless it binds as tightly as a call does.
+fn tightly_bound((text, operator): &Term) -> String {
+    if operator.is_some() { format!("({text})") } else { text.clone() }
 }
 
 /// Whether a reader and the compiler both group `inner` before `outer` without parentheses.

@@ -1,5 +1,6 @@
 //! The one printer: IR functions and types as CUDA C, and the support code that they call.
 
+mod constancy;
 mod function;
 mod literal;
 mod names;
@@ -94,6 +95,8 @@ impl Module {
                 let parts: Vec<_> = parts.iter().map(|part| self.ty(part)).collect();
                 format!("ks::Tuple{}<{}>", parts.len(), parts.join(", "))
             }
+            // An empty literal has no element to take a type from, so all arrays of no bytes share one.
+            Type::Array(..) if ty.size() == 0 => "ks::Empty".into(),
             Type::Array(element, length) => format!("ks::Array<{}, {length}>", self.ty(element)),
             Type::Struct(definition) => self.structure(definition),
             Type::View(element, rank) => format!("ks::View<{}, {rank}>", self.ty(element)),
@@ -120,6 +123,7 @@ impl Module {
     /// Builds an aggregate from its members, given in declaration order.
     pub fn aggregate(&mut self, ty: &Type, members: &[String]) -> String {
         let list = match ty {
+            Type::Array(..) if ty.size() == 0 => String::new(),
             Type::Array(..) => format!("{{{}}}", members.join(", ")),
             Type::Struct(definition) => {
                 let slot = |slot| if let Slot::Field(index) = slot { members[index].as_str() } else { "{}" };
@@ -152,6 +156,28 @@ impl Module {
              namespace user {{\n\n{}}}  // namespace user\n\nnamespace ks {{\n\n{schedule}\n}}  // namespace ks\n",
             self.items
         )
+    }
+}
+
+/// A type's `sizeof`. It exceeds [`Type::size`] where a part has no bytes, since C gives every value at least one.
+pub fn size_of(ty: &Type) -> usize {
+    match ty {
+        Type::Tuple(parts) if !parts.is_empty() => {
+            let end = parts.iter().fold(0usize, |end, part| end.next_multiple_of(alignment_of(part)) + size_of(part));
+            end.next_multiple_of(alignment_of(ty))
+        }
+        _ if ty.size() == 0 => 1,
+        Type::Array(element, length) => size_of(element) * length,
+        _ => ty.size(),
+    }
+}
+
+fn alignment_of(ty: &Type) -> usize {
+    match ty {
+        Type::Tuple(parts) => parts.iter().map(alignment_of).max().unwrap_or(1),
+        _ if ty.size() == 0 => 1,
+        Type::Array(element, _) => alignment_of(element),
+        _ => ty.alignment(),
     }
 }
 

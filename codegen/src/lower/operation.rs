@@ -15,9 +15,17 @@ pub(super) fn logical(name: &'static str, operands: Vec<Expr>) -> Expr {
     predicate(Class::Bool, name, operands)
 }
 
+/// The literal `[]` has no element to take a type from, so it matches every empty array.
+fn is_same_type(a: &Type, b: &Type) -> bool {
+    match (a, b) {
+        (Type::Array(a, length), Type::Array(b, other)) => length == other && (*length == 0 || is_same_type(a, b)),
+        _ => a == b,
+    }
+}
+
 pub(super) fn cast(value: Expr, ty: &Type) -> Lowered {
     match (&value.ty, ty) {
-        (from, to) if from == to => Ok(value),
+        (from, to) if is_same_type(from, to) => Ok(value),
         (Type::Scalar(_), Type::Scalar(to)) => match value.integer() {
             Some(integer) if to.is_integer() => Ok(Expr::scalar(*to, integer as u64)),
             _ => Ok(Expr { ty: ty.clone(), kind: ExprKind::Cast(Box::new(value)) }),
@@ -29,9 +37,12 @@ pub(super) fn cast(value: Expr, ty: &Type) -> Lowered {
     }
 }
 
-/// Arithmetic on integer constants whose result fits, so that `N - 1` is a constant loop bound.
+/// Arithmetic on integer constants whose result fits, so that `N - 1` is a constant loop bound, and negative float literals.
 fn fold_constants(name: &str, operands: &[Expr]) -> Option<Expr> {
     let scalar = operands[0].ty.scalar()?;
+    if let ("neg", ExprKind::Constant(constant, _), true) = (name, &operands[0].kind, scalar.is_float()) {
+        return Some(Expr::scalar(scalar, constant.bits[0] ^ 1 << (8 * scalar.size() - 1)));
+    }
     let value = match (name, operands[0].integer()?, operands.last()?.integer()?) {
         ("neg", a, _) => -a,
         ("add", a, b) => a + b,

@@ -124,6 +124,9 @@ impl Lowerer<'_> {
         Started { range, array }: Started,
         each: impl FnOnce(&mut Self, Expr) -> Lowered<()>,
     ) -> Lowered<()> {
+        if let Some(Expr { ty: Type::Array(_, 0), .. }) = array {
+            return Ok(());
+        }
         let counter = self.new_local("counter", Some(range.start.ty.clone()));
         let numbering =
             |adaptor: &Adaptor| matches!(adaptor, Adaptor::Enumerate).then(|| self.define("count", Expr::usize(0)));

@@ -42,6 +42,7 @@ impl Lowerer<'_> {
 
     pub(super) fn array(&mut self, elements: &[syntax::Expr]) -> Lowered {
         let elements = self.operands(elements)?;
+        // No element of an empty array is ever read, so any type serves for it.
         let element = elements.first().map_or(Type::USIZE, |element| element.ty.clone());
         Ok(Expr { ty: Type::Array(Arc::new(element), elements.len()), kind: ExprKind::Aggregate(elements) })
     }
@@ -94,6 +95,9 @@ impl Lowerer<'_> {
                     let in_range = predicate(Class::Integer, "lt", vec![index.clone(), Expr::usize(length)]);
                     let site = self.site(Failure::ArrayIndex(length), line, true);
                     self.statements.push(Stmt::Require(in_range.clone(), site, Some(index.clone())));
+                    if length == 0 {
+                        return self.diverge(Stmt::Return(None));
+                    }
                     self.spend(4);
                     let safe = Expr::select(in_range, index, Expr::usize(0));
                     Ok(Expr { ty: (*element).clone(), kind: ExprKind::Element(Box::new([base, safe])) })

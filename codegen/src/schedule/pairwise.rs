@@ -4,7 +4,7 @@ use super::glue::call;
 use super::params::Params;
 use super::{Choice, Launch, Limits, Parts, UNROLL_COST};
 use crate::Unsupported;
-use crate::cuda::Module;
+use crate::cuda::{self, Module};
 use crate::fusion::{Fusion, Job, Source};
 use crate::types::{Scalar, Type};
 
@@ -43,7 +43,7 @@ fn quickest(shapes: &[[usize; 2]], domain: &[usize], limits: Limits) -> [usize; 
 pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Result<Choice, Unsupported> {
     let (fusion, tuning) = (job.fusion, &limits.tuning);
     let fold = fusion.steps[0].kernel;
-    let [x, y] = arguments(fusion).1.map(|input| fusion.inputs[input].element().size());
+    let [x, y] = arguments(fusion).1.map(|input| cuda::size_of(fusion.inputs[input].element()));
     let element = x.max(y);
     if element > MAX_ELEMENT_BYTES {
         return Err(Unsupported(format!(

@@ -177,11 +177,13 @@ fn input_words(index: usize, input: &Input, operand: &Operand) -> SmallVec<[u64;
     fn pack(bytes: &[u8]) -> impl Iterator<Item = u64> {
         bytes.chunks(8).map(|chunk| chunk.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte)))
     }
+    // C gives a value of no bytes one, so its field takes a word.
+    let bytes = if input.element().size() == 0 { &[0] } else { operand.bytes };
     let mut words = SmallVec::new();
     words.extend((!matches!(input, Input::Constant(_))).then_some(operand.address));
     match input {
         Input::Array(_) | Input::Position | Input::StepNumber => {}
-        Input::Constant(_) => words.extend(pack(operand.bytes)),
+        Input::Constant(_) => words.extend(pack(bytes)),
         Input::View(..) | Input::Rows(_) => {
             words.extend(operand.shape.iter().map(|length| *length as u64));
             words.extend(operand.strides.iter().map(|stride| *stride as u64));
@@ -191,7 +193,7 @@ fn input_words(index: usize, input: &Input, operand: &Operand) -> SmallVec<[u64;
         }
         Input::Window(..) | Input::Halo(..) => {
             words.push(operand.edges.iter().rev().fold(0, |word, edge| word << 8 | *edge as u64));
-            words.extend(pack(operand.bytes));
+            words.extend(pack(bytes));
         }
     }
     words

@@ -2,7 +2,7 @@
 
 use super::params::Params;
 use super::{Choice, Launch, Limits, Parts, THREADS, UNROLL_COST, Variant};
-use crate::cuda::Module;
+use crate::cuda::{self, Module};
 use crate::fusion::{Fusion, Input, Job};
 use crate::geometry::padded;
 use crate::types::Type;
@@ -25,7 +25,7 @@ fn tile_shape(rank: usize, cells: usize, width: usize) -> [usize; 2] {
 fn shared_bytes(fusion: &Fusion, rank: usize, [height, width]: [usize; 2]) -> usize {
     let bytes = |(_, element, [z, y, x]): (_, &Type, [usize; 3])| {
         let planes = if rank == 3 { 2 * z + 2 } else { 1 };
-        (planes * (height + 2 * y) * (width + 2 * x) * element.size()).next_multiple_of(16)
+        (planes * (height + 2 * y) * (width + 2 * x) * cuda::size_of(element)).next_multiple_of(16)
     };
     windows(fusion).map(bytes).sum()
 }

@@ -5,7 +5,7 @@ use super::glue::step_call;
 use super::params::Params;
 use super::streams::Streams;
 use super::{Choice, Launch, Limits, Parts, Variant};
-use crate::cuda::{Module, lane_suffixes};
+use crate::cuda::{self, Module, lane_suffixes};
 use crate::fusion::{Edge, Fusion, Input, Job, Source};
 use crate::geometry::padded;
 use crate::tuning::Tuning;
@@ -43,7 +43,7 @@ impl Tile {
     }
 
     fn shared_bytes(&self, fusion: &Fusion) -> usize {
-        let largest = halos(fusion).map(|(index, ..)| fusion.inputs[index].element().size()).max();
+        let largest = halos(fusion).map(|(index, ..)| cuda::size_of(fusion.inputs[index].element())).max();
         largest.unwrap_or(0) * self.shape()[0] * (self.shape()[1] + 1)
     }
 }

@@ -61,11 +61,11 @@ __device__ inline Complex<T> complex_rem(T a, Complex<T> b) { return complex_rem
 
 //: complex_neg
 template <typename T>
-__device__ inline Complex<T> complex_neg(Complex<T> a) { return {-a.re, -a.im}; }
+__device__ inline Complex<T> complex_neg(Complex<T> a) { return {float_neg(a.re), float_neg(a.im)}; }
 
 //: complex_conj
 template <typename T>
-__device__ inline Complex<T> complex_conj(Complex<T> a) { return {a.re, -a.im}; }
+__device__ inline Complex<T> complex_conj(Complex<T> a) { return {a.re, float_neg(a.im)}; }
 
 //: complex_scale
 template <typename T>
@@ -78,7 +78,7 @@ __device__ inline Complex<T> complex_unscale(Complex<T> a, T b) { return {a.re /
 //: complex_inv
 template <typename T>
 __device__ inline Complex<T> complex_inv(Complex<T> a) {
-    return complex_unscale(complex_conj(a), complex_norm_sqr(a));
+    return complex_unscale(Complex<T>{a.re, -a.im}, complex_norm_sqr(a));
 }
 
 //: complex_l1_norm

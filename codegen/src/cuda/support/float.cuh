@@ -22,17 +22,37 @@ __device__ inline T float_to_int(F x) {
 }
 
 //: float_to_bits
-__device__ inline u32 float_to_bits(float a) { return __float_as_uint(a); }
-__device__ inline u64 float_to_bits(double a) { return u64(__double_as_longlong(a)); }
+// Bits are opaque, or the optimiser would turn work on the sign bit into `neg` or `abs`, which may give any NaN.
+__device__ inline u32 float_to_bits(float a) { return opaque(__float_as_uint(a)); }
+__device__ inline u64 float_to_bits(double a) { return opaque(u64(__double_as_longlong(a))); }
 
 //: float_from_bits
-__device__ inline float float_from_bits(u32 bits) { return __uint_as_float(bits); }
-__device__ inline double float_from_bits(u64 bits) { return __longlong_as_double(i64(bits)); }
+__device__ inline float float_from_bits(u32 bits) { return __uint_as_float(opaque(bits)); }
+__device__ inline double float_from_bits(u64 bits) { return __longlong_as_double(i64(opaque(bits))); }
 
 //: Float
 template <typename T> struct Float;
 template <> struct Float<float> { static constexpr float MIN_POSITIVE = 0x1p-126f, MAX = 0x1.fffffep127f; };
 template <> struct Float<double> { static constexpr double MIN_POSITIVE = 0x1p-1022, MAX = 0x1.fffffffffffffp1023; };
+
+//: SIGN_BIT
+template <typename T>
+constexpr auto SIGN_BIT = typename Sized<sizeof(T)>::Unsigned(1) << (8 * sizeof(T) - 1);
+
+//: float_neg
+// Rust changes the sign alone, even of a NaN.
+template <typename T>
+__device__ inline T float_neg(T a) { return float_from_bits(float_to_bits(a) ^ SIGN_BIT<T>); }
+
+//: float_abs
+template <typename T>
+__device__ inline T float_abs(T a) { return float_from_bits(float_to_bits(a) & ~SIGN_BIT<T>); }
+
+//: float_copysign
+template <typename T>
+__device__ inline T float_copysign(T a, T sign) {
+    return float_from_bits((float_to_bits(a) & ~SIGN_BIT<T>) | (float_to_bits(sign) & SIGN_BIT<T>));
+}
 
 //: float_is_nan
 template <typename T>
@@ -113,7 +133,7 @@ __device__ inline T float_next_up(T a) {
 
 //: float_next_down
 template <typename T>
-__device__ inline T float_next_down(T a) { return -float_next_up(-a); }
+__device__ inline T float_next_down(T a) { return float_neg(float_next_up(float_neg(a))); }
 
 //: float_to_degrees
 template <typename T>

@@ -1,10 +1,11 @@
-//: Int
+//: Sized
 template <int BYTES> struct Sized;
 template <> struct Sized<1> { typedef i8 Signed; typedef u8 Unsigned; typedef u32 Word; };
 template <> struct Sized<2> { typedef i16 Signed; typedef u16 Unsigned; typedef u32 Word; };
 template <> struct Sized<4> { typedef i32 Signed; typedef u32 Unsigned; typedef u32 Word; };
 template <> struct Sized<8> { typedef i64 Signed; typedef u64 Unsigned; typedef u64 Word; };
 
+//: Int
 template <typename T>
 struct Int : Sized<sizeof(T)> {
     static constexpr u32 BITS = 8 * sizeof(T);
@@ -12,6 +13,22 @@ struct Int : Sized<sizeof(T)> {
     static constexpr T MAX = T(~0ull >> (64 - BITS + SIGNED));
     static constexpr T MIN = T(~MAX);
 };
+
+//: opaque
+// Gives the same number, at no cost, but the optimiser forgets how it was made. So it cannot rewrite the code
+// around it as `neg.s16`, `abs.s16`, `min.s32` or `max.s32`, all of which ptxas is known to miscompile.
+template <typename T>
+__device__ inline auto opaque(T a) {
+    auto word = +a;
+    if constexpr (sizeof(word) == 8) asm("" : "+l"(word));
+    else asm("" : "+r"(word));
+    return word;
+}
+
+//: int_narrow
+// ptxas leaves the 16-bit negation of -32768 at +32768, so a result has 32 bits until it is complete.
+template <typename T, typename Word>
+__device__ inline T int_narrow(Word word) { if constexpr (sizeof(T) == 2) return T(opaque(word)); else return T(word); }
 
 //: int_word
 // Arithmetic is done on unsigned words: C leaves signed overflow undefined, and promotes narrow types to int.
@@ -28,11 +45,11 @@ __device__ inline bool int_is_positive(T a) { return a > 0; }
 
 //: int_cast_signed
 template <typename T>
-__device__ inline auto int_cast_signed(T a) { return typename Int<T>::Signed(a); }
+__device__ inline auto int_cast_signed(T a) { return int_narrow<typename Int<T>::Signed>(a); }
 
 //: int_cast_unsigned
 template <typename T>
-__device__ inline auto int_cast_unsigned(T a) { return typename Int<T>::Unsigned(a); }
+__device__ inline auto int_cast_unsigned(T a) { return int_narrow<typename Int<T>::Unsigned>(a); }
 
 //: int_not
 template <typename T>
@@ -50,13 +67,19 @@ __device__ inline T int_bitor(T a, T b) { return T(a | b); }
 template <typename T>
 __device__ inline T int_bitxor(T a, T b) { return T(a ^ b); }
 
+//: int_less
+// ptxas fuses two signed minimums or maximums into one VIMNMX3, and drops the negation of an operand as it does so.
+// From a comparison of an opaque copy it makes them only at a later stage, and only where nothing is negated.
+template <typename T>
+__device__ inline bool int_less(T a, T b) { if constexpr (Int<T>::SIGNED) return opaque(a) < b; else return a < b; }
+
 //: int_min
 template <typename T>
-__device__ inline T int_min(T a, T b) { return b < a ? b : a; }
+__device__ inline T int_min(T a, T b) { return int_less(b, a) ? b : a; }
 
 //: int_max
 template <typename T>
-__device__ inline T int_max(T a, T b) { return b < a ? a : b; }
+__device__ inline T int_max(T a, T b) { return int_less(b, a) ? a : b; }
 
 //: int_bounds_cross
 template <typename T>
@@ -64,7 +87,7 @@ __device__ inline bool int_bounds_cross(T, T low, T high) { return low > high; }
 
 //: int_clamp
 template <typename T>
-__device__ inline T int_clamp(T a, T low, T high) { return a < low ? low : a > high ? high : a; }
+__device__ inline T int_clamp(T a, T low, T high) { return int_min(int_max(a, low), high); }
 
 //: int_signum
 template <typename T>
@@ -72,7 +95,7 @@ __device__ inline T int_signum(T a) { return T((a > 0) - (a < 0)); }
 
 //: int_wrapping_add
 template <typename T>
-__device__ inline T int_wrapping_add(T a, T b) { return T(int_word(a) + int_word(b)); }
+__device__ inline T int_wrapping_add(T a, T b) { return int_narrow<T>(int_word(a) + int_word(b)); }
 
 //: int_wrapping_add_signed
 template <typename T, typename S>
@@ -80,7 +103,7 @@ __device__ inline T int_wrapping_add_signed(T a, S b) { return int_wrapping_add(
 
 //: int_wrapping_sub
 template <typename T>
-__device__ inline T int_wrapping_sub(T a, T b) { return T(int_word(a) - int_word(b)); }
+__device__ inline T int_wrapping_sub(T a, T b) { return int_narrow<T>(int_word(a) - int_word(b)); }
 
 //: int_wrapping_sub_signed
 template <typename T, typename S>
@@ -96,11 +119,11 @@ __device__ inline T int_wrapping_sub_unsigned(T a, U b) { return int_wrapping_su
 
 //: int_wrapping_mul
 template <typename T>
-__device__ inline T int_wrapping_mul(T a, T b) { return T(int_word(a) * int_word(b)); }
+__device__ inline T int_wrapping_mul(T a, T b) { return int_narrow<T>(int_word(a) * int_word(b)); }
 
 //: int_wrapping_neg
 template <typename T>
-__device__ inline T int_wrapping_neg(T a) { return T(0 - int_word(a)); }
+__device__ inline T int_wrapping_neg(T a) { return int_narrow<T>(0 - int_word(a)); }
 
 //: int_wrapping_abs
 template <typename T>
@@ -143,7 +166,7 @@ __device__ inline T int_safe_divisor(T a, T b) { return b == 0 || int_div_overfl
 
 //: int_wrapping_div
 template <typename T>
-__device__ inline T int_wrapping_div(T a, T b) { return T(a / int_safe_divisor(a, b)); }
+__device__ inline T int_wrapping_div(T a, T b) { return int_narrow<T>(a / int_safe_divisor(a, b)); }
 
 //: int_wrapping_rem
 template <typename T>
@@ -302,7 +325,7 @@ __device__ inline T int_saturating_div(T a, T b) {
 
 //: int_saturating_neg
 template <typename T>
-__device__ inline T int_saturating_neg(T a) { return int_saturating_sub(T(0), a); }
+__device__ inline T int_saturating_neg(T a) { return a == Int<T>::MIN ? T(Int<T>::MAX) : int_wrapping_neg(a); }
 
 //: int_saturating_abs
 template <typename T>

@@ -31,9 +31,7 @@ __device__ inline Array<T, V> load_pack(const T* from) {
     if constexpr (V == 1) {
         return {{*from}};
     } else {
-        // A copy straight from memory would be made byte by byte.
-        const auto whole = __ldca((const typename Chunk<V * sizeof(T)>::Type*)from);
-        return bits_as<Array<T, V>>(whole);
+        return bits_as<Array<T, V>>(__ldca((const typename Chunk<V * sizeof(T)>::Type*)from));
     }
 }
 

@@ -16,6 +16,7 @@ macro_rules! agree {
 
 mod accuracy;
 mod control;
+mod empty;
 mod growth;
 pub mod items;
 mod math;
