@@ -9,6 +9,10 @@ use cudarc::nvrtc::{result, sys};
 
 pub struct MachineCode {
     pub spilled_bytes: f64,
+    /// Local memory for arrays that did not stay in registers, and for spills.
+    pub stack_bytes: f64,
+    /// Loads of one byte from global memory.
+    pub byte_loads: f64,
     pub wide_loads: f64,
     /// The most that one thread has asked of global memory before it uses any of it.
     pub bytes_in_flight: f64,
@@ -50,13 +54,24 @@ fn parse(line: &str) -> Option<(&str, Vec<usize>)> {
     Some((opcode, words.filter_map(|word| word.strip_prefix('R')?.parse().ok()).collect()))
 }
 
+/// The total over a module's functions, from lines such as "128 bytes stack frame, 0 bytes spill stores".
+fn bytes_of(what: &str, log: &str) -> Result<f64> {
+    let figure = |before: &str| before.strip_suffix(" bytes ")?.split_whitespace().last()?.parse().ok();
+    let figures: Vec<f64> = log.split(what).filter_map(figure).collect();
+    ensure!(!figures.is_empty(), "ptxas said nothing of {what}: {log}");
+    Ok(figures.iter().sum())
+}
+
 impl MachineCode {
     pub fn of(source: &str) -> Result<Self> {
         let (cubin, log) = compile(source)?;
-        let spills: Vec<f64> =
-            log.split(',').filter_map(|part| part.trim().strip_suffix(" bytes spill stores")?.parse().ok()).collect();
-        ensure!(!spills.is_empty(), "ptxas said nothing of spills: {log}");
-        let mut code = Self { spilled_bytes: spills.iter().sum(), wide_loads: 0.0, bytes_in_flight: 0.0 };
+        let mut code = Self {
+            spilled_bytes: bytes_of("spill stores", &log)?,
+            stack_bytes: bytes_of("stack frame", &log)?,
+            byte_loads: 0.0,
+            wide_loads: 0.0,
+            bytes_in_flight: 0.0,
+        };
 
         // The registers that loads are on their way to, in the order of the code.
         let mut waiting: Vec<usize> = Vec::new();
@@ -67,6 +82,7 @@ impl MachineCode {
             if opcode.starts_with("LDG") {
                 let words = if opcode.contains(".128") { 4 } else { 1 + usize::from(opcode.contains(".64")) };
                 waiting.extend(registers.first().into_iter().flat_map(|first| *first..first + words));
+                code.byte_loads += f64::from(opcode.contains(".U8") || opcode.contains(".S8"));
                 code.wide_loads += f64::from(words == 4);
                 code.bytes_in_flight = code.bytes_in_flight.max(4.0 * waiting.len() as f64);
             }

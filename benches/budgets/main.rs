@@ -24,6 +24,11 @@ fn total(a: f32, b: f32) -> f32 {
     a + b
 }
 
+#[reduction(identity = (f32::NEG_INFINITY, usize::MAX))]
+fn argmax(a: (f32, usize), b: (f32, usize)) -> (f32, usize) {
+    if a.0 > b.0 || (a.0 == b.0 && a.1 < b.1) { a } else { b }
+}
+
 #[reduction(identity = 0)]
 fn count(a: u32, b: u32) -> u32 {
     a.wrapping_add(b)
@@ -97,7 +102,7 @@ impl Table {
 
     fn counted(&mut self, kernel: &'static str, counts: Counts) -> Counts {
         self.kernel = kernel;
-        self.at_most("spilled bytes", counts.code.spilled_bytes, 0.0);
+        self.in_registers(&counts);
         self.at_most("bank conflicts", counts.sum("/shared_wavefronts") - counts.sum("/shared_wavefronts_min"), 0.0);
         self.at_most("integer divisions", counts.sum("/thread_instructions/integer_division"), 0.0);
         let waves = counts.main("/grid/0") / (132.0 * counts.main("/resident_blocks"));
@@ -109,6 +114,12 @@ impl Table {
             waves >= 4.0 || waves - (waves.ceil() - 1.0) >= 0.75,
         );
         counts
+    }
+
+    /// None of these kernels has an array of its own, so none has any use for local memory.
+    fn in_registers(&mut self, counts: &Counts) {
+        self.at_most("spilled bytes", counts.code.spilled_bytes, 0.0);
+        self.at_most("bytes of stack frame", counts.code.stack_bytes, 0.0);
     }
 
     fn traffic(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
@@ -200,6 +211,11 @@ fn reductions(table: &mut Table, device: &Device) -> Result<()> {
     let counts = table.kernel("full reduction", device, total::on(a.slice_axis(0, ..n)?).all())?;
     table.streaming(&counts, 4 * n, 1.02);
     table.at_most("launches", counts.launches(), 2.0);
+    table.at_most("byte loads in machine code", counts.code.byte_loads, 0.0);
+    let positions = device.positions([n], 0);
+    let counts = table.kernel("argmax", device, argmax::on((a.slice_axis(0, ..n)?, positions)).all())?;
+    table.streaming(&counts, 4 * n, 1.02);
+    table.at_most("byte loads in machine code", counts.code.byte_loads, 0.0);
     let counts = table.kernel("unaligned reduction", device, total::on(a.slice_axis(0, 1..)?).all())?;
     table.streaming(&counts, 4 * n, 1.3);
     let table_of = |width: usize| a.slice_axis(0, ..n)?.reshape([n / width, width]);
@@ -254,7 +270,7 @@ fn scatters(table: &mut Table, device: &Device) -> Result<()> {
     let source = total::on(&weights).scatter(&labels).onto(&sums).cuda_source()?;
     let counts = Counts::during(device, &source, || total::on(&weights).scatter(&labels).update(&mut sums))?;
     table.kernel = "float sums by label";
-    table.at_most("spilled bytes", counts.code.spilled_bytes, 0.0);
+    table.in_registers(&counts);
     table.at_most("launches", counts.launches(), 6.0);
     table.at_most("bytes per update", counts.sum("/global_bytes") / labels.len() as f64, 240.0);
     Ok(())

@@ -31,10 +31,12 @@ __device__ __forceinline__ Array<Result, V> fold_packs(
     }
 #pragma unroll
     for (int n = 0; n < N * V; ++n) x[n / V].at[n % V] = evaluate(p, in[n / V], n % V«, faults, position[n / V] + n % V»);
+    // Inner loops have constant bounds, or they would not be unrolled, and `x` would live on the stack.
 #pragma unroll
     for (int half = N / 2; half > 0; half /= 2) {
 #pragma unroll
-        for (int n = 0; n < half * V; ++n) {
+        for (int n = 0; n < N / 2 * V; ++n) {
+            if (n >= half * V) continue;
             Result& into = x[n / V].at[n % V];
             into = merge<FULL>(piece, into, x[n / V + half].at[n % V], start + n / V * gap + n % V, half * gap«, faults»);
         }
@@ -95,15 +97,15 @@ __device__ __forceinline__ Result fold_members(
 #pragma unroll
     for (int half = V / 2; half > 0; half /= 2) {
 #pragma unroll
-        for (int lane = 0; lane < half; ++lane) {
-            if (member == 0) x.at[lane] = merge<FULL>(piece, x.at[lane], x.at[lane + half], lane, half«, faults»);
+        for (int lane = 0; lane < V / 2; ++lane) {
+            if (member == 0 && lane < half) x.at[lane] = merge<FULL>(piece, x.at[lane], x.at[lane + half], lane, half«, faults»);
         }
     }
     return x.at[0];
 }
 
 // A unit is one tile of COLUMNS neighbouring sequences. Spare threads repeat the last one, and store nothing.
-extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
+extern "C" __global__ void __launch_bounds__(THREADS, __CUDA_ARCH__ >= 800 ? RESIDENT_BLOCKS : 0) $ENTRY0(const __grid_constant__ Params p) {
     constexpr u32 TEAM = MEMBERS * COLUMNS;
     const Index length = Index(p.length), inner = Index(p.inner), tiles = Index(p.tiles.value);
     const u32 member = threadIdx.x / COLUMNS % MEMBERS;

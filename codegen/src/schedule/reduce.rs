@@ -2,19 +2,28 @@
 
 use super::glue::{combine, result_type};
 use super::params::Params;
-use super::streams::Streams;
+use super::streams::{Access, Streams};
 use super::{Choice, Launch, Limits, Parts, THREADS, UNROLL_COST};
 use crate::Unsupported;
-use crate::cuda::Module;
+use crate::cuda::{self, Module};
 use crate::fusion::{Fusion, Job};
 use crate::geometry::Sequences;
 
 /// So that a value for each thread fits in static shared memory.
 const MAX_VALUE_BYTES: usize = 128;
 
+/// Leaves each thread 48 registers, which hold all the loads of a trivial reduction.
+const TRIVIAL_RESIDENT_THREADS: usize = 1280;
+
+/// Whether it is a few instructions on one dense array, with values of at most one word.
+fn is_trivial(fusion: &Fusion, streams: &Streams) -> bool {
+    let is_narrow = fusion.inputs.iter().all(|input| input.element().size() <= 4) && result_type(fusion).size() <= 4;
+    is_narrow && fusion.cost() <= 4 && !fusion.is_guarded() && streams.accesses[..] == [Access::Dense]
+}
+
 /// The bytes of a value that threads exchange.
 pub fn value_size(job: &Job) -> Result<usize, Unsupported> {
-    match result_type(job.fusion).size() {
+    match cuda::size_of(&result_type(job.fusion)) {
         size @ ..=MAX_VALUE_BYTES => Ok(size),
         size => {
             Err(Unsupported(format!("it combines values of {size} bytes, and the limit on a GPU is {MAX_VALUE_BYTES}")))
@@ -58,6 +67,15 @@ pub fn choose(job: &Job, limits: Limits, streams: &mut Streams, params: &mut Par
     let packs_fit = size <= 8 || job.fusion.outputs.iter().any(|output| job.fusion.type_of(*output).size() > 1);
     let width = if light && members == threads && packs_align && packs_fit { streams.widen(job) } else { 1 };
 
+    // Left to itself, ptxas saves registers by waiting for some loads before it issues the rest. A stated number
+    // of blocks for each SM lets it use all the registers that those leave. 0 states none.
+    let has_many_loads = light && (columns > 1 || members == threads);
+    let resident_blocks = match has_many_loads {
+        true if items <= 16 && !params.wide && is_trivial(job.fusion, streams) => TRIVIAL_RESIDENT_THREADS / threads,
+        true => 1,
+        false => 0,
+    };
+
     let strips = inner.div_ceil(columns);
     let units = outer * tiles * strips;
     params.number("length", length);
@@ -68,7 +86,13 @@ pub fn choose(job: &Job, limits: Limits, streams: &mut Streams, params: &mut Par
     params.divisor("strips", strips);
     params.scratch("u32* partials;");
 
-    let constants = [("MEMBERS", members), ("COLUMNS", columns), ("ITEMS", items), ("WIDTH", width)];
+    let constants = [
+        ("MEMBERS", members),
+        ("COLUMNS", columns),
+        ("ITEMS", items),
+        ("WIDTH", width),
+        ("RESIDENT_BLOCKS", resident_blocks),
+    ];
     let mut choice =
         Choice::new(&constants, Launch { threads, ..Launch::of(units.div_ceil(threads / (members * columns))) });
     if tiles > 1 {
