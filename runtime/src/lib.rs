@@ -71,7 +71,7 @@ mod registry;
 /// The version of cudarc whose streams and slices [`Device::from_cuda_stream`] and its kin take.
 pub use cudarc;
 pub use data::array::{Array, ArrayView, ArrayViewMut};
-pub use data::element::{Element, Float, Integer, Number, Scalar};
+pub use data::element::{AnyFloat, Element, Float, Integer, Number, Scalar};
 pub use data::value::Value;
 pub use device::{Device, Statistics};
 pub use doctor::doctor;

@@ -36,8 +36,8 @@ mod sealed {
 
 /// `bool`, an integer of up to 64 bits, `f32`, `f64`, or `f16` or `bf16` from the `half` crate.
 ///
-/// This trait is sealed, and so are [`Number`], [`Integer`] and [`Float`]. Of their supertraits, rely only on
-/// std's and those that have a page here.
+/// This trait is sealed, and so are [`Number`], [`Integer`], [`AnyFloat`] and [`Float`]. Of their supertraits, rely
+/// only on std's and those that have a page here.
 pub trait Scalar:
     Element
     + PartialOrd
@@ -95,6 +95,29 @@ pub trait Number:
 
 /// An integer of up to 64 bits, signed or not.
 pub trait Integer: Number + Ord {}
+
+/// A float of any width: `f32`, `f64`, or `f16` or `bf16` from the `half` crate.
+///
+/// It has only a [`Number`]'s arithmetic and negation, because the 16-bit types lack most methods of [`Float`].
+///
+/// ```
+/// # use kernelsmith::{AnyFloat, prelude::*};
+/// # use half::f16;
+/// #[elementwise]
+/// fn reciprocal<T: AnyFloat>(x: T) -> T {
+///     T::ONE / x
+/// }
+///
+/// let x = Device::auto()?.array([1], &[f16::from_f32(4.0)])?;
+/// assert_eq!(reciprocal::on(&x).value()?, f16::from_f32(0.25));
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
+pub trait AnyFloat: Number + Neg<Output = Self> {}
+
+impl AnyFloat for f16 {}
+impl AnyFloat for bf16 {}
+impl AnyFloat for f32 {}
+impl AnyFloat for f64 {}
 
 macro_rules! number {
     ($ty:ident: $zero:expr, $one:expr, $least:ident, $greatest:ident) => {
@@ -174,7 +197,7 @@ macro_rules! float {
         $($($method:ident)* => $parameters:tt -> $result:ty;)*
     ) => {
         /// `f32` or `f64`, for kernels that serve both. Its constants and methods are std's.
-        pub trait Float: Number + Neg<Output = Self> {
+        pub trait Float: AnyFloat {
             $(#[doc = concat!("See [`f64::", stringify!($constant), "`].")] const $constant: Self;)*
             $(#[doc = concat!("See [`std::f64::consts::", stringify!($number), "`].")] const $number: Self;)*
 
