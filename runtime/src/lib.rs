@@ -85,7 +85,7 @@ pub use graph::operand::{Operand, Target};
 pub use graph::reduction::Reduction;
 pub use graph::scatter::{Scatter, scatter};
 #[cfg(feature = "npy")]
-pub use interop::npy::NpyElement;
+pub use interop::npy::{NpyElement, NpyReader};
 pub use language::view::View;
 pub use language::window::Window;
 

@@ -1,4 +1,4 @@
-//! Slices, vectors, ndarray, `.npy` files and printing.
+//! Slices, vectors, ndarray and printing.
 
 use kernelsmith::prelude::*;
 use kernelsmith::{ArrayViewMut, Error, Result};
@@ -79,18 +79,5 @@ fn arrays_print_as_rows() -> Result<()> {
     assert_eq!(large.to_string(), "[[0, 1, 2, ..., 297, 298, 299],\n [0, 1, 2, ..., 297, 298, 299]]");
     assert!(large.t().to_string().contains(" [2, 2],\n ...,\n [297, 297],"));
     assert_eq!(format!("{large:#}"), format!("{:#}", large.to_ndarray()?));
-    Ok(())
-}
-
-#[test]
-fn a_bad_file_is_named_and_a_failed_save_keeps_the_old_one() -> Result<()> {
-    let (device, folder) = (device(), tempfile::tempdir().unwrap());
-    let (path, table) = (folder.path().join("a.npy"), device.array([2], &[1, 2])?);
-    table.save_npy(&path)?;
-    let message = device.load_npy::<f32>(&path).unwrap_err().to_string();
-    assert_eq!(message, format!("cannot read {}: its dtype is '<i4', and must be f32", path.display()));
-    assert!(take::on(9, &table).run().and_then(|failed| failed.save_npy(&path)).is_err());
-    assert_eq!(device.load_npy::<i32>(&path)?.to_vec()?, [1, 2]);
-    assert!(matches!(table.save_npy(folder.path().join("missing/a.npy")), Err(Error::File { action: "write", .. })));
     Ok(())
 }

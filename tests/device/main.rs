@@ -7,6 +7,7 @@ mod fusion;
 mod gather;
 mod interop;
 mod iterate;
+mod npy;
 mod pairwise;
 mod recipes;
 mod reduction;
