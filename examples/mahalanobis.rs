@@ -1,6 +1,6 @@
 //! Mahalanobis distances between two sets of points.
 //!
-//! With S = L Lᵀ, the distance is the Euclidean one between xL and yL. So S is factored once, and
+//! With S = L Lᵀ, the distance is the Euclidean one between the whitened points xL and yL. So S is factored once, and
 //! each pair costs d operations in place of d². The differences are taken directly, because
 //! |a|² + |b|² − 2ab loses every digit on close points.
 
@@ -27,6 +27,32 @@ fn squared_distance(acc: f64, x: f64, y: f64) -> f64 {
 #[elementwise]
 fn root(x: f64) -> f64 {
     x.sqrt()
+}
+
+#[elementwise]
+fn shift(x: f64, origin: f64) -> f64 {
+    x - origin
+}
+
+/// Moves the origin to the middle of the points, which changes no distance.
+///
+/// Whitening rounds each point in proportion to its distance from the origin. Points with a large offset, such as map
+/// coordinates or timestamps, would lose the digits in which they differ.
+fn remove_offset(queries: &mut Array<f64>, points: &mut Array<f64>) -> Result<()> {
+    const SAMPLE_ROWS: usize = 64;
+    if points.is_empty() {
+        return Ok(());
+    }
+    let sample = points.step_axis(0, points.shape()[0].div_ceil(SAMPLE_ROWS))?.to_ndarray()?;
+    // An outlier or a NaN would spoil a mean, so this takes the median of the finite coordinates.
+    let medians = sample.map_axis(ndarray::Axis(0), |column| {
+        let mut finite = Vec::from_iter(column.iter().copied().filter(|x| x.is_finite()));
+        finite.sort_by(f64::total_cmp);
+        finite.get(finite.len() / 2).copied().unwrap_or(0.0)
+    });
+    let origin = points.device().array_from_ndarray(medians)?;
+    shift::update(queries, &origin)?;
+    Ok(shift::update(points, &origin)?)
 }
 
 /// Lᵀ, whose rows are what a point is multiplied with.
@@ -72,7 +98,8 @@ fn main() -> Result<()> {
     else {
         return demonstrate(Mahalanobis::random(&device, common.size())?, &device);
     };
-    let (queries, points) = (npy::load(&device, &queries, &["m", "d"])?, npy::load(&device, &points, &["n", "d"])?);
+    let mut queries = npy::load(&device, &queries, &["m", "d"])?;
+    let mut points = npy::load(&device, &points, &["n", "d"])?;
     let (matrix, d) = (npy::load::<f64>(&Device::cpu(), &matrix, &["d", "d"])?, queries.shape()[1]);
     ensure!(
         points.shape()[1] == d,
@@ -87,9 +114,11 @@ fn main() -> Result<()> {
         [d, d]
     );
     let factor = factor(&device, &DMatrix::from_row_slice(d, d, &matrix.to_vec()?))?;
+    remove_offset(&mut queries, &mut points)?;
     Ok(distances(&queries, dot::on(&points, &factor), &factor).run()?.save_npy(output)?)
 }
 
+/// The random points lie in the unit cube, so they have no offset to remove.
 pub struct Mahalanobis {
     queries: Array<f64>,
     points: Array<f64>,

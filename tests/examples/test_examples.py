@@ -162,6 +162,15 @@ def test_mahalanobis_keeps_the_digits_of_close_points(run, rng):
     np.testing.assert_allclose(found.diagonal(3), np.sqrt(((gap @ matrix) * gap).sum(1)), rtol=1e-7)
 
 
+def test_mahalanobis_keeps_the_digits_of_points_with_a_large_offset(run, rng):
+    x, y = (rng.integers(0, 50, (rows, 3)) + np.array([1.7e15, -4e12, 0]) for rows in (4, 200))
+    y[0], y[4] = np.nan, 1e100
+    mixing = rng.normal(size=(3, 9))
+    matrix, gap = np.linalg.inv(mixing @ mixing.T), x[:, None] - y
+    found = run("mahalanobis", queries=x, points=y, inverse_covariance=matrix)
+    np.testing.assert_allclose(found, np.sqrt(((gap @ matrix) * gap).sum(2)), rtol=1e-12)
+
+
 def test_mahalanobis_refuses_bad_files(run):
     good = {"queries": np.ones((2, 2)), "points": np.ones((3, 2)), "inverse_covariance": np.eye(2)}
     for matrix in [[[1.0, 2.0], [2.0, 1.0]], [[1.0, 0.0], [0.0, 0.0]], [[np.nan, 0.0], [0.0, 1.0]]]:
