@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
+use kernelsmith::NpyReader;
 use kernelsmith::prelude::*;
 use kernelsmith_workloads::options::{Common, Size};
 use kernelsmith_workloads::workload::{Workload, demonstrate, expect_equal};
@@ -33,10 +34,10 @@ fn main() -> Result<()> {
     let (Some(input), Some(output)) = (options.input, options.output) else {
         return demonstrate(AddOne::random(&device, options.common.size())?, &device);
     };
-    // Flattened, since NumPy allows more axes than a device array has.
-    let values = npy::read::<f64>(&input)?;
+    // The values are flattened, because NumPy allows more axes than a device array has.
+    let values = NpyReader::open(input)?.read::<f64>()?;
     let shape = values.raw_dim();
-    let mut values = device.array_from_ndarray(values.into_flat())?;
+    let mut values = device.array_from_vec([values.len()], npy::into_row_major(values)?)?;
     add_one::update(&mut values)?;
     let values = values.into_ndarray()?.into_shape_with_order(shape)?;
     npy::write_with(&output, |file| Ok(values.write_npy(file)?))

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
-use kernelsmith::NpyElement;
 use kernelsmith::prelude::*;
+use kernelsmith::{NpyElement, NpyReader};
 use kernelsmith_workloads::options::{Common, Size};
 use kernelsmith_workloads::workload::{Workload, demonstrate, expect_equal};
 use kernelsmith_workloads::{npy, random};
@@ -65,10 +65,10 @@ fn main() -> Result<()> {
         let shape = Fdtd::shape(options.common.size());
         return demonstrate(Fdtd::new(&device, shape, options.steps, options.edges)?, &device);
     };
-    match npy::dtype(input)? {
-        dtype if dtype.contains("f4") => convert::<f32>(&device, input, output, &options),
-        dtype if dtype.contains("f8") => convert::<f64>(&device, input, output, &options),
-        dtype => bail!("the dtype of {} is {dtype}, and must be f32 or f64", input.display()),
+    match NpyReader::open(input)?.dtype() {
+        "<f4" | ">f4" => convert::<f32>(&device, input, output, &options),
+        "<f8" | ">f8" => convert::<f64>(&device, input, output, &options),
+        dtype => bail!("the dtype of {} is '{dtype}', and must be f32 or f64", input.display()),
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use indicatif::ProgressIterator;
+use kernelsmith::NpyReader;
 use kernelsmith::prelude::*;
 use kernelsmith_kernels::distance::nearest;
 use kernelsmith_kernels::ops::cast;
 use kernelsmith_kernels::random::{Key, uniforms};
-use kernelsmith_workloads::npy;
 use kernelsmith_workloads::options::{Common, Size};
 use kernelsmith_workloads::workload::{Workload, demonstrate, expect_equal};
 
@@ -49,6 +49,7 @@ fn main() -> Result<()> {
 
     // A batch is about a second's work for a CPU core, and enough queries to pay for reading the points.
     let (batch, mut found) = ((4_000_000_000 / points.len().max(1)).max(128), Vec::new());
+    found.try_reserve_exact(shape[0] * k).with_context(|| format!("out of memory for a result of shape {shape:?}"))?;
     for first in (0..shape[0]).step_by(batch).progress() {
         let some = queries.slice_axis(0, first..shape[0].min(first + batch))?;
         found.extend(neighbours(some, points.clone(), k).run()?.to_vec()?);
@@ -64,7 +65,7 @@ struct Rows {
 
 impl Rows {
     fn load(device: &Device, path: &Path) -> Result<Self> {
-        let table = npy::read::<f64>(path)?;
+        let table = NpyReader::open(path)?.read::<f64>()?;
         ensure!(table.ndim() == 2, "{} has shape {:?}, and must have two axes", path.display(), table.shape());
         let is_transposed = !table.is_standard_layout();
         let table = if is_transposed { table.reversed_axes() } else { table };

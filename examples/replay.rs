@@ -1,6 +1,5 @@
 //! Draws a batch from a replay buffer. The storage stays on the device, and all five fields come in one launch.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -63,7 +62,7 @@ fn main() -> Result<()> {
         archive.add_array("reward", &reward.into_ndarray()?)?;
         archive.add_array("next_obs", &next_obs.into_ndarray()?)?;
         archive.add_array("done", &done.into_ndarray()?)?;
-        Ok(archive.finish()?.flush()?)
+        Ok(archive.finish().map(drop)?)
     })
 }
 

@@ -1,86 +1,76 @@
 //! What the examples need of NumPy's files beyond `load_npy` and `save_npy`.
 
+// The examples write archives and pictures by the same rules as `save_npy`, whose code for this is not public.
+#[path = "../runtime/src/interop/npy/destination.rs"]
+mod destination;
+
 use std::fs::File;
-use std::io::{BufReader, BufWriter};
-use std::path::Path;
+use std::io::{BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use kernelsmith::NpyElement;
+use anyhow::{Context, Result, ensure};
 use kernelsmith::prelude::*;
+use kernelsmith::{NpyElement, NpyReader};
 use ndarray::ArrayD;
-use ndarray_npy::npy::header::Header;
-use ndarray_npy::{NpzReader, ReadNpyError, ReadNpzError, ReadableElement};
+use zip::ZipArchive;
 
-fn open(path: &Path) -> Result<BufReader<File>> {
-    Ok(BufReader::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?))
-}
-
-fn explain<T>(error: ReadNpyError) -> anyhow::Error {
-    match error {
-        ReadNpyError::WrongDescriptor(found) => {
-            anyhow!("its dtype is {found}, and must be {}", std::any::type_name::<T>())
-        }
-        other => anyhow!("{other}"),
-    }
-}
-
-/// The dtype as NumPy writes it, such as `'<f4'`.
-pub fn dtype(path: &Path) -> Result<String> {
-    let header =
-        Header::from_reader(&mut open(path)?).with_context(|| format!("{} is not a .npy file", path.display()))?;
-    // The reader allocates whatever the header asks for.
-    let count = header.shape.iter().fold(1u64, |count, length| count.saturating_mul(*length as u64));
-    ensure!(count <= path.metadata()?.len(), "{} is too short for its shape, {:?}", path.display(), header.shape);
-    Ok(header.type_descriptor.to_string())
-}
-
-/// For a file that may have more axes than a device array can.
-pub fn read<T: ReadableElement>(path: &Path) -> Result<ArrayD<T>> {
-    dtype(path)?;
-    ndarray_npy::read_npy(path).map_err(explain::<T>).with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Reads an array with the axes that are named, such as `["m", "d"]`.
+/// Reads an array that must have the axes that are named, such as `["m", "d"]`.
 pub fn load<T: NpyElement>(device: &Device, path: &Path, axes: &[&str]) -> Result<Array<T>> {
-    with_axes(device.load_npy(path)?, axes).with_context(|| format!("cannot use {}", path.display()))
-}
-
-fn with_axes<T: Element>(array: Array<T>, axes: &[&str]) -> Result<Array<T>> {
-    ensure!(array.ndim() == axes.len(), "its shape is {:?}, and must be ({})", array.shape(), axes.join(", "));
+    let array = device.load_npy(path)?;
+    require_axes(array.shape(), axes).with_context(|| format!("cannot use {}", path.display()))?;
     Ok(array)
 }
 
-pub struct Archive(NpzReader<BufReader<File>>);
+fn require_axes(shape: &[usize], axes: &[&str]) -> Result<()> {
+    ensure!(shape.len() == axes.len(), "its shape is {shape:?}, and must be ({})", axes.join(", "));
+    Ok(())
+}
+
+/// The elements of an array that was read from a file. Fortran order needs a copy, and ndarray's own methods would
+/// abort the program if there were no memory for it.
+pub fn into_row_major<T: Copy>(array: ArrayD<T>) -> Result<Vec<T>> {
+    if array.is_standard_layout() {
+        return Ok(array.into_raw_vec_and_offset().0);
+    }
+    let mut elements = Vec::new();
+    elements.try_reserve_exact(array.len()).context("out of memory for a copy of the array in C order")?;
+    array.iter().for_each(|element| elements.push(*element));
+    Ok(elements)
+}
+
+/// A `.npz` file, which is a zip archive of `.npy` files.
+pub struct Archive {
+    path: PathBuf,
+    members: ZipArchive<BufReader<File>>,
+}
 
 impl Archive {
     pub fn open(path: &Path) -> Result<Self> {
-        NpzReader::new(open(path)?).map(Self).with_context(|| format!("{} is not a .npz file", path.display()))
+        let file = BufReader::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?);
+        let members = ZipArchive::new(file).with_context(|| format!("{} is not a .npz file", path.display()))?;
+        Ok(Self { path: path.into(), members })
     }
 
-    pub fn load<T: ReadableElement + Element>(
-        &mut self,
-        device: &Device,
-        name: &str,
-        axes: &[&str],
-    ) -> Result<Array<T>> {
-        let array = self.0.by_name(name).map_err(|error| match error {
-            ReadNpzError::Npy(error) => explain::<T>(error),
-            other => anyhow!("{other}"),
-        });
-        array
-            .and_then(|array: ArrayD<T>| with_axes(device.array_from_ndarray(array)?, axes))
-            .with_context(|| format!("cannot use the array `{name}`"))
+    /// Reads the array that NumPy saved under `name`, as [`load`] reads a file.
+    pub fn load<T: NpyElement>(&mut self, device: &Device, name: &str, axes: &[&str]) -> Result<Array<T>> {
+        let mut attempt = || {
+            let index = [name, &format!("{name}.npy")].into_iter().find_map(|name| self.members.index_for_name(name));
+            let member = self.members.by_index(index.context("the archive has no array of that name")?)?;
+            let length = member.size();
+            let file = NpyReader::new(self.path.join(name), member, Some(length))?;
+            require_axes(file.shape(), axes)?;
+            anyhow::Ok(device.array_from_ndarray(file.read::<T>()?)?)
+        };
+        attempt().with_context(|| format!("cannot use the array `{name}`"))
     }
 }
 
 /// Writes a file whole, or leaves what was there.
-pub fn write_with(path: &Path, write: impl FnOnce(BufWriter<&File>) -> Result<()>) -> Result<()> {
-    let attempt = || {
-        let folder = std::path::absolute(path)?.parent().context("it is not a file")?.to_owned();
-        // Made with the usual permissions, which a temporary file would otherwise lack.
-        let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        write(BufWriter::new(file.as_file()))?;
-        anyhow::Ok(file.persist(path).map(drop)?)
+pub fn write_with(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
+    let buffered = |file: &File| {
+        let mut file = BufWriter::new(file);
+        write(&mut file)?;
+        anyhow::Ok(file.flush()?)
     };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
+    destination::write_to(path, buffered).with_context(|| format!("cannot write {}", path.display()))
 }
