@@ -96,3 +96,17 @@ fn an_expression_of_any_kind_can_be_reshaped() -> kernelsmith::Result<()> {
     assert!(turned.reshape([5]).run().unwrap_err().to_string().contains("cannot reshape [2, 3] to [5]"));
     Ok(())
 }
+
+#[test]
+fn a_slice_of_an_expression_equals_that_of_its_array() -> Result<()> {
+    let array = device().array_from_vec([2, 5, 8], Vec::from_iter(0..80))?;
+    for expr in [Expr::new(&array), add::on(&array, 0)] {
+        for (axis, range) in [(0, 1..2), (1, 1..3), (1, 2..5), (2, 3..8), (2, 4..4)] {
+            let (found, expected) = (expr.slice_axis(axis, range.clone()).run()?, array.slice_axis(axis, range)?);
+            assert_eq!((found.shape(), found.to_vec()?), (expected.shape(), expected.to_vec()?));
+        }
+        assert!(expr.slice_axis(1, ..=5).run().unwrap_err().to_string().contains("0..6 is not a range within axis 1"));
+        assert!(expr.slice_axis(3, ..).run().unwrap_err().to_string().contains("no axis 3"));
+    }
+    Ok(())
+}

@@ -1,6 +1,6 @@
 //! An array or view with its element type erased.
 
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use kernelsmith_codegen::geometry::{MAX_RANK, Shape, Strides, is_dense, row_major};
@@ -61,6 +61,28 @@ pub fn checked_shape(shape: &[usize]) -> Result<Shape> {
 
 pub fn check_axis(axis: usize, shape: &[usize]) -> Result<()> {
     if axis < shape.len() { Ok(()) } else { Err(Error::shape(format!("shape {shape:?} has no axis {axis}"), &[shape])) }
+}
+
+/// The start and end of a range, once it is known to lie within an axis.
+pub fn range_within(shape: &[usize], axis: usize, range: impl RangeBounds<usize>) -> Result<Range<usize>> {
+    check_axis(axis, shape)?;
+    let start = match range.start_bound() {
+        Bound::Included(start) => *start,
+        Bound::Excluded(start) => start.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(last) => last.saturating_add(1),
+        Bound::Excluded(end) => *end,
+        Bound::Unbounded => shape[axis],
+    };
+    if start > end || end > shape[axis] {
+        return Err(Error::shape(
+            format!("{start}..{end} is not a range within axis {axis} of shape {shape:?}"),
+            &[shape],
+        ));
+    }
+    Ok(start..end)
 }
 
 /// The shape that both broadcast to, by NumPy's rules.
@@ -146,22 +168,9 @@ impl Layout {
     }
 
     pub fn slice_axis(mut self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
-        check_axis(axis, &self.shape)?;
-        let start = match range.start_bound() {
-            Bound::Included(start) => *start,
-            Bound::Excluded(start) => start.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(last) => last.saturating_add(1),
-            Bound::Excluded(end) => *end,
-            Bound::Unbounded => self.shape[axis],
-        };
-        if start > end || end > self.shape[axis] {
-            return self.refuse(format!("{start}..{end} is not a range within axis {axis} of shape {:?}", self.shape));
-        }
-        self.shape[axis] = end - start;
-        self.advance(axis, start);
+        let range = range_within(&self.shape, axis, range)?;
+        self.shape[axis] = range.len();
+        self.advance(axis, range.start);
         Ok(self)
     }
 

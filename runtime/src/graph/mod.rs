@@ -11,4 +11,5 @@ pub mod operand;
 pub mod reduction;
 mod reshape;
 pub mod scatter;
+mod slice;
 mod top_k;
