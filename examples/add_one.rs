@@ -58,7 +58,8 @@ impl Workload for AddOne {
         Ok(add_one::update(&mut self.values)?)
     }
 
-    /// A run overwrites its input, so this makes one more. Beyond the full size, it checks evenly spaced values.
+    /// A run overwrites its input, so this makes one more run and checks that. If the array is larger than the full
+    /// size, it checks evenly spaced values.
     fn check(&mut self) -> Result<()> {
         let step = (self.values.len() / 10_000_000) | 1;
         let sample =

@@ -44,7 +44,7 @@ fn main() -> Result<()> {
     };
     let (queries, points) = (Rows::load(&device, &queries)?, Rows::load(&device, &points)?);
     let (queries, points) = (queries.view(), points.view());
-    // Refuses bad shapes, or a bad k, even if there are no queries.
+    // Asking for the shape refuses bad shapes or a bad k, even if there are no queries to loop over.
     let shape = neighbours(queries.clone(), points.clone(), k).shape()?.to_vec();
 
     // A batch is about a second's work for a CPU core, and enough queries to pay for reading the points.
@@ -57,7 +57,7 @@ fn main() -> Result<()> {
     Ok(Device::cpu().array_from_vec(shape, found)?.save_npy(output)?)
 }
 
-/// A table in the order that its file had, since turning it would take a second copy.
+/// A table in the C or Fortran order that its file had, because transposing it would take a second copy.
 struct Rows {
     stored: Array<f64>,
     is_transposed: bool,

@@ -21,7 +21,7 @@ const FOOD: Key = Key::new(2);
 /// A column and a row.
 type Cell = [u8; 2];
 
-/// All zeros is a game that is about to start.
+/// One game's state. A value of all zeros is a game that is about to start.
 #[derive(Clone, Copy, Element)]
 struct Game {
     clock: u32,
@@ -40,7 +40,7 @@ fn index([x, y]: Cell) -> usize {
     y as usize * SIDE as usize + x as usize
 }
 
-/// Where food is offered. Attempts go on until the cell is free.
+/// A random cell for the next food. The caller makes further attempts until it gets a free cell.
 #[helper]
 fn offer(number: usize, clock: u32, attempt: usize) -> Cell {
     let cell: u16 = random::integer(random::split(FOOD, number << 32 | clock as usize), attempt, 0, CELLS as u16);
@@ -100,7 +100,7 @@ fn footprint(game: Game) -> (usize, u32) {
     (index(game.head), game.clock)
 }
 
-/// The games, and each one's times of entry.
+/// The games, and for each cell of each board the time when the head last entered it.
 type World = (Array<Game>, Array<u32>);
 
 fn play((games, entered): &World, steps: usize) -> kernelsmith::Result<World> {

@@ -58,7 +58,7 @@ fn build(row: usize, column: usize, tank: Tank) -> (f32, f32, f32) {
     let ashore = (1.0 - x.min(LENGTH - x).min(y).min(BREADTH - y) / BEACH).max(0.0);
     let damping = 7.5 * DEEP_SPEED / BEACH * ashore * ashore * tank.time_step;
 
-    // This much makes waves of height 1.
+    // A force of this amplitude makes waves of height 1.
     let push = 2.0 * courant * courant * math::sin(TAU * tank.cell / tank.wavelength);
     (courant * courant, damping, if column == (PADDLE / tank.cell) as usize { push } else { 0.0 })
 }

@@ -47,7 +47,7 @@ impl Scene<'_> {
         if stiffness(row, column) == 0.0 || is_shore || from_receiver < self.shape[1] as f32 / 200.0 {
             return INK;
         }
-        // Compressed, since the waves before the wall are ten times the height of those far beyond it.
+        // The scale is compressed, because the waves before the wall are ten times the height of those far beyond it.
         let level = ((self.heights[row * self.shape[1] + column] * 8.0).asinh() / 3.0).clamp(-1.0, 1.0);
         ((1.0 - level) / 2.0 * f32::from(SHADES - 1)).round() as u8
     }

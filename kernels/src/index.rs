@@ -55,16 +55,18 @@ pub fn searchsorted<'a, T: Scalar>(
     insertion_point::on(values, side == Side::Right, sorted)
 }
 
-/// An index that is out of range stays as it is, so that the fault names it.
+/// Turns a negative index into one that counts from the start. An index that is out of range stays as it is, so that
+/// the fault names what the caller gave.
 #[elementwise]
 fn from_start<I: Integer>(index: I, length: usize) -> usize {
     let (given, from_end) = (cast::<usize, I>(index), cast::<usize, I>(index).wrapping_add(length));
     if index < I::ZERO && from_end < length { from_end } else { given }
 }
 
-/// The elements at some indices of one axis. That axis gives way to the axes of `indices`.
+/// The elements at some indices of one axis. In the result, the axes of `indices` replace that axis.
 ///
-/// A negative index counts from the end. One that is out of range is a fault, in which the axes before `axis` count as one.
+/// A negative index counts from the end. One that is out of range is a fault. The fault's message treats all the axes
+/// before `axis` as a single axis.
 pub fn take<'a, T: Element, I: Integer>(
     x: impl Operand<T> + 'a,
     indices: impl Operand<I> + 'a,

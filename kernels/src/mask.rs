@@ -34,7 +34,7 @@ pub enum Format {
 enum Storage {
     /// A row of words for each mask. Bits past its last cell are clear.
     Packed(Array<u16>),
-    /// Each mask's cells rise, and run from its offset to the next mask's.
+    /// Each mask lists its set cells in rising order. Its list runs from its own offset to that of the next mask.
     Sparse { offsets: Array<usize>, cells: Array<u32> },
 }
 
@@ -44,7 +44,7 @@ pub struct Masks {
     storage: Storage,
     table_shape: Vec<usize>,
     mask_shape: Vec<usize>,
-    /// Broadcast to the table's shape, so that a bad index is a fault that names its axis.
+    /// This is broadcast to the table's shape and indexed, so that a bad index is a fault that names its axis.
     outline: Array<u8>,
 }
 
@@ -168,7 +168,7 @@ fn mask_lookup<const N: usize>(place: usize, index: usize, axis: usize, table: V
     place.wrapping_mul(table.shape()[axis]).wrapping_add(index)
 }
 
-/// Too large a table is an error, where `vec!` would abort.
+/// This returns an error if a table is too large for memory, where `vec!` would abort the program.
 fn host_zeros<T: Element + Default>(length: usize) -> Result<Vec<T>> {
     let mut zeros = Vec::new();
     zeros

@@ -55,16 +55,18 @@ pub use record::Record;
 pub struct ReplayBuffer<R: Record> {
     records: R::Arrays,
     row_shapes: Vec<Vec<usize>>,
-    /// Which record each slot holds, counting from 1. Written with the records, it shows whether that happened.
+    /// The serial number of the record in each slot, counting from 1. It is written by the same scatter as the records,
+    /// so it shows whether that scatter happened.
     serials: Array<u64>,
-    /// Only the device knows whether an insert failed, so the count is kept there. Every change reads and writes
-    /// this array, and so a fault in one stops all of the later ones, and not just some of their scatters.
+    /// The two numbers at [`INSERTED`] and [`GREATEST`]. They are kept on the device, because only it knows whether an
+    /// insert failed. Every change reads and writes this array, so a fault in one stops every part of each later one.
     tallies: Array<u64>,
 }
 
 /// The tally of records ever inserted.
 const INSERTED: usize = 0;
-/// The tally of the greatest mass in a [`PrioritizedReplayBuffer`], as bits, which sort as the numbers do.
+/// The tally of the greatest mass, or priority to the power alpha, in a [`PrioritizedReplayBuffer`]. It holds the bits
+/// of an `f64`, which for positive numbers sort as the numbers do.
 const GREATEST: usize = 1;
 
 /// Records drawn from a [`ReplayBuffer`].
@@ -98,7 +100,7 @@ fn draw_slot(position: usize, key: Key, capacity: usize, tallies: View<u64, 1>) 
     random::integer(key, position, 0, filled)
 }
 
-/// Tallies only rise, and this takes a GPU fewer launches than overwriting does.
+/// Tallies only rise, so a scatter of the maximum can update them. That takes a GPU fewer launches than overwriting.
 #[reduction(identity = 0)]
 fn raise(a: u64, b: u64) -> u64 {
     a.max(b)
@@ -162,7 +164,8 @@ impl<R: Record> ReplayBuffer<R> {
         self.write(Expr::new(records)).map(drop)
     }
 
-    /// Unless the batch is empty, gives its size and the new count of all records, which holds any fault.
+    /// Writes a batch, and gives its size and the new count of all records. Any fault in the write passes to whatever
+    /// reads that count. An empty batch gives `None`.
     fn write(&mut self, records: Expr<R>) -> Result<Option<(usize, Array<u64>)>> {
         let added = self.batch_size(&R::shapes(records.clone())?)?;
         if added == 0 {

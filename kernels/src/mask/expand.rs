@@ -1,4 +1,4 @@
-//! From stored masks to rows of 16-bit words, and from those to cells.
+//! Expands stored masks in two steps. Each mask first becomes a row of 16-bit words, and their bits then become cells.
 
 use kernelsmith::prelude::*;
 
@@ -7,12 +7,12 @@ pub(super) fn packed_words(mask: usize, words: View<u16, 2>) -> View<u16, 1> {
     words.at([mask])
 }
 
-/// The words that one position fills from a sparse row.
+/// A sparse mask is expanded in pieces of this many words, and one position of a kernel fills each piece.
 const PIECE_WORDS: usize = 32;
 const PIECE_CELLS: usize = 16 * PIECE_WORDS;
 
-/// A row's entries, and its highest cell. In a pass of their own, many of these reads wait for memory at once, and
-/// they leave short rows in the cache.
+/// Where a mask's list of cells starts and ends, and the highest cell in it. This is a pass of its own, so that many of
+/// its reads can wait for memory at once. They also bring short lists into the cache for the next pass.
 #[gather]
 fn sparse_row(mask: usize, offsets: View<usize, 1>, cells: View<u32, 1>) -> (usize, usize, u32) {
     let (start, end) = (offsets[[mask]], offsets[[mask + 1]]);
@@ -23,7 +23,7 @@ fn sparse_row(mask: usize, offsets: View<usize, 1>, cells: View<u32, 1>) -> (usi
 fn sparse_piece((start, end, highest): (usize, usize, u32), piece: usize, cells: View<u32, 1>) -> [u16; PIECE_WORDS] {
     let first = piece * PIECE_CELLS;
     let (mut entry, mut bound) = (if (highest as usize) < first { end } else { start }, end);
-    // Bisects only a long row: a few entries are quicker to pass over.
+    // Bisection stops when a few entries are left, because it is quicker to step over those.
     while bound - entry > 8 {
         let middle = usize::midpoint(entry, bound);
         (entry, bound) = if (cells[[middle]] as usize) < first { (middle, bound) } else { (entry, middle) };
@@ -83,7 +83,7 @@ fn run_of_cells<const WIDTH: usize>(run: usize, area: usize, words: View<u16, 2>
     spread(bits as u16)
 }
 
-/// The cells in row-major order, as many at each position as will divide them evenly.
+/// The cells in row-major order. Each position of the kernel makes a run of them, whose length divides their number.
 pub(super) fn cells<'a>(device: &Device, words: Expr<'a, u16>, [count, area]: [usize; 2]) -> Expr<'a, bool> {
     let total = count.saturating_mul(area);
     let (fits, runs) =

@@ -47,7 +47,7 @@ pub struct WeightedBatch<R: Record> {
     pub weights: Array<f32>,
 }
 
-/// `powf` would give other bits on a GPU.
+/// This stands in for `powf`, whose last bits differ between a GPU and the CPU.
 #[helper]
 fn power(base: f64, exponent: f64) -> f64 {
     math::exp(exponent * math::ln(base))
@@ -58,7 +58,7 @@ fn newest(age: usize, inserted: u64, capacity: usize, tallies: View<u64, 1>) -> 
     ((inserted as usize - 1 - age) % capacity, leaf(f64::from_bits(tallies[[GREATEST]])))
 }
 
-/// The change to the tree, and that to the tallies.
+/// Gives a slot with its new leaf in the tree, and a tally with the value that it must be raised to.
 #[gather]
 fn update_priority(
     slot: usize,

@@ -23,7 +23,7 @@ pub trait Fields: Value {
     fn take(records: &Self::Arrays, slots: Expr<usize>) -> Result<(Array<usize>, Self::Arrays)>;
 }
 
-/// With flat rows, one kernel serves every rank.
+/// Each field's rows are flattened, so that one kernel serves fields of every rank.
 fn flattened<T: Element>(field: &Array<T>) -> Result<ArrayView<'_, T>> {
     field.reshape([field.shape()[0], field.shape()[1..].iter().product()])
 }
