@@ -20,6 +20,7 @@ use kernelsmith::{Error, Result};
 use crate::arguments::{checked, shaped};
 use crate::index::insertion_point;
 use crate::ops::{cast, multiply};
+use crate::precision::is_float;
 
 #[derive(Clone, Copy, Element)]
 struct Spacing {
@@ -40,10 +41,10 @@ fn spacing(low: f64, high: f64, bins: usize) -> Spacing {
 #[helper]
 fn edge<T: Number>(number: usize, bins: usize, spacing: Spacing) -> f64 {
     let exact = if number == bins { spacing.high } else { number as i64 as f64 * spacing.width + spacing.low };
-    if cast::<T, f64>(0.5) == T::ZERO { exact } else { cast(cast::<T, f64>(exact)) }
+    if is_float::<T>() { cast(cast::<T, f64>(exact)) } else { exact }
 }
 
-/// `bins` stands for no bin.
+/// The bin that holds a value. If none does, the result is `bins`.
 #[elementwise]
 fn even_bin<T: Number>(value: T, bins: usize, spacing: Spacing) -> usize {
     let (x, last) = (cast::<f64, T>(value), bins.wrapping_sub(1));
@@ -111,7 +112,7 @@ pub fn between<'a, T: Scalar>(x: impl Operand<T> + 'a, edges: impl Operand<T> + 
     })
 }
 
-// A GPU does these with atomics, which in shared memory are fastest for 32 bits.
+// A GPU counts with atomic additions in shared memory. Those are fastest for 32 bits, so there is a narrow count too.
 
 #[reduction(identity = 0)]
 fn narrow_count(a: u32, b: u32) -> u32 {
@@ -128,7 +129,7 @@ fn count_of<C: Integer>(bin: usize, counts: View<C, 1>) -> usize {
     cast(counts[[bin]])
 }
 
-/// Counts into one more place than there are bins, and drops that one.
+/// Counts the values in each bin. Those that are in no bin go to one extra counter, which the result leaves out.
 fn count(bin_of_each: Expr<'_, usize>, bins: usize) -> Result<Expr<'_, usize>> {
     let (device, values) = (bin_of_each.device()?, bin_of_each.shape()?.iter().product::<usize>());
     let (zeros, kept) = (multiply::on(device.positions([bins.saturating_add(1)], 0), 0), device.positions([bins], 0));

@@ -15,7 +15,8 @@
 //! # Ok::<(), kernelsmith::Error>(())
 //! ```
 //!
-//! The meanings are NumPy's and SciPy's, but no type is ever promoted, and integer overflow follows Rust's rules.
+//! The meanings are NumPy's and SciPy's, but a result has the type of its input, and integer overflow follows Rust's
+//! rules. Where adding in that type would lose digits, a function adds in a wider one and says so.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
@@ -28,6 +29,7 @@ pub mod index;
 pub mod mask;
 pub mod ops;
 mod positions;
+mod precision;
 pub mod random;
 pub mod reduce;
 pub mod replay;

@@ -23,10 +23,14 @@
 //!
 //! The generator is Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). It is not for cryptography.
 
+mod choice;
+
+pub use choice::choice;
 use kernelsmith::math::{self, cast};
 use kernelsmith::prelude::*;
 
 use crate::positions::row_major;
+use crate::precision::is_f32;
 
 /// Names one sequence of random numbers. Pass it to a kernel as a plain value, or keep an array of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Element)]
@@ -75,14 +79,9 @@ fn two_words(key: Key, index: usize) -> (u64, u64) {
 /// Call it on the host or in a kernel. In a loop, `split::on(key, step)` computes each step's key on the device.
 #[elementwise]
 pub fn split(key: Key, branch: usize) -> Key {
-    // Under the parent's own seed, a child would be one of the parent's draws.
+    // The seed is altered because a child key would otherwise equal one of the numbers that the parent gives.
     let (seed, stream) = two_words(Key { seed: key.seed ^ 0x243f_6a88_85a3_08d3, stream: key.stream }, branch);
     Key { seed, stream }
-}
-
-#[helper]
-fn is_f32<T: Float>() -> bool {
-    T::EPSILON.to_f64() > f64::EPSILON
 }
 
 /// As many of the leading bits as `T` can hold, as a fraction.
@@ -102,12 +101,13 @@ pub fn uniform<T: Float>(key: Key, index: usize) -> T {
 #[helper]
 pub fn normal<T: Float>(key: Key, index: usize) -> T {
     let (first, second) = two_words(key, index);
-    // Never 0, and finer near 0 than `uniform` is, since that is where the tails come from.
+    // This fraction is never 0. It has finer steps near 0 than `uniform` has, because the tails come from there.
     let survival = cast::<T, i64>((first >> 1 | 1) as i64) * T::of(1.0 / 9_223_372_036_854_775_808.0);
     (T::of(-2.0) * math::ln(survival)).sqrt() * sine(T::PI * (fraction::<T>(second) - T::of(0.5)))
 }
 
-/// Within a quarter turn of 0, by Taylor's series. `math::sin` branches on the quadrant, which is slow for random angles.
+/// The sine of an angle within a quarter turn of 0, by Taylor's series. `math::sin` branches on the quadrant, which is
+/// slow for random angles.
 #[helper]
 fn sine<T: Float>(angle: T) -> T {
     let (square, mut factor) = (angle * angle, T::ONE);
@@ -128,7 +128,7 @@ pub fn integer<T: Integer>(key: Key, index: usize, low: T, high: T) -> T {
     assert!(low < high, "the range of a random integer is empty");
     let (start, (first, second)) = (cast::<u64, T>(low), two_words(key, index));
     let span = cast::<u64, T>(high).wrapping_sub(start);
-    // The whole part of a 128-bit fraction times the span.
+    // The two words make a 128-bit fraction, and the offset is the whole part of that fraction times the span.
     let (_, carry) = first.wrapping_mul(span).overflowing_add(high_product(second, span));
     cast(start.wrapping_add(high_product(first, span)).wrapping_add(carry as u64))
 }

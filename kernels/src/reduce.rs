@@ -1,6 +1,7 @@
 //! Sums, extremes and moments, and what is built from them.
 //!
-//! Each combines in Kernelsmith's one [order](kernelsmith::Reduction), so every device gives the same bits.
+//! Each function combines its elements in a fixed order, so every device gives the same bits. That is the order of a
+//! [`Reduction`], unless the function names another.
 //!
 //! ```
 //! use kernelsmith::prelude::*;
@@ -13,14 +14,21 @@
 //! # Ok::<(), kernelsmith::Error>(())
 //! ```
 
-pub(crate) mod matrix;
+mod matrix;
+mod moments;
+mod softmax;
+mod sums;
 
 use kernelsmith::prelude::*;
-use kernelsmith::{Error, Reduction, Result, Value, math};
+use kernelsmith::{Error, Reduction, Result, Value};
 pub use matrix::dot;
+pub use moments::{mean, variance};
+pub use softmax::softmax;
+use sums::total;
+pub use sums::{cumulative_sum, cumulative_sum_as, product, sum, sum_as};
 
 use crate::arguments::{axis_length, checked, shaped};
-use crate::ops::{cast, divide, is_nan, maximum, minimum};
+use crate::ops::{is_nan, maximum, minimum};
 use crate::positions::row_major;
 
 /// What a reduction combines.
@@ -78,17 +86,7 @@ impl Over {
     }
 }
 
-#[reduction(identity = T::ZERO)]
-fn total<T: Number>(a: T, b: T) -> T {
-    a + b
-}
-
-#[reduction(identity = T::ONE)]
-fn times<T: Number>(a: T, b: T) -> T {
-    a * b
-}
-
-// These four are never given empty input, so any identity serves.
+// The public functions refuse empty input before it reaches these four, so any identity serves.
 
 #[reduction(identity = T::default())]
 fn least<T: Scalar>(a: T, b: T) -> T {
@@ -117,75 +115,24 @@ fn wins<T: Scalar>(a: (T, usize), b: (T, usize), is_better: bool) -> bool {
     is_better | (a.0 == b.0) & is_earlier | is_nan(a.0) & (is_earlier | !is_nan(b.0))
 }
 
-/// The sum, in the elements' own type: [`cast`] small integers first. With no elements it is 0.
-pub fn sum<'a, T: Number>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
-    over.apply(total::on(x))
-}
-
-/// The product, in the elements' own type. With no elements it is 1.
-pub fn product<'a, T: Number>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
-    over.apply(times::on(x))
-}
-
-/// The least element, or NaN if there is one. No elements is an error.
+/// The least element, or NaN if there is one. It is an error if there are no elements.
 pub fn min<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
     over.apply(least::on(over.nonempty("min", x)))
 }
 
-/// The greatest element, or NaN if there is one. No elements is an error.
+/// The greatest element, or NaN if there is one. It is an error if there are no elements.
 pub fn max<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
     over.apply(greatest::on(over.nonempty("max", x)))
 }
 
 /// The index of the first NaN, or else of the first least element. [`Over::All`] counts in row-major order.
-/// No elements is an error.
+/// It is an error if there are no elements.
 pub fn argmin<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, usize> {
     over.apply(first_least::on(over.numbered(over.nonempty("argmin", x)))).unzip().1
 }
 
 /// The index of the first NaN, or else of the first greatest element. [`Over::All`] counts in row-major order.
-/// No elements is an error.
+/// It is an error if there are no elements.
 pub fn argmax<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, usize> {
     over.apply(first_greatest::on(over.numbered(over.nonempty("argmax", x)))).unzip().1
-}
-
-/// The sum over the number of elements. With none it is NaN.
-pub fn mean<'a, T: Float>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
-    checked(|| {
-        let (x, shape) = shaped(x)?;
-        Ok(divide::on(sum(x, over), cast::<T, _>(over.count("mean", &shape)?)))
-    })
-}
-
-/// The sum of squared distances from the mean, over the number of elements less `ddof`. That is 0 for a
-/// population, and 1 for a sample. If it leaves no elements, the result is infinite or NaN.
-///
-/// The mean takes a pass of its own, so a large offset does not cancel the digits that matter.
-pub fn variance<'a, T: Float>(x: impl Operand<T> + 'a, over: Over, ddof: usize) -> Expr<'a, T> {
-    #[elementwise]
-    fn squared_deviation<T: Float>(x: T, mean: T) -> T {
-        (x - mean) * (x - mean)
-    }
-    checked(|| {
-        let (x, shape) = shaped(x)?;
-        let freedom = over.count("variance", &shape)?.saturating_sub(ddof);
-        let centre = mean(x.clone(), over.axis().map_or(Over::All, Over::KeepAxis));
-        Ok(divide::on(sum(squared_deviation::on(x, centre), over), cast::<T, _>(freedom)))
-    })
-}
-
-/// The running sum along an axis, in the [order of a scan](kernelsmith::Reduction::scan).
-pub fn cumulative_sum<'a, T: Number>(x: impl Operand<T> + 'a, axis: usize) -> Expr<'a, T> {
-    total::on(x).scan(axis)
-}
-
-/// `exp(x)` scaled to sum to 1 along an axis. The greatest element is subtracted first, so nothing overflows.
-pub fn softmax<'a, T: Float>(x: impl Operand<T> + 'a, axis: usize) -> Expr<'a, T> {
-    #[elementwise]
-    fn shifted_exp<T: Float>(x: T, greatest: T) -> T {
-        math::exp(x - greatest)
-    }
-    let x = Expr::new(x);
-    let weights = shifted_exp::on(x.clone(), greatest::on(x).keep_axis(axis));
-    divide::on(weights.clone(), sum(weights, Over::KeepAxis(axis)))
 }

@@ -1,13 +1,18 @@
 //! The stencils behind a convolution.
 //!
-//! A stencil's radius is fixed when it is compiled. Small weights are padded with zeros to the nearest of a few sizes,
-//! which have no loop. Every form adds the same terms in the same order, so all give the same bits.
+//! A tap is one weight at its offset from the centre. A stencil's radius is fixed when it is compiled, so small
+//! weights are padded with zeros to the nearest of a few sizes, whose stencils have no loop. Every stencil adds the same
+//! terms in the same order, so all give the same bits.
 
 use kernelsmith::Windows;
 use kernelsmith::prelude::*;
 
+use crate::precision::is_f32;
+
 const MAX_RADIUS: usize = 32_768;
 pub(super) const MAX_LENGTH: usize = 2 * MAX_RADIUS + 1;
+/// A long `f32` sum would drift, so it moves into an `f64` total after each block of this many terms.
+const BLOCK: u32 = 1024;
 
 #[helper]
 fn add_tap<T: Float>(sum: T, weight: T, value: T) -> T {
@@ -15,7 +20,8 @@ fn add_tap<T: Float>(sum: T, weight: T, value: T) -> T {
     if weight == T::ZERO { sum } else { with_tap }
 }
 
-/// The weight for each offset within a radius, in row-major order. As one value, they need one bounds check.
+/// The weight for each offset within a radius, in row-major order. A stencil reads them as one value, so it
+/// makes one bounds check and not one for each tap.
 #[gather]
 fn padded<T: Float, const TAPS: usize>(_one: usize, radius: [usize; 3], weights: View<T, 3>) -> [T; TAPS] {
     let (mut taps, [depth, height, width]) = ([T::ZERO; TAPS], weights.shape());
@@ -42,7 +48,7 @@ const fn offset<const N: usize>(radius: [usize; 3], mut tap: usize) -> [isize; N
     offset
 }
 
-/// Hundreds of copies of this would be slow to build unoptimised.
+/// The stencils call this in hundreds of places. Forcing it inline at each of them would slow a debug build.
 #[cfg_attr(debug_assertions, inline)]
 #[helper]
 fn read<T: Float, const N: usize>(u: Window<T, N>, offset: [isize; N]) -> T {
@@ -70,10 +76,12 @@ unrolled! {
     taps_27 27: [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26]
 }
 
-/// The weights have leading axes of length 1, up to three.
+/// The general loop. Its weights always have three axes, so those of a lower rank get leading axes of length 1.
 #[stencil(radius = RADIUS)]
 fn any_size<T: Float, const N: usize, const RADIUS: usize>(u: Window<T, N>, weights: View<T, 3>) -> T {
     let (mut sum, [depth, height, width]) = (T::ZERO, weights.shape());
+    // Negative zero is the one value that adding to leaves every sum as it is.
+    let (mut earlier_blocks, mut terms) = (-0.0, 0u32);
     for z in (0..depth).rev() {
         for y in (0..height).rev() {
             for x in (0..width).rev() {
@@ -82,15 +90,19 @@ fn any_size<T: Float, const N: usize, const RADIUS: usize>(u: Window<T, N>, weig
                 for axis in 0..N {
                     offset[axis] = whole[3 - N + axis] as isize;
                 }
-                // A branch, since a select would lengthen the chain from one sum to the next.
+                // This is a branch because a select would make each addition wait longer for the one before it.
                 let weight = weights[[z, y, x]];
                 if weight != T::ZERO {
                     sum = weight.mul_add(u[offset], sum);
+                    terms = terms.wrapping_add(1);
+                    if is_f32::<T>() && terms % BLOCK == 0 {
+                        (earlier_blocks, sum) = (earlier_blocks + sum.to_f64(), T::ZERO);
+                    }
                 }
             }
         }
     }
-    sum
+    T::of(earlier_blocks + sum.to_f64())
 }
 
 pub(super) fn apply<'a, T: Float>(

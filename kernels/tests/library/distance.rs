@@ -3,9 +3,9 @@ use kernelsmith_kernels::distance::*;
 use kernelsmith_kernels::random::{Key, normal};
 use kernelsmith_kernels::reduce::{Over, argmin};
 
-use crate::{array, assert_close, error, row, values};
+use crate::{array, assert_close, assert_same, error, row, values};
 
-fn queries_and_points() -> (Array<f64>, Array<f64>) {
+pub fn queries_and_points() -> (Array<f64>, Array<f64>) {
     (array([2, 3], &[1.0, 2.0, 3.0, -1.0, 0.5, 4.0]), array([3, 3], &[1.0, 2.0, 3.0, 2.0, -1.0, 0.0, -2.0, -4.0, -6.0]))
 }
 
@@ -61,19 +61,42 @@ fn neighbours_are_those_of_a_stable_sort() {
     assert!(error(nearest(&x, &y, 151).unzip().1).contains("only 150 points"));
 }
 
-#[cfg(feature = "mahalanobis")]
 #[test]
-fn mahalanobis_is_scipys_for_each_later_query() {
-    let (x, y) = queries_and_points();
-    let metric = Mahalanobis::new(&y, &array([3, 3], &[2.0, 0.5, 0.0, 0.3, 1.0, 0.2, 0.0, 0.2, 3.0])).unwrap();
-    let scipy = [0.0, 6.260990336999411, 18.24828759089466, 3.8794329482541645, 8.18840643837371, 18.543192821086667];
-    assert_close(&values(metric.distances(&x)), &scipy, 1e-14);
-    assert_close(&values(metric.distances(x.slice_axis(0, 1..).unwrap())), &scipy[3..], 1e-14);
-    assert_eq!(values(metric.nearest(&y, 1).unzip().1), [0, 1, 2]);
-    assert!(error(metric.distances(x.t())).contains("[3, 2] and [3, 3]"));
+fn long_rows_of_f32_do_not_drift() {
+    let length = 30_000;
+    let (x, y) = (array([1, length], &vec![0f32; length]), array([1, length], &vec![0.1f32; length]));
+    assert_close(&values(manhattan(&x, &y)), &[3000.0], 1e-6);
+    assert_close(&values(squared_euclidean(&x, &y)), &[300.0], 1e-6);
+    assert_close(&values(cosine(&y, &array([1, length], &vec![-1.0; length]))), &[2.0], 1e-6);
+}
 
-    let refusal = |matrix: &Array<f64>| Mahalanobis::new(&y, matrix).unwrap_err().to_string();
-    assert!(refusal(&y).contains("not positive definite"));
-    assert!(refusal(&array([3, 3], &[f64::NAN; 9])).contains("not positive definite"));
-    assert!(refusal(&x).contains("[2, 3]"));
+/// The sides of each triangle are 3, 4 and 5 times a power of two, so its distance is exact.
+#[test]
+fn full_range_distances_are_right_at_every_scale() {
+    fn assert_exact<T: Float>(scales: &[f64]) {
+        let points = Vec::from_iter(scales.iter().flat_map(|scale| [3.0 * scale, -4.0 * scale].map(T::of)));
+        let found = values(full_range_euclidean(&array([1, 2], &[T::ZERO; 2]), &array([scales.len(), 2], &points)));
+        assert_same(&found, &Vec::from_iter(scales.iter().map(|scale| T::of(5.0 * scale))));
+    }
+    let scales = |least: f64, count| {
+        let powers = std::iter::successors(Some(least), |scale| Some(2.0 * scale)).take(count);
+        Vec::from_iter(powers.chain([0.0, f64::INFINITY, f64::NAN]))
+    };
+    assert_exact::<f32>(&scales(f32::from_bits(1).into(), 275));
+    assert_exact::<f64>(&scales(f64::from_bits(1), 2096));
+}
+
+#[test]
+fn nearest_refuses_neighbours_whose_squares_are_out_of_range() {
+    let search = |query: [f32; 2], points: [f32; 4], k| {
+        let (distances, indices) = nearest(&array([1, 2], &query), &array([2, 2], &points), k).run()?;
+        Ok::<_, kernelsmith::Error>((distances.to_vec()?, indices.to_vec()?))
+    };
+    let refusal = |scale: f32| search([0.0; 2], [6.0, 8.0, 3.0, 4.0].map(|x| x * scale), 1).unwrap_err().to_string();
+    assert!(refusal(1e19).contains("overflows") && refusal(1e-25).contains("underflows"));
+
+    // None of these is in doubt: a far point that is not chosen, an equal and an infinite point, and a negligible gap.
+    assert_eq!(search([0.0; 2], [1e30, 0.0, 3.0, 4.0], 1).unwrap(), (vec![5.0], vec![1]));
+    assert_eq!(search([0.0; 2], [f32::INFINITY, 0.0, 0.0, 0.0], 2).unwrap(), (vec![0.0, f32::INFINITY], vec![1, 0]));
+    assert_eq!(search([1.0, 0.0], [0.0, 1.0, 1.0, 1e-30], 1).unwrap(), (vec![0.0], vec![1]));
 }

@@ -5,8 +5,11 @@ mod distance;
 mod filter;
 mod histogram;
 mod index;
+#[cfg(feature = "mahalanobis")]
+mod mahalanobis;
 mod mask;
 mod ops;
+mod precision;
 mod random;
 mod reduce;
 mod replay;

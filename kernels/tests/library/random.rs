@@ -1,9 +1,10 @@
 use std::collections::HashSet;
 
+use half::f16;
 use kernelsmith::prelude::*;
 use kernelsmith_kernels::random::{self, Key};
 
-use crate::{device, error, values};
+use crate::{array, device, error, row, values};
 
 const KEY: Key = Key::new(2024);
 
@@ -109,4 +110,50 @@ fn a_loop_draws_fresh_numbers_at_each_step() {
         iterate(3, &start, |sum, step| plus::on(sum, random::uniforms(&device, [5], random::split::on(KEY, step))));
     let sum = |index| (0..3).map(|step| random::uniform::<f32>(random::split(KEY, step), index)).sum::<f32>();
     assert_eq!(values(sums), (0..5).map(sum).collect::<Vec<_>>());
+}
+
+#[test]
+fn choice_draws_in_proportion_to_weights_of_any_type() {
+    fn assert_proportional<T: Number>(weight_of: fn(u8) -> T) {
+        let parts = [0, 1, 2, 3, 0, 0, 4, 5, 6, 7, 8, 0];
+        let draws = values(random::choice(&row(&parts.map(weight_of)), [40, 50], KEY));
+        assert!(draws.iter().all(|index| parts[*index] > 0));
+        let probabilities = Vec::from_iter((1..=8).map(|part| f64::from(part) / 36.0));
+        assert!(
+            chi_squared(draws.iter().map(|index| usize::from(parts[*index]) - 1), &probabilities) < CHI_SQUARED_LIMIT
+        );
+    }
+    // The first three totals overflow their types, and the last weights are subnormal.
+    assert_proportional(|part| part * 30);
+    assert_proportional(|part| f16::from_f32(f32::from(part) * 4096.0));
+    assert_proportional(|part| f64::from(part) * 2e307);
+    assert_proportional(|part| f64::from_bits(part.into()));
+}
+
+/// A scan adds seven weights as (4 + 2) + 1, and eight as 4 + (2 + 2). So its sum can rise at an eighth weight of 0.
+/// This searches for weights with such a rise, and for a ninth weight that puts the first draw exactly there.
+#[test]
+fn choice_skips_a_zero_weight_at_which_rounding_raises_the_sum() {
+    let trap = |seed| {
+        let [a, b, c, d, e, f] = [1, 2, 3, 4, 5, 6].map(|index| random::uniform::<f64>(Key::new(seed), index));
+        let (four, two) = ((1.0 + a) + (b + c), d + e);
+        let (seven, eight) = ((four + two) + f, four + (two + f));
+        let fraction = random::uniform::<f64>(Key::new(seed), 0);
+        let last = seven / fraction - eight;
+        let is_trap = seven < eight && (0.0..1.0).contains(&last) && fraction * (eight + last) == seven;
+        is_trap.then_some((Key::new(seed), [1.0, a, b, c, d, e, f, 0.0, last]))
+    };
+    let (key, weights) = (0..10_000).find_map(trap).unwrap();
+    assert_eq!(values(random::choice(&row(&weights), [], key)), [6]);
+}
+
+#[test]
+fn choice_names_what_is_wrong_with_its_weights() {
+    let refusal = |weights: &[f64]| error(random::choice(&row(weights), [3], KEY));
+    assert!(refusal(&[1.0, -0.5]).contains("is negative"));
+    assert!(refusal(&[1.0, f64::NAN]).contains("is NaN"));
+    assert!(refusal(&[f64::INFINITY, 1.0]).contains("is infinite"));
+    assert!(refusal(&[0.0, -0.0]).contains("all zero"));
+    assert!(refusal(&[]).contains("shape [0]"));
+    assert!(error(random::choice(&array([1, 1], &[1.0]), [3], KEY)).contains("shape [1, 1]"));
 }
