@@ -18,7 +18,8 @@ fn neighbours<'a>(queries: ArrayView<'a, f64>, points: ArrayView<'a, f64>, k: us
     cast::on(indices)
 }
 
-/// The indices of each query's k nearest points by Euclidean distance, nearest first. With no files, times that on random data.
+/// The indices of each query's k nearest points by Euclidean distance, nearest first. With no files, times that on
+/// random data.
 #[derive(Parser)]
 struct Options {
     /// f64, (m, d)

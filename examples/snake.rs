@@ -1,7 +1,7 @@
 //! Steps 10,000 games of Snake at once, with move, reward, food and reset all on the device.
 //!
-//! No body is stored. Each cell holds the time when the head last entered it, and a snake of length `n` covers the cells
-//! entered in the last `n` steps. So a step reads one cell and writes one, and even a reset has nothing to clear.
+//! No body is stored. Each cell holds the time when the head last entered it, and a snake of length `n` covers the
+//! cells entered in the last `n` steps. So a step reads one cell and writes one, and even a reset has nothing to clear.
 
 use std::collections::VecDeque;
 

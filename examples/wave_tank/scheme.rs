@@ -58,7 +58,8 @@ fn record(tape: Window<f32, 2>, height: f32, pen: usize) -> f32 {
     if tape.position()[1] == pen { height } else { moved }
 }
 
-/// Takes the steps with these numbers. The heights that column `pen` had before each are then on the tape, ending at that column.
+/// Takes the steps with these numbers. The heights that column `pen` had before each are then on the tape, ending at
+/// that column.
 pub fn advance<'a>(
     state: &'a State,
     medium: &'a Medium,

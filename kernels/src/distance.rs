@@ -4,7 +4,8 @@
 //! taken directly, so close points keep their digits and equal points give exactly 0. Each pair's terms are added in
 //! order. Rows of `f32` that have over 8,192 elements are added in `f64`, because the sum would otherwise drift.
 //!
-//! A reduction or top-k of a result never stores the whole matrix. So `.bottom_k(k, 1)` finds neighbours by any distance.
+//! A reduction or top-k of a result never stores the whole matrix. So `.bottom_k(k, 1)` finds neighbours by any
+//! distance.
 //!
 //! ```
 //! use kernelsmith::prelude::*;

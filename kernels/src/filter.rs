@@ -69,7 +69,8 @@ pub fn laplacian<'a, T: Float>(x: impl Operand<T> + 'a, boundaries: impl Boundar
 /// The weights have the rank of `x`. A weight of zero is skipped, so it does not spread a NaN or an infinity.
 /// The terms are added in the type of `x`. For `f32`, the sum of each 1,024 terms goes into a total in `f64`.
 ///
-/// Loops are unrolled for weights up to 25 long on one axis, 5 × 5, or 3 × 3 × 3. Larger ones take a slower general loop.
+/// Loops are unrolled for weights up to 25 long on one axis, 5 × 5, or 3 × 3 × 3. Larger ones take a slower general
+/// loop.
 pub fn convolve<'a, T: Float>(
     x: impl Operand<T> + 'a,
     weights: impl Operand<T> + 'a,

@@ -71,8 +71,9 @@ fn bin_between<T: Scalar>(value: T, edges: View<T, 1>) -> usize {
 
 /// The counts of `bins` bins of one width, from `low` to `high`: `numpy.histogram(x, bins, (low, high))`.
 ///
-/// The ends are single values, which may be computed, as by [`min`](crate::reduce::min) and [`max`](crate::reduce::max).
-/// Equal ends are moved 0.5 apart each. Ends that are out of order or not finite are a fault.
+/// The ends are single values, which may be computed, as by [`min`](crate::reduce::min) and
+/// [`max`](crate::reduce::max). Equal ends are moved 0.5 apart each. Ends that are out of order or not finite are a
+/// fault.
 pub fn even<'a, T: Number>(
     x: impl Operand<T> + 'a,
     bins: usize,

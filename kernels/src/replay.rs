@@ -17,8 +17,8 @@
 //!
 //! # Errors
 //! A call that is refused, or whose arguments hold a fault, leaves the buffer as it was. A GPU finds a fault late. It
-//! reports it once, from the next read of the buffer or of a batch, or from a later call. Until then it skips every insert
-//! and update, so the buffer holds what it would on the CPU after stopping at the error.
+//! reports it once, from the next read of the buffer or of a batch, or from a later call. Until then it skips every
+//! insert and update, so the buffer holds what it would on the CPU after stopping at the error.
 //!
 //! Only a call that runs out of memory, or meets a driver's error, can be left half done.
 

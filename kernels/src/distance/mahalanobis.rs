@@ -12,11 +12,12 @@ use crate::ops::cast;
 
 /// Points that are ready for queries by the distance `sqrt((x - y)ᵀ S (x - y))`. It needs the feature `mahalanobis`.
 ///
-/// With S = L Lᵀ, that is the Euclidean distance between the whitened points xL and yL. S is factored and the points are
-/// whitened once, so each pair costs d operations in place of d².
+/// With S = L Lᵀ, that is the Euclidean distance between the whitened points xL and yL. S is factored and the points
+/// are whitened once, so each pair costs d operations in place of d².
 ///
 /// Whitening rounds a point in proportion to its distance from the origin, which could swamp the distance to its
-/// neighbours. So an offset that the points share is subtracted first, and the whitened points are `f64` even for `f32`.
+/// neighbours. So an offset that the points share is subtracted first, and the whitened points are `f64` even for
+/// `f32`.
 ///
 /// ```
 /// # use kernelsmith::prelude::*;

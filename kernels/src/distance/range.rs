@@ -64,8 +64,8 @@ fn root_of_best_scale<T: Float>((plain, shrunken, magnified): (f64, f64, f64)) -
     T::of(square.sqrt() * scale)
 }
 
-/// The distance and index of a neighbour that was chosen by its squared distance. It is a fault if that square is out of
-/// range, because the choice may then be wrong. Only the chosen pairs are examined, so the search is no slower.
+/// The distance and index of a neighbour that was chosen by its squared distance. It is a fault if that square is out
+/// of range, because the choice may then be wrong. Only the chosen pairs are examined, so the search is no slower.
 #[gather]
 pub(super) fn checked_neighbour<T: Float>(
     square: T,

@@ -1,8 +1,8 @@
 //! The stencils behind a convolution.
 //!
 //! A tap is one weight at its offset from the centre. A stencil's radius is fixed when it is compiled, so small
-//! weights are padded with zeros to the nearest of a few sizes, whose stencils have no loop. Every stencil adds the same
-//! terms in the same order, so all give the same bits.
+//! weights are padded with zeros to the nearest of a few sizes, whose stencils have no loop. Every stencil adds the
+//! same terms in the same order, so all give the same bits.
 
 use kernelsmith::Windows;
 use kernelsmith::prelude::*;

@@ -60,7 +60,8 @@ fn total_of_pairs(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
     (a.0 + b.0, a.1 + b.1)
 }
 
-/// A centre that misses the mean by `e` adds `count * e²` to the squares, and the deviations then add up to `count * e`.
+/// A centre that misses the mean by `e` adds `count * e²` to the squares, and the deviations then add up to
+/// `count * e`.
 #[elementwise]
 fn corrected_variance<T: AnyFloat>((deviations, squares): (f64, f64), count: f64, freedom: f64) -> T {
     let excess = deviations * (deviations / count);

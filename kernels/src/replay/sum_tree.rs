@@ -82,7 +82,8 @@ impl SumTree {
         Ok(Self { nodes: device.zeros([first_leaf + slots.next_multiple_of(FAN)])?, first_leaf, levels })
     }
 
-    /// Where slots repeat, the last leaf wins. Every write depends on all of the changes, so a fault in one stops them all.
+    /// Where slots repeat, the last leaf wins. Every write depends on all of the changes, so a fault in one stops them
+    /// all.
     pub fn set(&mut self, changes: Expr<(usize, Node)>) -> Result<()> {
         let (mut indices, mut values) = at_leaf::on(changes, self.first_leaf).run()?;
         for _ in 1..self.levels {
