@@ -1,18 +1,8 @@
 //! Inlines calls, so that the machine needs no call stack.
 
-use super::Decoded;
-use super::builder::Builder;
-use super::symbols::{Scope, Symbol};
+use crate::emit::{Builder, Decoded, Frame, Scope, Symbol};
 use crate::program::{Access, Action, Guard, Register, Strength};
 use crate::ptx::{Kind, Operand, Space, Type};
-
-/// A function that is being inlined.
-pub struct Frame<'a> {
-    name: &'a str,
-    /// The scopes before this one are the callers', and hidden.
-    pub first_scope: usize,
-    pub return_label: usize,
-}
 
 impl<'a> Builder<'a> {
     pub fn call(&mut self, operands: &[Operand], guard: Option<Guard>) -> Decoded {

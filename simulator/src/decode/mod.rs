@@ -1,32 +1,17 @@
 //! Turns a kernel's syntax tree into a program: resolves names, inlines calls, orders the control
 //! flow and packs the registers.
 
-mod builder;
 mod calls;
 mod flow;
-mod operation;
 mod packing;
-mod symbols;
+mod statements;
 mod unused;
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
-
-pub use operation::{Decoded, Operation};
-
+use crate::emit::Builder;
+pub use crate::emit::Linked;
 use crate::error::{Result, Status};
 use crate::program::{Kernel, quote_line};
-use crate::ptx::{Function, Module};
-use builder::Builder;
-
-/// A module whose global and constant variables have their addresses.
-pub struct Linked<'a> {
-    pub source: Arc<str>,
-    pub syntax: &'a Module<'a>,
-    pub architecture: u32,
-    pub addresses: FxHashMap<&'a str, u64>,
-}
+use crate::ptx::Function;
 
 pub fn kernel<'a>(module: &'a Linked<'a>, function: &'a Function<'a>) -> Result<Kernel> {
     let mut builder = Builder::new(module);

@@ -1,7 +1,7 @@
 //! Logic, shifts and bit fields.
 
 use crate::counts::Class;
-use crate::decode::{Decoded, Operation};
+use crate::emit::{Decoded, Operation};
 use crate::program::Register;
 use crate::ptx::Type;
 

@@ -3,7 +3,7 @@
 use super::convert::widen;
 use super::real::{Real, flush};
 use crate::counts::Class;
-use crate::decode::{Decoded, Operation};
+use crate::emit::{Decoded, Operation};
 use crate::program::{Reduction, Register};
 use crate::ptx::Type;
 

@@ -2,7 +2,7 @@
 
 use super::transfer::take_scope;
 use crate::counts::Class;
-use crate::decode::{Decoded, Operation};
+use crate::emit::{Decoded, Operation};
 use crate::program::{Action, Barrier, BarrierKind, Collective, Reduction, Shuffle};
 
 pub fn flow(op: &mut Operation) -> Decoded<Class> {

@@ -6,7 +6,7 @@ use rustc_apfloat::{Float, Round};
 use super::half;
 use super::real::{ROUNDINGS, Real, flush, redirect, saturate};
 use crate::counts::Class;
-use crate::decode::{Decoded, Operation};
+use crate::emit::{Decoded, Operation};
 use crate::program::Register;
 use crate::ptx::{Kind, Type};
 

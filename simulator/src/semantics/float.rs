@@ -5,9 +5,9 @@ use std::num::FpCategory;
 use rustc_apfloat::{Float as _, Round};
 
 use super::half;
-use super::real::{ROUNDINGS, Real, flush, flushed, redirect, saturate};
+use super::real::{ROUNDINGS, Real, extreme, flush, flushed, redirect, saturate};
 use crate::counts::Class;
-use crate::decode::{Decoded, Operation};
+use crate::emit::{Decoded, Operation};
 use crate::program::Register;
 use crate::ptx::Type;
 
@@ -67,14 +67,6 @@ fn nearest<F: Real>(op: &mut Operation, inputs: &[Register]) -> Decoded<Register
         }
         _ => return Err(op.unknown()),
     })
-}
-
-/// `min` and `max` skip a NaN unless they keep it, and put -0 below +0.
-#[inline]
-pub fn extreme<F: Real>(a: F, b: F, is_max: bool, keeps_nan: bool) -> F {
-    let a_is_less = a < b || a == b && a.is_sign_negative();
-    let picks_a = if a.is_nan() || b.is_nan() { a.is_nan() == keeps_nan } else { a_is_less != is_max };
-    if picks_a { a } else { b }
 }
 
 fn directed<F: Real>(op: &mut Operation, inputs: &[Register], mode: Round) -> Decoded<Register> {

@@ -3,9 +3,9 @@
 use rustc_apfloat::ieee::{BFloat, Double, Half};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
-use super::float::extreme;
+use super::real::extreme;
 use crate::counts::Class;
-use crate::decode::{Decoded, Operation};
+use crate::emit::{Decoded, Operation};
 use crate::ptx::{Kind, Type};
 
 const NAN: u64 = 0x7fff;

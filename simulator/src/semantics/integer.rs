@@ -1,7 +1,7 @@
 //! Integer arithmetic. Readers truncate, so what wraps is computed in 64 bits for every width.
 
 use crate::counts::Class;
-use crate::decode::{Decoded, Operation};
+use crate::emit::{Decoded, Operation};
 use crate::program::{Reduction, Register};
 use crate::ptx::Type;
 

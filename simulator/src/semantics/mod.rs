@@ -14,7 +14,7 @@ mod real;
 mod transfer;
 
 use crate::counts::Class;
-use crate::decode::{Decoded, Operation};
+use crate::emit::{Decoded, Operation};
 
 pub fn decode(op: &mut Operation) -> Decoded<Class> {
     match op.name {

@@ -3,7 +3,7 @@
 use rustc_apfloat::ieee::{Double, Single};
 use rustc_apfloat::{Float as _, Round};
 
-use crate::decode::Operation;
+use crate::emit::Operation;
 use crate::program::Register;
 
 pub const ROUNDINGS: [(&str, Round); 4] = [
@@ -110,4 +110,12 @@ pub fn redirect<F: Real>(nearest: F, error: Option<std::cmp::Ordering>, mode: Ro
         _ => return bits,
     };
     if upward == negative { bits - 1 } else { bits + 1 }
+}
+
+/// `min` and `max` skip a NaN unless they keep it, and put -0 below +0.
+#[inline]
+pub fn extreme<F: Real>(a: F, b: F, is_max: bool, keeps_nan: bool) -> F {
+    let a_is_less = a < b || a == b && a.is_sign_negative();
+    let picks_a = if a.is_nan() || b.is_nan() { a.is_nan() == keeps_nan } else { a_is_less != is_max };
+    if picks_a { a } else { b }
 }

@@ -3,7 +3,7 @@
 use super::half;
 use super::real::{Real, flushed};
 use crate::counts::Class;
-use crate::decode::{Decoded, Operation};
+use crate::emit::{Decoded, Operation};
 use crate::memory::address::{from_generic, space_of, to_generic};
 use crate::program::{Access, Action, Combine, Reduction, Register, Strength};
 use crate::ptx::{Kind, Space, Type};

@@ -1,44 +1,12 @@
 //! Resolves names to registers, addresses and labels.
 
-use rustc_hash::FxHashMap;
-
-use super::Decoded;
-use super::builder::Builder;
+use super::builder::{Builder, Decoded};
+use super::scope::{Scope, Symbol};
 use crate::lanes::WARP_SIZE;
 use crate::memory::address::{LOCAL, shared_address};
 use crate::program::{Action, Extent, Preset, Register};
 use crate::ptx::{Space, Type, Variable};
 use crate::settings::SETTINGS;
-
-#[derive(Clone, Copy)]
-pub enum Symbol<'a> {
-    Register(Register),
-    Variable(Space, u64),
-    Label(usize),
-    BranchTargets(&'a [&'a str]),
-}
-
-#[derive(Default)]
-pub struct Scope<'a> {
-    names: FxHashMap<&'a str, Symbol<'a>>,
-    /// For `%r<9>`: the prefix, the first register and the count.
-    ranges: Vec<(&'a str, Register, Register)>,
-}
-
-impl<'a> Scope<'a> {
-    pub fn declare(&mut self, name: &'a str, symbol: Symbol<'a>) {
-        self.names.insert(name, symbol);
-    }
-
-    fn find(&self, name: &str) -> Option<Symbol<'a>> {
-        self.names.get(name).copied().or_else(|| {
-            self.ranges.iter().find_map(|&(prefix, first, count)| {
-                let number: Register = name.strip_prefix(prefix)?.parse().ok()?;
-                (number < count).then(|| Symbol::Register(first + number))
-            })
-        })
-    }
-}
 
 impl<'a> Builder<'a> {
     fn innermost(&mut self) -> &mut Scope<'a> {

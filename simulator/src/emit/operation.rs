@@ -2,14 +2,12 @@
 
 use std::array::from_fn;
 
-use super::builder::Builder;
-use super::symbols::Symbol;
+use super::builder::{Builder, Decoded};
+use super::scope::Symbol;
 use crate::lanes::{Lanes, WARP_SIZE};
 use crate::memory::address::{PARAMETERS, to_generic};
 use crate::program::{Action, Extent, Guard, Register};
 use crate::ptx::{Instruction, Operand, Space, Type};
-
-pub type Decoded<T = ()> = Result<T, String>;
 
 pub struct Operation<'a, 'b> {
     builder: &'b mut Builder<'a>,
@@ -49,7 +47,7 @@ impl Builder<'_> {
 impl<'a, 'b> Operation<'a, 'b> {
     pub const CARRY: Register = Builder::CARRY;
 
-    pub(super) fn new(builder: &'b mut Builder<'a>, instruction: &'a Instruction<'a>, guard: Option<Guard>) -> Self {
+    pub fn new(builder: &'b mut Builder<'a>, instruction: &'a Instruction<'a>, guard: Option<Guard>) -> Self {
         let mut modifiers = Vec::from_iter(instruction.opcode.split('.'));
         Self {
             name: modifiers.remove(0),
@@ -63,7 +61,7 @@ impl<'a, 'b> Operation<'a, 'b> {
         }
     }
 
-    pub(super) fn finish(self) -> Decoded {
+    pub fn finish(self) -> Decoded {
         if self.modifiers.is_empty() { Ok(()) } else { Err(self.unknown()) }
     }
 
