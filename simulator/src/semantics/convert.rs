@@ -3,8 +3,8 @@
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, Round};
 
-use super::half;
 use super::real::{ROUNDINGS, Real, flush, redirect, saturate};
+use super::{half, nan};
 use crate::counts::Class;
 use crate::emit::{Decoded, Operation};
 use crate::program::Register;
@@ -65,7 +65,7 @@ fn round_to_integer(op: &mut Operation, wide: Register) -> Register {
 fn narrow(op: &mut Operation, to: Type, wide: Register, mode: Round) -> Register {
     let wide = saturate::<f64>(op, wide);
     match to {
-        Type::F64 => wide,
+        Type::F64 => op.compute([wide], |[a]| f64::read(a).result()),
         Type::F32 if mode == Round::NearestTiesToEven => op.compute([wide], |[a]| f32::nearest(f64::read(a)).result()),
         Type::F32 => op.compute([wide], move |[a]| {
             let nearest = f32::nearest(f64::read(a));
@@ -81,8 +81,12 @@ fn narrow(op: &mut Operation, to: Type, wide: Register, mode: Round) -> Register
 fn narrow_to_half(op: &mut Operation, to: Type, mode: Round) -> impl Fn(u64) -> u64 + use<> {
     let largest = half::widen(to.kind, half::narrow(to.kind, f64::MAX, Round::TowardZero));
     let highest = if op.take("satfinite") { largest } else { f64::INFINITY };
-    let lowest = if op.take("relu") { 0.0 } else { -highest };
-    move |wide| half::narrow(to.kind, f64::read(wide).clamp(lowest, highest), mode)
+    let rectifies = op.take("relu");
+    let lowest = if rectifies { 0.0 } else { -highest };
+    move |wide| match f64::read(wide) {
+        value if value.is_nan() && rectifies => nan::canonical(16),
+        value => half::narrow(to.kind, value.clamp(lowest, highest), mode),
+    }
 }
 
 /// Always saturates. A NaN gives 0 unless either side has 64 bits, when it gives the top bit.

@@ -4,8 +4,8 @@ use std::num::FpCategory;
 
 use rustc_apfloat::{Float as _, Round};
 
-use super::half;
 use super::real::{ROUNDINGS, Real, extreme, flush, flushed, redirect, saturate};
+use super::{half, nan};
 use crate::counts::Class;
 use crate::emit::{Decoded, Operation};
 use crate::program::Register;
@@ -58,12 +58,23 @@ fn nearest<F: Real>(op: &mut Operation, inputs: &[Register]) -> Decoded<Register
         }
         ("rcp", &[a]) => apply::<F, _>(op, [a], |[a]| a.recip()),
         ("sqrt", &[a]) => apply::<F, _>(op, [a], |[a]| a.sqrt()),
-        ("neg", &[a]) => op.compute([a], |[a]| a ^ F::sign_bit()),
-        ("abs", &[a]) => op.compute([a], |[a]| a & !F::sign_bit()),
+        ("neg", &[a]) => op.compute([a], |[a]| match F::read(a).is_nan() {
+            true => nan::unspecified::<F::Soft>(F::raw(!a)),
+            false => a ^ F::sign_bit(),
+        }),
+        // `abs.f64` passes a NaN through, sign and all.
+        ("abs", &[a]) if F::Soft::BITS == 64 => {
+            op.compute([a], |[a]| if F::read(a).is_nan() { a } else { a & !F::sign_bit() })
+        }
+        ("abs", &[a]) => apply::<F, _>(op, [a], |[a]| a.abs()),
         ("copysign", &[a, b]) => op.compute([a, b], |[sign, b]| sign & F::sign_bit() | b & !F::sign_bit()),
         ("min" | "max", &[first, ref rest @ ..]) if matches!(rest.len(), 1 | 2) => {
             let (is_max, keeps_nan) = (op.name == "max", op.take("NaN"));
-            rest.iter().fold(first, |a, &b| apply::<F, _>(op, [a, b], move |[a, b]| extreme(a, b, is_max, keeps_nan)))
+            let pick = move |[a, b]: [u64; 2]| match extreme(F::read(a), F::read(b), is_max, keeps_nan) {
+                picked if picked.is_nan() && keeps_nan => nan::canonical(F::Soft::BITS),
+                picked => picked.result(),
+            };
+            rest.iter().fold(first, |a, &b| op.compute([a, b], pick))
         }
         _ => return Err(op.unknown()),
     })
@@ -136,7 +147,10 @@ fn approximate<F: Real>(op: &mut Operation, inputs: &[Register], coarse: bool) -
         _ => return Err(op.unknown()),
     };
     let kept = if coarse { u64::MAX << 32 } else { u64::MAX };
-    Ok(op.compute([inputs[0]], move |[a]| F::nearest(function(F::read(a & kept).into())).result() & kept))
+    Ok(op.compute([inputs[0]], move |[a]| match F::nearest(function(F::read(a & kept).into())) {
+        value if value.is_nan() && coarse => nan::canonical(64) & kept,
+        value => value.result() & kept,
+    }))
 }
 
 fn classify<F: Real>(op: &mut Operation) -> Decoded<Class> {

@@ -3,12 +3,12 @@
 use rustc_apfloat::ieee::{BFloat, Double, Half};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
+use super::nan;
 use super::real::extreme;
 use crate::counts::Class;
 use crate::emit::{Decoded, Operation};
 use crate::ptx::{Kind, Type};
 
-const NAN: u64 = 0x7fff;
 const SIGN: u64 = 0x8000;
 
 fn read<H: Float>(bits: u64) -> H {
@@ -16,7 +16,8 @@ fn read<H: Float>(bits: u64) -> H {
 }
 
 pub fn result<H: Float>(value: H) -> u64 {
-    if value.is_nan() { NAN } else { value.to_bits() as u64 }
+    let bits = value.to_bits() as u64;
+    if value.is_nan() { nan::unspecified::<H>(bits) } else { bits }
 }
 
 pub fn widen(kind: Kind, bits: u64) -> f64 {
@@ -48,6 +49,11 @@ pub fn binary(ty: Type, bits: [u64; 2], function: impl Fn(f64, f64) -> f64) -> u
     })
 }
 
+/// A result that needs no rounding, but may be a NaN.
+fn exact(kind: Kind, bits: u64) -> u64 {
+    if kind == Kind::BrainFloat { result(read::<BFloat>(bits)) } else { result(read::<Half>(bits)) }
+}
+
 fn fused<H: Float>([a, b, c]: [u64; 3]) -> u64 {
     result(read::<H>(a).mul_add(read(b), read(c)).value)
 }
@@ -63,12 +69,16 @@ pub fn arithmetic(op: &mut Operation, ty: Type) -> Decoded<Class> {
         "mul" => op.map(move |bits| binary(ty, bits, |a, b| a * b))?,
         "min" | "max" => {
             let (is_max, keeps_nan) = (op.name == "max", op.take("NaN"));
-            op.map(move |bits| binary(ty, bits, |a, b| extreme(a, b, is_max, keeps_nan)))?
+            let pick = move |[a, b]: [u64; 2]| match extreme(widen(ty.kind, a), widen(ty.kind, b), is_max, keeps_nan) {
+                picked if picked.is_nan() && keeps_nan => nan::canonical(16),
+                picked => narrow(ty.kind, picked, Round::NearestTiesToEven),
+            };
+            op.map(move |bits| each_half(ty, bits, pick))?
         }
         "fma" if ty.kind == Kind::BrainFloat => op.map(move |bits| each_half(ty, bits, fused::<BFloat>))?,
         "fma" => op.map(move |bits| each_half(ty, bits, fused::<Half>))?,
-        "neg" => op.map(move |bits| each_half(ty, bits, |[a]| a ^ SIGN))?,
-        "abs" => op.map(move |bits| each_half(ty, bits, |[a]| a & !SIGN))?,
+        "neg" => op.map(move |bits| each_half(ty, bits, |[a]| exact(ty.kind, a ^ SIGN)))?,
+        "abs" => op.map(move |bits| each_half(ty, bits, |[a]| exact(ty.kind, a & !SIGN)))?,
         _ => return Err(op.unknown()),
     };
     op.write(&[result])?;

@@ -10,6 +10,7 @@ mod convert;
 mod float;
 mod half;
 mod integer;
+mod nan;
 mod real;
 mod transfer;
 

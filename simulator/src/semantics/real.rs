@@ -3,6 +3,7 @@
 use rustc_apfloat::ieee::{Double, Single};
 use rustc_apfloat::{Float as _, Round};
 
+use super::nan;
 use crate::emit::Operation;
 use crate::program::Register;
 
@@ -50,10 +51,9 @@ impl Real for f32 {
         Self::from_bits(bits as u32)
     }
 
-    /// Single precision has one NaN, whatever the inputs' payloads.
     #[inline]
     fn result(self) -> u64 {
-        if self.is_nan() { 0x7fff_ffff } else { self.to_bits().into() }
+        if self.is_nan() { nan::unspecified::<Single>(self.to_bits().into()) } else { self.to_bits().into() }
     }
 
     fn nearest(value: f64) -> Self {
@@ -71,7 +71,7 @@ impl Real for f64 {
 
     #[inline]
     fn result(self) -> u64 {
-        self.to_bits()
+        if self.is_nan() { nan::with_payload_of(self.to_bits()) } else { self.to_bits() }
     }
 
     fn nearest(value: f64) -> Self {

@@ -152,7 +152,9 @@ fn comparisons() {
 #[test]
 fn float_arithmetic() {
     check(&[
-        ("add.rn.f32 r, 0f7f800000, 0fff800000", 0x7fff_ffff),
+        ("add.rn.f32 t, 0f7f800000, 0fff800000; testp.notanumber.f32 p, t", 1),
+        ("abs.f64 d, 0dfff8000000000123", 0xfff8_0000_0000_0123),
+        ("add.rn.f64 d, 0d7ff8000000000123, 1.0; shl.b64 d, d, 1", 0xfff0_0000_0000_0246),
         ("add.rn.f32 r, 0f00000001, 0f00000001", 2),
         ("add.rn.ftz.f32 r, 0f80000001, 0f80000001", 0x8000_0000),
         ("mul.rn.ftz.f32 r, 0f00800000, 0.5", 0),
@@ -227,7 +229,7 @@ fn other_conversions() {
         ("cvt.rz.f16.f32 h, 65520.0", 0x7bff),
         ("cvt.rn.satfinite.f16.f32 h, 65520.0", 0x7bff),
         ("cvt.rn.relu.f16.f32 h, -1.0", 0),
-        ("cvt.rn.f16.f32 h, 0fffc00000", 0x7fff),
+        ("cvt.rn.relu.f16.f32 h, 0fffc00000", 0x7fff),
         ("cvt.rn.f16.f64 h, 0d3ff0020000000001", 0x3c01),
         ("cvt.rn.f16.s32 h, 2049", 0x6800),
         ("cvt.rn.bf16.f32 h, 0f3f808000", 0x3f80),

@@ -7,6 +7,7 @@ mod instructions;
 mod launch_checks;
 mod math;
 mod memory_checks;
+mod nan;
 mod options;
 mod programs;
 mod report;

@@ -42,3 +42,26 @@ macro_rules! float {
 }
 
 float!(f32 f64);
+
+/// Rust promises that these change a NaN's sign and nothing else, so here no two NaNs count as alike.
+mod signs {
+    use kernelsmith_language::num_complex::Complex;
+
+    macro_rules! signs {
+        ($($ty:ident)*) => {$(
+            sweep! { $ty, $ty, {
+                let nans = [0, 1, 77, 4099].map(|payload| $ty::from_bits($ty::NAN.to_bits() | payload));
+                let signalling = $ty::from_bits($ty::INFINITY.to_bits() | 1);
+                nans.into_iter().chain([signalling, 0.0, 1.5]).flat_map(|value| [value, -value]).collect()
+            }, |a, b, c|
+                (-a).to_bits(), (-(-a)).to_bits(), a.abs().to_bits(), (-a.abs()).to_bits(), (-a).is_sign_negative(),
+                a.copysign(b).to_bits(), a.copysign(1.0).to_bits(), a.copysign(-1.0).to_bits(), (1.0 as $ty).copysign(-a).to_bits(),
+                $ty::from_bits(a.to_bits() ^ (-0.0 as $ty).to_bits()).to_bits(), a.to_bits() & !(-0.0 as $ty).to_bits(),
+                (if b < 0.0 { -a } else { a }).to_bits(), (-$ty::NAN).to_bits(), a.next_up().to_bits(), a.next_down().to_bits(),
+                (-Complex::new(a, b)).re.to_bits(), (-Complex::new(a, b)).im.to_bits(), Complex::new(a, b).conj().im.to_bits(),
+            }
+        )*};
+    }
+
+    signs!(f32 f64);
+}

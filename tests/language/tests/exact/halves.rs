@@ -26,6 +26,7 @@ macro_rules! half {
                 word(a + b), word(a - b), word(a * b), word(a / b), word(a % b), word(-a), word(a * b + c),
                 a == b, a != b, a < b, a <= b, a > b, a >= b, word(if a < b { c } else { $ty::ONE }),
                 { let mut x = a; x += b; x -= c; x *= b; x /= c; x %= b; word(x) },
+                (-a).to_bits(), a.copysign(b).to_bits(),
                 word(a.min(b)), word(a.max(b)), word(a.clamp(b, c)), word(a.copysign(b)), word(a.signum()),
                 a.is_finite(), a.is_infinite(), a.is_nan(), a.is_normal(), a.is_sign_negative(), a.is_sign_positive(),
                 bits(a.to_f64()), bits(f32::from(a).into()), bits(a.into()), word($ty::from_bits(a.to_bits() ^ 1)),
