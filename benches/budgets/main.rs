@@ -3,6 +3,8 @@
 
 mod counts;
 mod machine_code;
+#[path = "../shared/toolchain.rs"]
+mod toolchain;
 
 use anyhow::{Result, ensure};
 use counts::{Counts, driver_calls_during};
