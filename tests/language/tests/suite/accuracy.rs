@@ -116,14 +116,52 @@ fn a_complex_logarithm_is_close_in_absolute_terms() {
     );
 }
 
+/// Brings an angle within ±π/3 for the tangent. Fast math rounds a product as usual, but not a quotient.
+const THIRD: f32 = 1.0 / 3.0;
+
+/// The exact value of each fast function, and the absolute error that NVIDIA allows it.
+///
+/// The figures are those of the table of intrinsic functions in the CUDA C++ Programming Guide, and of the PTX
+/// manual for `sqrt.approx.f32`. They hold for `x` within ±π. The simulator is more accurate, and so sets no bound.
+fn allowed_by_nvidia([x, y]: [f32; 2]) -> [(&'static str, f64, f64); 9] {
+    let third = f64::from(x * THIRD);
+    let (x, y, size) = (f64::from(x), f64::from(y), f64::from(x.abs()));
+    let ulps = |count: f64, exact: f64| count * ulp(exact as f32);
+    let logarithm = |name, exact, power_near_one: f64, count_elsewhere| {
+        (name, exact, if (0.5..=2.0).contains(&size) { power_near_one.exp2() } else { ulps(count_elsewhere, exact) })
+    };
+    let (sine_error, cosine_error) = ((-21.41f64).exp2(), (-21.19f64).exp2());
+    // The table defines the tangent as the fast sine times the reciprocal of the fast cosine, so their errors add.
+    // That reciprocal and that product are within the 2 ulp of a fast division.
+    let tangent = third.tan();
+    let tangent_error = (sine_error + tangent.abs() * cosine_error) / (third.cos() - cosine_error) + ulps(2.0, tangent);
+    // A bound in ulps is measured from the correctly rounded result, which is half an ulp further.
+    [
+        ("/", x / y, ulps(2.5, x / y)),
+        ("sqrt", size.sqrt(), size.sqrt() * (-23f64).exp2()),
+        ("exp", x.exp(), ulps(2.5 + (1.173 * size).floor(), x.exp())),
+        logarithm("ln", size.ln(), -21.41, 3.5),
+        logarithm("log2", size.log2(), -22.0, 2.5),
+        logarithm("log10", size.log10(), -24.0, 3.5),
+        ("sin", x.sin(), sine_error),
+        ("cos", x.cos(), cosine_error),
+        ("tan", tangent, tangent_error),
+    ]
+}
+
 #[test]
-fn fast_math_is_close_for_moderate_arguments() {
+fn fast_math_is_within_nvidias_bounds() {
     #[elementwise(fast_math)]
     fn all([x, y]: [f32; 2]) -> [f32; 9] {
         let size = x.abs();
-        [x / y, size.sqrt(), x.exp(), size.ln(), size.log2(), size.log10(), x.sin(), x.cos(), (x / 3.0).tan()]
+        [x / y, size.sqrt(), x.exp(), size.ln(), size.log2(), size.log10(), x.sin(), x.cos(), (x * THIRD).tan()]
     }
-    let bounds = ["/", "sqrt", "exp", "ln", "log2", "log10", "sin", "cos", "tan"].map(|name| (name, 6.0));
-    let angles = uniform(-std::f32::consts::PI..std::f32::consts::PI);
-    measure(bounds, &angles, all, |pairs| all::on(pairs), |expected| expected.abs().max(1.0));
+    let inputs = uniform(-std::f32::consts::PI..std::f32::consts::PI);
+    let found = all::on(&device().array([inputs.len()], &inputs).unwrap()).run().unwrap().to_vec().unwrap();
+    for (input, results) in inputs.into_iter().zip(found) {
+        for (result, (name, exact, allowed)) in results.into_iter().zip(allowed_by_nvidia(input)) {
+            let error = (f64::from(result) - exact).abs();
+            assert!(error <= allowed, "{name} of {input:?} is {result}: off by {error:e}, and {allowed:e} is allowed");
+        }
+    }
 }
