@@ -1,6 +1,7 @@
-"""CuPy, with its own fusion. On the CPU, NumPy stands in for it."""
+"""CuPy, with its own fusion. On the CPU NumPy stands in, and CuPy, if it is installed, still traces each fusion."""
 
 import importlib
+import importlib.util
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +11,32 @@ import numpy as np
 class Library:
     def __init__(self, on_cpu: bool) -> None:
         self.on_cpu = on_cpu
-        self.xp = importlib.import_module("numpy" if on_cpu else "cupy")
+        self.xp: Any = importlib.import_module("numpy" if on_cpu else "cupy")
 
     def fuse(self, function: Callable[..., Any]) -> Any:
-        return function if self.on_cpu else self.xp.fuse(function)
+        """CuPy names the kernel after the function, so it refuses a lambda."""
+        if not self.on_cpu:
+            return self.xp.fuse(function)
+
+        def rehearse(*arrays: np.ndarray) -> Any:
+            if importlib.util.find_spec("cupy"):
+                self.trace(function, arrays)
+            return function(*arrays)
+
+        return rehearse
+
+    def trace(self, function: Callable[..., Any], arrays: tuple[np.ndarray, ...]) -> None:
+        """Have the real CuPy make a kernel of the function, for empty arrays of these types. That needs no card."""
+        cupy = self.xp = importlib.import_module("cupy")
+        nowhere = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(0, 0, None, 0), 0)
+        try:
+            cupy.fuse(function)(*(cupy.ndarray((0,) * array.ndim, array.dtype, nowhere) for array in arrays))
+        except cupy.cuda.runtime.CUDARuntimeError as no_card:
+            # After an error in tracing CuPy tries another way, which asks for the card at once.
+            if no_card.__context__:
+                raise no_card.__context__ from None
+        finally:
+            self.xp = np
 
     def upload(self, array: np.ndarray) -> Any:
         return self.xp.asarray(array)
@@ -29,8 +52,11 @@ class Library:
         return lambda: self.xp.add(values, 1, out=values)
 
     def squared_error(self, a: Any, b: Any) -> Callable[[], Any]:
+        def squared_difference(a: Any, b: Any) -> Any:
+            return (a - b) * (a - b)
+
         # A fused reduction to one value runs in one block, so the sum is left to CUB.
-        squares = self.fuse(lambda a, b: (a - b) * (a - b))
+        squares = self.fuse(squared_difference)
         return lambda: squares(a, b).sum()
 
     def replay(self, fields: list[Any], count: int) -> Callable[[Any], Any]:
@@ -57,8 +83,10 @@ class Library:
         return run
 
     def mahalanobis(self, queries: Any, points: Any, factor: Any) -> Callable[[], Any]:
-        xp = self.xp
-        finish = self.fuse(lambda products, x, y: xp.sqrt(xp.maximum(x + y - 2 * products, 0.0)))
+        def distance(products: Any, x: Any, y: Any) -> Any:
+            return self.xp.sqrt(self.xp.maximum(x + y - 2 * products, 0.0))
+
+        finish = self.fuse(distance)
 
         def run() -> Any:
             x, y = queries @ factor, points @ factor
