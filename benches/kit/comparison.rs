@@ -1,11 +1,13 @@
 //! Our benchmarks, beside the card's copy bandwidth, their goals and the peers.
 
 use anyhow::Result;
+use kernelsmith_codegen::tuning::Tuning;
 
 use crate::benchmarks;
-use crate::measure::Timing;
+use crate::measure::{Timing, measuring};
 use crate::runner::{Job, Runner};
 use crate::setup::Card;
+use crate::tuned_paths::{self, LARGEST_TILES};
 
 /// `peers/gpu.py` knows them by these names. The slowest to compile come last.
 const PEERS: [&str; 5] = ["cupy", "torch", "numba", "jax", "torch-compiled"];
@@ -55,6 +57,23 @@ fn judge(goal: Goal, ours: &Timing, copy: f64) -> String {
     format!("{}: {figures}", if is_met { "met" } else { "**not met**" })
 }
 
+/// None if it failed or its result was wrong.
+fn time_ours(runner: &mut Runner, card: &Card, job: &str) -> Result<Option<Timing>> {
+    let overrides = if runner.is_small { LARGEST_TILES } else { "" };
+    let outcome = runner.run(measuring(runner).with([job]).tuned(overrides), runner.time_left() / 4)?;
+    let sources = outcome.exhibit.cuda_sources()?;
+    let Some(timing) = runner.passed(job, &outcome).then(|| Timing::all_in(&outcome).pop()).flatten() else {
+        return Ok(None);
+    };
+    let [taken, missed] = tuned_paths::taken_and_missed(&timing.name, Tuning::of(card.architecture), &sources);
+    let paths = if taken.is_empty() { String::new() } else { format!(", with {}", taken.join(" and ")) };
+    runner.say(format!("- {job}: {:.3} ms, {:.1} {}/s{paths}", timing.seconds * 1e3, timing.rate, timing.unit));
+    if !missed.is_empty() {
+        runner.fail(format!("the tuned path of {job}"), format!("It ran without {}.", missed.join(" or ")));
+    }
+    Ok(Some(timing))
+}
+
 /// None for a peer that is not installed.
 fn time_peer(
     runner: &mut Runner,
@@ -87,14 +106,10 @@ pub fn run(runner: &mut Runner, card: &Card) -> Result<()> {
     let (jobs, goals): (Vec<_>, Vec<_>) = benchmarks::all().iter().map(|(name, _)| plan(name)).unzip();
     let mut timed = Vec::new();
     for job in ["copy", "upload", "download"].into_iter().chain(jobs.iter().map(String::as_str)) {
-        let timing = Timing::of(runner, job, runner.time_left() / 4)?;
-        if let Some(Timing { seconds, rate, unit, .. }) = &timing {
-            runner.say(format!("- {job}: {:.3} ms, {rate:.1} {unit}/s", seconds * 1e3));
-        }
-        timed.push(timing);
+        timed.push(time_ours(runner, card, job)?);
     }
     let ours = timed.split_off(timed.len() - jobs.len());
-    let copy = timed.swap_remove(0).filter(|_| !card.is_simulated && !runner.is_small);
+    let copy = timed.swap_remove(0).filter(|_| card.has_goals);
 
     let mut peers = Vec::new();
     // Every peer needs NumPy, and so does the script that looks for them.

@@ -5,13 +5,16 @@
 #[path = "../shared/benchmarks.rs"]
 mod benchmarks;
 mod comparison;
+mod evidence;
 mod measure;
 #[path = "../shared/probes.rs"]
 mod probes;
+mod progress;
 mod runner;
 mod setup;
 mod suites;
 mod sweep;
+mod tuned_paths;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -19,6 +22,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
+use evidence::Evidence;
 use runner::Runner;
 use setup::Card;
 
@@ -26,7 +30,7 @@ use setup::Card;
 #[derive(Parser)]
 #[command(name = "run", bin_name = "run")]
 struct Options {
-    /// Where to write the report
+    /// Where to write the report. The archive of logs and the progress of the sweep go beside it
     #[arg(long, default_value = "report.md")]
     report: PathBuf,
     /// Only these steps
@@ -38,6 +42,8 @@ struct Options {
     /// Use little data, to rehearse in the simulator
     #[arg(long, global = true)]
     small: bool,
+    #[command(flatten)]
+    sweep: sweep::Options,
     #[command(subcommand)]
     child: Option<Child>,
 }
@@ -58,40 +64,63 @@ enum Step {
     Sweep,
 }
 
-type Work = fn(&mut Runner, &Card) -> Result<()>;
-
 /// With each one's share of the time. What a step leaves goes to those after it.
-const STEPS: [(Step, &str, u32, Work); 4] = [
-    (Step::Tests, "Tests", 100, suites::run_all),
-    (Step::Sanitizer, "compute-sanitizer", 45, suites::sanitize),
-    (Step::Benchmarks, "Benchmarks", 165, comparison::run),
-    (Step::Sweep, "Tuning", 150, sweep::run),
+const STEPS: [(Step, &str, u32); 4] = [
+    (Step::Tests, "Tests", 100),
+    (Step::Sanitizer, "compute-sanitizer", 45),
+    (Step::Benchmarks, "Benchmarks", 165),
+    (Step::Sweep, "Tuning", 150),
 ];
+
+fn run_step(step: Step, runner: &mut Runner, card: &Card, options: &Options) -> Result<()> {
+    match step {
+        Step::Tests => suites::run_all(runner),
+        Step::Sanitizer => suites::sanitize(runner),
+        Step::Benchmarks => comparison::run(runner, card),
+        Step::Sweep => sweep::run(runner, card, &options.sweep, &options.report.with_extension("sweep.json")),
+    }
+}
+
+fn pack_evidence(runner: &mut Runner) {
+    if let Err(error) = runner.evidence.pack() {
+        runner.fail("writing the archive", format!("{error:#}"));
+    }
+}
 
 fn run(options: &Options) -> Result<ExitCode> {
     let start = Instant::now();
     let end = start + Duration::from_secs(options.seconds.into());
-    let mut runner = Runner::new(&options.report, options.small, end)?;
+    let evidence = Evidence::beside(&options.report, options.sweep.resume)?;
+    let mut runner = Runner::new(&options.report, evidence, options.small, options.sweep.resume, end)?;
     runner.say("# Kernelsmith on a GPU\n");
     match setup::open_card(&mut runner) {
         Ok(card) => {
             let steps = Vec::from_iter(
                 STEPS.iter().filter(|(step, ..)| options.steps.is_empty() || options.steps.contains(step)),
             );
-            for (index, (_, title, share, work)) in steps.iter().enumerate() {
-                let (now, shares) = (Instant::now(), steps[index..].iter().map(|(_, _, share, _)| share).sum::<u32>());
+            for (index, (step, title, share)) in steps.iter().enumerate() {
+                let (now, shares) = (Instant::now(), steps[index..].iter().map(|(_, _, share)| share).sum::<u32>());
                 runner.deadline = now + end.saturating_duration_since(now) * *share / shares;
                 runner.say(format!("\n## {title}\n"));
-                if let Err(error) = work(&mut runner, &card) {
+                if let Err(error) = run_step(*step, &mut runner, &card, options) {
                     runner.fail(title, format!("{error:#}"));
                 }
+                // The machine may be taken away before the run ends.
+                pack_evidence(&mut runner);
             }
         }
-        Err(error) => runner.fail("opening the GPU", format!("{error:#}")),
+        Err(error) => {
+            runner.fail("opening the GPU", format!("{error:#}"));
+            pack_evidence(&mut runner);
+        }
     }
     let failures = if runner.failures.is_empty() { "nothing".into() } else { runner.failures.join("; ") };
     runner
         .say(format!("\n## Summary\n\nThe run took {} s. Failed or cut short: {failures}.", start.elapsed().as_secs()));
+    runner.say(format!(
+        "\nEvery log, and the kernels of whatever failed, are in {}.\n",
+        runner.evidence.archive.display()
+    ));
     Ok(ExitCode::from(u8::from(!runner.failures.is_empty())))
 }
 

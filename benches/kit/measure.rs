@@ -130,18 +130,28 @@ fn pattern(bytes: usize) -> Vec<u8> {
     pattern
 }
 
-/// In a child. A job is a name, and perhaps a colon and how many times its full size to use.
+/// A job is a name, and perhaps a colon and how many times its full size to use.
+fn print_one(bench: &Bench, job: &str, is_small: bool) -> Result<()> {
+    let (name, times) = job.split_once(':').unwrap_or((job, "1"));
+    let size = if is_small { Size::Small } else { Size::Full(times.parse()?) };
+    let (time, (amount, unit)) = match name {
+        "copy" => bench.time_copy(size.pick(1 << 20, 1 << 30))?,
+        "upload" | "download" => bench.time_transfer(size.pick(20 << 20, 256 << 20), name == "upload")?,
+        _ => bench.time_workload(name, size)?,
+    };
+    println!("{}", json!({ "benchmark": name, "seconds": time.as_secs_f64(), "amount": amount, "unit": unit }));
+    Ok(())
+}
+
+/// In a child. A job that fails prints no time, and the others still run.
 pub fn print(jobs: &[String], is_small: bool, lock: &Path) -> Result<()> {
-    let bench = Bench::open(lock)?;
+    let (bench, mut failed) = (Bench::open(lock)?, Vec::new());
     for job in jobs {
-        let (name, times) = job.split_once(':').unwrap_or((job, "1"));
-        let size = if is_small { Size::Small } else { Size::Full(times.parse()?) };
-        let (time, (amount, unit)) = match name {
-            "copy" => bench.time_copy(size.pick(1 << 20, 1 << 30))?,
-            "upload" | "download" => bench.time_transfer(size.pick(20 << 20, 256 << 20), name == "upload")?,
-            _ => bench.time_workload(name, size)?,
-        };
-        println!("{}", json!({ "benchmark": name, "seconds": time.as_secs_f64(), "amount": amount, "unit": unit }));
+        if let Err(error) = print_one(&bench, job, is_small) {
+            eprintln!("{job}: {error:#}");
+            failed.push(job.as_str());
+        }
     }
+    ensure!(failed.is_empty(), "these failed: {}", failed.join(", "));
     Ok(())
 }

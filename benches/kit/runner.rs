@@ -10,9 +10,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
-/// How much of a failure's output the report keeps.
+use crate::evidence::{Evidence, Exhibit};
+
+/// How much of a failure's output the report quotes. The archive holds all of it.
 const TAIL_LINES: usize = 80;
 /// The exit status of `timeout` when the time ran out. If it must kill, it goes with its child, and has none.
 const TIMED_OUT: i32 = 124;
@@ -27,6 +29,7 @@ pub struct Runner {
     pub nvrtc_folder: Option<PathBuf>,
     program: PathBuf,
     pub scratch: TempDir,
+    pub evidence: Evidence,
     report: File,
 }
 
@@ -55,6 +58,7 @@ pub struct Outcome {
     pub output: String,
     pub problem: Option<String>,
     pub time: Duration,
+    pub exhibit: Exhibit,
 }
 
 impl Outcome {
@@ -64,7 +68,8 @@ impl Outcome {
 }
 
 impl Runner {
-    pub fn new(report: &Path, is_small: bool, deadline: Instant) -> Result<Self> {
+    /// A resumed run adds to the report of the earlier one.
+    pub fn new(report: &Path, evidence: Evidence, is_small: bool, is_resumed: bool, deadline: Instant) -> Result<Self> {
         let program = std::env::current_exe()?;
         Ok(Self {
             folder: program.parent().context("the program is in no folder")?.into(),
@@ -74,7 +79,14 @@ impl Runner {
             nvrtc_folder: None,
             program,
             scratch: TempDir::new()?,
-            report: File::create(report).with_context(|| format!("cannot write {}", report.display()))?,
+            evidence,
+            report: File::options()
+                .create(true)
+                .write(true)
+                .append(is_resumed)
+                .truncate(!is_resumed)
+                .open(report)
+                .with_context(|| format!("cannot write {}", report.display()))?,
         })
     }
 
@@ -97,7 +109,12 @@ impl Runner {
             let lines = Vec::from_iter(outcome.output.lines());
             let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n");
             let quoted = if tail.is_empty() { tail } else { format!("\n\n```text\n{tail}\n```") };
-            self.fail(what, format!("{problem}.{quoted}"));
+            self.fail(
+                what,
+                format!("{problem}. The archive has its log and kernels in `{}`.{quoted}", outcome.exhibit.name),
+            );
+        } else {
+            outcome.exhibit.discard_kernels();
         }
         outcome.problem.is_none()
     }
@@ -118,24 +135,30 @@ impl Runner {
 
     pub fn run(&self, job: Job, limit: Duration) -> Result<Outcome> {
         let (limit, start) = (limit.min(self.time_left()), Instant::now());
+        let program = Path::new(&job.arguments[0]).file_name().unwrap_or_default().to_string_lossy();
+        let command =
+            format!("KERNELSMITH_TUNING={:?} {}\n", job.tuning, job.arguments.join(OsStr::new(" ")).display());
+        let exhibit = self.evidence.open(&program, &command)?;
         if limit < Duration::from_millis(500) {
             return Ok(Outcome {
                 output: String::new(),
                 problem: Some("No time was left to start it".into()),
                 time: Duration::ZERO,
+                exhibit,
             });
         }
         // A pipe would be held open by any grandchild that outlived the limit.
-        let log = NamedTempFile::new()?;
+        let log = File::create(exhibit.log())?;
         let status = Command::new("timeout")
             .args(["--kill-after=2", &format!("{:.1}", limit.as_secs_f64())])
             .args(job.arguments)
             .envs([("KERNELSMITH_DEVICE", "cuda"), ("KERNELSMITH_TUNING", &job.tuning), ("RUST_BACKTRACE", "0")])
             .env("KERNELSMITH_CACHE_DIR", self.scratch.path().join("cache"))
+            .env("KERNELSMITH_DUMP_DIR", exhibit.kernels())
             .envs(self.nvrtc_folder.iter().map(|folder| ("KERNELSMITH_NVRTC_DIR", folder)))
             .stdin(Stdio::null())
-            .stdout(log.as_file().try_clone()?)
-            .stderr(log.as_file().try_clone()?)
+            .stdout(log.try_clone()?)
+            .stderr(log)
             .status()
             .context("cannot start `timeout`, which is part of coreutils")?;
         let problem = match status.code() {
@@ -145,6 +168,7 @@ impl Runner {
             }
             _ => Some(format!("It ended with {status}")),
         };
-        Ok(Outcome { output: String::from_utf8_lossy(&fs::read(log.path())?).into(), problem, time: start.elapsed() })
+        let output = String::from_utf8_lossy(&fs::read(exhibit.log())?).into();
+        Ok(Outcome { output, problem, time: start.elapsed(), exhibit })
     }
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use cudarc::driver::CudaContext;
-use kernelsmith::Device;
+use kernelsmith::{Device, Error};
 use kernelsmith_workloads::random;
 use kernelsmith_workloads::workload::is_simulated;
 use serde_json::{Value, json};
 
-use crate::runner::{Job, Runner};
+use crate::runner::{Job, Outcome, Runner};
 
 const LIMIT: Duration = Duration::from_secs(30);
 
@@ -29,12 +29,23 @@ pub struct Card {
     /// Such as 90.
     pub architecture: i32,
     pub is_simulated: bool,
+    /// Whether the card is simulated or the data is small, so that no time means anything.
+    pub is_rehearsal: bool,
+    /// The goals are set for an H100, and hold for no other card.
+    pub has_goals: bool,
+    /// Names the card and the version of the kit.
+    pub description: String,
 }
 
-/// In a child: runs one kernel, and prints what it ran on.
+/// In a child: checks one kernel, and prints what it ran on, even if the check fails.
 pub fn describe() -> Result<()> {
     let device = Device::cuda(0)?;
-    random::unit::on::<f32>(device.positions([1000], 0), 1).check()?;
+    let checked = match random::unit::on::<f32>(device.positions([1000], 0), 1).check() {
+        Err(error) if !matches!(error, Error::Mismatch { .. }) && blames_nvrtc(&error.to_string()) => {
+            return Err(error.into());
+        }
+        checked => checked,
+    };
     let (major, minor) = CudaContext::new(0)?.compute_capability()?;
     let libraries = std::fs::read_to_string("/proc/self/maps")?;
     let nvrtc =
@@ -47,21 +58,35 @@ pub fn describe() -> Result<()> {
         "nvrtc": nvrtc,
     });
     println!("{description}");
-    Ok(())
+    Ok(checked?)
+}
+
+fn blames_nvrtc(message: &str) -> bool {
+    message.contains("NVRTC")
+}
+
+/// A wrong result is reported and the run goes on, because the steps that follow are what can explain it.
+fn description_in(outcome: &Outcome, runner: &mut Runner) -> Option<Value> {
+    let description = outcome.records().pop()?;
+    runner.passed("the first kernel", outcome);
+    Some(description)
 }
 
 fn describe_with_any_nvrtc(runner: &mut Runner) -> Result<Value> {
     let mut outcome = runner.run(runner.own_job("describe"), LIMIT)?;
-    let Some(problem) = &outcome.problem else { return outcome.records().pop().context("it printed nothing") };
+    if let Some(description) = description_in(&outcome, runner) {
+        return Ok(description);
+    }
+    let problem = outcome.problem.as_deref().unwrap_or("It described no card");
     let mut refusals = format!("{problem}: {}", outcome.output);
-    if !outcome.output.contains("NVRTC") {
+    if !blames_nvrtc(&outcome.output) {
         bail!(refusals);
     }
     let folders = runner.run(Job::new("sh").with(["-c", LIST_NVRTC_FOLDERS]), LIMIT)?.output;
     for folder in folders.lines() {
         runner.nvrtc_folder = Some(PathBuf::from(folder));
         outcome = runner.run(runner.own_job("describe"), LIMIT)?;
-        match outcome.records().pop() {
+        match description_in(&outcome, runner) {
             Some(description) => return Ok(description),
             None => refusals += &format!("\nWith {folder}: {}", outcome.output),
         }
@@ -89,10 +114,15 @@ pub fn open_card(runner: &mut Runner) -> Result<Card> {
         "- Kernels: from the CUBIN"
     });
     let is_simulated = description["simulated"] == true;
-    if is_simulated || runner.is_small {
+    let is_rehearsal = is_simulated || runner.is_small;
+    let has_goals = !is_rehearsal && text("name").contains("H100");
+    if is_rehearsal {
         runner.say("\n**This is a rehearsal. Its times say nothing about a GPU, and no goal is judged.**");
+    } else if !has_goals {
+        runner.say("\nThe goals are set for an H100, so none is judged on this card.");
     }
     // A card that no process holds can take seconds to start again for each child.
     cudarc::driver::result::init()?;
-    Ok(Card { architecture, is_simulated })
+    let description = format!("{} with Kernelsmith {}", text("name"), version.trim());
+    Ok(Card { architecture, is_simulated, is_rehearsal, has_goals, description })
 }

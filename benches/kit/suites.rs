@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use crate::runner::{Job, Outcome, Runner};
-use crate::setup::Card;
+use crate::tuned_paths::LARGEST_TILES;
 
 const SANITIZERS: [&str; 3] = ["memcheck", "racecheck", "synccheck"];
 /// Tests of the device suite: one for each schedule, and for faults.
@@ -24,8 +24,6 @@ const SAMPLE: &[&str] = &[
     "records_of_any_shape",
     "no_update_is_lost",
 ];
-/// Small problems then take the pairwise tiles that large ones do.
-const LARGEST_TILES: &str = "pairwise_blocks_per_sm=0";
 
 fn report(runner: &mut Runner, name: &str, outcome: &Outcome) {
     let verdicts = outcome.output.lines().filter(|line| line.starts_with("test result") || line.contains(" SUMMARY: "));
@@ -58,7 +56,7 @@ fn unpack(runner: &Runner) -> Result<PathBuf> {
 }
 
 /// Every program, by name.
-pub fn run_all(runner: &mut Runner, _: &Card) -> Result<()> {
+pub fn run_all(runner: &mut Runner) -> Result<()> {
     let listing = unpack(runner)?.read_dir()?;
     let mut programs = listing.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     ensure!(!programs.is_empty(), "the kit holds no tests");
@@ -77,7 +75,7 @@ fn find_sanitizer() -> Option<PathBuf> {
     folders.map(|folder| folder.join("compute-sanitizer")).find(|program| program.is_file())
 }
 
-pub fn sanitize(runner: &mut Runner, _: &Card) -> Result<()> {
+pub fn sanitize(runner: &mut Runner) -> Result<()> {
     let Some(sanitizer) = find_sanitizer() else {
         runner.say("It is not on the PATH, in CUDA_HOME or in /usr/local/cuda.");
         return Ok(());

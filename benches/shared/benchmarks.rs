@@ -9,6 +9,7 @@ use kernelsmith_workloads::options::Size;
 use kernelsmith_workloads::random;
 use kernelsmith_workloads::workload::{Make, Workload};
 use workloads::fdtd::{Edges, Fdtd};
+use workloads::mahalanobis::Mahalanobis;
 
 #[elementwise]
 fn squared_error(a: f32, b: f32) -> f32 {
@@ -71,6 +72,20 @@ const OTHERS: [(&str, Make); 2] = [
     }),
 ];
 
+/// The examples' own small sizes are too small for a time block, and fill no whole number of large pairwise tiles.
+const RESIZED: [(&str, Make); 2] = [
+    ("fdtd", |device, size| {
+        let shape = if matches!(size, Size::Small) { [100, 200] } else { Fdtd::shape(size) };
+        Ok(Box::new(Fdtd::new(device, shape, 20, Edges::Symmetric)?))
+    }),
+    ("mahalanobis", |device, size| match size {
+        Size::Small => Ok(Box::new(Mahalanobis::new(device, [100, 384, 128])?)),
+        Size::Full(_) => Ok(Box::new(Mahalanobis::random(device, size)?)),
+    }),
+];
+
+/// At any size, each of these can take the same tuned path on a GPU.
 pub fn all() -> Vec<(&'static str, Make)> {
-    workloads::ALL.into_iter().chain(OTHERS).collect()
+    let resized = |usual: (&'static str, Make)| RESIZED.into_iter().find(|(name, _)| *name == usual.0).unwrap_or(usual);
+    workloads::ALL.into_iter().map(resized).chain(OTHERS).collect()
 }

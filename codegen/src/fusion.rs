@@ -26,24 +26,35 @@ pub enum Pattern {
     Stencil,
     /// Some outputs are views, to be copied whole.
     Gather,
-    /// The outputs are the lanes of one value, which this kernel combines.
-    Reduce(&'static Kernel),
-    /// As `Reduce`, for each prefix. If it is exclusive, the last inputs are the lanes of the identity.
+    /// The outputs are the components of one value, which the function combines.
+    Reduce {
+        function: &'static Kernel,
+    },
+    /// As `Reduce`, for each prefix.
     Scan {
-        kernel: &'static Kernel,
-        exclusive: bool,
+        function: &'static Kernel,
+        /// For an exclusive scan, the first of the inputs that hold the identity's components.
+        identity: Option<usize>,
     },
     /// The first output is ranked. A second one gives each value's index, which is otherwise its coordinate.
     TopK {
         largest: bool,
     },
-    /// It has no steps, and its inputs are views: the row of the target that each update goes to, then for each
-    /// output a table with a row for each update. The kernel combines them with what is there.
-    Scatter(Option<&'static Kernel>),
-    /// The first step is a fold. Its arguments are the initial value, then two [`Input::Rows`].
-    Pairwise,
-    /// Several steps of a loop. The first inputs are its state, which the outputs replace after each step.
-    Sweep,
+    /// It has no steps, and its inputs are the views that [`Job::updates`] names. The function combines
+    /// each value with what is in the target. With none, the last writer wins.
+    Scatter {
+        function: Option<&'static Kernel>,
+    },
+    /// The first step is a fold along each pair of rows, one from each of these two inputs.
+    Pairwise {
+        left: usize,
+        right: usize,
+    },
+    /// Several steps of a loop.
+    TimeBlock {
+        /// This many first inputs are the loop's state, which the outputs replace after each step.
+        state: usize,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -56,33 +67,83 @@ pub enum Input {
     /// With the radius along each axis.
     Window(Type, &'static [usize]),
     Rows(Type),
-    /// In a sweep, a window on another of its values.
+    /// In a time block, a window on another of its values.
     Halo(Type, &'static [usize], Source),
-    /// In a sweep, the number of the step.
+    /// In a time block, the number of the step.
     StepNumber,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Step {
     pub kernel: &'static Kernel,
-    /// One for each parameter lane.
+    /// One for each parameter component.
     pub arguments: SmallVec<[Source; 4]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     Input(usize),
-    Step { step: usize, lane: usize },
+    Step { step: usize, component: usize },
 }
 
 impl Pattern {
     /// The reduction's function, if there is one.
     pub fn combiner(self) -> Option<&'static Kernel> {
         match self {
-            Self::Reduce(kernel) | Self::Scan { kernel, .. } => Some(kernel),
-            Self::Scatter(kernel) => kernel,
-            _ => None,
+            Self::Reduce { function } | Self::Scan { function, .. } => Some(function),
+            Self::Scatter { function } => function,
+            Self::Map
+            | Self::Stencil
+            | Self::Gather
+            | Self::TopK { .. }
+            | Self::Pairwise { .. }
+            | Self::TimeBlock { .. } => None,
         }
+    }
+
+    /// Whether each result depends on a whole sequence, along [`Along::axes`].
+    pub fn works_along_sequences(self) -> bool {
+        match self {
+            Self::Reduce { .. } | Self::Scan { .. } | Self::TopK { .. } => true,
+            Self::Map
+            | Self::Stencil
+            | Self::Gather
+            | Self::Scatter { .. }
+            | Self::Pairwise { .. }
+            | Self::TimeBlock { .. } => false,
+        }
+    }
+
+    /// What a pass of this pattern is called, for people.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Map => "map",
+            Self::Stencil => "stencil",
+            Self::Gather => "row gather",
+            Self::Reduce { .. } => "reduction",
+            Self::Scan { .. } => "scan",
+            Self::TopK { .. } => "top-k",
+            Self::Scatter { .. } => "scatter",
+            Self::Pairwise { .. } => "pairwise fold",
+            Self::TimeBlock { .. } => "time block",
+        }
+    }
+
+    /// What stands in for a kernel's name, in a pass that has no function of the user's.
+    pub fn stand_in_name(self) -> &'static str {
+        match self {
+            Self::TopK { largest: true } => "top_k",
+            Self::TopK { largest: false } => "bottom_k",
+            Self::Scatter { .. } => "scatter",
+            Self::Map | Self::Stencil | Self::Gather | Self::TimeBlock { .. } => "copy",
+            Self::Reduce { .. } | Self::Scan { .. } | Self::Pairwise { .. } => unreachable!("it always has a function"),
+        }
+    }
+}
+
+impl Source {
+    pub fn input(self) -> Option<usize> {
+        if let Self::Input(input) = self { Some(input) } else { None }
     }
 }
 
@@ -122,13 +183,23 @@ impl Fusion {
     pub fn type_of(&self, source: Source) -> &Type {
         match source {
             Source::Input(input) => self.inputs[input].element(),
-            Source::Step { step, lane } => &self.steps[step].kernel.results[lane],
+            Source::Step { step, component } => &self.steps[step].kernel.results[component],
         }
     }
 
     /// The steps' kernels, then the one that combines.
     pub fn kernels(&self) -> impl Iterator<Item = &'static Kernel> {
         self.steps.iter().map(|step| step.kernel).chain(self.pattern.combiner())
+    }
+
+    /// What errors call it: the name of the kernel that gives its result.
+    pub fn name(&self) -> &'static str {
+        self.kernels().last().map_or_else(|| self.pattern.stand_in_name(), Kernel::name)
+    }
+
+    /// Whether its last bits may lawfully differ between devices.
+    pub fn is_approximate(&self) -> bool {
+        self.kernels().any(|kernel| kernel.function.effects.approximate)
     }
 
     pub fn cost(&self) -> usize {
@@ -142,7 +213,8 @@ impl Fusion {
     /// Whether generated code watches for faults: its own, or earlier ones that could keep a loop from ending
     /// or send a scatter out of range.
     pub fn is_guarded(&self) -> bool {
-        matches!(self.pattern, Pattern::Scatter(_)) || self.kernels().any(|kernel| kernel.function.effects.guarded())
+        matches!(self.pattern, Pattern::Scatter { .. })
+            || self.kernels().any(|kernel| kernel.function.effects.guarded())
     }
 
     /// Generated code numbers these from 1.
@@ -156,19 +228,23 @@ impl Fusion {
         sites
     }
 
-    /// The name of the parameter that an input is first passed to.
-    pub fn input_name(&self, input: usize) -> Option<&'static str> {
+    /// The kernel that an input is first passed to, and the name of that parameter.
+    pub fn reader_of(&self, input: usize) -> Option<(&'static Kernel, &'static str)> {
         self.steps.iter().find_map(|step| {
-            let lane = step.arguments.iter().position(|source| *source == Source::Input(input))?;
-            Some(step.kernel.parameters[lane].name)
+            let component = step.arguments.iter().position(|source| *source == Source::Input(input))?;
+            Some((step.kernel, step.kernel.parameters[component].name))
         })
+    }
+
+    pub fn input_name(&self, input: usize) -> Option<&'static str> {
+        self.reader_of(input).map(|(_, name)| name)
     }
 
     /// The inputs that a view among the outputs may be a part of.
     pub fn view_sources(&self, output: Source) -> impl Iterator<Item = usize> {
-        let Source::Step { step, lane } = output else { unreachable!("only kernels return views") };
+        let Source::Step { step, component } = output else { unreachable!("only kernels return views") };
         let step = &self.steps[step];
-        step.kernel.result_sources[lane].iter().map(|parameter| match step.arguments[*parameter] {
+        step.kernel.result_sources[component].iter().map(|parameter| match step.arguments[*parameter] {
             Source::Input(input) => input,
             Source::Step { .. } => unreachable!("views are always stored"),
         })
@@ -204,8 +280,8 @@ pub struct Operand<'a> {
 pub struct Along {
     /// The axes that together make up a sequence.
     pub axes: Range<usize>,
-    /// For top-k, the results for each sequence. For a scatter, the rows of the target.
-    pub rows: usize,
+    /// For top-k, how many results each sequence has.
+    pub k: usize,
     /// For top-k, the elements from one of a sequence's results to the next.
     pub pitch: usize,
 }
@@ -216,15 +292,26 @@ impl Along {
     }
 }
 
+/// What a scatter reads.
+#[derive(Clone, Copy)]
+pub struct Updates<'a> {
+    /// A dense array with the row of the target that each update goes to.
+    pub rows: &'a Operand<'a>,
+    /// For each output, a table with a row for each update.
+    pub values: &'a [Operand<'a>],
+}
+
 /// One pass of a fusion over a domain that is not empty.
 #[derive(Clone)]
 pub struct Job<'a> {
     pub fusion: &'a Fusion,
     pub domain: &'a [usize],
     /// Where the domain starts, if it is a part of a larger one. Faults and top-k report coordinates in that.
-    pub origin: &'a [usize],
+    pub corner: &'a [usize],
     pub along: Along,
-    /// For a sweep, the steps to take.
+    /// For a scatter, how many rows its target has.
+    pub target_rows: usize,
+    /// For a time block, the steps to take.
     pub steps: Range<usize>,
     pub operands: &'a [Operand<'a>],
     /// The addresses of dense, row-major arrays.
@@ -233,7 +320,7 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(fusion: &'a Fusion, domain: &'a [usize], operands: &'a [Operand<'a>], outputs: &'a [u64]) -> Self {
-        Self { fusion, domain, origin: &[], along: Along::default(), steps: 0..1, operands, outputs }
+        Self { fusion, domain, corner: &[], along: Along::default(), target_rows: 0, steps: 0..1, operands, outputs }
     }
 
     pub fn count(&self) -> usize {
@@ -246,7 +333,19 @@ impl<'a> Job<'a> {
 
     /// The coordinate of each sequence's first element.
     pub fn first_index(&self) -> usize {
-        self.origin.get(self.along.axes.start).copied().unwrap_or(0)
+        self.corner.get(self.along.axes.start).copied().unwrap_or(0)
+    }
+
+    /// For an exclusive scan, the components of the identity.
+    pub fn identity(&self) -> Option<&'a [Operand<'a>]> {
+        let Pattern::Scan { identity: Some(first), .. } = self.fusion.pattern else { return None };
+        Some(&self.operands[first..][..self.outputs.len()])
+    }
+
+    /// A scatter's operands.
+    pub fn updates(&self) -> Updates<'a> {
+        assert!(matches!(self.fusion.pattern, Pattern::Scatter { .. }));
+        Updates { rows: &self.operands[0], values: &self.operands[1..] }
     }
 
     /// The shape of what a view among the outputs gives at each position.

@@ -98,3 +98,25 @@ impl Sequences {
         output / self.inner * self.length * self.inner + output % self.inner
     }
 }
+
+/// The span of memory that a strided array covers, counted in elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Reach {
+    /// Where its lowest element is, from its first. This is never positive.
+    pub lowest: isize,
+    /// How many elements lie from its lowest to its highest, both included.
+    pub count: usize,
+}
+
+impl Reach {
+    pub fn of(shape: &[usize], strides: &[isize]) -> Self {
+        if shape.contains(&0) {
+            return Self { lowest: 0, count: 0 };
+        }
+        let ends = shape.iter().zip(strides).map(|(length, stride)| (length - 1) as isize * stride);
+        Self {
+            lowest: ends.clone().map(|end| end.min(0)).sum(),
+            count: 1 + ends.map(isize::unsigned_abs).sum::<usize>(),
+        }
+    }
+}

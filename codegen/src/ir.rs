@@ -25,8 +25,9 @@ pub struct LabelId(pub usize);
 pub struct Mode {
     pub check_radius: bool,
     pub fast_math: bool,
-    /// The setting of the crate that generates the function's code on the host.
-    pub overflow_checks: bool,
+    /// The setting of the crate that generates the function's code on the host. `None` stands for that of
+    /// the kernel's caller, which is only looked up if an operation depends on it.
+    pub overflow_checks: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -47,6 +48,8 @@ pub struct Effects {
     pub sites: Vec<Site>,
     /// It has a loop whose length depends on data.
     pub open_loop: bool,
+    /// It uses fast math, or a function whose last bits Rust leaves to the platform.
+    pub approximate: bool,
     /// Roughly the instructions that it takes when inlined.
     pub cost: usize,
 }

@@ -53,10 +53,14 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// `overflow_checks` is the setting of the crate in which the host's loop over the kernel is compiled.
-    pub fn new(description: &Description, options: Options, overflow_checks: bool) -> Result<Self, Unsupported> {
-        let mode = Mode { check_radius: options.radius.is_some(), fast_math: options.fast_math, overflow_checks };
-        let function = lower::lower(description, mode)?;
+    /// `overflow_checks` finds the setting of the crate in which the host's loop over the kernel is compiled.
+    pub fn new(
+        description: &Description,
+        options: Options,
+        overflow_checks: fn() -> bool,
+    ) -> Result<Self, Unsupported> {
+        let mode = Mode { check_radius: options.radius.is_some(), fast_math: options.fast_math, overflow_checks: None };
+        let function = lower::lower(description, mode, overflow_checks)?;
         let reach = reach::analyse(&function);
         let mut parameters = Vec::new();
         for ((name, _), ty) in description.syntax.parameters.iter().zip(&description.parameters) {

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod cuda;
+pub mod encoding;
 pub mod fusion;
 pub mod geometry;
 mod ir;

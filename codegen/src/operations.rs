@@ -166,6 +166,13 @@ impl Operation {
         checks
     }
 
+    /// Whether Rust leaves its last bits to the platform.
+    pub(crate) fn is_approximate(self) -> bool {
+        const APPROXIMATE: &str = "acos acosh arg asin asinh atan atan2 atanh cbrt cos cosh exp exp2 exp_m1 hypot ln \
+            ln_1p log log10 log2 norm powf powi sin sin_cos sinh tan tanh";
+        matches!(self.class, Class::Float | Class::Complex) && lists(APPROXIMATE, self.name)
+    }
+
     pub(crate) fn divides(self) -> bool {
         self.name.split('_').any(|word| word == "div" || word == "rem")
     }

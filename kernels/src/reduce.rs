@@ -4,7 +4,8 @@
 //! [`Reduction`], unless the function names another.
 //!
 //! ```
-//! use kernelsmith::prelude::*;
+//! use kernelsmith::math::cast;
+use kernelsmith::prelude::*;
 //! use kernelsmith_kernels::reduce::{Over, argmax, sum, variance};
 //!
 //! let x = Device::auto()?.array([2, 2], &[1.0, 3.0, 8.0, 4.0])?;
@@ -19,6 +20,7 @@ mod moments;
 mod softmax;
 mod sums;
 
+use kernelsmith::math::cast;
 use kernelsmith::prelude::*;
 use kernelsmith::{Error, Reduction, Result, Value};
 pub use matrix::dot;
@@ -88,22 +90,32 @@ impl Over {
 
 // The public functions refuse empty input before it reaches these four, so any identity serves.
 
-#[reduction(identity = T::default())]
+/// The greatest value of a type. A cast saturates, and gives `true` for a `bool`.
+fn top<T: Scalar>() -> T {
+    cast(f64::INFINITY)
+}
+
+/// The least value of a type. For a `bool` that is its default.
+fn bottom<T: Scalar>() -> T {
+    minimum(cast(f64::NEG_INFINITY), T::default())
+}
+
+#[reduction(identity = top())]
 fn least<T: Scalar>(a: T, b: T) -> T {
     minimum(a, b)
 }
 
-#[reduction(identity = T::default())]
+#[reduction(identity = bottom())]
 pub(crate) fn greatest<T: Scalar>(a: T, b: T) -> T {
     maximum(a, b)
 }
 
-#[reduction(identity = (T::default(), 0))]
+#[reduction(identity = (top(), usize::MAX))]
 fn first_least<T: Scalar>(a: (T, usize), b: (T, usize)) -> (T, usize) {
     if wins(a, b, a.0 < b.0) { a } else { b }
 }
 
-#[reduction(identity = (T::default(), 0))]
+#[reduction(identity = (bottom(), usize::MAX))]
 fn first_greatest<T: Scalar>(a: (T, usize), b: (T, usize)) -> (T, usize) {
     if wins(a, b, a.0 > b.0) { a } else { b }
 }

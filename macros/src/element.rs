@@ -40,9 +40,10 @@ pub fn derive(mut input: DeriveInput) -> syn::Result<TokenStream> {
         impl #generics ::kernelsmith::rules::ElementsCannotImplementDerefSoReadTheField for #name #arguments #bounds {}
     };
     Ok(quote! {
+        // SAFETY: `structure` is given each field's own type, and rustc's own offsets.
         #[doc(hidden)]
         #[automatically_derived]
-        impl #generics ::kernelsmith::rules::KernelType for #name #arguments #bounds {
+        unsafe impl #generics ::kernelsmith::rules::KernelType for #name #arguments #bounds {
             fn ty() -> ::kernelsmith::__private::Type {
                 ::kernelsmith::__private::structure::<Self>(#text, [#(#descriptions),*])
             }

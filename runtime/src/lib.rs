@@ -50,44 +50,46 @@ macro_rules! for_tuples {
     (@ $name:ident [$($done:tt)*]) => {};
 }
 
-// These three hold the items of `__private`, which users never read about.
+// The modules are layers, and each imports only lower ones. `docs/architecture.md` has their order.
+// Those that allow missing docs hold the items of `__private`, which users never read about.
 #[allow(missing_docs)]
+mod api;
+mod backend;
 mod cpu;
 mod cuda;
-mod data;
-mod device;
 mod doctor;
-mod error;
-mod fault;
-#[allow(missing_docs)]
 mod graph;
+#[allow(missing_docs)]
+mod ground;
 mod interop;
 #[allow(missing_docs)]
-mod language;
+mod kernel;
 pub mod math;
-mod plan;
-mod registry;
+mod planner;
+mod program;
+mod reference;
+mod runner;
 
+pub use api::array::{Array, ArrayView, ArrayViewMut};
+pub use api::boundary::{Boundaries, Boundary, Windows};
+pub use api::expr::Expr;
+pub use api::indices::Indices;
+pub use api::iterate::{State, iterate};
+pub use api::operand::{Operand, Target};
+pub use api::reduction::Reduction;
+pub use api::scatter::{Scatter, scatter};
+pub use api::value::Value;
+pub use backend::device::{Device, Statistics};
 /// The version of cudarc whose streams and slices [`Device::from_cuda_stream`] and its kin take.
 pub use cudarc;
-pub use data::array::{Array, ArrayView, ArrayViewMut};
-pub use data::element::{AnyFloat, Element, Float, Integer, Number, Scalar};
-pub use data::value::Value;
-pub use device::{Device, Statistics};
 pub use doctor::doctor;
-pub use error::{Error, Result};
-pub use fault::{Fault, FaultKind};
-pub use graph::boundary::{Boundaries, Boundary, Windows};
-pub use graph::expr::Expr;
-pub use graph::indices::Indices;
-pub use graph::iterate::{State, iterate};
-pub use graph::operand::{Operand, Target};
-pub use graph::reduction::Reduction;
-pub use graph::scatter::{Scatter, scatter};
+pub use ground::element::{AnyFloat, Element, Float, Integer, Number, Scalar};
+pub use ground::error::{Error, Result};
+pub use ground::fault::{Fault, FaultKind};
 #[cfg(feature = "npy")]
 pub use interop::npy::{NpyElement, NpyReader};
-pub use language::view::View;
-pub use language::window::Window;
+pub use kernel::view::View;
+pub use kernel::window::Window;
 
 /// Lets a struct of elements be used in kernels and stored in arrays.
 ///
@@ -238,12 +240,11 @@ pub mod prelude {
 /// The part of the macros' expansion that rustc quotes when it refuses a kernel. It can change in any release.
 #[doc(hidden)]
 pub mod rules {
-    pub use crate::graph::operand::Updated;
-    pub use crate::language::describe::{
-        Describe as KernelType, constant, field, left, right, see, see_result, type_of, value,
-    };
-    pub use crate::language::methods::*;
-    pub use crate::language::permitted::*;
+    pub use crate::api::operand::Updated;
+    pub use crate::ground::describe::{Describe as KernelType, constant, field};
+    pub use crate::kernel::rules::methods::*;
+    pub use crate::kernel::rules::permitted::*;
+    pub use crate::kernel::rules::probes::{left, right, see, see_result, type_of, value};
 }
 
 /// What the macros expand to. It can change in any release.
@@ -253,10 +254,11 @@ pub mod __private {
     pub use kernelsmith_codegen::types::Type;
     pub use kernelsmith_codegen::{MAX_RADIUS, Options};
 
-    pub use crate::cpu::entry::{Combine, Fold, Pointwise};
-    pub use crate::cpu::unwind::panics;
-    pub use crate::graph::call::{Call, pairwise};
-    pub use crate::graph::reduction::reduce;
-    pub use crate::language::describe::{Probe, never, push_fields, structure};
-    pub use crate::registry::Declared;
+    pub use crate::api::call::{Call, pairwise};
+    pub use crate::api::reduction::reduce;
+    pub use crate::ground::describe::{push_fields, structure};
+    pub use crate::kernel::entry::{Combine, Fold, Pointwise};
+    pub use crate::kernel::registry::Declared;
+    pub use crate::kernel::rules::probes::{Probe, never};
+    pub use crate::kernel::unwind::{before_message, panics};
 }

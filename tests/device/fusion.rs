@@ -78,16 +78,32 @@ fn patterns_feed_each_other() -> Result<()> {
     Ok(())
 }
 
+#[elementwise]
+fn reading(step: usize) -> f32 {
+    step as f32
+}
+
 #[test]
 fn explain_counts_the_launches_that_a_run_makes() -> Result<()> {
     let device = device();
-    let (grid, edge) = (device.zeros::<f32>([100, 130])?, Boundary::Constant(0.0));
+    let (grid, edge, trace) = (device.zeros::<f32>([100, 130])?, Boundary::Constant(0.0), device.zeros::<f32>([10])?);
     let blocked = iterate(20, &grid, |u, _| wave::on(u.window(edge), 0.0));
-    let work = iterate(3, blocked, |u, _| add::on(u.clone(), total::on(u).all()));
-    let (text, before) = (work.explain()?, device.statistics().launches);
-    work.run()?;
-    let stated =
-        text.lines().find_map(|line| line.strip_prefix("launches: ")).map_or(0, |count| count.parse().unwrap());
-    assert_eq!(stated, device.statistics().launches - before, "{text}");
+    let record = |trace, step: Expr<'static, usize>| scatter(step.clone(), reading::on(step)).onto(trace);
+    let owned = || Expr::from(trace.to_array().unwrap());
+    let graphs = [
+        iterate(3, blocked, |u, _| add::on(u.clone(), total::on(u).all())),
+        // A scatter copies its target only while that is one of the initial arrays.
+        iterate(10, owned(), record),
+        iterate(1, owned(), record),
+        iterate(10, (owned(), owned()), |(a, b), step| (b, record(a, step))).unzip().0,
+        iterate(4, owned(), |outer, _| iterate(5, outer, record)),
+    ];
+    for graph in graphs {
+        let (text, before) = (graph.explain()?, device.statistics().launches);
+        graph.run()?;
+        let stated =
+            text.lines().find_map(|line| line.strip_prefix("launches: ")).map_or(0, |count| count.parse().unwrap());
+        assert_eq!(stated, device.statistics().launches - before, "{text}");
+    }
     Ok(())
 }

@@ -16,8 +16,8 @@ fn sums(a: [f64; 16], b: [f64; 16]) -> [f64; 16] {
 
 #[elementwise]
 fn spread(distance: f64, column: usize) -> [f64; 16] {
-    let mut values = [distance; 16];
-    values[15] *= column as f64;
+    let mut values = [0.0; 16];
+    (values[0], values[15]) = (distance, distance * column as f64);
     values
 }
 

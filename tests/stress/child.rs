@@ -82,7 +82,7 @@ impl Child {
         assert!(status.success() && stdout.contains("1 passed"), "{description}: {status}\n{stdout}{stderr}");
         // There is no summary if it never reached the driver.
         for summary in finished.json_lines("summary") {
-            let nothing = json!({ "allocations": 0, "bytes": 0, "modules": 0, "streams": 0, "events": 0 });
+            let nothing = json!({ "allocations": 0, "bytes": 0, "modules": 0, "streams": 0, "events": 0, "pools": 0 });
             assert_eq!(summary["leaked"], nothing, "{description}");
         }
         finished

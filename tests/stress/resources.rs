@@ -193,7 +193,16 @@ fn a_closed_device_gives_its_pool_back() {
     let Some(parent) = parent else { return };
     let calls = parent.child("").traced().answer();
     assert!(
-        calls.ends_with("cuStreamSynchronize cuMemPoolTrimTo cuStreamDestroy cuDevicePrimaryCtxRelease"),
+        calls.ends_with(
+            "cuMemPoolTrimTo cuMemPoolDestroy cuStreamSynchronize cuStreamDestroy cuDevicePrimaryCtxRelease"
+        ),
         "{calls}"
     );
+}
+
+#[test]
+fn the_default_pool_of_the_card_is_left_alone() {
+    let Some(parent) = parent_of(|_| smoke_test(&gpu()).map(|()| String::new())) else { return };
+    let calls = parent.child("").traced().run().file("trace");
+    assert!(calls.contains("cuMemPoolCreate") && !calls.contains("GetDefaultMemPool"), "{calls}");
 }

@@ -1,7 +1,8 @@
 //! One device, many threads.
 
-use std::sync::{Barrier, mpsc};
-use std::thread;
+use std::sync::{Arc, Barrier, Mutex, mpsc};
+use std::time::Duration;
+use std::{io, thread};
 
 use kernelsmith::Result;
 use kernelsmith::prelude::*;
@@ -68,4 +69,42 @@ fn eight_threads_share_a_device_and_others_drop_its_arrays() {
     });
     let Some(parent) = parent else { return };
     assert_eq!(String::from_utf8(parent.child("").run().output.stderr).unwrap(), "");
+}
+
+/// Holds the thread that compiles at its log event, until another thread has launched on the same device.
+#[test]
+fn a_compile_holds_up_no_other_launch() {
+    struct Gate(mpsc::Sender<()>, Arc<Mutex<mpsc::Receiver<()>>>);
+    impl io::Write for Gate {
+        fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+            if String::from_utf8_lossy(event).contains("kernel=\"neighbours\" time") {
+                self.0.send(()).unwrap();
+                self.1.lock().unwrap().recv_timeout(Duration::from_secs(120)).expect("the other thread is held up");
+            }
+            Ok(event.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let parent = parent_of(|_| {
+        let ((compiling, has_started), (finished, may_go_on)) = (mpsc::channel(), mpsc::channel());
+        let may_go_on = Arc::new(Mutex::new(may_go_on));
+        tracing_subscriber::fmt().with_writer(move || Gate(compiling.clone(), may_go_on.clone())).init();
+        let device = gpu();
+        let x = device.array([3], &[1, 2, 3])?;
+        thread::scope(|scope| {
+            let slow = scope.spawn(|| read(neighbours::on(x.window(Boundary::Wrap))));
+            has_started.recv().unwrap();
+            smoke_test(&device)?;
+            finished.send(()).unwrap();
+            Ok(format!("{:?}", slow.join().unwrap()?))
+        })
+    });
+    let Some(parent) = parent else { return };
+    assert_eq!(
+        parent.child("").env("KERNELSMITH_CACHE_BYTES", "0").env("KERNELSMITH_CACHE_DIR", "cache").answer(),
+        "[5, 4, 3]"
+    );
 }

@@ -8,6 +8,7 @@ mod sequence;
 mod value;
 
 use std::any::TypeId;
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::mem;
 use std::sync::Arc;
@@ -18,8 +19,13 @@ use crate::site::{Failure, Site};
 use crate::syntax::{self, Description, Line, Pattern};
 use crate::types::Type;
 
-pub fn lower(description: &Description, mode: Mode) -> Result<Arc<Function>, Unsupported> {
-    Program::default().function(description, mode)
+pub fn lower(
+    description: &Description,
+    mode: Mode,
+    callers_overflow_checks: fn() -> bool,
+) -> Result<Arc<Function>, Unsupported> {
+    let callers_overflow_checks = LazyCell::new(callers_overflow_checks);
+    Program { callers_overflow_checks, lowered: HashMap::new(), callers: Vec::new() }.function(description, mode)
 }
 
 /// Why an expression gave no value.
@@ -36,8 +42,8 @@ fn unsupported<T>(reason: String) -> Lowered<T> {
 }
 
 /// A kernel and the helpers met so far.
-#[derive(Default)]
 struct Program {
+    callers_overflow_checks: LazyCell<bool>,
     lowered: HashMap<(TypeId, Mode), Arc<Function>>,
     callers: Vec<TypeId>,
 }
@@ -46,7 +52,7 @@ impl Program {
     fn function(&mut self, description: &Description, mut mode: Mode) -> Result<Arc<Function>, Unsupported> {
         let (identity, syntax) = (description.identity, description.syntax);
         if !syntax.compiled_by_caller {
-            mode.overflow_checks = (description.overflow_checks)();
+            mode.overflow_checks = Some((description.overflow_checks)());
         }
         if let Some(function) = self.lowered.get(&(identity, mode)) {
             return Ok(function.clone());

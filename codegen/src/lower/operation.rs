@@ -159,6 +159,7 @@ impl Lowerer<'_> {
             self.spend(2);
         }
         self.spend(operation.cost());
+        self.effects.approximate |= self.mode.fast_math || operation.is_approximate();
         Ok(Expr { ty, kind: ExprKind::Operation(operation, operands) })
     }
 
@@ -185,6 +186,7 @@ impl Lowerer<'_> {
         }
         self.effects.open_loop |= function.effects.open_loop;
         self.spend(function.effects.cost);
+        self.effects.approximate |= function.effects.approximate;
         let guarded = function.effects.guarded();
         let value = Expr { ty: function.result.clone(), kind: ExprKind::Call(function, arguments) };
         Ok(if guarded { self.snapshot("returned", value) } else { value })

@@ -8,8 +8,8 @@ impl Lowerer<'_> {
     /// std's code has the setting of the crate that compiles it. The user's own has checks only if its crate has too.
     pub(super) fn checks_overflow(&mut self, operation: Operation, accumulates: bool) -> Lowered<bool> {
         let description = self.description;
-        let (own, callers) =
-            (*self.overflow_checks.get_or_insert_with(description.overflow_checks), self.mode.overflow_checks);
+        let own = *self.overflow_checks.get_or_insert_with(description.overflow_checks);
+        let callers = self.mode.overflow_checks.unwrap_or_else(|| *self.program.callers_overflow_checks);
         if own == callers || operation.is_method() {
             return Ok(callers);
         }

@@ -4,6 +4,7 @@ use super::streams::Access;
 use super::{Parts, Variant};
 use crate::Kernel;
 use crate::cuda::{Module, lane_suffixes};
+use crate::encoding::AxisCode;
 use crate::fusion::{Fusion, Input, Pattern, Source, Step};
 use crate::types::Type;
 
@@ -92,19 +93,23 @@ fn load(fusion: &Fusion, variant: &Variant, module: &mut Module) -> String {
 
 fn evaluate(fusion: &Fusion, parts: &Parts, module: &mut Module) -> String {
     let value = |source: &Source| match *source {
-        Source::Step { step, lane } => {
+        Source::Step { step, component: lane } => {
             format!("step{step}{}", lane_suffixes(&fusion.steps[step].kernel.function.result)[lane])
         }
         Source::Input(index) => match &fusion.inputs[index] {
             Input::Array(_) | Input::Position => format!("in.in{index}.at[lane]"),
             Input::Constant(_) | Input::View(..) | Input::Rows(_) => format!("p.in{index}"),
             Input::Halo(..) | Input::StepNumber => unreachable!("only a sweep has these"),
-            Input::Window(..) => format!("tiles.in{index}.window(p.in{index}, p.grid, cell, {})", 8 * index),
+            Input::Window(..) => {
+                format!("tiles.in{index}.window(p.in{index}, p.grid, cell, {})", AxisCode::first_of(index).word())
+            }
         },
     };
     let mut body = String::from("    «Fault fault = faults.begin(position);»\n");
     // A pairwise fold is finished by the time its result arrives here as `step0`.
-    for (index, step) in fusion.steps.iter().enumerate().skip((fusion.pattern == Pattern::Pairwise).into()) {
+    for (index, step) in
+        fusion.steps.iter().enumerate().skip((matches!(fusion.pattern, Pattern::Pairwise { .. })).into())
+    {
         body += &format!("    const auto step{index} = {};\n", step_call(step, &value, module));
         if !step.kernel.sites().is_empty() {
             body += &format!("    fault.blame({});\n", index + 1);

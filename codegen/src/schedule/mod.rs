@@ -20,11 +20,11 @@ mod transpose;
 
 use smallvec::SmallVec;
 
-pub use params::FaultLog;
-pub use sweep::depth as sweep_depth;
+pub use sweep::depth as time_block_depth;
 
 use crate::Unsupported;
 use crate::cuda::{self, Module};
+use crate::encoding::FaultLog;
 use crate::fusion::{Fusion, Job, Pattern};
 use crate::tuning::Tuning;
 use params::Params;
@@ -32,6 +32,9 @@ use streams::{Access, Streams};
 
 /// Threads in a block, unless a schedule says otherwise. Every card that NVRTC supports allows this many, with 255 registers each.
 const THREADS: usize = 256;
+
+/// The bytes of a thread's widest load or store. No choice depends on any stricter alignment.
+pub const WIDEST_ACCESS: u64 = 16;
 
 /// Past this cost, more copies of a kernel's code cost compile time and gain no speed.
 const UNROLL_COST: usize = 150;
@@ -139,12 +142,14 @@ impl Configuration {
                 .unwrap_or_else(|| map::choose(job, &limits.tuning, &mut streams, &mut params)),
             Pattern::Stencil => stencil::choose(job, limits, &mut params),
             Pattern::Gather => gather::choose(job, limits, &mut params),
-            Pattern::Reduce(_) => reduce::choose(job, limits, &mut streams, &mut params)?,
-            Pattern::Scan { exclusive, .. } => scan::choose(job, exclusive, &limits.tuning, &mut streams, &mut params)?,
+            Pattern::Reduce { .. } => reduce::choose(job, limits, &mut streams, &mut params)?,
+            Pattern::Scan { identity, .. } => {
+                scan::choose(job, identity.is_some(), &limits.tuning, &mut streams, &mut params)?
+            }
             Pattern::TopK { .. } => top_k::choose(job, limits, &mut params)?,
-            Pattern::Scatter(_) => scatter::choose(job, limits, &mut params),
-            Pattern::Pairwise => pairwise::choose(job, limits, &mut params)?,
-            Pattern::Sweep => sweep::choose(job, &limits.tuning, &mut streams, &mut params),
+            Pattern::Scatter { .. } => scatter::choose(job, limits, &mut params),
+            Pattern::Pairwise { .. } => pairwise::choose(job, limits, &mut params)?,
+            Pattern::TimeBlock { .. } => sweep::choose(job, &limits.tuning, &mut streams, &mut params),
         };
         params.operands(job, &streams)?;
         if launches.iter().any(|launch| launch.blocks > limits.blocks_per_grid) {
@@ -160,8 +165,8 @@ impl Configuration {
         Ok(Self { variant, launches, scratch_bytes, params })
     }
 
-    /// Takes the data of a job that differs from its own only in values, in edges, and in addresses that are equal
-    /// in their low byte. Not for a sweep, top-k or scatter, whose choices depend on more.
+    /// Takes the data of a job that differs from its own only in plain values, in the number of its first
+    /// step, and in addresses that are equal modulo [`WIDEST_ACCESS`].
     pub fn rebind(&mut self, job: &Job) {
         self.params.rebind(job);
     }
@@ -174,42 +179,21 @@ impl Configuration {
 
 /// The module's kernels. They are named after the function that gives the result.
 pub fn entry_names(fusion: &Fusion) -> Vec<String> {
-    let named = if fusion.pattern == Pattern::Pairwise { fusion.kernels().next() } else { fusion.kernels().last() };
-    let name = named.map_or(unnamed(fusion.pattern).into(), |kernel| cuda::identifier(kernel.name()));
+    let named = if matches!(fusion.pattern, Pattern::Pairwise { .. }) {
+        fusion.kernels().next()
+    } else {
+        fusion.kernels().last()
+    };
+    let name = named.map_or_else(|| fusion.pattern.stand_in_name().into(), |kernel| cuda::identifier(kernel.name()));
     let suffixes: &[&str] = match fusion.pattern {
-        Pattern::Reduce(_) => &["kernel", "finish_kernel"],
-        Pattern::Sweep => &["steps_kernel"],
+        Pattern::Reduce { .. } => &["kernel", "finish_kernel"],
+        Pattern::TimeBlock { .. } => &["steps_kernel"],
         Pattern::Scan { .. } => &["totals_kernel", "scan_kernel"],
         Pattern::TopK { .. } => &["select_kernel"],
-        Pattern::Scatter(kernel) => scatter::entries(kernel),
+        Pattern::Scatter { function: kernel } => scatter::entries(kernel),
         _ => &["kernel"],
     };
     suffixes.iter().map(|suffix| format!("{}_{suffix}", name.trim_end_matches('_'))).collect()
-}
-
-/// What a pass with no function of the user's is called.
-pub fn unnamed(pattern: Pattern) -> &'static str {
-    match pattern {
-        Pattern::TopK { largest: true } => "top_k",
-        Pattern::TopK { largest: false } => "bottom_k",
-        Pattern::Scatter(_) => "scatter",
-        _ => "copy",
-    }
-}
-
-/// A few words on how a pattern runs.
-pub fn summary(pattern: Pattern) -> &'static str {
-    match pattern {
-        Pattern::Map => "map",
-        Pattern::Stencil => "stencil",
-        Pattern::Gather => "row gather",
-        Pattern::Reduce(_) => "reduction",
-        Pattern::Scan { .. } => "scan",
-        Pattern::TopK { .. } => "top-k",
-        Pattern::Scatter(_) => "scatter",
-        Pattern::Pairwise => "pairwise fold",
-        Pattern::Sweep => "time block",
-    }
 }
 
 pub fn source(job: &Job, limits: Limits) -> Result<String, Unsupported> {
@@ -222,15 +206,15 @@ pub fn source(job: &Job, limits: Limits) -> Result<String, Unsupported> {
         Pattern::Map => map::parts(),
         Pattern::Stencil => stencil::parts(fusion, &variant, &mut module),
         Pattern::Gather => gather::parts(fusion, &variant, &mut module),
-        Pattern::Reduce(_) => reduce::parts(fusion, &mut module),
-        Pattern::Scan { exclusive, .. } => scan::parts(fusion, exclusive, &mut module),
+        Pattern::Reduce { .. } => reduce::parts(fusion, &mut module),
+        Pattern::Scan { identity, .. } => scan::parts(fusion, identity, &mut module),
         Pattern::TopK { largest } => top_k::parts(fusion, largest, &variant, &mut module),
-        Pattern::Scatter(_) => scatter::parts(fusion, &variant, &mut module),
-        Pattern::Pairwise => pairwise::parts(fusion, &mut module),
-        Pattern::Sweep => sweep::parts(fusion, &variant, &mut module),
+        Pattern::Scatter { .. } => scatter::parts(fusion, &variant, &mut module),
+        Pattern::Pairwise { .. } => pairwise::parts(fusion, &mut module),
+        Pattern::TimeBlock { .. } => sweep::parts(fusion, &variant, &mut module),
     };
     // A sweep keeps its values in registers from step to step, and a scatter computes none.
-    let glue = if matches!(fusion.pattern, Pattern::Sweep | Pattern::Scatter(_)) {
+    let glue = if matches!(fusion.pattern, Pattern::TimeBlock { .. } | Pattern::Scatter { .. }) {
         String::new()
     } else {
         glue::print(fusion, &variant, &parts, &mut module)
@@ -242,7 +226,7 @@ pub fn source(job: &Job, limits: Limits) -> Result<String, Unsupported> {
     let schedule = keep_guards(&format!("{params}\n{}{glue}{template}", parts.declarations), fusion.is_guarded());
 
     let names: Vec<_> = fusion.kernels().map(|kernel| cuda::identifier(kernel.name())).collect();
-    let subject = if names.is_empty() { format!("a {}", unnamed(fusion.pattern)) } else { names.join(", ") };
+    let subject = if names.is_empty() { format!("a {}", fusion.pattern.stand_in_name()) } else { names.join(", ") };
     let heading = format!("// Generated by Kernelsmith for {subject}.\n// {}\n", parts.summary);
     Ok(module.finish(&heading, &settings(fusion, &variant, &schedule), parts.library, &schedule.replace("ks::", "")))
 }

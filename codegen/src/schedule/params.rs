@@ -6,28 +6,22 @@ use smallvec::SmallVec;
 use super::streams::{Access, Streams};
 use crate::Unsupported;
 use crate::cuda::Module;
+use crate::encoding::{AxisCode, FaultLog};
 use crate::fusion::{Input, Job, Operand};
 use crate::types::Type;
 
 /// What every driver accepts.
 const MAX_BYTES: usize = 4096;
 
-/// Where a launch reports a fault, and whose faults its inputs may hold. See `support/fault.cuh`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct FaultLog {
-    /// Zero if the launch can neither fail nor follow one that failed.
-    pub ring: u64,
-    pub record: u64,
-    /// Orders the launches that share a record.
-    pub launch: u64,
-    pub upstream: [u64; 4],
-}
-
 pub struct Params {
     pub wide: bool,
     words: SmallVec<[u64; 48]>,
     guarded: bool,
     scratch_word: Option<usize>,
+    /// The word that holds the number of a time block's first step.
+    first_step_word: Option<usize>,
+    /// The word that holds the address of an output that the fusion does not compute, and that output's number.
+    extra_output: Option<(usize, usize)>,
     /// The first of the words that differ from launch to launch, and their values for each launch.
     rounds: (usize, Vec<Vec<u64>>),
     /// The first word of each input, and then of each output.
@@ -45,12 +39,14 @@ impl Params {
             words: SmallVec::new(),
             guarded,
             scratch_word: None,
+            first_step_word: None,
+            extra_output: None,
             rounds: (0, Vec::new()),
             places: SmallVec::new(),
             declaring,
         };
         if guarded {
-            params.field(|_| "FaultLog log;".into(), [0; 7]);
+            params.field(|_| "FaultLog log;".into(), [0; FaultLog::WORDS]);
         }
         params
     }
@@ -80,6 +76,17 @@ impl Params {
     pub fn scratch(&mut self, declaration: &str) {
         self.scratch_word = Some(self.words.len());
         self.field(|_| declaration.into(), [0]);
+    }
+
+    pub fn first_step(&mut self, job: &Job) {
+        self.first_step_word = Some(self.words.len());
+        self.number("first_step", job.steps.start);
+    }
+
+    /// The address of an output that the schedule writes for itself.
+    pub fn extra_output(&mut self, declaration: &str, job: &Job, output: usize) {
+        self.extra_output = Some((self.words.len(), output));
+        self.field(|_| declaration.into(), [job.outputs[output]]);
     }
 
     /// Fields whose words are given for each launch.
@@ -139,6 +146,12 @@ impl Params {
             }
         }
         outputs.iter().zip(job.outputs).for_each(|(place, address)| self.words[usize::from(*place)] = *address);
+        if let Some(word) = self.first_step_word {
+            self.words[word] = job.steps.start as u64;
+        }
+        if let Some((word, output)) = self.extra_output {
+            self.words[word] = job.outputs[output];
+        }
     }
 
     pub fn complete(&mut self, launch: usize, scratch: u64, log: FaultLog) -> &[u64] {
@@ -146,8 +159,7 @@ impl Params {
             self.words[self.rounds.0..][..round.len()].copy_from_slice(round);
         }
         if self.guarded {
-            self.words[..3].copy_from_slice(&[log.ring, log.record, log.launch]);
-            self.words[3..7].copy_from_slice(&log.upstream);
+            self.words[..FaultLog::WORDS].copy_from_slice(&log.words());
         }
         if let Some(word) = self.scratch_word {
             self.words[word] = scratch;
@@ -189,7 +201,7 @@ fn input_words(index: usize, input: &Input, operand: &Operand) -> SmallVec<[u64;
             words.extend(operand.strides.iter().map(|stride| *stride as u64));
             // C has no empty arrays, so rank 0 keeps room for one axis.
             words.resize(words.len().max(3), 0);
-            words.push(8 * index as u64);
+            words.push(AxisCode::first_of(index).word());
         }
         Input::Window(..) | Input::Halo(..) => {
             words.push(operand.edges.iter().rev().fold(0, |word, edge| word << 8 | *edge as u64));

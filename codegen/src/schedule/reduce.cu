@@ -13,7 +13,7 @@ struct Piece {
 «// Faults while combining rank after those of the inputs, lowest level of the tree first.»
 template <bool FULL>
 __device__ __forceinline__ Result merge(const Piece& piece, Result a, Result b, u32 left, u32 half«, Faults& faults») {
-    return FULL || left + half < piece.length ? combine(a, b«, faults, u64(__clz(half) - 18) << 42 | (piece.rank + left)») : a;
+    return FULL || left + half < piece.length ? combine(a, b«, faults, combining_key(__clz(half) - 18, piece.rank + left)») : a;
 }
 
 // Folds N packs that lie `gap` apart. Past the piece's end its last element stands in, and is never combined.
@@ -149,7 +149,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_const
 #pragma unroll
                 for (int n = 0; n < 8; n += 2 * span) {
                     «const u64 level = 77 - __clzll(span * gap), rank = output * p.length + (first + n * gap) * u64(TILE);»
-                    if (first + (n + span) * gap < tiles) x[n] = combine(x[n], x[n + span]«, faults, level << 42 | rank»);
+                    if (first + (n + span) * gap < tiles) x[n] = combine(x[n], x[n + span]«, faults, combining_key(level, rank)»);
                 }
             }
             if (gap * 8 >= tiles) store<1>(p, output, x);

@@ -16,7 +16,7 @@ struct Sequence {
         if (end > Index(p.limit) || end == span) return b;
         «const u64 level = end & span ? 63 : 31 - __clz(u32(span)) + p.level;»
         «const u64 output = position((end << p.level) - !EXCLUSIVE, p.elements);»
-        return combine(a, b«, faults, 1ull << 47 | output << 6 | level»);
+        return combine(a, b«, faults, scanning_key(output, level)»);
     }
 
     // Given the totals of N runs of `span` from `first` on, leaves each with that of the longest aligned run ending there.

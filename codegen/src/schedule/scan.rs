@@ -71,8 +71,10 @@ pub fn choose(
     Ok(Choice { constants: constants[..].into(), launches, scratch_bytes: upper * size.next_multiple_of(4) })
 }
 
-pub fn parts(fusion: &Fusion, exclusive: bool, module: &mut Module) -> Parts {
-    let mut identity = (fusion.inputs.len().saturating_sub(fusion.outputs.len())..).map(|input| format!("p.in{input}"));
+/// `identity` is the first input that holds the identity, if the scan is exclusive.
+pub fn parts(fusion: &Fusion, identity: Option<usize>, module: &mut Module) -> Parts {
+    let exclusive = identity.is_some();
+    let mut identity = (identity.unwrap_or_default()..).map(|input| format!("p.in{input}"));
     let first = if exclusive { module.assemble(&result_type(fusion), &mut identity) } else { "{}".into() };
     Parts {
         summary: "Each tile is swept up and down: in registers, by shuffles, and across warps in shared memory.",

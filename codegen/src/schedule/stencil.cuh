@@ -69,7 +69,7 @@ template <int N>
 struct Neighbourhood {
     Array<usize, N> position, shape;
     int radius[N];
-    u32 origin;
+    u32 first_axis;
 
     __device__ void place(const Grid& grid, const Cell& cell, const int* radii, u32 input) {
         for (int axis = 0; axis < N; ++axis) {
@@ -77,7 +77,7 @@ struct Neighbourhood {
             shape.at[axis] = grid.shape[3 - N + axis];
             radius[axis] = radii[3 - N + axis];
         }
-        origin = input;
+        first_axis = input;
     }
 };
 
@@ -86,7 +86,7 @@ template <template <typename, int> class W, typename T, int N>
 __device__ inline T window_get(const W<T, N>& window, Array<isize, N> offset, Fault& fault, u32 site) {
     for (int axis = 0; axis < N; ++axis) {
         const bool near = usize(offset.at[axis]) + window.radius[axis] <= usize(2 * window.radius[axis]);
-        fault.require(near, site, offset.at[axis], window.origin + axis);
+        fault.require(near, site, offset.at[axis], window.first_axis + axis);
     }
     return fault.site ? T{} : window[offset];
 }

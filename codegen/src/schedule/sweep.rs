@@ -5,6 +5,7 @@ use super::glue::step_call;
 use super::params::Params;
 use super::streams::Streams;
 use super::{Choice, Launch, Limits, Parts, Variant};
+use crate::Kernel;
 use crate::cuda::{self, Module, lane_suffixes};
 use crate::fusion::{Edge, Fusion, Input, Job, Source};
 use crate::geometry::padded;
@@ -88,17 +89,22 @@ fn periodic(job: &Job) -> Option<[bool; 2]> {
 }
 
 /// The most steps that one launch should take, or why this schedule cannot run them.
-pub fn depth(job: &Job, limits: Limits) -> Result<usize, &'static str> {
+pub fn depth(job: &Job, limits: Limits) -> Result<usize, String> {
     let (fusion, tile) = (job.fusion, Tile::new(job.fusion, job.domain.len(), &limits.tuning)?);
     let (shape, size) = (padded::<_, 2>(job.domain, 1), tile.shape());
-    if fusion.is_guarded() {
-        return Err("a kernel in its step can fail, or loops on its data");
+    if let Some(kernel) = fusion.kernels().find(|kernel| kernel.function.effects.guarded()) {
+        let name = kernel.name();
+        return Err(match kernel.sites().first() {
+            Some(site) => format!("`{name}` can fail, at {}:{}", site.file, site.line),
+            None => format!("`{name}` has a loop whose length depends on its data"),
+        });
     }
     if fusion.cost() > MAX_COST || fusion.inputs.len() > 32 {
-        return Err("its step is too long to unroll over a tile");
+        let longest = fusion.kernels().max_by_key(|kernel| kernel.cost()).map_or("a copy", |kernel| kernel.name());
+        return Err(format!("its step is too long to unroll over a tile, and `{longest}` is the longest part"));
     }
     if shape[0] < size[0] || shape[1] < size[1] {
-        return Err("its arrays are smaller than a tile");
+        return Err("its arrays are smaller than a tile".into());
     }
     periodic(job).ok_or("only some of the edges along an axis wrap")?;
     let halo = match job.domain.len() {
@@ -107,10 +113,13 @@ pub fn depth(job: &Job, limits: Limits) -> Result<usize, &'static str> {
     };
     let steps = halo.into_iter().zip(reach(fusion)).map(|(halo, reach)| halo.checked_div(reach).unwrap_or(MAX_DEPTH));
     let near = halos(fusion).all(|(_, _, radius)| radius[0] <= tile.rows.min(2) && radius[1] <= tile.columns);
-    let depth =
-        steps.min().filter(|depth| near && *depth >= 2).ok_or("its step reads too far for a tile in registers")?;
+    let depth = steps.min().filter(|depth| near && *depth >= 2).ok_or_else(|| {
+        let widest = |kernel: &&Kernel| kernel.parameters.iter().flat_map(|parameter| &parameter.radius).max().copied();
+        let name = fusion.kernels().max_by_key(widest).map_or("a copy", |kernel| kernel.name());
+        format!("its step reads too far for a tile in registers, and `{name}` reads furthest")
+    })?;
     if tile.shared_bytes(fusion) > limits.shared_bytes_per_block {
-        return Err("a tile does not fit in this card's shared memory");
+        return Err("a tile does not fit in this card's shared memory".into());
     }
     Ok(depth)
 }
@@ -124,7 +133,7 @@ pub fn choose(job: &Job, tuning: &Tuning, streams: &mut Streams, params: &mut Pa
     let periodic = periodic(job).expect("`depth` accepted it").map(usize::from);
     params.field(|_| "Extent extent;".into(), shape.into_iter().chain(halo).chain(periodic).map(|value| value as u64));
     params.divisor("tiles_x", counts[1]);
-    params.number("first_step", job.steps.start);
+    params.first_step(job);
     params.number("steps", job.steps.len());
 
     let constants = [("RANK", job.domain.len()), ("WARPS", tile.warps), ("ROWS", tile.rows), ("COLUMNS", tile.columns)];
@@ -162,7 +171,7 @@ pub fn parts(fusion: &Fusion, variant: &Variant, module: &mut Module) -> Parts {
     }
     let cells = |source: Source| match source {
         Source::Input(index) => format!("in{index}"),
-        Source::Step { step, lane } => format!("step{step}_{lane}"),
+        Source::Step { step, component: lane } => format!("step{step}_{lane}"),
     };
     let value = |source: &Source| match (
         *source,
@@ -188,7 +197,7 @@ pub fn parts(fusion: &Fusion, variant: &Variant, module: &mut Module) -> Parts {
         }
         let mut results = String::new();
         for (lane, suffix) in lane_suffixes(&step.kernel.function.result).iter().enumerate() {
-            let name = cells(Source::Step { step: number, lane });
+            let name = cells(Source::Step { step: number, component: lane });
             body += &format!("        Cells<{}> {name};\n", module.ty(&step.kernel.results[lane]));
             results += &format!("            {name}[i][j] = result{suffix};\n");
         }

@@ -122,8 +122,9 @@ impl Checked<'_> {
         let (calls, callees) = (callees.iter().map(callee_check), callees.iter().map(callee_description));
 
         quote! {
+            // SAFETY: `__helper`, below, describes the function.
             #[diagnostic::do_not_recommend]
-            impl ::kernelsmith::rules::Helper for #name {}
+            unsafe impl ::kernelsmith::rules::Helper for #name {}
 
             const _: () = #name::#acyclic;
 

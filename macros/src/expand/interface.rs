@@ -26,10 +26,12 @@ impl Checked<'_> {
             quote! {
                 const OPTIONS: ::kernelsmith::__private::Options =
                     ::kernelsmith::__private::Options { radius: #radius, fast_math: #fast_math };
+                const DEBUG: bool = ::core::cfg!(debug_assertions);
                 const DESCRIBE: fn() -> ::kernelsmith::__private::Description = #name::__describe #turbofish;
             },
         );
-        quote!(#declared #host impl #name { #functions })
+        // The description is of the function that the host calls, and `lifetime_check` keeps views from escaping.
+        quote!(unsafe #declared #host impl #name { #functions })
     }
 
     /// The description refuses a bad type, with a good message. Assuming it good here saves a second one:
@@ -64,6 +66,15 @@ impl Checked<'_> {
         quote!(#name #turbofish)
     }
 
+    /// The runtime's loops give views the lifetime `'static`. This compiles only if the function would take
+    /// them with any lifetime, which proves that it cannot keep one.
+    fn lifetime_check(&self, values: &[TokenStream]) -> Option<TokenStream> {
+        let (parameters, callee) = (&self.signature.parameters, self.callee());
+        let types = parameters.iter().map(|input| with_lifetime(&input.ty, "'__any"));
+        let check = quote!(let _: for<'__any> fn(#(#types),*) = |#(#values),*| { #callee(#(#values),*); };);
+        parameters.iter().any(|input| input.kind != Kind::Value).then_some(check)
+    }
+
     fn pointwise(&self) -> (TokenStream, TokenStream) {
         let parameters = &self.signature.parameters;
         // Nested pairs, so that there is no limit on their number.
@@ -75,7 +86,7 @@ impl Checked<'_> {
             (0..parameters.len()).map(|index| quote::format_ident!("__{index}").into_token_stream()).collect();
         let (unpacked, output, callee) =
             (nest(values.clone()), with_lifetime(&self.signature.result, "'static"), self.callee());
-        let updated = self.signature.updated.unwrap_or_default();
+        let (updated, lifetime_check) = (self.signature.updated.unwrap_or_default(), self.lifetime_check(&values));
         let host = self.implement(
             quote!(Pointwise),
             quote! {
@@ -85,6 +96,7 @@ impl Checked<'_> {
 
                 #[inline(always)]
                 fn call(#unpacked: Self::Arguments) -> Self::Output {
+                    #lifetime_check
                     #callee(#(#values),*)
                 }
             },
@@ -93,7 +105,10 @@ impl Checked<'_> {
         let (instance, stored) = (self.instance(), stored(&self.signature.result));
         let mut inputs: Vec<_> = parameters.iter().map(operand).collect();
         let mut passed: Vec<_> = parameters.iter().map(pass).collect();
-        let apply = |passed: &[TokenStream]| quote!(::kernelsmith::__private::Call::new() #(#passed)* .apply::<#instance, #stored>());
+        let apply = |passed: &[TokenStream]| {
+            // The signature of `on` or `update` gives each operand its parameter's type.
+            quote!({ let __call = ::kernelsmith::__private::Call::new() #(#passed)*; unsafe { __call.apply::<#instance, #stored>() } })
+        };
         let mut functions =
             self.define(quote!(on), &inputs, quote!(::kernelsmith::Expr<'data, #stored>), apply(&passed));
         if let Some(index) = self.signature.updated.filter(|_| !contains(&self.signature.result, Kind::View)) {
@@ -105,7 +120,7 @@ impl Checked<'_> {
                 quote!(update),
                 &inputs,
                 quote!(::kernelsmith::Result<()>),
-                quote!(#expr.run_into(#name)),
+                quote!((#expr).run_into(#name)),
             ));
         }
         (host, functions)

@@ -3,6 +3,7 @@
 
 mod description;
 mod interface;
+mod rewrite;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -13,7 +14,7 @@ use crate::body::{self, Body};
 use crate::crate_name::localised;
 use crate::errors::Errors;
 use crate::nesting;
-use crate::signature::{self, Kind, Signature};
+use crate::signature::{self, Signature};
 
 /// A function that passed every check.
 struct Checked<'a> {
@@ -42,14 +43,7 @@ pub fn attribute(pattern: Pattern, options: TokenStream, item: TokenStream) -> T
     };
     let extras = check(pattern, options, &function).map(|checked| localised(checked.expand()));
     // A function that returns a view needs its lifetime even when something else is wrong.
-    let item = if add_lifetime(&mut function.sig) {
-        // The body's own tokens, since rustc would misread a macro's arguments in a reprint.
-        let (ItemFn { attrs, vis, sig, .. }, body) = (&function, item.into_iter().last());
-        let attributes = attrs.iter().filter(|attribute| matches!(attribute.style, syn::AttrStyle::Outer));
-        quote!(#(#attributes)* #vis #sig #body)
-    } else {
-        item
-    };
+    let item = rewrite::function(&mut function, item);
     let inline = (!function.attrs.iter().any(|attribute| attribute.path().is_ident("inline")))
         .then(|| quote!(#[allow(clippy::inline_always)] #[inline(always)]));
     match extras {
@@ -122,23 +116,6 @@ fn with_lifetime(ty: &syn::Type, lifetime: &str) -> syn::Type {
     let mut ty = ty.clone();
     signature::set_lifetime(&mut ty, &Lifetime::new(lifetime, Span::call_site()), true);
     ty
-}
-
-/// Ties a returned view to the views passed in, since elision cannot choose between several.
-fn add_lifetime(function: &mut syn::Signature) -> bool {
-    let syn::ReturnType::Type(_, result) = &mut function.output else { return false };
-    if !signature::contains(result, Kind::View) || function.generics.lifetimes().next().is_some() {
-        return false;
-    }
-    let lifetime = Lifetime::new("'view", Span::call_site());
-    signature::set_lifetime(result, &lifetime, false);
-    for input in &mut function.inputs {
-        if let syn::FnArg::Typed(input) = input {
-            signature::set_lifetime(&mut input.ty, &lifetime, false);
-        }
-    }
-    function.generics.params.insert(0, parse_quote!(#lifetime));
-    true
 }
 
 /// Keeps the function for the editor. Its struct becomes a type in error, so rustc says nothing

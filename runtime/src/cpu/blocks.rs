@@ -1,4 +1,4 @@
-//! Evaluates a fusion a block at a time, so that each kernel is one loop over dense lanes and its
+//! Evaluates a fusion a block at a time, so that each kernel is one loop over dense strands and its
 //! intermediate values stay in cache.
 
 use std::ops::Range;
@@ -8,11 +8,11 @@ use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
 
 use super::Work;
-use super::entry::{BlockFn, Fast};
-use super::frame::{Frame, Pointers};
-use super::unwind::{Caught, Panic, catch};
 use super::walk::{Access, Walk};
 use crate::Result;
+use crate::backend::host::frame::{Frame, Pointers};
+use crate::kernel::entry::{BlockFn, Fast};
+use crate::kernel::unwind::{Caught, Panic, catch};
 
 /// The most positions in a block that needs scratch.
 pub const BLOCK: usize = 1024;
@@ -43,15 +43,15 @@ pub struct Blocks<'a> {
 
 /// Whether the last step's results replace the very argument that its in-place loop expects.
 fn updates_in_place(work: Work) -> bool {
-    let (job, fusion) = (work.job, work.job.fusion);
-    let Some((Fast::Pointwise { updated_lane, .. }, step)) =
-        work.functions.last().map(|last| last.host.fast).zip(fusion.steps.last())
+    let (job, fusion) = (work.job(), work.job().fusion);
+    let Some((Fast::Pointwise { updated_component, .. }, step)) =
+        work.functions().last().map(|last| last.host.fast).zip(fusion.steps.last())
     else {
         return false;
     };
     let replaces = |(output, address): (&Source, &u64)| match *output {
-        Source::Step { step: index, lane } if index + 1 == fusion.steps.len() => {
-            matches!(step.arguments.get(updated_lane + lane), Some(Source::Input(input))
+        Source::Step { step: index, component } if index + 1 == fusion.steps.len() => {
+            matches!(step.arguments.get(updated_component + component), Some(Source::Input(input))
                 if matches!(fusion.inputs[*input], Input::Array(_)) && job.operands[*input].address == *address)
         }
         _ => false,
@@ -64,14 +64,15 @@ fn updates_in_place(work: Work) -> bool {
 impl<'a> Blocks<'a> {
     /// For runs of up to `longest` positions.
     pub fn new(work: Work<'a>, walk: &'a Walk, longest: usize) -> Result<Self> {
-        let (job, fusion, capacity) = (work.job, work.job.fusion, longest.min(BLOCK));
+        let (job, fusion, capacity) = (work.job(), work.job().fusion, longest.min(BLOCK));
         let frame = Frame::new(work, capacity)?;
         for stream in walk.streams.iter().filter(|stream| stream.access == Access::Uniform) {
-            // SAFETY: the lane has room for `capacity` elements, and every position reads the same one.
+            // SAFETY: the strand has room for `capacity` elements, and every position reads the same one.
             unsafe { walk.fetch(stream, 0, capacity, frame.pointers[stream.input]) };
         }
-        let (first_step, in_place) = (usize::from(fusion.pattern == Pattern::Pairwise), updates_in_place(work));
-        let steps = work.functions[..fusion.steps.len()].iter().enumerate().skip(first_step);
+        let (first_step, in_place) =
+            (usize::from(matches!(fusion.pattern, Pattern::Pairwise { .. })), updates_in_place(work));
+        let steps = work.functions()[..fusion.steps.len()].iter().enumerate().skip(first_step);
         let loops: SmallVec<_> = steps
             .map(|(step, function)| match function.host.fast {
                 Fast::Pointwise { updating, .. } if in_place && step + 1 == fusion.steps.len() => (step, updating),
@@ -87,7 +88,7 @@ impl<'a> Blocks<'a> {
             let computed = matches!(source, Source::Step { step, .. } if step >= first_step);
             let direct =
                 computed && !matches!(fusion.type_of(source), Type::View(..)) && (in_place || !is_input(address));
-            Output { source, value: frame.value(source), size: Frame::output_size(work, source), direct }
+            Output { source, value: frame.value(source), size: work.output_size(source), direct }
         };
         let outputs: SmallVec<[Output; 2]> = fusion.outputs.iter().zip(job.outputs).map(output).collect();
 
@@ -118,12 +119,12 @@ impl<'a> Blocks<'a> {
     /// # Safety
     /// The positions are in the domain, and no other thread has them.
     pub unsafe fn store(&mut self, positions: Range<usize>) -> Result<(), Failed> {
-        let outputs = self.frame.work.job.outputs;
+        let outputs = self.frame.work.job().outputs;
         // SAFETY: the caller's promise, and the outputs cover the domain.
         unsafe { self.run(positions, 0, |output| outputs[output] as *mut u8) }
     }
 
-    /// Computes a run of positions into other lanes.
+    /// Computes a run of positions into other strands.
     ///
     /// # Safety
     /// The positions are in the domain, and each target has room for that many values.
@@ -144,11 +145,14 @@ impl<'a> Blocks<'a> {
         unsafe { self.compute(positions, spare) }.map(|()| spare.into()).map_err(|failed| failed.panic)
     }
 
-    /// Each target's first value is for position `origin`.
+    /// Each target's first value is for position `start`.
+    ///
+    /// # Safety
+    /// The positions are in the domain, no other thread has them, and the targets have room for them.
     unsafe fn run(
         &mut self,
         positions: Range<usize>,
-        origin: usize,
+        start: usize,
         target: impl Fn(usize) -> *mut u8,
     ) -> Result<(), Failed> {
         let mut block = positions.start..positions.start;
@@ -159,28 +163,30 @@ impl<'a> Blocks<'a> {
                 block = first..first + length;
                 // SAFETY: the caller's promise.
                 unsafe {
-                    self.block(first, length, |output, size| target(output).wrapping_add((first - origin) * size))
+                    self.block(first, length, |output, size| target(output).wrapping_add((first - start) * size))
                 };
             }
         });
         outcome.map_err(|panic| Failed { positions: block, panic })
     }
 
+    /// # Safety
+    /// As [`Blocks::run`], and the positions are no more than a block holds.
     unsafe fn block(&mut self, first: usize, length: usize, target: impl Fn(usize, usize) -> *mut u8) {
         let frame = &mut self.frame;
         for stream in self.walk.streams.iter().filter(|stream| stream.access != Access::Uniform) {
             frame.pointers[stream.input] = self.walk.find(stream, first, length).unwrap_or_else(|| {
-                let lane = frame.scratch.lanes[stream.input];
+                let strand = frame.scratch.strands[stream.input];
                 // SAFETY: the positions are in the domain, and no more than the scratch holds.
-                unsafe { self.walk.fetch(stream, first, length, lane) };
-                lane
+                unsafe { self.walk.fetch(stream, first, length, strand) };
+                strand
             });
         }
         for (index, output) in self.outputs.iter().enumerate().filter(|(_, output)| output.direct) {
             frame.pointers[output.value] = target(index, output.size);
         }
         for &(step, run) in &self.loops {
-            // SAFETY: its inputs and the steps before it have filled their lanes.
+            // SAFETY: its inputs and the steps before it have filled their strands.
             unsafe { frame.call(step, run, first, length) };
         }
         for (index, output) in self.outputs.iter().enumerate() {
@@ -194,9 +200,9 @@ impl<'a> Blocks<'a> {
 
 /// The work at each position, in about the time that a byte of traffic takes.
 pub fn work_per_position(work: Work) -> usize {
-    let fusion = work.job.fusion;
+    let fusion = work.job().fusion;
     let read: usize = fusion.inputs.iter().map(|input| input.element().size()).sum();
-    let written: usize = fusion.outputs.iter().map(|output| Frame::output_size(work, *output)).sum();
+    let written: usize = fusion.outputs.iter().map(|output| work.output_size(*output)).sum();
     // Cheap kernels vectorise. A high cost usually means a loop, which takes far longer than it says.
     let cost = fusion.cost().min(1000);
     (read + 2 * written + cost * cost / 16).max(1)

@@ -5,14 +5,14 @@ use std::ops::Range;
 use kernelsmith_codegen::fusion::{Operand, Source};
 
 use super::blocks::{BLOCK, Blocks};
-use super::entry::Fast;
-use super::folding::{Folding, TILE_ROWS, Tile};
-use super::frame::Scratch;
-use super::strided::{PREFETCHED_BYTES, lines};
 use super::threads::share;
-use super::unwind::catch;
 use super::walk::Walk;
 use super::{Outcome, Work, reference, strided};
+use crate::backend::host::frame::Scratch;
+use crate::backend::host::strided::{PREFETCHED_BYTES, lines};
+use crate::kernel::entry::Fast;
+use crate::kernel::folding::{Folding, TILE_ROWS, Tile};
+use crate::kernel::unwind::catch;
 
 /// The panels of y that one task reuses. They stay in the second-level cache.
 const PANEL_BYTES: usize = 128 << 10;
@@ -39,15 +39,14 @@ impl Rows<'_> {
     }
 }
 
-pub fn run(work: Work) -> Outcome {
-    let (job, step) = (work.job, &work.job.fusion.steps[0]);
-    let Fast::Pairwise(Folding { tile: fold, panel_width }) = work.functions[0].host.fast else {
+/// `inputs` are those that hold the two sets of rows.
+pub fn run(work: Work, inputs: [usize; 2]) -> Outcome {
+    let (job, step) = (work.job(), &work.job().fusion.steps[0]);
+    let Fast::Pairwise(Folding { tile: fold, panel_width }) = work.functions()[0].host.fast else {
         unreachable!("a fold comes first")
     };
-    let [x, y] = [2, 1].map(|from_end| match step.arguments[step.arguments.len() - from_end] {
-        Source::Input(input) => Rows { operand: &job.operands[input], size: job.fusion.inputs[input].element().size() },
-        Source::Step { .. } => unreachable!("rows are stored"),
-    });
+    let [x, y] =
+        inputs.map(|input| Rows { operand: &job.operands[input], size: job.fusion.inputs[input].element().size() });
     let (height, width, depth) = (job.domain[0], job.domain[1], x.operand.shape[1]);
     let panel_bytes = panel_width * depth * y.size;
     let breadth =
@@ -68,7 +67,7 @@ pub fn run(work: Work) -> Outcome {
             let panel_count = columns.len().div_ceil(panel_width);
             if packed_from.replace(left) != Some(left) {
                 for column in 0..panel_count * panel_width {
-                    let to = packed.lanes[0]
+                    let to = packed.strands[0]
                         .wrapping_add(column / panel_width * panel_bytes + column % panel_width * y.size);
                     // SAFETY: the row has `depth` elements, and so has this column of its panel.
                     unsafe {
@@ -101,17 +100,17 @@ pub fn run(work: Work) -> Outcome {
                     ahead: &ahead,
                     x_rows,
                     x_stride: x.operand.strides[1],
-                    panels: packed.lanes[0],
+                    panels: packed.strands[0],
                     panel_count,
                     depth,
-                    results: &results.lanes,
+                    results: &results.strands,
                 };
                 // SAFETY: the rows and panels are `depth` long, and the results have room for the widest tile.
                 catch(|| unsafe { fold(&tile) })
                     .map_err(|panic| reference::replay(work, rows.clone().map(positions), &panic))?;
                 for row in rows {
-                    for (lane, (start, size)) in results.lanes.iter().zip(&sizes).enumerate() {
-                        let value = blocks.frame.value(Source::Step { step: 0, lane });
+                    for (component, (start, size)) in results.strands.iter().zip(&sizes).enumerate() {
+                        let value = blocks.frame.value(Source::Step { step: 0, component });
                         blocks.frame.pointers[value] =
                             start.wrapping_add((row - first) * panel_count * panel_width * size);
                     }

@@ -1,4 +1,4 @@
-//! Reductions. Every level of the tree is a loop over dense lanes, so each vectorises as it stands.
+//! Reductions. Every level of the tree is a loop over dense strands, so each vectorises as it stands.
 
 use std::ops::Range;
 
@@ -7,14 +7,14 @@ use kernelsmith_codegen::geometry::Sequences;
 use smallvec::SmallVec;
 
 use super::blocks::{BLOCK, Blocks, work_per_position};
-use super::combining::Combining;
-use super::entry::{Block, BlockFn};
-use super::frame::{Pointers, Scratch, advanced, pointers};
 use super::threads::{PARALLEL_WORK, Tasks, share_caught};
-use super::unwind::{Caught, catch};
 use super::walk::Walk;
 use super::{Outcome, Work, reference};
 use crate::Result;
+use crate::backend::host::frame::{Pointers, Scratch, advanced, pointers};
+use crate::kernel::combining::Combining;
+use crate::kernel::entry::{Block, BlockFn};
+use crate::kernel::unwind::{Caught, catch};
 
 const TILE: usize = Sequences::TILE;
 
@@ -24,17 +24,17 @@ struct Tree<'a> {
     sizes: SmallVec<[usize; 4]>,
     pairs: BlockFn,
     eights: BlockFn,
-    /// For each lane, a row of all outputs for each tile.
+    /// For each strand, a row of all outputs for each tile.
     partials: SmallVec<[u64; 4]>,
 }
 
 pub fn run(work: Work) -> Outcome {
-    let (job, sequences, sizes) = (work.job, work.job.sequences(), work.output_sizes());
+    let (job, sequences, sizes) = (work.job(), work.job().sequences(), work.output_sizes());
     let Combining { pairs, eights, .. } = work.combining();
     let mut tree = Tree { work, sequences, sizes, pairs, eights, partials: job.outputs.into() };
     let partials = (sequences.tiles() > 1).then(|| tree.scratch(sequences.tiles() * sequences.count())).transpose()?;
     if let Some(partials) = &partials {
-        tree.partials = partials.lanes.iter().map(|lane| *lane as u64).collect();
+        tree.partials = partials.strands.iter().map(|strand| *strand as u64).collect();
     }
 
     // Vectorise along each sequence if it is long and dense or there are few, and otherwise across them.
@@ -63,18 +63,20 @@ impl Tree<'_> {
         Scratch::new(self.sizes.iter().map(|size| size * values))
     }
 
-    fn advanced(&self, lanes: &[*mut u8], values: usize) -> Pointers {
-        advanced(lanes, &self.sizes, values)
+    fn advanced(&self, strands: &[*mut u8], values: usize) -> Pointers {
+        advanced(strands, &self.sizes, values)
     }
 
     fn partials_at(&self, tile: usize, output: usize) -> Pointers {
-        let (mut lanes, values) = (Pointers::new(), tile * self.sequences.count() + output);
-        for (lane, size) in self.partials.iter().zip(&self.sizes) {
-            lanes.push((*lane as *mut u8).wrapping_add(values * size));
+        let (mut strands, values) = (Pointers::new(), tile * self.sequences.count() + output);
+        for (strand, size) in self.partials.iter().zip(&self.sizes) {
+            strands.push((*strand as *mut u8).wrapping_add(values * size));
         }
-        lanes
+        strands
     }
 
+    /// # Safety
+    /// Both sides hold this many values, and each pair of strands is either the same or apart.
     unsafe fn copy(&self, to: &[*mut u8], from: &[*mut u8], values: usize) {
         for ((to, from), size) in to.iter().zip(from).zip(&self.sizes).filter(|((to, from), _)| to != from) {
             // SAFETY: the caller's promise that both hold this many.
@@ -83,6 +85,9 @@ impl Tree<'_> {
     }
 
     /// Combines `parts` runs of `length` values, which start `stride` values apart.
+    ///
+    /// # Safety
+    /// `run` takes that many parts. Each part holds `length` values, and `results` has room for them.
     unsafe fn apply(
         &self,
         run: BlockFn,
@@ -94,8 +99,8 @@ impl Tree<'_> {
     ) {
         let mut arguments = Pointers::new();
         for part in 0..parts {
-            for (lane, size) in values.iter().zip(&self.sizes) {
-                arguments.push(lane.wrapping_add(part * stride * size));
+            for (strand, size) in values.iter().zip(&self.sizes) {
+                arguments.push(strand.wrapping_add(part * stride * size));
             }
         }
         // SAFETY: the caller's promise that every part holds `length` values.
@@ -108,7 +113,7 @@ impl Tree<'_> {
         let longest = if width == 1 { length.min(TILE) } else { width };
         let levels = if width == 1 { 2 } else { 2 * length.min(TILE).next_power_of_two().ilog2() as usize };
         let (mut blocks, scratch) = (Blocks::new(self.work, walk, longest)?, self.scratch(levels * longest)?);
-        let mut folder = Folder { tree: self, blocks: &mut blocks, scratch: &scratch.lanes, longest };
+        let mut folder = Folder { tree: self, blocks: &mut blocks, scratch: &scratch.strands, longest };
         let mut fold = |unit: usize| {
             let (output, tile) = (unit / self.sequences.tiles() * width, unit % self.sequences.tiles());
             let (elements, target) = (tile * TILE..length.min((tile + 1) * TILE), self.partials_at(tile, output));
@@ -136,7 +141,7 @@ impl Tree<'_> {
                 unsafe { self.apply(self.pairs, &row, 2, gap * count, &row, count) };
             }
         }
-        let outputs = pointers(self.work.job.outputs);
+        let outputs = pointers(self.work.job().outputs);
         // SAFETY: as above.
         unsafe { self.copy(&outputs, &self.partials_at(0, 0), count) };
     }
@@ -156,6 +161,9 @@ impl Folder<'_, '_> {
     }
 
     /// Folds one tile by halves, back and forth between two buffers.
+    ///
+    /// # Safety
+    /// The positions are in the domain, and no more than a buffer holds.
     unsafe fn along(&mut self, positions: Range<usize>) -> Caught<Pointers> {
         let (tree, mut length, mut side) = (self.tree, positions.len(), 0);
         // SAFETY: a tile is at most `longest` long, and each level writes fewer values than it reads.
@@ -181,6 +189,9 @@ impl Folder<'_, '_> {
 
     /// Folds every `gap`-th of these elements, for many outputs at once. Folding by halves ends by
     /// combining the even elements' result with the odd ones', which makes it a recursion.
+    ///
+    /// # Safety
+    /// These elements of these outputs are in the domain, and `spare` has room for each output.
     unsafe fn across(
         &mut self,
         elements: Range<usize>,

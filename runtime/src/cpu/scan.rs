@@ -1,5 +1,6 @@
-//! Scans, in place in the output. Sweeping up leaves, at each element, the total of the longest aligned run that
-//! ends there. Sweeping down joins those runs. Both go a tile at a time, and the tiles' ends are scanned in between.
+//! Scans, in place in the output. Going up the tree leaves, at each element, the total of the longest
+//! aligned run that ends there. Going down it joins those runs. Both phases take a tile at a time,
+//! and the tiles' ends are scanned in between.
 
 use std::ops::Range;
 
@@ -7,12 +8,12 @@ use kernelsmith_codegen::geometry::Sequences;
 use smallvec::SmallVec;
 
 use super::blocks::{BLOCK, Blocks, work_per_position};
-use super::combining::Lattice;
-use super::frame::{advanced, pointers};
 use super::threads::{PARALLEL_WORK, share_caught};
-use super::unwind::{Caught, catch};
 use super::walk::Walk;
 use super::{Outcome, Work, strided};
+use crate::backend::host::frame::{advanced, pointers};
+use crate::kernel::combining::Lattice;
+use crate::kernel::unwind::{Caught, catch};
 
 /// What a tile takes of the first-level cache. One with long rows is larger.
 const TILE_BYTES: usize = 16 << 10;
@@ -24,7 +25,7 @@ struct Scan<'a> {
     sizes: SmallVec<[usize; 4]>,
     /// 1 if it is exclusive. Its results are then one place on, and its last element is never combined.
     shift: usize,
-    /// Of a tile.
+    /// The size of a tile.
     rows: usize,
     columns: usize,
 }
@@ -36,16 +37,16 @@ struct Tile {
     columns: Range<usize>,
 }
 
-pub fn run(work: Work, exclusive: bool) -> Outcome {
-    let (sequences, sizes) = (work.job.sequences(), work.output_sizes());
+pub fn run(work: Work) -> Outcome {
+    let (sequences, sizes) = (work.job().sequences(), work.output_sizes());
     let columns = sequences.inner.min(BLOCK);
     let rows = 1 << (TILE_BYTES / (columns * sizes.iter().sum::<usize>())).max(MIN_TILE_ROWS).ilog2();
-    Scan { work, sequences, sizes, shift: exclusive.into(), rows, columns }.sweep(1)
+    Scan { work, sequences, sizes, shift: work.job().identity().is_some().into(), rows, columns }.scan_totals(1)
 }
 
 impl Scan<'_> {
     /// Scans the totals that are `scale` elements apart.
-    fn sweep(&self, scale: usize) -> Outcome {
+    fn scan_totals(&self, scale: usize) -> Outcome {
         let spans = || (0..self.rows.ilog2()).map(move |level| scale << level);
         let up = |tile: &Tile| spans().for_each(|span| self.combine(tile, span, tile.elements.start + 2 * span));
         let down = |tile: &Tile| {
@@ -59,7 +60,7 @@ impl Scan<'_> {
             });
         }
         self.each_tile(scale, scale == 1, &up)?;
-        self.sweep(scale * self.rows)?;
+        self.scan_totals(scale * self.rows)?;
         self.each_tile(scale, false, &down)
     }
 
@@ -72,26 +73,31 @@ impl Scan<'_> {
         let part = |index: usize, size: usize, end: usize| index * size..end.min((index + 1) * size);
         let each = work_per_position(self.work);
         let span = (PARALLEL_WORK / 2 / each / (self.rows * self.columns)).max(1);
-        let walk = Walk::new(self.work, 0..self.work.job.domain.len());
-        share_caught(self.work, count.div_ceil(span), (self.work.job.count() / scale).saturating_mul(each), &|tasks| {
-            let mut blocks = Blocks::new(self.work, &walk, self.work.job.count().min(self.rows * self.columns))?;
-            Ok(tasks.units(span, count).try_for_each(|number| {
-                let tile = Tile {
-                    outer: part(number / strips / tiles, group, outer),
-                    elements: part(number / strips % tiles, reach, length),
-                    columns: part(number % strips, self.columns, inner),
-                };
-                if fill {
-                    self.fill(&mut blocks, &tile)?;
-                }
-                catch(|| visit(&tile))
-            }))
-        })
+        let walk = Walk::new(self.work, 0..self.work.job().domain.len());
+        share_caught(
+            self.work,
+            count.div_ceil(span),
+            (self.work.job().count() / scale).saturating_mul(each),
+            &|tasks| {
+                let mut blocks = Blocks::new(self.work, &walk, self.work.job().count().min(self.rows * self.columns))?;
+                Ok(tasks.units(span, count).try_for_each(|number| {
+                    let tile = Tile {
+                        outer: part(number / strips / tiles, group, outer),
+                        elements: part(number / strips % tiles, reach, length),
+                        columns: part(number % strips, self.columns, inner),
+                    };
+                    if fill {
+                        self.fill(&mut blocks, &tile)?;
+                    }
+                    catch(|| visit(&tile))
+                }))
+            },
+        )
     }
 
     /// Computes a tile's values into the output.
     fn fill(&self, blocks: &mut Blocks, tile: &Tile) -> Caught {
-        let (job, Sequences { length, inner, .. }) = (self.work.job, self.sequences);
+        let (job, Sequences { length, inner, .. }) = (self.work.job(), self.sequences);
         let (outputs, width) = (pointers(job.outputs), tile.columns.len());
         let position = |row: usize| row * inner + tile.columns.start;
         let mut compute = |rows: Range<usize>, to: usize| {
@@ -111,12 +117,12 @@ impl Scan<'_> {
         // A sequence's last element has no place. It is computed for its faults, where the identity then goes.
         compute(first..end - 1, first + 1)?;
         compute(end - 1..end, end - length)?;
-        let identity = &job.operands[job.operands.len() - outputs.len()..];
+        let identity = job.identity().expect("the scan is exclusive");
         for outer in tile.outer.clone() {
             let targets = advanced(&outputs, &self.sizes, position(outer * length));
-            for ((to, lane), size) in targets.into_iter().zip(identity).zip(&self.sizes) {
+            for ((to, strand), size) in targets.into_iter().zip(identity).zip(&self.sizes) {
                 // SAFETY: only the tile that ends a sequence writes its first row.
-                unsafe { strided::copy(to, 1, lane.bytes.as_ptr(), 0, *size, width) };
+                unsafe { strided::copy(to, 1, strand.bytes.as_ptr(), 0, *size, width) };
             }
         }
         Ok(())
@@ -127,7 +133,7 @@ impl Scan<'_> {
         let Sequences { length, inner, .. } = self.sequences;
         let Some(further) = tile.elements.end.min(length - self.shift).checked_sub(end) else { return };
         let lattice = Lattice {
-            lanes: &pointers(self.work.job.outputs),
+            strands: &pointers(self.work.job().outputs),
             first: (tile.outer.start * length + end - 1 + self.shift) * inner + tile.columns.start,
             distance: span * inner,
             counts: [tile.outer.len(), further / (2 * span) + 1],

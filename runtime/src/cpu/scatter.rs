@@ -3,28 +3,22 @@
 use kernelsmith_codegen::fusion::Operand;
 
 use super::blocks::BLOCK;
-use super::combining::Batch;
-use super::frame::{Pointers, Scratch, advanced, pointers};
 use super::threads::share;
 use super::{Outcome, Work, reference, strided};
+use crate::backend::host::frame::{Pointers, Scratch, advanced, pointers};
+use crate::backend::host::scatter_rows;
+use crate::kernel::combining::Batch;
 
 /// Shorter rows would share cache lines between threads, and take no longer to write than to skip.
 const SHARED_ROW_BYTES: usize = 256;
 
-/// The row of the target that each update goes to.
-pub fn rows<'a>(work: Work<'a>) -> &'a [usize] {
-    let Operand { address, shape, .. } = work.job.operands[0];
-    // SAFETY: a scatter's first operand is a dense array of them.
-    unsafe { std::slice::from_raw_parts(address as *const usize, shape[0]) }
-}
-
 pub fn run(work: Work) -> Outcome {
-    let job = work.job;
+    let job = work.job();
     // The target changes as it goes, so a failed batch could not be replayed.
     if job.fusion.can_fail() {
         return reference::run(work);
     }
-    let (rows, tables, sizes) = (rows(work), &job.operands[1..], work.output_sizes());
+    let (rows, tables, sizes) = (scatter_rows(work), job.updates().values, work.output_sizes());
     let row_bytes: usize = tables.iter().zip(&sizes).map(|(table, size)| table.shape[1] * size).sum();
     let threads = if row_bytes >= SHARED_ROW_BYTES { rayon::current_num_threads() } else { 1 };
     share(threads, rows.len().saturating_mul(3 * row_bytes), &|tasks| {
@@ -37,7 +31,8 @@ pub fn run(work: Work) -> Outcome {
                 combine(work, &sizes, threads > 1, owns)?;
             } else {
                 for ((table, target), size) in tables.iter().zip(pointers(job.outputs)).zip(&sizes) {
-                    overwrite(rows, table, target, *size, owns);
+                    // SAFETY: these are the job's own rows, table and target.
+                    unsafe { overwrite(rows, table, target, *size, owns) };
                 }
             }
         }
@@ -45,7 +40,10 @@ pub fn run(work: Work) -> Outcome {
     })
 }
 
-fn overwrite(rows: &[usize], table: &Operand, target: *mut u8, size: usize, owns: impl Fn(usize) -> bool) {
+/// # Safety
+/// The table holds a row for each of `rows`, which are all inside the target. No other thread writes
+/// a row that `owns` accepts.
+unsafe fn overwrite(rows: &[usize], table: &Operand, target: *mut u8, size: usize, owns: impl Fn(usize) -> bool) {
     // A constant size and length turn a row of one element into one move.
     macro_rules! each_row {
         ($size:expr, $length:expr) => {
@@ -65,14 +63,14 @@ fn overwrite(rows: &[usize], table: &Operand, target: *mut u8, size: usize, owns
 }
 
 fn combine(work: Work, sizes: &[usize], shared: bool, owns: impl Fn(usize) -> bool) -> Outcome {
-    let (rows, tables, targets) = (rows(work), &work.job.operands[1..], pointers(work.job.outputs));
+    let (rows, tables, targets) = (scatter_rows(work), work.job().updates().values, pointers(work.job().outputs));
     let pitch = tables[0].shape[1];
     let together = if shared { 1 } else { (BLOCK / pitch).max(1) };
     let scratch = Scratch::new(sizes.iter().map(|size| size * BLOCK))?;
     for (number, rows) in rows.chunks(together).enumerate().filter(|(_, rows)| owns(rows[0])) {
         for column in (0..pitch).step_by(BLOCK) {
             let (update, width) = (number * together, BLOCK.min(pitch - column));
-            let dense = |((table, lane), size): ((&Operand, &*mut u8), &usize)| {
+            let dense = |((table, strand), size): ((&Operand, &*mut u8), &usize)| {
                 let (start, [down, across]) = (table.address as *mut u8, [table.strides[0], table.strides[1]]);
                 if (across == 1 || pitch == 1) && (down == pitch as isize || rows.len() == 1) {
                     return start.wrapping_offset((update as isize * down + column as isize) * *size as isize);
@@ -80,10 +78,10 @@ fn combine(work: Work, sizes: &[usize], shared: bool, owns: impl Fn(usize) -> bo
                 let axes = if pitch == 1 { 1 } else { 2 };
                 let layout = (&table.shape[..axes], &table.strides[..axes]);
                 // SAFETY: the values are in the table, and no more than the scratch holds.
-                unsafe { strided::gather(*lane, start, *size, layout, update * pitch + column, rows.len() * width) };
-                *lane
+                unsafe { strided::gather(*strand, start, *size, layout, update * pitch + column, rows.len() * width) };
+                *strand
             };
-            let values: Pointers = tables.iter().zip(&scratch.lanes).zip(sizes).map(dense).collect();
+            let values: Pointers = tables.iter().zip(&scratch.strands).zip(sizes).map(dense).collect();
             let batch = Batch { targets: &advanced(&targets, sizes, column), values: &values, rows, pitch, width };
             // SAFETY: the rows were checked against the target, and are this thread's.
             unsafe { (work.combining().scatter)(&batch) };

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use super::unwind::Caught;
 use super::{Outcome, Stopped, Work, reference};
 use crate::Result;
+use crate::kernel::unwind::Caught;
 
 /// Less work than this is over before another thread wakes. The unit is about one byte of traffic.
 pub const PARALLEL_WORK: usize = 1 << 19;

@@ -6,12 +6,13 @@ use kernelsmith_codegen::types::Scalar;
 use parking_lot::Mutex;
 
 use super::blocks::{BLOCK, Blocks, work_per_position};
-use super::frame::Scratch;
-use super::processor::dispatch;
 use super::threads::{PARALLEL_WORK, share_caught};
-use super::unwind::Caught;
 use super::walk::Walk;
-use super::{Outcome, Work, strided};
+use super::{Outcome, Work};
+use crate::backend::host::frame::Scratch;
+use crate::backend::host::store_best;
+use crate::kernel::processor::dispatch;
+use crate::kernel::unwind::Caught;
 
 /// How many values are tested against the threshold at once.
 const CHUNK: usize = 64;
@@ -113,18 +114,18 @@ impl Best {
 
     /// Offers these elements of the sequence that starts at position `start`.
     fn stream(&mut self, blocks: &mut Blocks, scratch: &[*mut u8], start: usize, elements: Range<usize>) -> Caught {
-        let job = blocks.frame.work.job;
+        let job = blocks.frame.work.job();
         for first in elements.clone().step_by(BLOCK) {
             let length = BLOCK.min(elements.end - first);
             // SAFETY: the positions are in the domain, and the scratch holds a block.
-            let lanes = unsafe { blocks.values(start + first..start + first + length, scratch)? };
-            let (given, counted) = (lanes.get(1).map(|lane| lane.cast::<usize>()), job.first_index() + first);
-            // SAFETY: a second lane holds an index for each value.
+            let strands = unsafe { blocks.values(start + first..start + first + length, scratch)? };
+            let (given, counted) = (strands.get(1).map(|strand| strand.cast::<usize>()), job.first_index() + first);
+            // SAFETY: a second strand holds an index for each value.
             let index = |at: usize| given.map_or(counted + at, |indices| unsafe { *indices.add(at) });
             macro_rules! offer {
                 ($bits:ty) => {{
-                    // SAFETY: the lane holds this many scalars of this size.
-                    let values = unsafe { std::slice::from_raw_parts(lanes[0].cast::<$bits>(), length) };
+                    // SAFETY: the strand holds this many scalars of this size.
+                    let values = unsafe { std::slice::from_raw_parts(strands[0].cast::<$bits>(), length) };
                     self.offer(values, given.is_none(), index)
                 }};
             }
@@ -141,32 +142,15 @@ impl Best {
     fn store(&mut self, work: Work, sequence: usize) {
         self.entries.sort_unstable();
         // SAFETY: only one thread finishes a sequence.
-        unsafe { store(work, sequence, self.entries.drain(..).map(|entry| (entry.bits, entry.index))) };
+        unsafe { store_best(work, sequence, self.entries.drain(..).map(|entry| (entry.bits, entry.index))) };
         self.worst = None;
     }
 }
 
-/// Writes the first k of these bits and indices.
-///
-/// # Safety
-/// The sequence is one of the job's, and no other thread writes its results.
-pub unsafe fn store(work: Work, sequence: usize, sorted: impl Iterator<Item = (u64, usize)>) {
-    let (job, inner) = (work.job, work.job.sequences().inner);
-    let size = job.fusion.type_of(job.fusion.outputs[0]).size();
-    let first = sequence / inner * job.along.rows * job.along.pitch + sequence % inner;
-    for (at, (bits, index)) in (first..).step_by(job.along.pitch).zip(sorted).take(job.along.rows) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            strided::copy((job.outputs[0] as *mut u8).add(at * size), 1, bits.to_le_bytes().as_ptr(), 1, size, 1);
-            (job.outputs[1] as *mut usize).add(at).write(index);
-        }
-    }
-}
-
 pub fn run(work: Work, largest: bool) -> Outcome {
-    let (job, sequences, each) = (work.job, work.job.sequences(), work_per_position(work));
+    let (job, sequences, each) = (work.job(), work.job().sequences(), work_per_position(work));
     let scalar = job.fusion.type_of(job.fusion.outputs[0]).scalar().expect("only scalars are ranked");
-    let best = || Best { k: job.along.rows, order: Order::new(scalar, largest), entries: Vec::new(), worst: None };
+    let best = || Best { k: job.along.k, order: Order::new(scalar, largest), entries: Vec::new(), worst: None };
     // Too few sequences to share between threads are cut into pieces.
     let worthwhile = (sequences.length.saturating_mul(each) / PARALLEL_WORK).max(1);
     let pieces = (4 * rayon::current_num_threads() / sequences.count()).clamp(1, worthwhile);
@@ -181,7 +165,7 @@ pub fn run(work: Work, largest: bool) -> Outcome {
         Ok(tasks.units(span, units).try_for_each(|unit| {
             let (sequence, first) = (unit / pieces, unit % pieces * piece);
             let elements = first..sequences.length.min(first + piece);
-            best.stream(&mut blocks, &scratch.lanes, sequence * sequences.length, elements)?;
+            best.stream(&mut blocks, &scratch.strands, sequence * sequences.length, elements)?;
             match merged.get(sequence) {
                 Some(merged) => {
                     merged.lock().entries.append(&mut best.entries);

@@ -35,7 +35,7 @@ pub enum Access {
 impl Walk {
     /// Positions count through the domain's axes in this order.
     pub fn new(work: Work, order: impl Iterator<Item = usize> + Clone) -> Self {
-        let job = work.job;
+        let job = work.job();
         let inputs = || (0..job.operands.len()).filter(|input| job.fusion.inputs[*input].is_stream());
         let mut strides: SmallVec<[Strides; 4]> =
             inputs().map(|input| order.clone().map(|axis| job.operands[input].strides[axis]).collect()).collect();
@@ -55,8 +55,8 @@ impl Walk {
 
     /// Positions count along one sequence after another, or else across all sequences, an element at a time.
     pub fn sequences(work: Work, along: bool) -> Self {
-        let axes = work.job.along.axes.clone();
-        let others = (0..axes.start).chain(axes.end..work.job.domain.len());
+        let axes = work.job().along.axes.clone();
+        let others = (0..axes.start).chain(axes.end..work.job().domain.len());
         let (before, after) = if along { (0..0, axes) } else { (axes, 0..0) };
         Self::new(work, before.chain(others).chain(after))
     }
@@ -89,16 +89,16 @@ impl Walk {
         Some((stream.address as *mut u8).wrapping_offset(start * stream.size as isize))
     }
 
-    /// Copies a run of a stream to a dense lane.
+    /// Copies a run of a stream to a dense strand.
     ///
     /// # Safety
-    /// The positions are in the domain, and the lane has room for them.
-    pub unsafe fn fetch(&self, stream: &Stream, first: usize, length: usize, lane: *mut u8) {
+    /// The positions are in the domain, and the strand has room for them.
+    pub unsafe fn fetch(&self, stream: &Stream, first: usize, length: usize, strand: *mut u8) {
         if stream.access != Access::Position {
             // SAFETY: the caller's promise, and the strides walk the array over the domain.
             return unsafe {
                 strided::gather(
-                    lane,
+                    strand,
                     stream.address as *const u8,
                     stream.size,
                     (&self.shape, &stream.strides),
@@ -112,7 +112,7 @@ impl Walk {
             let mut value = stream.address as usize + start as usize;
             for index in done..done + run {
                 // SAFETY: the caller's promise.
-                unsafe { lane.cast::<usize>().add(index).write(value) };
+                unsafe { strand.cast::<usize>().add(index).write(value) };
                 value += stride;
             }
         });

@@ -1,9 +1,9 @@
-//! Time blocking: several passes sweep down the rows together, each a little behind the one before,
+//! Time blocking: several passes move down the rows together, each a little behind the one before,
 //! so that a row is brought into cache once for all of them.
 //!
 //! A pass may take a row once every earlier pass is `reach` rows past it. That covers both what it
 //! reads and what it overwrites, so the passes keep the buffers that they would have had one by one.
-//! Each thread sweeps a chunk, and gives up `reach` more rows at its ends with each pass. The
+//! Each thread takes a chunk, and gives up `reach` more rows at its ends with each pass. The
 //! triangles that this leaves at the seams are filled afterwards.
 
 use std::ops::Range;
@@ -11,11 +11,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::blocks::{Blocks, work_per_position};
-use super::processor::second_level_cache;
 use super::threads::{Tasks, share};
 use super::walk::Walk;
 use super::{Outcome, Work};
-use crate::plan::Blockable;
+use crate::backend::Wavefront;
+use crate::kernel::processor::second_level_cache;
 
 /// This fits any second-level cache.
 const SMALL_BYTES: usize = 400 << 10;
@@ -40,9 +40,17 @@ impl Rows {
     }
 }
 
-/// How many steps to sweep together, or why not to.
-pub fn depth(step: &Blockable) -> Result<usize, &'static str> {
-    let (rows, reach) = (Rows::of(step.domain), step.reach);
+/// How much one step of a loop touches.
+pub struct Footprint<'a> {
+    pub domain: &'a [usize],
+    pub passes: usize,
+    /// The bytes at one position, in all the arrays that the step uses.
+    pub bytes_per_position: usize,
+}
+
+/// How many steps to take together, or why not to.
+pub fn depth(step: &Footprint, reach: usize) -> Result<usize, &'static str> {
+    let rows = Rows::of(step.domain);
     let row_bytes = rows.length * step.bytes_per_position;
     if rows.count * row_bytes <= SMALL_BYTES {
         return Err("its arrays fit in cache as they are");
@@ -59,31 +67,32 @@ pub fn depth(step: &Blockable) -> Result<usize, &'static str> {
     }
 }
 
-/// Gives `false` after a fault. The sweep's order cannot tell which fault comes first.
-pub fn run(passes: &[Work], step: &Blockable) -> Outcome<bool> {
-    let rows = Rows::of(step.domain);
+/// Gives `false` after a fault. This order cannot tell which fault comes first.
+pub fn run(passes: &[Work], step: &Wavefront) -> Outcome<bool> {
+    let domain = passes[0].job().domain;
+    let rows = Rows::of(domain);
     let lag = passes.len() * step.reach;
     // Spare chunks let a fast thread take over from a slow one, so long as their seams stay a small part.
     let (threads, narrowest) = (rayon::current_num_threads(), (4 * lag).max(rows.band));
     let chunks = (rows.count / narrowest).clamp(1, threads * (rows.count / (narrowest * threads)).clamp(1, 3));
     let seam = |chunk: usize| (chunk * rows.count / chunks) as isize;
-    let walks: Vec<_> = passes.iter().map(|pass| Walk::new(*pass, 0..step.domain.len())).collect();
+    let walks: Vec<_> = passes.iter().map(|pass| Walk::new(*pass, 0..domain.len())).collect();
     let work = passes.iter().map(|pass| work_per_position(*pass) * rows.length).sum::<usize>();
-    let sweep = Sweep { passes, walks: &walks, rows: &rows, reach: step.reach as isize, failed: false.into() };
+    let front = Front { passes, walks: &walks, rows: &rows, reach: step.reach as isize, failed: false.into() };
 
     // Where the first axis wraps, its two ends meet in a seam like any other.
     let is_seam = |chunk: usize| isize::from(step.wraps || (chunk != 0 && chunk != chunks));
     share(chunks, work.saturating_mul(rows.count), &|tasks| {
-        sweep.each(tasks, |chunk, lag| seam(chunk) + is_seam(chunk) * lag..seam(chunk + 1) - is_seam(chunk + 1) * lag)
+        front.each(tasks, |chunk, lag| seam(chunk) + is_seam(chunk) * lag..seam(chunk + 1) - is_seam(chunk + 1) * lag)
     })?;
     let first = usize::from(!step.wraps);
     share(chunks - first, work.saturating_mul(lag), &|tasks| {
-        sweep.each(tasks, |task, lag| seam(task + first) - lag..seam(task + first) + lag)
+        front.each(tasks, |task, lag| seam(task + first) - lag..seam(task + first) + lag)
     })?;
-    Ok(!sweep.failed.into_inner())
+    Ok(!front.failed.into_inner())
 }
 
-struct Sweep<'a> {
+struct Front<'a> {
     passes: &'a [Work<'a>],
     walks: &'a [Walk],
     rows: &'a Rows,
@@ -91,7 +100,7 @@ struct Sweep<'a> {
     failed: AtomicBool,
 }
 
-impl Sweep<'_> {
+impl Front<'_> {
     /// `extent` gives a task's rows for the pass that lags by so many. Negative rows count from the end.
     fn each(&self, tasks: &Tasks, extent: impl Fn(usize, isize) -> Range<isize>) -> Outcome {
         let (Rows { count, length, band }, longest) = (*self.rows, self.rows.band * self.rows.length);
@@ -102,12 +111,12 @@ impl Sweep<'_> {
             let extents: Vec<_> = lags.map(|lag| (extent(task, lag), lag)).collect();
             let start = extents.iter().map(|(rows, lag)| rows.start + lag).min().unwrap_or(0);
             let end = extents.iter().map(|(rows, lag)| rows.end + lag).max().unwrap_or(0);
-            for front in (start..end).step_by(band) {
+            for row in (start..end).step_by(band) {
                 if self.failed.load(Relaxed) {
                     return Ok(());
                 }
                 for (blocks, (rows, lag)) in passes.iter_mut().zip(&extents) {
-                    let (low, high) = (rows.start.max(front - lag), rows.end.min(front - lag + band as isize));
+                    let (low, high) = (rows.start.max(row - lag), rows.end.min(row - lag + band as isize));
                     let parts = [low + count as isize..high.min(0) + count as isize, low.max(0)..high];
                     for part in parts.into_iter().filter(|part| !part.is_empty()) {
                         // SAFETY: no other thread has these rows, or reads them in this phase.

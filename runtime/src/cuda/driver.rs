@@ -3,15 +3,14 @@
 //! It uses cudarc's thin layer, because the safe one frees memory with no current context and
 //! reports errors from later, unrelated calls. Every method here makes the context current first.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use cudarc::driver::CudaStream;
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
-use kernelsmith_codegen::schedule::{Launch, Limits};
-
+use kernelsmith_codegen::schedule::Limits;
 use parking_lot::Mutex;
 
 use super::card::{find_card, tuning};
@@ -28,10 +27,9 @@ pub struct Driver {
     pub architecture: i32,
     /// Such as 13000 for CUDA 13.0.
     pub version: i32,
-    ptx_loads: AtomicU64,
     /// Cards and virtual GPUs with no stream-ordered allocator have none.
-    pool: Option<sys::CUmemoryPool>,
-    stream: sys::CUstream,
+    pool: Option<Pool>,
+    pub(super) stream: sys::CUstream,
     staging: Mutex<Staging>,
     context: Context,
 }
@@ -64,13 +62,28 @@ fn wait_in_any_case(stream: sys::CUstream) {
     let _ = wait().or_else(|_| wait());
 }
 
-/// The default pool. Left alone, it would give its memory back at every synchronize.
-fn keeping_pool(device: sys::CUdevice) -> Result<sys::CUmemoryPool, DriverError> {
-    let (threshold, mut all) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
-    // SAFETY: the pool is the device's own, and this attribute takes a u64.
-    unsafe {
-        let pool = result::device::get_default_mem_pool(device)?;
-        result::mem_pool::set_attribute(pool, threshold, (&raw mut all).cast()).map(|()| pool)
+/// A pool of the device's own, so that other libraries find the card's default pool as they left it.
+struct Pool(sys::CUmemoryPool);
+
+impl Pool {
+    fn create(ordinal: usize) -> Result<Self, DriverError> {
+        // SAFETY: the driver asks for zero in each field that is not set, and the properties outlive the call.
+        unsafe {
+            let mut properties = MaybeUninit::<sys::CUmemPoolProps>::zeroed();
+            let fields = properties.as_mut_ptr();
+            (&raw mut (*fields).allocType).write(sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED);
+            (&raw mut (*fields).location.type_).write(sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE);
+            // The location's number follows its type. CUDA's versions give that field different names.
+            (&raw mut (*fields).location).cast::<i32>().add(1).write(ordinal as i32);
+            result::mem_pool::create(fields).map(Self)
+        }
+    }
+
+    /// Left alone, a pool would give its memory back at every synchronize.
+    fn keep_freed_memory(&self) -> Result<(), DriverError> {
+        let (threshold, mut all) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
+        // SAFETY: the pool is live, and this attribute takes a u64.
+        unsafe { result::mem_pool::set_attribute(self.0, threshold, (&raw mut all).cast()) }
     }
 }
 
@@ -83,7 +96,8 @@ pub struct Download {
 
 impl Download {
     /// # Safety
-    /// `to` has room for `bytes`, and nothing else uses it, for as long as this value lives.
+    /// For as long as this value lives, the card has `bytes` allocated at `from`, `to` has room for them,
+    /// and nothing else uses that room.
     pub unsafe fn new(to: *mut u8, from: u64, bytes: usize) -> Self {
         Self { to, from, bytes }
     }
@@ -114,22 +128,17 @@ impl Driver {
         };
         let context = Context { handle, device, lent };
         context.bind().map_err(failed("select the context"))?;
-        let pool = has_pools.then(|| keeping_pool(device)).transpose().map_err(failed("set up its memory pool"))?;
         let stream = match &context.lent {
             Some(stream) => stream.cu_stream(),
             None => result::stream::create(result::stream::StreamKind::NonBlocking).map_err(failed("make a stream"))?,
         };
-        Ok(Self {
-            name,
-            limits,
-            architecture,
-            version,
-            ptx_loads: AtomicU64::new(0),
-            pool,
-            stream,
-            staging: Mutex::new(Staging::new(stream)),
-            context,
-        })
+        let staging = Mutex::new(Staging::new(stream));
+        let mut driver = Self { name, limits, architecture, version, pool: None, stream, staging, context };
+        if has_pools {
+            let kept = Pool::create(ordinal).and_then(|pool| driver.pool.insert(pool).keep_freed_memory());
+            kept.map_err(failed("set up its memory pool"))?;
+        }
+        Ok(driver)
     }
 
     pub fn lent_stream(&self) -> Option<&Arc<CudaStream>> {
@@ -140,17 +149,18 @@ impl Driver {
         self.context.bind().and_then(|()| call()).map_err(failed(action))
     }
 
-    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<DeviceMemory> {
+    /// The caller frees the memory. An allocation of no bytes has the address zero.
+    pub fn allocate(&self, bytes: usize) -> Result<u64> {
         // SAFETY: the stream is live, and the memory is written before anything reads it.
         let allocate = || unsafe {
             match self.pool {
-                Some(pool) => result::mem_pool::alloc_async(pool, bytes, self.stream),
+                Some(Pool(pool)) => result::mem_pool::alloc_async(pool, bytes, self.stream),
                 None => result::malloc_sync(bytes),
             }
         };
         // The driver refuses an allocation of no bytes.
         match if bytes == 0 { Ok(0) } else { self.context.bind().and_then(|()| allocate()) } {
-            Ok(address) => Ok(DeviceMemory { address, bytes, driver: self.clone() }),
+            Ok(address) => Ok(address),
             Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
                 Err(Error::OutOfMemory { device: self.name.clone(), bytes })
             }
@@ -158,8 +168,35 @@ impl Driver {
         }
     }
 
-    pub fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
-        // SAFETY: the driver checks device addresses itself.
+    /// # Safety
+    /// `allocate` gave this address, and nothing that is queued later uses it.
+    pub unsafe fn free(&self, address: u64) {
+        // SAFETY: the caller's promise. It is freed after the work on the one stream that uses it.
+        let free = || unsafe {
+            if self.pool.is_some() {
+                result::free_async(address, self.stream)
+            } else {
+                wait_in_any_case(self.stream);
+                result::free_sync(address)
+            }
+        };
+        if address != 0 {
+            self.context.release(free);
+        }
+    }
+
+    /// Waits for the stream, and then releases something that queued work may have been using.
+    pub(super) fn release_after_wait(&self, attempt: impl Fn() -> Result<(), DriverError>) {
+        self.context.release(|| {
+            wait_in_any_case(self.stream);
+            attempt()
+        });
+    }
+
+    /// # Safety
+    /// The card has `bytes` allocated at this address, and they may be overwritten.
+    pub unsafe fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
         let fill = || unsafe { result::memset_d8_async(address, byte, bytes, self.stream) };
         if bytes == 0 { Ok(()) } else { self.call("fill memory", fill) }
     }
@@ -171,20 +208,21 @@ impl Driver {
         self.call(action, || copy(staging).inspect_err(|_| wait_in_any_case(self.stream)))
     }
 
-    pub fn upload<T>(&self, address: u64, data: &[T]) -> Result<()> {
-        // SAFETY: any memory can be seen as bytes that may be uninitialised.
-        let bytes = unsafe { std::slice::from_raw_parts(data.as_ptr().cast(), size_of_val(data)) };
+    /// # Safety
+    /// The card has room for the bytes at this address, and that may be overwritten.
+    pub unsafe fn upload(&self, address: u64, bytes: &[MaybeUninit<u8>]) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
         tracing::debug!(target: "kernelsmith", bytes = bytes.len(), "upload");
         self.transfer("copy to the device", |staging| {
             if staging.prepare()? {
-                return staging.upload(address, bytes);
+                // SAFETY: the caller's promise.
+                return unsafe { staging.upload(address, bytes) };
             }
             // SAFETY: the stream is live, and the copy ends before the borrow does.
             unsafe {
-                result::memcpy_htod_async(address, data, self.stream)?;
+                result::memcpy_htod_async(address, bytes, self.stream)?;
                 result::stream::synchronize(self.stream)
             }
         })
@@ -210,31 +248,6 @@ impl Driver {
             unsafe { result::stream::synchronize(self.stream) }
         })
     }
-
-    pub fn ptx_loads(&self) -> u64 {
-        self.ptx_loads.load(Ordering::Relaxed)
-    }
-
-    /// Loads the CUBIN, or the PTX if there is none that this card can run.
-    pub fn load(self: &Arc<Self>, cubin: &[u8], ptx: &CString, entries: &[String]) -> Result<Module> {
-        // SAFETY: each image is whole, and the PTX ends in a NUL.
-        let load = |image: *const u8| unsafe { result::module::load_data(image.cast()) };
-        let handle = self.call("load a module", || match (!cubin.is_empty()).then(|| load(cubin.as_ptr())) {
-            None | Some(Err(DriverError(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU))) => {
-                self.ptx_loads.fetch_add(1, Ordering::Relaxed);
-                load(ptx.as_ptr().cast())
-            }
-            Some(loaded) => loaded,
-        })?;
-        let mut module = Module { handle, entries: Vec::new(), driver: self.clone() };
-        for name in entries {
-            let name = CString::new(name.as_str()).expect("an identifier");
-            // SAFETY: the module is loaded, and stays so for as long as its functions are used.
-            let function = unsafe { result::module::get_function(handle, name) }.map_err(failed("find a kernel"))?;
-            module.entries.push((function, 0));
-        }
-        Ok(module)
-    }
 }
 
 impl Drop for Driver {
@@ -245,21 +258,21 @@ impl Drop for Driver {
             self.context.release(|| unsafe { result::event::destroy(*event) });
         }
         if let Some(pinned) = staging.pinned {
-            self.context.release(|| {
-                wait_in_any_case(self.stream);
-                // SAFETY: after the wait, no copy uses it.
-                unsafe { result::free_host(pinned.cast()) }
+            // SAFETY: after the wait, no copy uses it.
+            self.release_after_wait(|| unsafe { result::free_host(pinned.cast()) });
+        }
+        if let Some(Pool(pool)) = self.pool {
+            // SAFETY: it is destroyed once. The driver keeps it for any array that was handed to other code,
+            // and trimming it first keeps that array from holding on to all that was freed.
+            self.release_after_wait(|| unsafe {
+                let _ = result::mem_pool::trim_to(pool, 0);
+                result::mem_pool::destroy(pool)
             });
         }
-        self.context.release(|| {
-            // The context may outlive this, and its pool would keep all that was freed from other processes.
-            wait_in_any_case(self.stream);
+        if self.context.lent.is_none() {
             // SAFETY: all that used the stream holds this driver, and so is gone.
-            unsafe {
-                let _ = self.pool.map(|pool| result::mem_pool::trim_to(pool, 0));
-                if self.context.lent.is_some() { Ok(()) } else { result::stream::destroy(self.stream) }
-            }
-        });
+            self.release_after_wait(|| unsafe { result::stream::destroy(self.stream) });
+        }
     }
 }
 
@@ -288,6 +301,7 @@ impl Drop for Context {
     }
 }
 
+/// Memory that the backend keeps for itself.
 pub struct DeviceMemory {
     address: u64,
     bytes: usize,
@@ -295,6 +309,10 @@ pub struct DeviceMemory {
 }
 
 impl DeviceMemory {
+    pub fn new(driver: &Arc<Driver>, bytes: usize) -> Result<Self> {
+        Ok(Self { address: driver.allocate(bytes)?, bytes, driver: driver.clone() })
+    }
+
     pub fn address(&self) -> u64 {
         self.address
     }
@@ -303,86 +321,15 @@ impl DeviceMemory {
         self.bytes
     }
 
-    /// Gives its address to a caller who will free it.
-    pub fn release(&mut self) -> u64 {
-        self.bytes = 0;
-        self.address
+    pub fn fill(&self, byte: u8) -> Result<()> {
+        // SAFETY: it owns these bytes.
+        unsafe { self.driver.fill(self.address, byte, self.bytes) }
     }
 }
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
-        let Driver { pool, stream, ref context, .. } = *self.driver;
-        // SAFETY: it is freed once, after the work on the one stream that uses it.
-        let free = || unsafe {
-            if pool.is_some() {
-                result::free_async(self.address, stream)
-            } else {
-                wait_in_any_case(stream);
-                result::free_sync(self.address)
-            }
-        };
-        if self.bytes > 0 {
-            context.release(free);
-        }
-    }
-}
-
-pub struct Module {
-    handle: sys::CUmodule,
-    /// Each with the dynamic shared memory that it has opted in to.
-    entries: Vec<(sys::CUfunction, usize)>,
-    driver: Arc<Driver>,
-}
-
-// SAFETY: as for `Driver`.
-unsafe impl Send for Module {}
-
-impl Module {
-    /// The most local memory that a thread of any of its kernels needs.
-    pub fn local_bytes(&self) -> Result<usize> {
-        let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
-        // SAFETY: the function's module is loaded.
-        let size = |function| unsafe { result::function::get_function_attribute(function, attribute) };
-        self.driver.call("describe a kernel", || {
-            self.entries.iter().try_fold(0, |most, (function, _)| Ok(most.max(size(*function)? as usize)))
-        })
-    }
-
-    /// `argument` is the `Params` struct that the module's source declares.
-    pub fn launch(&mut self, launch: Launch, argument: &[u64]) -> Result<()> {
-        let (function, reserved) = &mut self.entries[launch.entry];
-        // Static shared memory counts towards the 48 KiB that need no opt-in, so any amount is asked for.
-        if launch.shared_bytes > *reserved {
-            let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            // SAFETY: the function's module is loaded.
-            self.driver.call("reserve shared memory", || unsafe {
-                result::function::set_function_attribute(*function, attribute, launch.shared_bytes as i32)
-            })?;
-            *reserved = launch.shared_bytes;
-        }
-        let (grid, block) = ((launch.blocks as u32, 1, 1), (launch.threads as u32, 1, 1));
-        let mut arguments = [argument.as_ptr().cast_mut().cast::<c_void>()];
-        // SAFETY: the source asserts the argument's size, and the driver copies it before returning.
-        self.driver.call("launch a kernel", || unsafe {
-            result::launch_kernel(
-                *function,
-                grid,
-                block,
-                launch.shared_bytes as u32,
-                self.driver.stream,
-                &mut arguments,
-            )
-        })
-    }
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        self.driver.context.release(|| {
-            wait_in_any_case(self.driver.stream);
-            // SAFETY: after the wait, none of its kernels is queued.
-            unsafe { result::module::unload(self.handle) }
-        });
+        // SAFETY: the driver allocated it, and it is freed once.
+        unsafe { self.driver.free(self.address) }
     }
 }

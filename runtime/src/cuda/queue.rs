@@ -1,92 +1,90 @@
 //! Puts one run's launches on the stream.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use kernelsmith_codegen::fusion::Job;
-use kernelsmith_codegen::schedule::{Configuration, Limits};
+use kernelsmith_codegen::schedule::{Configuration, WIDEST_ACCESS};
 
-use super::faults::Run;
-use super::{Driver, State, name_of, unsupported};
+use super::driver::DeviceMemory;
+use super::ledger::Run;
+use super::module::Module;
+use super::{Handle, State};
 use crate::Result;
-use crate::fault::Context;
-use crate::plan::{Backend, Moment};
-use crate::registry::Registered;
+use crate::backend::report::Context;
+use crate::backend::{Backend, Memo, Moment, Work};
 
-/// They are all forgotten when there are more.
-const MAX_RECIPES: usize = 1024;
-
-pub struct Queue<'a> {
-    pub driver: &'a Arc<Driver>,
-    pub(super) state: &'a mut State,
+pub(super) struct Queue<'a> {
+    pub handle: &'a Handle,
+    pub state: &'a mut State,
     pub run: Run,
 }
 
-/// All that a job's launches need, which a later job of the same recipe can use again.
-pub struct Prepared {
+/// All that a job's launches need. It is this backend's memo.
+struct Prepared {
     configuration: Configuration,
-    module: usize,
+    /// A memo can outlive its device, and must not keep that open.
+    module: Weak<Module>,
     context: Option<Arc<Context>>,
-    /// The low byte of each address.
+    /// What the configuration depends on, among all that can change from one job of a pass to the next.
     alignments: Vec<u8>,
+    steps: usize,
 }
 
 fn alignments(job: &Job) -> impl Iterator<Item = u8> {
-    job.operands.iter().map(|operand| &operand.address).chain(job.outputs).map(|address| *address as u8)
+    let addresses = job.operands.iter().map(|operand| &operand.address).chain(job.outputs);
+    addresses.map(|address| (address % WIDEST_ACCESS) as u8)
+}
+
+impl Prepared {
+    fn suits(&self, job: &Job) -> bool {
+        self.steps == job.steps.len() && alignments(job).eq(self.alignments.iter().copied())
+    }
 }
 
 impl Queue<'_> {
+    #[cold]
     fn prepare(&mut self, job: &Job) -> Result<Prepared> {
-        let configuration =
-            Configuration::new(job, self.driver.limits).map_err(|reason| unsupported(job.fusion, reason))?;
-        let module = self.state.modules.find(job, &configuration)?;
+        let (configuration, module) = self.handle.gpu.modules.find(job, &self.handle.account)?;
         if configuration.scratch_bytes > self.state.scratch.bytes() {
-            self.state.scratch = self.driver.allocate(configuration.scratch_bytes.next_power_of_two())?;
+            self.state.scratch =
+                DeviceMemory::new(&self.handle.gpu.driver, configuration.scratch_bytes.next_power_of_two())?;
         }
-        Ok(Prepared { configuration, module, context: None, alignments: Vec::new() })
+        let (module, alignments) = (Arc::downgrade(&module), alignments(job).collect());
+        Ok(Prepared { configuration, module, context: None, alignments, steps: job.steps.len() })
     }
 
-    fn send(&mut self, prepared: &mut Prepared, job: &Job, moment: Moment) -> Result<()> {
-        let (State { modules, ledger, scratch, launches, .. }, configuration) =
-            (&mut *self.state, &mut prepared.configuration);
+    /// # Safety
+    /// `prepared` was made for this work's job, or has been bound to it since.
+    unsafe fn send(&mut self, prepared: &mut Prepared, module: &Module, work: Work, moment: Moment) -> Result<()> {
+        let (job, State { ledger, scratch }) = (work.job(), &mut *self.state);
         let context = || prepared.context.get_or_insert_with(|| Arc::new(Context::new(job))).clone();
-        let log = ledger.log(&mut self.run, context, moment);
+        let (log, configuration) = (ledger.log(&mut self.run, context, moment), &mut prepared.configuration);
         for number in 0..configuration.launches.len() {
             let launch = configuration.launches[number];
-            tracing::trace!(target: "kernelsmith", kernel = name_of(job.fusion), shape = ?job.domain, blocks = launch.blocks, threads = launch.threads, "launch");
-            modules.loaded[prepared.module].launch(launch, configuration.argument(number, scratch.address(), log))?;
-            *launches += 1;
+            tracing::trace!(target: "kernelsmith", kernel = job.fusion.name(), shape = ?job.domain, blocks = launch.blocks, threads = launch.threads, "launch");
+            // SAFETY: the argument holds a checked job's addresses, and scratch and a ring that are large enough.
+            unsafe { module.launch(launch, configuration.argument(number, scratch.address(), log))? };
+            self.handle.account.launches.fetch_add(1, Relaxed);
         }
         Ok(())
     }
 }
 
 impl Backend for Queue<'_> {
-    fn limits(&self) -> Option<Limits> {
-        Some(self.driver.limits)
-    }
-
-    fn launch(&mut self, _: &[&'static Registered], job: &Job, moment: Moment) -> Result<()> {
-        let mut prepared = self.prepare(job)?;
-        self.send(&mut prepared, job, moment)
-    }
-
-    fn launch_recipe(&mut self, number: u64, _: &[&'static Registered], job: &Job) -> Result<()> {
-        let mut recipes = std::mem::take(&mut self.state.recipes);
-        let outcome =
-            match recipes.get_mut(&number).filter(|known| alignments(job).eq(known.alignments.iter().copied())) {
-                Some(known) => {
-                    known.configuration.rebind(job);
-                    self.send(known, job, Moment::default())
-                }
-                None => self.prepare(job).and_then(|prepared| {
-                    if recipes.len() == MAX_RECIPES {
-                        recipes.clear();
-                    }
-                    let prepared = Prepared { alignments: alignments(job).collect(), ..prepared };
-                    self.send(recipes.entry(number).insert_entry(prepared).into_mut(), job, Moment::default())
-                }),
-            };
-        self.state.recipes = recipes;
-        outcome
+    fn launch(&mut self, work: Work, moment: Moment, memo: &mut Memo) -> Result<()> {
+        let job = work.job();
+        let prepared = match memo.as_mut().and_then(|memo| memo.downcast_mut::<Prepared>()) {
+            Some(known) if known.suits(job) => {
+                known.configuration.rebind(job);
+                known
+            }
+            _ => memo.insert(Box::new(self.prepare(job)?)).downcast_mut().expect("just made"),
+        };
+        let module = prepared.module.upgrade().expect("a memo is only used with its own device");
+        let expected = self.consult_reference(work, moment, &module)?;
+        // SAFETY: it was just made for this job, or bound to it.
+        unsafe { self.send(prepared, &module, work, moment)? };
+        expected.map_or(Ok(()), |expected| self.compare(work, &module, expected))
     }
 }

@@ -54,7 +54,10 @@ impl Staging {
     }
 
     /// Returns once the last chunk is queued.
-    pub fn upload(&mut self, to: u64, from: &Bytes) -> Result<(), DriverError> {
+    ///
+    /// # Safety
+    /// The card has room for the bytes at `to`, and that may be overwritten.
+    pub unsafe fn upload(&mut self, to: u64, from: &Bytes) -> Result<(), DriverError> {
         for (to, chunk) in (to..).step_by(CHUNK).zip(from.chunks(CHUNK)) {
             let (buffer, event) = self.take_turn();
             // SAFETY: the buffer holds a chunk, and is the host's from its event until the next copy is queued.
@@ -68,7 +71,9 @@ impl Staging {
         Ok(())
     }
 
-    pub fn download(&mut self, to: &mut Bytes, from: u64) -> Result<(), DriverError> {
+    /// # Safety
+    /// The card has this many bytes allocated at `from`.
+    pub unsafe fn download(&mut self, to: &mut Bytes, from: u64) -> Result<(), DriverError> {
         let mut chunks = (from..).step_by(CHUNK).zip(to.chunks_mut(CHUNK));
         let mut arriving = None;
         loop {

@@ -1,15 +1,9 @@
-//! Work that has been described and not yet done.
+//! Work that has been described and not yet done. Making a node checks all that shapes can prove.
 
-pub mod boundary;
-pub mod call;
-mod compare;
-pub mod expr;
-pub mod indices;
 pub mod iterate;
 pub mod node;
-pub mod operand;
-pub mod reduction;
-mod reshape;
+pub mod pointwise;
+pub mod reshape;
 pub mod scatter;
-mod slice;
-mod top_k;
+pub mod sequential;
+pub mod structure;

@@ -1,34 +1,38 @@
-//! The graph behind expressions. Each node has one or more lanes: the members of a tuple, flattened.
+//! The nodes of the graph behind expressions.
+//!
+//! A node's value may be a tuple, and each of its components is stored as an array of its own.
 
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use kernelsmith_codegen::fusion::{Along, Pattern};
-use kernelsmith_codegen::geometry::Shape;
+use kernelsmith_codegen::Parameter;
+use kernelsmith_codegen::fusion::Edge;
+use kernelsmith_codegen::geometry::{Shape, Strides};
 use kernelsmith_codegen::types::Type;
 use smallvec::{SmallVec, smallvec};
 
-use super::boundary::Edges;
-use super::scatter::Updates;
-use crate::data::bytes::Bytes;
-use crate::data::layout::{Layout, check_axis, checked_shape};
-use crate::registry::Registered;
+use crate::backend::layout::Layout;
+use crate::ground::bytes::Bytes;
+use crate::ground::next_serial;
+use crate::ground::shape::{check_axis, checked_shape};
+use crate::kernel::registry::Registered;
 use crate::{Device, Result};
 
+/// One component of a node's value.
 #[derive(Clone)]
-pub struct Lane {
-    pub(crate) node: Arc<Node>,
-    pub(crate) index: usize,
+pub(crate) struct Component {
+    pub node: Arc<Node>,
+    pub index: usize,
 }
 
-pub type LaneList = SmallVec<[Lane; 4]>;
+pub(crate) type Components = SmallVec<[Component; 4]>;
 
 pub(crate) struct Node {
-    /// Higher than those of all the nodes that it depends on.
+    /// It is higher than the ids of all the nodes that it depends on.
     pub id: u64,
     pub kind: Kind,
-    pub inputs: LaneList,
-    pub lanes: SmallVec<[(Type, Shape); 1]>,
+    pub inputs: Components,
+    pub components: SmallVec<[(Type, Shape); 1]>,
     /// `None` if it is made of plain values alone.
     pub device: Option<Device>,
     /// The loops whose state or step number it depends on.
@@ -54,34 +58,83 @@ pub(crate) enum Kind {
         domain: Shape,
         edges: Vec<Edges>,
     },
-    /// Its inputs are the initial value's lanes, then the two sets of rows.
+    /// Its inputs are the initial value's components, and then the two sets of rows.
     Pairwise(&'static Registered),
-    /// A reduction, scan or top-k. Its inputs are the lanes of the values, then those of the identity.
+    /// Its inputs are the components of the values, and then those of the identity if there is one.
     Sequential {
-        pattern: Pattern,
-        function: Option<&'static Registered>,
+        operation: Sequential,
         domain: Shape,
-        along: Along,
+        axes: Range<usize>,
     },
-    /// Its inputs are each update's row of the target, the lanes of the values, and those of the target.
-    Scatter(Arc<Updates>),
+    /// Its inputs are each update's row of the target, the components of the values, and those of the target.
+    Scatter {
+        updates: Arc<Updates>,
+        /// The results will be written to the target's own arrays, so those need no copy.
+        in_place: bool,
+    },
     /// Its inputs are the initial state.
-    Iterate {
-        id: u64,
-        steps: usize,
-        placeholders: Vec<Lane>,
-        next: Vec<Lane>,
-    },
+    Iterate(Box<Iteration>),
 }
 
-pub fn fresh_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    NEXT.fetch_add(1, Ordering::Relaxed)
+/// What is done along each sequence of a domain.
+#[derive(Clone, Copy)]
+pub(crate) enum Sequential {
+    Reduce(&'static Registered),
+    Scan { function: &'static Registered, exclusive: bool },
+    TopK { k: usize, largest: bool },
 }
 
-/// The one device that these lanes are on, if they are on any.
-pub fn common_device<'a>(lanes: impl IntoIterator<Item = &'a Lane>) -> Result<Option<&'a Device>> {
-    let mut devices = lanes.into_iter().filter_map(|lane| lane.node.device.as_ref());
+/// What lies beyond a window's array: first the low and then the high side of each axis.
+#[derive(Clone)]
+pub(crate) struct Edges {
+    pub kinds: SmallVec<[Edge; 6]>,
+    /// A value for each side. Only those of constant edges are read.
+    pub outside: Bytes,
+}
+
+pub(crate) struct Updates {
+    pub function: Option<&'static Registered>,
+    /// The indices' shape. If the values are combined, a row's shape follows.
+    pub domain: Shape,
+    pub target_rows: usize,
+    /// How the rows to write to are read, and then each component of the values.
+    pub tables: Vec<Table>,
+}
+
+/// Stored values, seen with one row for each update.
+pub(crate) struct Table {
+    pub shape: Shape,
+    pub strides: Strides,
+}
+
+pub(crate) struct Iteration {
+    /// What the nodes that depend on this loop list in their `loops`.
+    pub id: u64,
+    pub steps: usize,
+    pub step_number: Component,
+    pub placeholders: Vec<Component>,
+    /// What each placeholder becomes after a step.
+    pub next: Vec<Component>,
+}
+
+/// How a node reads one of its inputs.
+#[derive(Clone, Copy)]
+pub(crate) enum Reading {
+    /// One value at each position, so the input can be computed in the same pass.
+    Values,
+    /// By index, as a view of this rank.
+    View(usize),
+    /// By offsets up to this radius.
+    Window(&'static [usize]),
+    /// As the rows of a pairwise fold.
+    Rows,
+    /// In some other way that needs it in memory.
+    Stored,
+}
+
+/// The one device that these components are on, if they are on any.
+pub(crate) fn common_device<'a>(components: impl IntoIterator<Item = &'a Component>) -> Result<Option<&'a Device>> {
+    let mut devices = components.into_iter().filter_map(|component| component.node.device.as_ref());
     let first = devices.next();
     first.map_or(Ok(()), |first| devices.try_for_each(|other| first.require_same(other)))?;
     Ok(first)
@@ -89,7 +142,14 @@ pub fn common_device<'a>(lanes: impl IntoIterator<Item = &'a Lane>) -> Result<Op
 
 impl Node {
     pub fn leaf(kind: Kind, ty: Type, shape: Shape, device: Option<Device>, loops: Vec<u64>) -> Arc<Self> {
-        Arc::new(Self { id: fresh_id(), kind, inputs: LaneList::new(), lanes: smallvec![(ty, shape)], device, loops })
+        Arc::new(Self {
+            id: next_serial(),
+            kind,
+            inputs: Components::new(),
+            components: smallvec![(ty, shape)],
+            device,
+            loops,
+        })
     }
 
     pub fn array(layout: &Layout) -> Arc<Self> {
@@ -108,19 +168,68 @@ impl Node {
         Ok(Self::leaf(Kind::Positions(axis), Type::USIZE, checked_shape(shape)?, Some(device.clone()), Vec::new()))
     }
 
-    pub fn computed(kind: Kind, inputs: LaneList, lanes: SmallVec<[(Type, Shape); 1]>) -> Result<Arc<Self>> {
+    pub fn computed(kind: Kind, inputs: Components, components: SmallVec<[(Type, Shape); 1]>) -> Result<Arc<Self>> {
         let (body, own_loop) =
-            if let Kind::Iterate { id, next, .. } = &kind { (&next[..], Some(*id)) } else { (&[][..], None) };
+            if let Kind::Iterate(own) = &kind { (&own.next[..], Some(own.id)) } else { (&[][..], None) };
         let device = common_device(inputs.iter().chain(body))?.cloned();
-        let mut loops: Vec<_> = inputs.iter().chain(body).flat_map(|lane| &lane.node.loops).copied().collect();
+        let mut loops: Vec<_> =
+            inputs.iter().chain(body).flat_map(|component| &component.node.loops).copied().collect();
         loops.retain(|id| Some(*id) != own_loop);
         loops.sort_unstable();
         loops.dedup();
-        Ok(Arc::new(Self { id: fresh_id(), kind, inputs, lanes, device, loops }))
+        Ok(Arc::new(Self { id: next_serial(), kind, inputs, components, device, loops }))
     }
 
-    pub fn all_lanes(self: Arc<Self>) -> LaneList {
-        (0..self.lanes.len()).map(|index| Lane { node: self.clone(), index }).collect()
+    pub fn all_components(self: Arc<Self>) -> Components {
+        (0..self.components.len()).map(|index| Component { node: self.clone(), index }).collect()
+    }
+
+    pub fn reading(&self, input: usize) -> Reading {
+        match &self.kind {
+            Kind::Pointwise { function, .. } => match &function.kernel.parameters[input] {
+                Parameter { ty: Type::View(_, rank), .. } => Reading::View(*rank),
+                Parameter { ty: Type::Window(..), radius, .. } => Reading::Window(radius),
+                _ => Reading::Values,
+            },
+            Kind::Pairwise(_) if input >= self.components.len() => Reading::Rows,
+            // Nothing is computed over an empty domain, and a fault that the input came from still counts.
+            Kind::Sequential { domain, .. } if domain.contains(&0) => Reading::Stored,
+            Kind::Iterate(_) | Kind::Scatter { .. } => Reading::Stored,
+            Kind::Pairwise(_) | Kind::Sequential { .. } | Kind::Copy | Kind::Reshape => Reading::Values,
+            Kind::Array(_)
+            | Kind::Constant(_)
+            | Kind::Positions(_)
+            | Kind::Outline
+            | Kind::Placeholder
+            | Kind::StepNumber => {
+                unreachable!("a leaf has no inputs")
+            }
+        }
+    }
+
+    /// What a user would call the work that gives its value.
+    pub fn name(&self) -> &'static str {
+        match &self.kind {
+            Kind::Pointwise { function, .. }
+            | Kind::Pairwise(function)
+            | Kind::Sequential {
+                operation: Sequential::Reduce(function) | Sequential::Scan { function, .. }, ..
+            } => function.kernel.name(),
+            Kind::Sequential { operation: Sequential::TopK { largest: true, .. }, .. } => "top_k",
+            Kind::Sequential { operation: Sequential::TopK { largest: false, .. }, .. } => "bottom_k",
+            Kind::Scatter { updates, .. } => updates.function.map_or("scatter", |function| function.kernel.name()),
+            Kind::Iterate(_) | Kind::Placeholder | Kind::StepNumber => "iterate",
+            Kind::Reshape => self.inputs[0].node.name(),
+            Kind::Array(_) | Kind::Constant(_) | Kind::Positions(_) | Kind::Outline | Kind::Copy => "copy",
+        }
+    }
+
+    /// Moves out every reference to another node.
+    fn give_up_nodes(&mut self, orphans: &mut Components) {
+        orphans.append(&mut self.inputs);
+        if let Kind::Iterate(iteration) = &mut self.kind {
+            orphans.extend(iteration.next.drain(..));
+        }
     }
 
     pub fn is_leaf(&self) -> bool {
@@ -136,40 +245,44 @@ impl Node {
     }
 }
 
-/// A chain built in a loop can be longer than the stack is deep.
+/// A chain that was built in a loop can be longer than the stack is deep, so this does not recurse.
 impl Drop for Node {
     fn drop(&mut self) {
-        let mut orphans = std::mem::take(&mut self.inputs);
-        while let Some(lane) = orphans.pop() {
-            if !lane.node.is_leaf()
-                && let Some(mut node) = Arc::into_inner(lane.node)
+        if self.inputs.iter().all(|input| input.node.is_leaf()) && !matches!(self.kind, Kind::Iterate(_)) {
+            return;
+        }
+        let mut orphans = Components::new();
+        self.give_up_nodes(&mut orphans);
+        while let Some(component) = orphans.pop() {
+            if !component.node.is_leaf()
+                && let Some(mut node) = Arc::into_inner(component.node)
             {
-                orphans.append(&mut node.inputs);
+                node.give_up_nodes(&mut orphans);
             }
         }
     }
 }
 
-impl Lane {
-    pub(crate) fn of(node: Arc<Node>) -> Self {
+impl Component {
+    pub fn of(node: Arc<Node>) -> Self {
         Self { node, index: 0 }
     }
 
-    pub(crate) fn ty(&self) -> &Type {
-        &self.node.lanes[self.index].0
+    pub fn ty(&self) -> &Type {
+        &self.node.components[self.index].0
     }
 
-    pub(crate) fn shape(&self) -> &Shape {
-        &self.node.lanes[self.index].1
+    pub fn shape(&self) -> &Shape {
+        &self.node.components[self.index].1
     }
 
-    pub(crate) fn copied(self, shape: Shape) -> Result<Self> {
-        let lanes = smallvec![(self.ty().clone(), shape)];
-        Node::computed(Kind::Copy, smallvec![self], lanes).map(Self::of)
+    pub fn copied(self, shape: Shape) -> Result<Self> {
+        let components = smallvec![(self.ty().clone(), shape)];
+        Node::computed(Kind::Copy, smallvec![self], components).map(Self::of)
     }
 
     /// The same values, sure to have a place in memory, and a dense one if that is asked for.
-    pub(crate) fn in_memory(self, dense: bool) -> Result<Self> {
+    pub fn in_memory(self, dense: bool) -> Result<Self> {
         match &self.node.kind {
             Kind::Array(layout) if !dense || layout.is_dense() => Ok(self),
             Kind::Array(_) | Kind::Constant(_) | Kind::Positions(_) | Kind::StepNumber => {

@@ -1,14 +1,16 @@
 //! The streams and slices of users' own cudarc code.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut};
 
 use super::host::borrowed;
-use crate::cuda::Driver;
-use crate::data::layout::{Layout, Status};
-use crate::data::storage::Storage;
-use crate::device::shape_for;
+use crate::backend::layout::Layout;
+use crate::backend::status::Status;
+use crate::backend::storage::Storage;
+use crate::cuda::{Driver, Gpu, Handle};
+use crate::ground::shape::shape_for;
 use crate::{Array, ArrayView, ArrayViewMut, Device, Element, Error, Result};
 
 impl Device {
@@ -35,7 +37,7 @@ impl Device {
     /// # Errors
     /// [`Error::Unavailable`] if NVRTC is missing, or the driver or card is too old.
     pub fn from_cuda_stream(stream: Arc<CudaStream>) -> Result<Self> {
-        Self::on(Driver::open(stream.context().ordinal(), Some(stream))?)
+        Gpu::new(Driver::open(stream.context().ordinal(), Some(stream))?).map(Self::on)
     }
 
     /// Takes over a slice of this device's stream, with no copy.
@@ -45,7 +47,9 @@ impl Device {
     pub fn array_from_cuda<T: Element>(&self, shape: impl AsRef<[usize]>, mut slice: CudaSlice<T>) -> Result<Array<T>> {
         let (shape, count) = (shape_for(shape.as_ref(), slice.len())?, slice.len());
         let address = self.view_mut_of_cuda(&shape, &mut slice)?.layout.address();
-        Ok(Array::new(Layout::dense(Storage::foreign::<T>(self, address, count, Some(Box::new(slice))), shape)))
+        // SAFETY: the slice owns that memory.
+        let storage = unsafe { Storage::foreign::<T>(self, address, count, Some(Box::new(slice))) };
+        Ok(Array::new(Layout::dense(storage, shape)))
     }
 
     /// A `CudaSlice` or `CudaView` of this device's stream as an operand, with no copy.
@@ -60,7 +64,8 @@ impl Device {
         slice: &'a impl DevicePtr<T>,
     ) -> Result<ArrayView<'a, T>> {
         let (address, _) = slice.device_ptr(self.own_stream(slice.stream())?);
-        borrowed::<T>(self, shape.as_ref(), address, slice.len()).map(ArrayView::new)
+        // SAFETY: the view borrows the slice.
+        unsafe { borrowed::<T>(self, shape.as_ref(), address, slice.len()) }.map(ArrayView::new)
     }
 
     /// As [`Device::view_of_cuda`], for a target. The slice cannot carry a fault, so if the work can fail,
@@ -75,11 +80,13 @@ impl Device {
     ) -> Result<ArrayViewMut<'a, T>> {
         let (stream, count) = (self.own_stream(slice.stream())?, slice.len());
         let (address, _) = slice.device_ptr_mut(stream);
-        borrowed::<T>(self, shape.as_ref(), address, count).map(ArrayViewMut::new)
+        // SAFETY: the view borrows the slice.
+        unsafe { borrowed::<T>(self, shape.as_ref(), address, count) }.map(ArrayViewMut::new)
     }
 
     fn lent_stream(&self) -> Result<&Arc<CudaStream>> {
-        self.gpu().and_then(|gpu| gpu.driver().lent_stream()).ok_or_else(|| {
+        let handle = self.card().and_then(|card| (&**card as &dyn Any).downcast_ref::<Handle>());
+        handle.and_then(Handle::lent_stream).ok_or_else(|| {
             Error::argument(format!("{self} shares no stream with cudarc; open it with `Device::from_cuda_stream`"))
         })
     }
@@ -130,14 +137,14 @@ impl<T: Element> Array<T> {
         let mut lent = self.lend()?;
         if self.is_empty() {
             // A slice always frees its address, and an empty array has none.
-            let mut memory = self.device().gpu().expect("it has a stream").driver().allocate(1)?;
+            let address = self.device().card().expect("it has a stream").allocate(1)?;
             // SAFETY: it is an allocation that nothing else will free.
-            return Ok(unsafe { self.device().lent_stream()?.upgrade_device_ptr(memory.release(), 0) });
+            return Ok(unsafe { self.device().lent_stream()?.upgrade_device_ptr(address, 0) });
         }
         let storage = &mut self.layout.storage;
         if let Some(adopted) = storage.take_adopted::<CudaSlice<T>>() {
             adopted.leak();
-        } else if storage.take_device_memory().is_none() {
+        } else if storage.take_card_memory().is_none() {
             return self.to_array()?.into_cuda();
         }
         Ok(lent.0.take().expect("just made"))

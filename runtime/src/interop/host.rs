@@ -1,13 +1,23 @@
 //! Vectors and slices.
 
-use crate::data::layout::{Layout, Status};
-use crate::data::storage::Storage;
-use crate::device::shape_for;
+use crate::backend::layout::Layout;
+use crate::backend::status::Status;
+use crate::backend::storage::Storage;
+use crate::ground::shape::shape_for;
 use crate::{Array, ArrayView, ArrayViewMut, Device, Element, Result};
 
 /// Contiguous elements that something else owns.
-pub(super) fn borrowed<T: Element>(device: &Device, shape: &[usize], address: u64, count: usize) -> Result<Layout> {
-    Ok(Layout::dense(Storage::foreign::<T>(device, address, count, None), shape_for(shape, count)?))
+///
+/// # Safety
+/// The device has `count` elements at this address, and the caller ties the layout to a borrow of them.
+pub(super) unsafe fn borrowed<T: Element>(
+    device: &Device,
+    shape: &[usize],
+    address: u64,
+    count: usize,
+) -> Result<Layout> {
+    // SAFETY: the caller's promise.
+    Ok(Layout::dense(unsafe { Storage::foreign::<T>(device, address, count, None) }, shape_for(shape, count)?))
 }
 
 impl Device {
@@ -26,7 +36,8 @@ impl Device {
         if self.is_cuda() {
             return self.array(shape, data).map(|array| ArrayView::new(array.layout));
         }
-        borrowed::<T>(self, shape.as_ref(), data.as_ptr() as u64, data.len()).map(ArrayView::new)
+        // SAFETY: the view borrows the slice.
+        unsafe { borrowed::<T>(self, shape.as_ref(), data.as_ptr() as u64, data.len()) }.map(ArrayView::new)
     }
 }
 
@@ -49,7 +60,8 @@ impl<'a, T: Element> ArrayViewMut<'a, T> {
     /// # Errors
     /// If `data` does not have the shape's number of elements.
     pub fn from_slice(shape: impl AsRef<[usize]>, data: &'a mut [T]) -> Result<Self> {
-        borrowed::<T>(&Device::cpu(), shape.as_ref(), data.as_mut_ptr() as u64, data.len()).map(Self::new)
+        // SAFETY: the view borrows the slice.
+        unsafe { borrowed::<T>(&Device::cpu(), shape.as_ref(), data.as_mut_ptr() as u64, data.len()) }.map(Self::new)
     }
 }
 

@@ -1,9 +1,12 @@
 //! The arrays of the ndarray crate, and its slicing.
 
+use kernelsmith_codegen::geometry::Reach;
 use ndarray::{ArrayD, ArrayRef, CowArray, Dimension, SliceInfoElem};
 
-use crate::data::layout::{Layout, checked_shape};
-use crate::data::storage::Storage;
+use crate::backend::layout::Layout;
+use crate::backend::status::Status;
+use crate::backend::storage::Storage;
+use crate::ground::shape::checked_shape;
 use crate::{Array, ArrayView, Device, Element, Error, Result};
 
 impl Device {
@@ -47,8 +50,12 @@ impl Device {
 }
 
 fn on_cpu<T: Element, D: Dimension>(array: &ArrayRef<T, D>) -> Result<ArrayView<'_, T>> {
-    let storage = Storage::foreign::<T>(&Device::cpu(), array.as_ptr() as u64, 0, None);
-    let layout = Layout { strides: array.strides().into(), ..Layout::dense(storage, checked_shape(array.shape())?) };
+    let (shape, strides) = (checked_shape(array.shape())?, array.strides());
+    let (reach, size) = (Reach::of(&shape, strides), size_of::<T>() as isize);
+    let lowest = (array.as_ptr() as u64).wrapping_add_signed((reach.lowest * size) as i64);
+    // SAFETY: these are the elements that the array spans, and the view borrows it.
+    let storage = unsafe { Storage::foreign::<T>(&Device::cpu(), lowest, reach.count, None) };
+    let layout = Layout { storage, offset: -reach.lowest, shape, strides: strides.into(), status: Status::Good };
     Ok(ArrayView::new(layout))
 }
 

@@ -131,7 +131,7 @@ extern "C" fn at_exit() {
         summary.append(json!({
             "process": std::process::id(),
             "calls": driver.tally.calls,
-            "leaked": { "allocations": allocations, "bytes": bytes, "modules": modules, "streams": streams, "events": events },
+            "leaked": { "allocations": allocations, "bytes": bytes, "modules": modules, "streams": streams, "events": events, "pools": driver.created_pools.len() },
         }));
     }
 }

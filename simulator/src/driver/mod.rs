@@ -30,15 +30,17 @@ pub struct Driver {
     events: Table<Event>,
     modules: Table<Module>,
     functions: Table<Function>,
-    /// By device and `CUmemPool_attribute`.
-    pool_attributes: BTreeMap<(u32, u32), u64>,
+    /// The device of each pool that a program has created.
+    created_pools: Table<u32>,
+    /// By pool and `CUmemPool_attribute`.
+    pool_attributes: BTreeMap<(Handle, u32), u64>,
     tally: Tally,
 }
 
 type Table<T> = BTreeMap<Handle, T>;
 
 impl Driver {
-    /// The values below these are the special streams and the memory pools.
+    /// The values below these are the special streams and the default memory pools.
     const FIRST_HANDLE: Handle = 0x1_0000;
 
     fn new_handle(&mut self) -> Handle {

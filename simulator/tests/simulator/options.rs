@@ -137,7 +137,10 @@ fn a_tidy_program_leaks_nothing() {
         return;
     };
     let summary = &child.json_lines("summary")[0];
-    assert_eq!(summary["leaked"], json!({"allocations": 0, "bytes": 0, "modules": 0, "streams": 0, "events": 0}));
+    assert_eq!(
+        summary["leaked"],
+        json!({"allocations": 0, "bytes": 0, "modules": 0, "streams": 0, "events": 0, "pools": 0})
+    );
     assert_eq!([&summary["calls"]["cuLaunchKernel"], &summary["calls"]["cuModuleLoadData"]], [1, 2]);
     let trace = child.file("trace");
     let transfers =
@@ -157,7 +160,7 @@ fn leaks_and_unawaited_faults_are_told_at_exit() {
         std::mem::forget((kernel, buffer));
     });
     let Some(child) = child else { return };
-    let leaked = json!({"allocations": 1, "bytes": 12, "modules": 1, "streams": 1, "events": 2});
+    let leaked = json!({"allocations": 1, "bytes": 12, "modules": 1, "streams": 1, "events": 2, "pools": 0});
     assert_eq!(child.json_lines("summary")[0]["leaked"], leaked);
     assert!(child.stderr().contains("null pointer"), "{}", child.stderr());
 }

@@ -1,11 +1,11 @@
 //: Fault
 // The first check that failed at one position. A trap would poison the context, so the thread runs on.
 struct Fault {
-    u32 site, kernel, origin;
+    u32 site, kernel, axis;
     u64 index;
 
-    __device__ void require(bool holds, u32 at, u64 bad_index = 0, u32 bad_origin = 0) {
-        if (!holds && !site) *this = {at, 0, bad_origin, bad_index};
+    __device__ void require(bool holds, u32 at, u64 bad_index = 0, u32 bad_axis = 0) {
+        if (!holds && !site) *this = {at, 0, bad_axis, bad_index};
     }
 
     __device__ void blame(u32 number) {
@@ -13,18 +13,33 @@ struct Fault {
     }
 };
 
+//: combining_key
+// Orders the faults in a reduction's tree: by level, and then by the left operand's place.
+__device__ inline u64 combining_key(u32 level, u64 rank) { return u64(level) << 42 | rank; }
+
+//: scanning_key
+// Orders the faults in a scan: by the first output that needs the operation, and then by level.
+__device__ inline u64 scanning_key(u64 output, u32 level) { return 1ull << 47 | output << 6 | level; }
+
 //: FaultLog
-// The ring starts as all ones: eight words with a bit for each record, then eight words a record.
+// The earliest fault of one run. Each payload word holds the fault's key above 16 bits of its own.
+struct FaultRecord {
+    u64 order, pass, step, payload[7];
+};
+
+// The ring starts as all ones. It has four words with a bit for each record, and then the records.
 struct FaultLog {
     u64* ring;
-    u64 record, launch;
+    u64 number, order, pass, step;
     u64 upstream[4];
+
+    __device__ FaultRecord* record() const { return (FaultRecord*)(ring + 4) + number; }
 
     // Whether an earlier launch that this one depends on has failed.
     __device__ bool follows_fault() const {
         if (!ring) return false;
         const volatile u64* words = ring;
-        bool failed = words[8 + 8 * record] < launch;
+        bool failed = ((const volatile FaultRecord*)record())->order < order;
         for (int word = 0; word < 4; ++word) failed |= upstream[word] && (~words[word] & upstream[word]);
         return failed;
     }
@@ -48,15 +63,17 @@ struct Faults {
         if (fault.site && at < key) key = at, lowest = fault;
     }
 
-    // Each word holds the key above 16 bits of payload, so every minimum belongs to the lowest key.
+    // The key is in the high bits of every payload word, so each minimum belongs to the lowest key.
     __device__ void report(const FaultLog& log) const {
         if (!lowest.site) return;
-        u64* record = log.ring + 8 + 8 * log.record;
-        if (atomicMin(record, log.launch) < log.launch) return;
-        atomicAnd(log.ring + log.record / 64, ~(1ull << log.record % 64));
+        FaultRecord* record = log.record();
+        if (atomicMin(&record->order, log.order) < log.order) return;
+        atomicAnd(log.ring + log.number / 64, ~(1ull << log.number % 64));
+        atomicMin(&record->pass, log.pass);
+        atomicMin(&record->step, log.step);
         const u64 index = lowest.index;
-        const u64 payload[7] = {lowest.site, lowest.kernel, lowest.origin, index, index >> 16, index >> 32, index >> 48};
-        for (int word = 0; word < 7; ++word) atomicMin(record + 1 + word, key << 16 | u16(payload[word]));
+        const u64 payload[7] = {lowest.site, lowest.kernel, lowest.axis, index, index >> 16, index >> 32, index >> 48};
+        for (int word = 0; word < 7; ++word) atomicMin(record->payload + word, key << 16 | u16(payload[word]));
     }
 
     // The whole block calls this before its threads take in each other's values.
@@ -64,7 +81,7 @@ struct Faults {
         if (!OPEN_LOOPS || !log.ring) return;
         report(log);
         __syncthreads();
-        const u64 reported = ((const volatile u64*)log.ring)[8 + 8 * log.record + 1] >> 16;
+        const u64 reported = ((const volatile FaultRecord*)log.record())->payload[0] >> 16;
         if (reported < key) key = reported, lowest = {};
     }
 };

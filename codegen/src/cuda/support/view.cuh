@@ -4,7 +4,7 @@ struct View {
     const T* data;
     usize shape[N ? N : 1];
     isize stride[N ? N : 1];
-    usize origin;  // 8 * input + first axis, for a fault to name
+    usize first_axis;  // stands for an input and an axis of it, which a fault names
 };
 
 //: view_at
@@ -13,7 +13,7 @@ __device__ inline View<T, N - K> view_at(const View<T, N>& view, Array<usize, K>
     View<T, N - K> part = {};
     usize offset = 0;
     for (int axis = 0; axis < K; ++axis) {
-        fault.require(index.at[axis] < view.shape[axis], site, index.at[axis], u32(view.origin) + axis);
+        fault.require(index.at[axis] < view.shape[axis], site, index.at[axis], u32(view.first_axis) + axis);
         offset += index.at[axis] * view.stride[axis];
     }
     for (int axis = K; axis < N; ++axis) {
@@ -21,7 +21,7 @@ __device__ inline View<T, N - K> view_at(const View<T, N>& view, Array<usize, K>
         part.stride[axis - K] = view.stride[axis];
     }
     part.data = fault.site ? nullptr : view.data + isize(offset);
-    part.origin = view.origin + K;
+    part.first_axis = view.first_axis + K;
     return part;
 }
 

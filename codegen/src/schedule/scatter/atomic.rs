@@ -47,8 +47,9 @@ impl Operator {
 }
 
 pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
-    let (length, size, tuning) = (job.operands[1].shape[1], job.fusion.inputs[1].element().size(), limits.tuning);
-    let (cells, chunks) = (job.along.rows * length, job.count().div_ceil(THREADS * tuning.scatter_items));
+    let (length, size, tuning) =
+        (job.updates().values[0].shape[1], job.fusion.inputs[1].element().size(), limits.tuning);
+    let (cells, chunks) = (job.target_rows * length, job.count().div_ceil(THREADS * tuning.scatter_items));
     // A block's own copy pays only if it takes in more updates than it has cells.
     let private = cells * size <= SHARED_BYTES;
     let blocks = match private {

@@ -21,9 +21,9 @@ pub fn entries(kernel: Option<&Kernel>) -> &'static [&'static str] {
 }
 
 pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
-    let tables = job.operands[1..].iter().zip(&job.fusion.inputs[1..]);
+    let tables = job.updates().values.iter().zip(&job.fusion.inputs[1..]);
     let longest_row = tables.map(|(table, input)| table.shape[1] * input.element().size()).fold(1, usize::max);
-    params.wide |= longest_row.saturating_mul(job.along.rows.max(job.operands[0].shape[0])) >= 1 << 30;
+    params.wide |= longest_row.saturating_mul(job.target_rows.max(job.updates().rows.shape[0])) >= 1 << 30;
     match job.fusion.pattern.combiner().map(atomic::Operator::of) {
         None => overwrite::choose(job, limits, params),
         Some(Some(_)) => atomic::choose(job, limits, params),

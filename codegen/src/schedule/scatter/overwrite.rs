@@ -7,10 +7,10 @@ use crate::schedule::params::Params;
 use crate::schedule::{Choice, Launch, Limits, Parts, THREADS, Variant};
 
 pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
-    let slots = (2 * job.count().min(job.along.rows)).next_power_of_two();
+    let slots = (2 * job.count().min(job.target_rows)).next_power_of_two();
     let mut choice = Choice::new(&[("UNROLL", limits.tuning.gather_unroll)], Launch::of(slots.div_ceil(THREADS)));
     let mut most_pieces = 1;
-    for (index, (table, target)) in job.operands[1..].iter().zip(job.outputs).enumerate() {
+    for (index, (table, target)) in job.updates().values.iter().zip(job.outputs).enumerate() {
         let (size, length) = (job.fusion.inputs[index + 1].element().size(), table.shape[1]);
         let multiples =
             16 | (target | table.address) as usize | (length * size) | (table.strides[0].unsigned_abs() * size);

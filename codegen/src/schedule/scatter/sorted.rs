@@ -10,13 +10,14 @@ use crate::schedule::{Choice, Launch, Limits, Parts, THREADS, UNROLL_COST};
 const DIGIT_BITS: usize = THREADS.ilog2() as usize;
 
 pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
-    let (updates, length, items) = (job.operands[0].shape[0], job.operands[1].shape[1], limits.tuning.scatter_items);
+    let (updates, length, items) =
+        (job.updates().rows.shape[0], job.updates().values[0].shape[1], limits.tuning.scatter_items);
     // Every block reads the counts of all the others, so there are few.
     let share = updates
         .div_ceil(limits.multiprocessors * limits.tuning.scatter_blocks_per_sm / 2)
         .next_multiple_of(THREADS * items);
     let blocks = updates.div_ceil(share);
-    let passes = (job.along.rows.next_power_of_two().ilog2() as usize).div_ceil(DIGIT_BITS);
+    let passes = (job.target_rows.next_power_of_two().ilog2() as usize).div_ceil(DIGIT_BITS);
     // Short rows take a warp for 32 updates, and long ones a thread for each update.
     let lanes = if length < 16 { 32 } else { 1 };
 

@@ -20,7 +20,7 @@ const ROUND: &str = "usize is_first, length, piece, units;
     Divisor pieces;";
 
 pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Result<Choice, Unsupported> {
-    let (k, sequences @ Sequences { mut length, inner, .. }) = (job.along.rows, job.sequences());
+    let (k, sequences @ Sequences { mut length, inner, .. }) = (job.along.k, job.sequences());
     if k > MAX_K {
         return Err(Unsupported(format!("k is {k}, and the limit on a GPU is {MAX_K}")));
     }
@@ -47,7 +47,7 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Result<Choice, 
     params.number("pitch", job.along.pitch);
     params.number("first_index", job.first_index());
     params.divisor("inner", inner);
-    params.field(|_| "usize* indices;".into(), [job.outputs[1]]);
+    params.extra_output("usize* indices;", job, 1);
     params.scratch("ulonglong2* candidates;");
 
     let unroll = if job.fusion.cost() > UNROLL_COST { 1 } else { limits.tuning.topk_unroll };

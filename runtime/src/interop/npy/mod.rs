@@ -11,7 +11,7 @@ use std::path::Path;
 pub use element::NpyElement;
 pub use reader::NpyReader;
 
-use crate::data::layout::checked_shape;
+use crate::ground::shape::checked_shape;
 use crate::{Array, ArrayView, Device, Error, Result};
 
 /// A result whose error is a reason, to which the caller adds the file's name.

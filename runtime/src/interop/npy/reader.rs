@@ -11,7 +11,7 @@ use ndarray_npy::npy::header::Header;
 
 use super::element::{CHUNK, NpyElement};
 use super::header;
-use crate::data::host_memory::{make_room, out_of_memory};
+use crate::ground::host_memory::{make_room, out_of_memory};
 use crate::{Error, Result};
 
 /// A `.npy` file whose header has been read, and whose elements have not. Needs the feature `npy`.

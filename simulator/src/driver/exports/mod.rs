@@ -9,6 +9,7 @@ mod copies;
 mod devices;
 mod functions;
 mod memory;
+mod pools;
 mod streams;
 
 use std::ffi::{CStr, c_char};

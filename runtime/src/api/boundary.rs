@@ -1,0 +1,122 @@
+//! What a stencil sees beyond the edges of an array.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use kernelsmith_codegen::fusion::Edge;
+
+use crate::graph::node::{Component, Edges};
+use crate::ground::bytes::Bytes;
+use crate::{Element, Error, Expr, Result};
+
+/// How an axis continues past one of its ends. Each rule holds however far out a stencil reads.
+///
+/// Beyond two constant edges at once, the later axis gives the value, as in `numpy.pad`.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[stencil]
+/// fn neighbours(u: Window<i32, 1>) -> (i32, i32) {
+///     (u[[-1]], u[[1]])
+/// }
+///
+/// let u = Device::auto()?.array([3], &[1, 2, 3])?;
+/// let (left, right) = neighbours::on(u.window([(Boundary::Constant(9), Boundary::Wrap)])).run()?;
+/// assert_eq!((left.to_vec()?, right.to_vec()?), (vec![9, 1, 2], vec![2, 3, 1]));
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Boundary<T> {
+    /// `vv|abcd|vv`. NumPy's and SciPy's `constant`.
+    Constant(T),
+    /// `aa|abcd|dd`. NumPy's `edge`, SciPy's `nearest`.
+    Clamp,
+    /// `cd|abcd|ab`. NumPy's and SciPy's `wrap`.
+    Wrap,
+    /// `ba|abcd|dc`. NumPy's `symmetric`, SciPy's `reflect`.
+    ReflectHalf,
+    /// `cb|abcd|cb`. NumPy's `reflect`, SciPy's `mirror`.
+    ReflectWhole,
+}
+
+mod sealed {
+    /// It takes `T` too, or another crate could implement `Boundaries` for an element type of its own.
+    pub trait Sides<T> {
+        /// The low and high side of each axis. Its length may differ from `rank`.
+        fn sides(&self, rank: usize) -> Vec<[super::Boundary<T>; 2]>;
+    }
+}
+
+/// One [`Boundary`] for all edges, an array with one for each axis, or an array with a
+/// `(low, high)` pair for each axis. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not give boundaries for an array of `{T}`",
+    label = "expected a `Boundary<{T}>`, or an array with one or a pair for each axis"
+)]
+pub trait Boundaries<T>: sealed::Sides<T> {}
+
+impl<T: Copy> Boundaries<T> for Boundary<T> {}
+impl<T: Copy> sealed::Sides<T> for Boundary<T> {
+    fn sides(&self, rank: usize) -> Vec<[Self; 2]> {
+        vec![[*self; 2]; rank]
+    }
+}
+
+impl<T: Copy, const N: usize> Boundaries<T> for [Boundary<T>; N] {}
+impl<T: Copy, const N: usize> sealed::Sides<T> for [Boundary<T>; N] {
+    fn sides(&self, _: usize) -> Vec<[Boundary<T>; 2]> {
+        self.map(|both| [both; 2]).into()
+    }
+}
+
+impl<T: Copy, const N: usize> Boundaries<T> for [(Boundary<T>, Boundary<T>); N] {}
+impl<T: Copy, const N: usize> sealed::Sides<T> for [(Boundary<T>, Boundary<T>); N] {
+    fn sides(&self, _: usize) -> Vec<[Boundary<T>; 2]> {
+        self.map(Into::into).into()
+    }
+}
+
+/// The argument for a stencil's [`Window`](crate::Window) parameter. `window` makes one from an
+/// array, a view or an expression.
+#[derive(Clone)]
+#[must_use]
+pub struct Windows<'a, T> {
+    pub(crate) source: Result<(Component, Edges)>,
+    borrow: PhantomData<Expr<'a, T>>,
+}
+
+impl<T> fmt::Debug for Windows<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Windows")
+            .field(&self.source.as_ref().map(|(component, edges)| (component.shape(), &edges.kinds)))
+            .finish()
+    }
+}
+
+pub(crate) fn windows<'a, T: Element>(source: Expr<'a, T>, boundaries: &impl Boundaries<T>) -> Windows<'a, T> {
+    let source = source.components.and_then(|mut components| {
+        let component = components.remove(0);
+        let (shape, sides) = (component.shape(), boundaries.sides(component.shape().len()));
+        if sides.len() != shape.len() {
+            return Err(Error::shape(
+                format!("boundaries for {} axes do not fit shape {shape:?}", sides.len()),
+                &[shape],
+            ));
+        }
+        let mut outside = Bytes::zeroed(2 * sides.len() * size_of::<T>());
+        let kind = |(index, boundary): (usize, &Boundary<T>)| match boundary {
+            Boundary::Constant(value) => {
+                outside.set(index, value);
+                Edge::Constant
+            }
+            Boundary::Clamp => Edge::Clamp,
+            Boundary::Wrap => Edge::Wrap,
+            Boundary::ReflectHalf => Edge::ReflectHalf,
+            Boundary::ReflectWhole => Edge::ReflectWhole,
+        };
+        let kinds = sides.as_flattened().iter().enumerate().map(kind).collect();
+        Ok((component, Edges { kinds, outside }))
+    });
+    Windows { source, borrow: PhantomData }
+}

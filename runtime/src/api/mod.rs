@@ -1,0 +1,17 @@
+//! The public API: arrays, expressions, and the methods of a device.
+
+pub mod array;
+pub mod boundary;
+pub mod call;
+mod device;
+pub mod expr;
+pub mod indices;
+pub mod iterate;
+pub mod operand;
+mod print;
+pub mod reduction;
+mod reshape;
+pub mod scatter;
+mod slice;
+mod top_k;
+pub mod value;

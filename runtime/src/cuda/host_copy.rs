@@ -1,0 +1,111 @@
+//! A GPU's job, moved to host memory so that the reference backend can run it.
+
+use kernelsmith_codegen::fusion::{Input, Job, Operand, Pattern};
+use kernelsmith_codegen::geometry::Reach;
+use kernelsmith_codegen::types::Type;
+
+use super::driver::{Download, Driver};
+use crate::Result;
+use crate::backend::Work;
+use crate::ground::host_memory::HostMemory;
+
+/// The operands of a job, with their addresses in copies on the host.
+pub struct Inputs<'a> {
+    pub operands: Vec<Operand<'a>>,
+    _copies: Vec<HostMemory>,
+}
+
+impl<'a> Inputs<'a> {
+    /// Waits for the stream, and copies all that the job reads over `domain`, which is its own domain or a
+    /// part of that from its first position.
+    pub fn download(driver: &Driver, work: Work<'a>, domain: &[usize]) -> Result<Self> {
+        let (job, mut copies) = (work.job(), Vec::new());
+        assert!(domain.len() == job.domain.len() && domain.iter().zip(job.domain).all(|(part, whole)| part <= whole));
+        let mut operands = job.operands.to_vec();
+        for (input, operand) in job.fusion.inputs.iter().zip(&mut operands) {
+            let shape = match input {
+                Input::Array(_) => domain,
+                // An outline has a shape, and no elements.
+                Input::View(..) if operand.address == 0 => continue,
+                Input::View(..) | Input::Window(..) | Input::Rows(_) => operand.shape,
+                Input::Constant(_) | Input::Position | Input::Halo(..) | Input::StepNumber => continue,
+            };
+            let (reach, size) = (Reach::of(shape, operand.strides), input.element().size());
+            let (copy, lead) = (HostMemory::new(reach.count * size)?, (reach.lowest.unsigned_abs() * size) as u64);
+            // SAFETY: the work's array holds all that its strides reach, and the copy has room for that.
+            driver.download([unsafe { Download::new(copy.pointer(), operand.address - lead, reach.count * size) }])?;
+            operand.address = copy.pointer() as u64 + lead;
+            copies.push(copy);
+        }
+        Ok(Self { operands, _copies: copies })
+    }
+}
+
+/// The part of one output that a job writes: some runs of elements, evenly spaced.
+pub struct Written {
+    pub ty: Type,
+    pub runs: usize,
+    pub run_length: usize,
+    /// The elements from the start of one run to the start of the next.
+    pub pitch: usize,
+    /// The shape that the elements have if the runs are laid end to end.
+    pub shape: Vec<usize>,
+}
+
+impl Written {
+    pub fn of(job: &Job, output: usize) -> Self {
+        let without = |inserted: &[usize]| {
+            [&job.domain[..job.along.axes.start], inserted, &job.domain[job.along.axes.end..]].concat()
+        };
+        // Top-k gives an index beside each value, whether or not its fusion does.
+        let source = job.fusion.outputs.get(output).copied();
+        let ty = match source.map(|source| job.fusion.type_of(source)) {
+            Some(Type::View(element, _)) => (**element).clone(),
+            Some(value) => value.clone(),
+            None => Type::USIZE,
+        };
+        let shape = match job.fusion.pattern {
+            Pattern::Map
+            | Pattern::Stencil
+            | Pattern::Scan { .. }
+            | Pattern::Pairwise { .. }
+            | Pattern::TimeBlock { .. } => job.domain.to_vec(),
+            Pattern::Gather => [job.domain, job.row_shape(job.fusion.outputs[output])].concat(),
+            Pattern::Reduce { .. } => without(&[]),
+            Pattern::Scatter { .. } => vec![job.target_rows, job.updates().values[output].shape[1]],
+            Pattern::TopK { .. } => {
+                let (sequences, k, pitch) = (job.sequences(), job.along.k, job.along.pitch);
+                if pitch != sequences.inner {
+                    return Self {
+                        ty,
+                        runs: sequences.outer * k,
+                        run_length: sequences.inner,
+                        pitch,
+                        shape: without(&[k]),
+                    };
+                }
+                without(&[k])
+            }
+        };
+        let count = shape.iter().product();
+        Self { ty, runs: 1, run_length: count, pitch: count, shape }
+    }
+
+    /// Room for the output on the host. The gaps between its runs are zero.
+    pub fn room(&self) -> Result<HostMemory> {
+        HostMemory::zeroed(self.runs * self.pitch * self.ty.size())
+    }
+
+    /// Waits for the stream, and copies the runs.
+    ///
+    /// # Safety
+    /// `address` is that of the output that this describes.
+    pub unsafe fn download(&self, driver: &Driver, address: u64) -> Result<HostMemory> {
+        let (room, size) = (self.room()?, self.ty.size());
+        driver.download((0..self.runs).map(|run| run * self.pitch * size).map(|start| {
+            // SAFETY: the caller's promise, and the room is as large as the output.
+            unsafe { Download::new(room.pointer().add(start), address + start as u64, self.run_length * size) }
+        }))?;
+        Ok(room)
+    }
+}

@@ -1,0 +1,77 @@
+//! Checks of shapes, and NumPy's rules for broadcasting.
+
+use std::ops::{Bound, Range, RangeBounds};
+
+use kernelsmith_codegen::encoding::MAX_ELEMENTS;
+use kernelsmith_codegen::geometry::{MAX_RANK, Shape, Strides};
+
+use super::error::{Error, Result};
+
+pub fn checked_shape(shape: &[usize]) -> Result<Shape> {
+    let refuse = |why: String| Err(Error::shape(format!("shape {shape:?} {why}"), &[shape]));
+    // An empty axis does not excuse the others: it may yet be reduced away.
+    let count = shape.iter().try_fold(1usize, |count, length| count.checked_mul(*length.max(&1)));
+    if shape.len() > MAX_RANK {
+        refuse(format!("has rank {}, and the limit is {MAX_RANK}", shape.len()))
+    } else if count.is_none_or(|count| count > MAX_ELEMENTS) {
+        refuse(format!("is too large: the limit is {MAX_ELEMENTS} elements"))
+    } else {
+        Ok(shape.into())
+    }
+}
+
+pub fn check_axis(axis: usize, shape: &[usize]) -> Result<()> {
+    if axis < shape.len() { Ok(()) } else { Err(Error::shape(format!("shape {shape:?} has no axis {axis}"), &[shape])) }
+}
+
+/// The shape that both broadcast to, by NumPy's rules.
+pub fn broadcast_shapes(a: &[usize], b: &[usize]) -> Option<Shape> {
+    let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+    let mut shape = Shape::from_slice(long);
+    for (length, other) in shape.iter_mut().rev().zip(short.iter().rev()) {
+        match (*length, *other) {
+            (_, 1) => {}
+            (1, other) => *length = other,
+            (length, other) if length == other => {}
+            _ => return None,
+        }
+    }
+    Some(shape)
+}
+
+/// The strides that walk a shape as if it were the domain that it broadcasts to.
+pub fn broadcast_strides(shape: &[usize], strides: &[isize], domain: &[usize]) -> Strides {
+    let added = std::iter::repeat_n(0, domain.len() - shape.len());
+    added.chain(shape.iter().zip(strides).map(|(length, stride)| if *length == 1 { 0 } else { *stride })).collect()
+}
+
+/// Checks that a shape holds exactly the `given` number of elements.
+pub fn shape_for(shape: &[usize], given: usize) -> Result<Shape> {
+    let checked = checked_shape(shape)?;
+    match checked.iter().product::<usize>() {
+        count if count == given => Ok(checked),
+        count => Err(Error::shape(format!("shape {shape:?} has {count} elements, but {given} were given"), &[shape])),
+    }
+}
+
+/// The start and end of a range, once it is known to lie within an axis.
+pub fn range_within(shape: &[usize], axis: usize, range: impl RangeBounds<usize>) -> Result<Range<usize>> {
+    check_axis(axis, shape)?;
+    let start = match range.start_bound() {
+        Bound::Included(start) => *start,
+        Bound::Excluded(start) => start.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(last) => last.saturating_add(1),
+        Bound::Excluded(end) => *end,
+        Bound::Unbounded => shape[axis],
+    };
+    if start > end || end > shape[axis] {
+        return Err(Error::shape(
+            format!("{start}..{end} is not a range within axis {axis} of shape {shape:?}"),
+            &[shape],
+        ));
+    }
+    Ok(start..end)
+}

@@ -1,0 +1,92 @@
+//! The loop that is compiled anew for each `#[pairwise]`, under the same rules as those in `entry`.
+
+use std::marker::PhantomData;
+
+use pulp::{Simd, WithSimd};
+
+use super::entry::{Fold, in_turn};
+use super::processor::dispatch;
+use super::strands::Output;
+use crate::ground::host_memory::prefetch;
+
+/// The rows of x in a [`Tile`]. With two vectors of accumulators each, they leave enough of 16 registers for the operands.
+pub const TILE_ROWS: usize = 5;
+
+/// A few rows of x against panels of y. A panel holds element 0 of each of its rows, then element 1, and so on.
+pub(crate) struct Tile<'a> {
+    pub x_rows: [*const u8; TILE_ROWS],
+    pub x_stride: isize,
+    pub panels: *const u8,
+    pub panel_count: usize,
+    pub depth: usize,
+    /// Cache lines that will be needed next. They are fetched a few at a time, behind the arithmetic.
+    pub ahead: &'a [*const u8],
+    /// Each has a row for each row of x, as long as all the panels are wide.
+    pub results: &'a [*mut u8],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Folding {
+    pub tile: unsafe fn(&Tile),
+
+    pub panel_width: usize,
+}
+
+impl Folding {
+    pub fn of<K: Fold>() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if const { size_of::<K::Folded>() <= 8 } && pulp::x86::V4::is_available() {
+            return if const { size_of::<K::Folded>() <= 4 } { Self::wide::<K, 32>() } else { Self::wide::<K, 16>() };
+        }
+        if const { size_of::<K::Folded>() <= 4 } { Self::narrow::<K, 16>() } else { Self::narrow::<K, 8>() }
+    }
+
+    fn narrow<K: Fold, const WIDTH: usize>() -> Self {
+        Self { tile: |tile| dispatch(TileLoop::<K, WIDTH>(tile, PhantomData)), panel_width: WIDTH }
+    }
+
+    /// Arithmetic sets the pace of a fold, so 512-bit vectors pay here.
+    #[cfg(target_arch = "x86_64")]
+    fn wide<K: Fold, const WIDTH: usize>() -> Self {
+        let tile = |tile: &Tile| {
+            let simd = pulp::x86::V4::try_new().expect("it is chosen only where there are such vectors");
+            Simd::vectorize(simd, TileLoop::<K, WIDTH>(tile, PhantomData));
+        };
+        Self { tile, panel_width: WIDTH }
+    }
+}
+
+/// Made only from a tile that is safe to run.
+struct TileLoop<'a, K, const WIDTH: usize>(&'a Tile<'a>, PhantomData<K>);
+
+impl<K: Fold, const WIDTH: usize> WithSimd for TileLoop<'_, K, WIDTH> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let Tile { x_rows, x_stride, panels, panel_count, depth, ahead, results } = *self.0;
+        let mut ahead = ahead.chunks(ahead.len().div_ceil(panel_count).max(1));
+        let (writer, initial) = (K::Folded::writer(&mut in_turn(results)), K::initial());
+        for panel in 0..panel_count {
+            ahead.next().unwrap_or_default().iter().copied().for_each(prefetch);
+            let mut folded = [[initial; WIDTH]; TILE_ROWS];
+            for k in 0..depth {
+                // SAFETY: there are this many panels, each `depth` long.
+                let ys = unsafe { *panels.cast::<[K::Y; WIDTH]>().add(panel * depth + k) };
+                for (row, x_row) in folded.iter_mut().zip(x_rows) {
+                    // SAFETY: each row of x has `depth` elements at this stride.
+                    let x = unsafe { *x_row.cast::<K::X>().offset(k as isize * x_stride) };
+                    for (folded, y) in row.iter_mut().zip(ys) {
+                        *folded = K::fold(*folded, x, y);
+                    }
+                }
+            }
+            for (row, values) in folded.iter().enumerate() {
+                for (column, value) in values.iter().enumerate() {
+                    // SAFETY: the results have room for the whole tile.
+                    unsafe { value.write(writer, (row * panel_count + panel) * WIDTH + column) };
+                }
+            }
+        }
+    }
+}

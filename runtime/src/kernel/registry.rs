@@ -1,0 +1,84 @@
+//! Each kernel is lowered once, and kept for the life of the process.
+
+use std::any::{TypeId, type_name};
+use std::hint::black_box;
+use std::sync::atomic::AtomicU8;
+
+use kernelsmith_codegen::syntax::Description;
+use kernelsmith_codegen::{Kernel, Options};
+use parking_lot::RwLock;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::entry::Host;
+use super::unwind::panics;
+use crate::{Error, Result};
+
+/// One instance of an annotated function.
+///
+/// # Safety
+/// Only the attributes implement it. `DESCRIBE` describes the very function that the type's
+/// `Pointwise`, `Combine` or `Fold` calls, and that function keeps no view that it is given.
+pub unsafe trait Declared: 'static {
+    /// From its attribute.
+    const OPTIONS: Options;
+    /// Whether its crate was built with debug assertions.
+    const DEBUG: bool;
+    /// Called once, when it is first used.
+    const DESCRIBE: fn() -> Description;
+}
+
+/// A function as both compilers see it.
+pub(crate) struct Registered {
+    pub kernel: Kernel,
+    pub host: Host,
+    /// Set for one of the runtime's own kernels, whose name would mean nothing to a user.
+    pub built_in: Option<BuiltIn>,
+    /// How many more reductions, and how many more scans, should try its laws unasked.
+    pub law_trials: [AtomicU8; 2],
+}
+
+/// The operation of the user's that a kernel of the runtime's own is a part of.
+#[derive(Clone, Copy)]
+pub(crate) enum BuiltIn {
+    Scatter,
+    Slice,
+}
+
+impl BuiltIn {
+    fn of(instance: &str) -> Option<Self> {
+        let modules = [("kernelsmith::api::indices", Self::Scatter), ("kernelsmith::api::slice", Self::Slice)];
+        modules.into_iter().find(|(module, _)| instance.contains(module)).map(|(_, operation)| operation)
+    }
+}
+
+/// In a debug build, a function's laws are tried on up to this many inputs, until one has variety.
+const LAW_TRIALS: u8 = 4;
+
+pub(crate) fn register<K: Declared>(host: impl FnOnce() -> Host) -> Result<&'static Registered> {
+    if let Some(registered) = KERNELS.read().get(&TypeId::of::<K>()) {
+        return Ok(registered);
+    }
+    // This closure is generic, as the loops in `host` are. So the same crate compiles both, and `abs`
+    // takes on that crate's overflow checks.
+    let overflow_checks = || panics(|| black_box(i8::MIN).abs().cast_unsigned(), cfg!(debug_assertions));
+    let built_in = BuiltIn::of(type_name::<K>());
+    lower(TypeId::of::<K>(), &K::DESCRIBE(), K::OPTIONS, overflow_checks, host(), built_in, K::DEBUG)
+}
+
+static KERNELS: RwLock<FxHashMap<TypeId, &'static Registered>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+
+fn lower(
+    identity: TypeId,
+    description: &Description,
+    options: Options,
+    overflow_checks: fn() -> bool,
+    host: Host,
+    built_in: Option<BuiltIn>,
+    is_debug: bool,
+) -> Result<&'static Registered> {
+    let kernel = Kernel::new(description, options, overflow_checks)
+        .map_err(|reason| Error::unsupported(description.syntax.name, reason))?;
+    let law_trials = [(); 2].map(|()| AtomicU8::new(if is_debug { LAW_TRIALS } else { 0 }));
+    let registered = Registered { kernel, host, built_in, law_trials };
+    Ok(KERNELS.write().entry(identity).or_insert_with(|| Box::leak(Box::new(registered))))
+}

@@ -1,0 +1,143 @@
+//! A kernel's checked access to a whole array.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Index;
+
+use kernelsmith_codegen::encoding::AxisCode;
+use kernelsmith_codegen::site::Failure;
+
+use super::unwind::raise;
+
+/// A kernel parameter that takes a whole array of rank `N`. Every index is checked.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[gather]
+/// fn row_and_first(i: usize, table: View<i32, 2>) -> (View<i32, 1>, i32) {
+///     (table.at([i]), table[[i, 0]])
+/// }
+///
+/// let device = Device::auto()?;
+/// let (indices, table) = (device.array([1], &[1])?, device.array([2, 2], &[1, 2, 3, 4])?);
+/// let (rows, firsts) = row_and_first::on(&indices, &table).run()?;
+/// assert_eq!((rows.to_vec()?, firsts.to_vec()?), (vec![3, 4], vec![3]));
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct View<'a, T, const N: usize> {
+    pub(crate) data: *const T,
+    pub(crate) shape: [usize; N],
+    pub(crate) strides: [isize; N],
+    /// The input that this is a part of, and the axis there that is this view's first.
+    pub(crate) first_axis: AxisCode,
+    pub(crate) array: PhantomData<&'a T>,
+}
+
+/// Stable Rust cannot write `N - K` in a type, so each case has an implementation.
+#[diagnostic::on_unimplemented(
+    message = "there are more indices here than `{Self}` has axes",
+    label = "give at most one index for each axis"
+)]
+pub trait Indexed<const K: usize> {
+    type Rest;
+
+    /// # Safety
+    /// `offset` is that of `K` indices that are within the shape.
+    unsafe fn rest(self, offset: isize) -> Self::Rest;
+}
+
+macro_rules! ranks {
+    ($($rank:literal: $($indices:literal)*;)*) => {$($(
+        #[diagnostic::do_not_recommend]
+        impl<'a, T> Indexed<$indices> for View<'a, T, $rank> {
+            type Rest = View<'a, T, { $rank - $indices }>;
+
+            #[inline(always)]
+            unsafe fn rest(self, offset: isize) -> Self::Rest {
+                View {
+                    data: self.data.wrapping_offset(offset),
+                    shape: std::array::from_fn(|axis| self.shape[$indices..][axis]),
+                    strides: std::array::from_fn(|axis| self.strides[$indices..][axis]),
+                    first_axis: self.first_axis.advanced($indices),
+                    array: PhantomData,
+                }
+            }
+        }
+    )*)*};
+}
+
+ranks! {
+    1: 1;
+    2: 1 2;
+    3: 1 2 3;
+    4: 1 2 3 4;
+    5: 1 2 3 4 5;
+    6: 1 2 3 4 5 6;
+}
+
+impl<T, const N: usize> View<'_, T, N> {
+    /// The part at these indices of the first `K` axes, as a view of rank `N - K`.
+    ///
+    /// # Panics
+    /// If an index is out of range, which in a kernel is a fault.
+    #[inline(always)]
+    #[track_caller]
+    pub fn at<const K: usize>(self, index: [usize; K]) -> <Self as Indexed<K>>::Rest
+    where
+        Self: Indexed<K>,
+    {
+        let offset = self.offset(index);
+        // SAFETY: `offset` has checked the indices.
+        unsafe { self.rest(offset) }
+    }
+
+    /// The length of each axis.
+    #[inline(always)]
+    pub fn shape(&self) -> [usize; N] {
+        self.shape
+    }
+
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn offset<const K: usize>(&self, index: [usize; K]) -> isize {
+        let mut offset = 0;
+        for (axis, index) in index.into_iter().enumerate() {
+            if index >= self.shape[axis] {
+                raise(Failure::ViewIndex, self.first_axis.advanced(axis), index as u64);
+            }
+            offset += index as isize * self.strides[axis];
+        }
+        offset
+    }
+}
+
+impl<T, const N: usize> fmt::Debug for View<'_, T, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("View").field("shape", &self.shape).finish_non_exhaustive()
+    }
+}
+
+impl<T, const N: usize> Index<[usize; N]> for View<'_, T, N> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: [usize; N]) -> &T {
+        let offset = self.offset(index);
+        // SAFETY: the index is within the shape, and the runtime makes views only of live arrays.
+        unsafe { &*self.data.offset(offset) }
+    }
+}

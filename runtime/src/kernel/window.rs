@@ -1,0 +1,104 @@
+//! A stencil's access to the neighbourhood of one cell.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Index;
+
+use kernelsmith_codegen::encoding::AxisCode;
+use kernelsmith_codegen::fusion::Edge;
+use kernelsmith_codegen::site::Failure;
+
+use super::unwind::raise;
+
+/// A stencil parameter that reads an array of rank `N` (1 to 3) by offsets from the current cell.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[stencil]
+/// fn slope(u: Window<i32, 1>) -> i32 {
+///     u[[1]] - u[[-1]]
+/// }
+///
+/// let u = Device::auto()?.array([3], &[1, 4, 9])?;
+/// assert_eq!(slope::on(u.window(Boundary::Clamp)).run()?.to_vec()?, [3, 8, 5]);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Window<'a, T, const N: usize> {
+    /// The cell, in a dense array.
+    pub(crate) centre: *const T,
+    pub(crate) position: [usize; N],
+    pub(crate) shape: [usize; N],
+    pub(crate) radius: [usize; N],
+    pub(crate) edges: *const [[Edge; 2]; N],
+    pub(crate) outside: *const [[T; 2]; N],
+    pub(crate) first_axis: AxisCode,
+    /// All cells within the radius are in the array. A literal wherever a window is made, so that
+    /// the loop over interior cells compiles with no trace of the edges.
+    pub(crate) interior: bool,
+    pub(crate) array: PhantomData<&'a T>,
+}
+
+impl<T, const N: usize> Window<'_, T, N> {
+    /// The cell's coordinates.
+    #[inline(always)]
+    pub fn position(&self) -> [usize; N] {
+        self.position
+    }
+
+    /// The shape of the whole array.
+    #[inline(always)]
+    pub fn shape(&self) -> [usize; N] {
+        self.shape
+    }
+}
+
+impl<T, const N: usize> fmt::Debug for Window<'_, T, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Window").field("position", &self.position).field("shape", &self.shape).finish_non_exhaustive()
+    }
+}
+
+impl<T, const N: usize> Index<[isize; N]> for Window<'_, T, N> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, offset: [isize; N]) -> &T {
+        let (mut distance, mut constant) = (0isize, None);
+        for (axis, mut offset) in offset.into_iter().enumerate() {
+            if offset.unsigned_abs() > self.radius[axis] {
+                raise(Failure::Radius, self.first_axis.advanced(axis), offset as u64);
+            }
+            let (position, length) = (self.position[axis] as isize, self.shape[axis] as isize);
+            // For a literal offset this is one comparison, or none.
+            if !self.interior && ((offset < 0 && position + offset < 0) || (offset > 0 && position + offset >= length))
+            {
+                let side = usize::from(offset > 0);
+                // SAFETY: the runtime keeps the edges alive while it runs the kernel.
+                match unsafe { (*self.edges)[axis][side] } {
+                    // SAFETY: as above.
+                    Edge::Constant => constant = Some(unsafe { &(*self.outside)[axis][side] }),
+                    edge => offset = fold_index(edge, position + offset, length) - position,
+                }
+            }
+            distance = distance.wrapping_mul(length).wrapping_add(offset);
+        }
+        // SAFETY: unless a constant stands in, every coordinate is now inside the array.
+        constant.unwrap_or_else(|| unsafe { &*self.centre.offset(distance) })
+    }
+}
+
+/// The index inside an axis that stands for one outside it.
+fn fold_index(edge: Edge, index: isize, length: isize) -> isize {
+    let mirror = |period: isize, shift: isize| match index.rem_euclid(period) {
+        inside if inside < length => inside,
+        beyond => period - beyond - shift,
+    };
+    match edge {
+        Edge::Wrap => index.rem_euclid(length),
+        Edge::ReflectHalf => mirror(2 * length, 1),
+        Edge::ReflectWhole if length > 1 => mirror(2 * length - 2, 0),
+        _ => index.clamp(0, length - 1),
+    }
+}

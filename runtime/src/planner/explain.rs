@@ -1,0 +1,207 @@
+//! Describes a program in words.
+
+use kernelsmith_codegen::fusion::{Input, Pattern};
+use kernelsmith_codegen::schedule::{Configuration, Limits};
+use kernelsmith_codegen::site::Failure;
+use rustc_hash::FxHashSet;
+
+use super::{Planned, Target, device_of};
+use crate::graph::node::Component;
+use crate::kernel::registry::{BuiltIn, Registered};
+use crate::program::{Blocking, BufferId, Command, Loop, Pass, Place, Program, Slabs};
+use crate::{Error, Result};
+
+/// Launches that have the same grid.
+struct Launches {
+    blocks: usize,
+    threads: usize,
+    count: usize,
+}
+
+pub(crate) fn explain(roots: &[Component]) -> Result<String> {
+    let device = device_of(roots)?;
+    let planned = Planned::new(roots, Target::of(device))?;
+    let launches = device.card().map(|card| count_launches(&planned, *card.limits())).transpose()?;
+    let program = &planned.program;
+    let mut text = format!("On {device}:\n") + &describe_commands(program, launches.as_deref());
+    if let Some(launches) = launches {
+        let total = launches.iter().flatten().fold(0usize, |total, launches| total.saturating_add(launches.count));
+        text += &format!("launches: {total}\n");
+    }
+    let freed = program
+        .commands
+        .iter()
+        .filter_map(|command| if let Command::Free(buffer) = command { Some(*buffer) } else { None });
+    // The memory that a loop or slabs need for themselves is given on their own lines.
+    let own_memory = program.commands.iter().flat_map(|command| match command {
+        Command::Loop(number) => program.loops[*number].spares.clone(),
+        Command::Slabs(slabs) => [&slabs.slab[..], &slabs.waiting].concat(),
+        Command::Allocate(_) | Command::Free(_) | Command::Launch(_) => Vec::new(),
+    });
+    let own_memory: FxHashSet<_> = own_memory.collect();
+    let temporaries: Vec<_> = freed.filter(|buffer| !own_memory.contains(buffer)).collect();
+    Ok(text + &format!("temporary arrays: {} ({} bytes)\n", temporaries.len(), bytes(program, &temporaries)))
+}
+
+/// By pass.
+fn count_launches(planned: &Planned, limits: Limits) -> Result<Vec<Vec<Launches>>> {
+    let mut passes: Vec<Vec<Launches>> = (0..planned.program.pass_count).map(|_| Vec::new()).collect();
+    planned.rehearse(&mut |job, rehearsed| {
+        let configuration =
+            Configuration::new(job, limits).map_err(|reason| Error::unsupported(job.fusion.name(), reason))?;
+        for launch in configuration.launches {
+            let (known, blocks, threads) = (&mut passes[rehearsed.pass], launch.blocks, launch.threads);
+            match known.iter_mut().find(|known| (known.blocks, known.threads) == (blocks, threads)) {
+                Some(known) => known.count = known.count.saturating_add(rehearsed.times),
+                None => known.push(Launches { blocks, threads, count: rehearsed.times }),
+            }
+        }
+        Ok(())
+    })?;
+    Ok(passes)
+}
+
+fn bytes(program: &Program, buffers: &[BufferId]) -> usize {
+    buffers.iter().fold(0, |total, buffer| total.saturating_add(program.buffers[*buffer].bytes()))
+}
+
+fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+fn describe_commands(program: &Program, launches: Option<&[Vec<Launches>]>) -> String {
+    let mut text = String::new();
+    // Each open list of commands, with the number of the last item that was printed from it.
+    let mut open = vec![(program.commands.iter(), 0)];
+    loop {
+        let indent = "   ".repeat(open.len().saturating_sub(1));
+        let Some((commands, number)) = open.last_mut() else { return text };
+        let Some(command) = commands.next() else {
+            open.pop();
+            continue;
+        };
+        let mut lines = match command {
+            Command::Allocate(_) | Command::Free(_) => continue,
+            Command::Launch(pass) if pass.first_steps == Some(0) => continue,
+            Command::Launch(pass) => describe_pass(program, pass),
+            Command::Slabs(slabs) => {
+                [describe_pass(program, &slabs.fold), vec![describe_slabs(program, slabs)]].concat()
+            }
+            Command::Loop(number) => vec![describe_loop(program, &program.loops[*number])],
+        };
+        for Launches { blocks, threads, count } in
+            command.pass().zip(launches).iter().flat_map(|(pass, all)| &all[pass.number])
+        {
+            let (count, blocks) = (counted(*count, "launch", "launches"), counted(*blocks, "block", "blocks"));
+            lines.push(format!("{count} of {blocks} of {threads} threads"));
+        }
+        *number += 1;
+        text += &format!("{indent}{number}. {}\n", lines.join(&format!("\n{indent}   ")));
+        if let Command::Loop(number) = command {
+            open.push((program.loops[*number].body.iter(), 0));
+        }
+    }
+}
+
+fn describe_slabs(program: &Program, slabs: &Slabs) -> String {
+    let pattern = slabs.consumer.pattern;
+    format!(
+        "fused with a {}{}, in {} slabs that share {} bytes",
+        pattern.noun(),
+        pattern.combiner().map(|kernel| format!(" by {}", kernel.name())).unwrap_or_default(),
+        slabs.sequences().count().div_ceil(slabs.most_sequences) * slabs.part_count(),
+        bytes(program, &slabs.slab) + bytes(program, &slabs.waiting)
+    )
+}
+
+fn describe_loop(program: &Program, looped: &Loop) -> String {
+    let together = |steps: usize| format!("up to {} to a pass over memory", steps.min(looped.steps));
+    let (blocking, turn) = match &looped.blocking {
+        Blocking::Unblocked(reason) => (format!("not blocked in time, because {reason}"), "step"),
+        Blocking::Wavefront { steps, .. } => (together(*steps), "step"),
+        Blocking::Merged { steps } => (together(*steps), "pass"),
+    };
+    let (steps, spare) = (looped.steps, bytes(program, &looped.spares));
+    format!("{steps} steps with {spare} bytes of buffers of their own, {blocking}. Each {turn}:")
+}
+
+fn describe_pass(program: &Program, pass: &Pass) -> Vec<String> {
+    let (fusion, axes) = (&pass.fusion, &pass.along.axes);
+    let along =
+        if axes.len() == 1 && pass.domain.len() > 1 { format!(" along axis {}", axes.start) } else { String::new() };
+    let mut lines =
+        vec![format!("{} over {:?}{along}: {}", fusion.pattern.noun(), pass.domain, describe_kernels(pass))];
+    if pass.has_nothing_to_do() {
+        lines.push("empty, so nothing runs".into());
+        return lines;
+    }
+    lines.extend([describe_traffic(program, pass), describe_checks(pass)]);
+    lines.extend(pass.first_steps.map(|steps| match steps {
+        1 => "runs only in the first step, since the state is then updated in place".into(),
+        steps => format!("runs only in the first {steps} steps, since the state is then updated in place"),
+    }));
+    lines
+}
+
+fn describe_kernels(pass: &Pass) -> String {
+    let name = |function: &&Registered| match function.built_in {
+        None => function.kernel.name(),
+        Some(BuiltIn::Scatter) => "the check of a scatter's indices",
+        Some(BuiltIn::Slice) => "a slice",
+    };
+    let mut functions = pass.functions.clone();
+    functions.dedup_by(|later, earlier| later.built_in.is_some() && name(later) == name(earlier));
+    let names: Vec<_> = functions.iter().map(name).collect();
+    match (&names[..], pass.fusion.pattern) {
+        ([], Pattern::Scatter { .. }) => "the last writer wins".into(),
+        ([], Pattern::TopK { .. }) => format!("k = {}", pass.along.k),
+        ([], _) => "a copy".into(),
+        ([name], _) => (*name).into(),
+        (names, _) => format!("{} (fused)", names.join(", ")),
+    }
+}
+
+fn describe_checks(pass: &Pass) -> String {
+    let mut checks = Vec::new();
+    for (function, site) in
+        pass.functions.iter().flat_map(|function| function.kernel.sites().iter().map(move |site| (function, site)))
+    {
+        let what = match site.failure {
+            Failure::ViewIndex | Failure::ArrayIndex(_) => "index",
+            Failure::Radius => "radius",
+            Failure::DivisionByZero => "divisor",
+            Failure::Overflow => "overflow",
+            Failure::Argument => "argument",
+            Failure::Assertion(_) => "assertion",
+        };
+        let place = match function.built_in {
+            None => format!("at {}:{}", site.file, site.line),
+            Some(BuiltIn::Scatter) => "of the scatter".into(),
+            // A slice's range was checked when it was made, so its own checks never fail.
+            Some(BuiltIn::Slice) => continue,
+        };
+        let check = format!("{what} {place}");
+        if !checks.contains(&check) {
+            checks.push(check);
+        }
+    }
+    format!("checks: {}", if checks.is_empty() { "none".into() } else { checks.join(", ") })
+}
+
+fn describe_traffic(program: &Program, pass: &Pass) -> String {
+    let inputs = || pass.fusion.inputs.iter().zip(&pass.feeds);
+    let size = |input: &Input, shape: &[usize]| input.element().size() * shape.iter().product::<usize>();
+    if matches!(pass.fusion.pattern, Pattern::Scatter { .. }) {
+        let values = pass.fusion.outputs.iter().filter_map(|output| output.input());
+        let moved: usize = values.map(|input| size(&pass.fusion.inputs[input], &pass.feeds[input].shape)).sum();
+        return format!("moves {moved} bytes");
+    }
+    let walked = inputs().filter(|(input, _)| matches!(input, Input::Array(_) | Input::Window(..) | Input::Rows(_)));
+    let read: usize = walked.map(|(input, feed)| size(input, &feed.shape)).sum();
+    let gathers = inputs().any(|(input, feed)| matches!(input, Input::View(..)) && feed.place != Place::Nowhere);
+    format!(
+        "reads {read} bytes{}, writes {} bytes",
+        if gathers { " and what it gathers" } else { "" },
+        bytes(program, &pass.outputs)
+    )
+}

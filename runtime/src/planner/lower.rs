@@ -1,0 +1,167 @@
+//! Finishes a draft: blocks each loop in time where it can, and decides where every buffer's memory
+//! comes from.
+
+use kernelsmith_codegen::fusion::{Input, Pattern};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::draft::{Draft, DraftLoop};
+use super::rotation::{Rotation, Uses};
+use super::{Target, blocking, merge};
+use crate::cpu::{Footprint, wavefront_depth};
+use crate::program::{Blocking, Buffer, BufferId, Command, Feed, Loop, Pass, Place, Program};
+
+/// A loop as the scope around it sees it.
+#[derive(Default)]
+struct Outside {
+    uses: Uses,
+    /// Copies to the outputs whatever part of the final state no step has computed.
+    copies: Vec<Command>,
+}
+
+struct Lowerer<'a> {
+    buffers: Vec<Buffer>,
+    target: Target<'a>,
+    /// By loop. Inner loops are finished first.
+    outsides: Vec<Outside>,
+    /// Inside a loop, each buffer of the draft is replaced by one that rotates.
+    replacements: FxHashMap<BufferId, BufferId>,
+}
+
+pub fn lower(draft: Draft, target: Target) -> Program {
+    let outsides = draft.loops.iter().map(|_| Outside::default()).collect();
+    let mut lowerer = Lowerer { buffers: draft.buffers, target, outsides, replacements: FxHashMap::default() };
+    let mut loops: Vec<_> =
+        draft.loops.into_iter().enumerate().rev().map(|(number, draft)| lowerer.lower_loop(number, draft)).collect();
+    loops.reverse();
+    let (commands, results) = (lowerer.with_copies(draft.top_level.commands), draft.top_level.results);
+    let commands = lowerer.with_allocations(commands, &results);
+    let mut program = Program { buffers: lowerer.buffers, commands, loops, results, ..Program::default() };
+    finish(&mut program, &lowerer.replacements);
+    program
+}
+
+impl Lowerer<'_> {
+    fn uses(&mut self, command: &Command) -> Uses {
+        let of_pass = |pass: &Pass| Uses {
+            reads: buffers_at(pass.feeds.iter().map(|feed| feed.place)),
+            writes: pass.outputs.to_vec(),
+        };
+        match command {
+            Command::Launch(pass) => of_pass(pass),
+            Command::Slabs(slabs) => {
+                let mut uses = of_pass(&slabs.fold);
+                uses.writes.extend(slabs.slab.iter().chain(&slabs.waiting));
+                uses
+            }
+            Command::Loop(number) => std::mem::take(&mut self.outsides[*number].uses),
+            Command::Allocate(_) | Command::Free(_) => unreachable!("a draft has none"),
+        }
+    }
+
+    fn with_copies(&mut self, commands: Vec<Command>) -> Vec<Command> {
+        let mut all = Vec::new();
+        for command in commands {
+            let copies = if let Command::Loop(number) = command {
+                std::mem::take(&mut self.outsides[number].copies)
+            } else {
+                Vec::new()
+            };
+            all.extend([command].into_iter().chain(copies));
+        }
+        all
+    }
+
+    /// Each buffer is allocated just before it is first written, and freed just after its last use.
+    fn with_allocations(&mut self, commands: Vec<Command>, results: &[BufferId]) -> Vec<Command> {
+        let uses: Vec<_> = commands.iter().map(|command| self.uses(command)).collect();
+        let (endings, mut allocated, mut all) = (Uses::endings(&uses), FxHashSet::default(), Vec::new());
+        for ((command, uses), ending) in commands.into_iter().zip(uses).zip(endings) {
+            all.extend(uses.writes.into_iter().filter(|buffer| allocated.insert(*buffer)).map(Command::Allocate));
+            all.push(command);
+            all.extend(ending.into_iter().filter(|buffer| !results.contains(buffer)).map(Command::Free));
+        }
+        all
+    }
+
+    fn lower_loop(&mut self, number: usize, mut draft: DraftLoop) -> Loop {
+        draft.step.commands = self.with_copies(std::mem::take(&mut draft.step.commands));
+        let local = blocking::local_step(&draft, &self.buffers);
+        let mut blocking = Blocking::Unblocked(local.as_ref().err().cloned().unwrap_or_default());
+        if let (Target::Gpu(limits), Ok(_)) = (self.target, &local) {
+            blocking = match merge::merge_steps(&mut draft, &mut self.buffers, *limits) {
+                Ok(steps) => Blocking::Merged { steps },
+                Err(reason) => Blocking::Unblocked(reason),
+            };
+        }
+        let (enter, body, rotate, spares) = Default::default();
+        let mut looped = Loop { steps: draft.steps, blocking, enter, body, rotate, spares };
+
+        let uses: Vec<_> = draft.step.commands.iter().map(|command| self.uses(command)).collect();
+        let rotation = Rotation::new(&mut draft, &uses, &mut self.buffers);
+        self.replacements.extend(&rotation.replacements);
+        let memory = rotation.place_in_memory(&draft, looped.turns(), &mut self.buffers);
+        if let (Target::Cpu, Ok(local)) = (self.target, local) {
+            let rotating: usize = memory.written.iter().map(|buffer| self.buffers[*buffer].ty.size()).sum();
+            let (passes, bytes_per_position) = (draft.step.commands.len(), local.fixed_bytes + rotating);
+            looped.blocking = match wavefront_depth(
+                &Footprint { domain: &local.domain, passes, bytes_per_position },
+                local.wavefront.reach,
+            ) {
+                // The steps are shared out evenly, so that the last wavefront is not a shallow one.
+                Ok(most) => Blocking::Wavefront {
+                    steps: draft.steps.div_ceil(draft.steps.div_ceil(most)),
+                    wavefront: local.wavefront,
+                },
+                Err(reason) => Blocking::Unblocked(reason.into()),
+            };
+        }
+
+        let is_outside =
+            |buffer: &BufferId| !draft.state.contains(buffer) && !rotation.replacements.contains_key(buffer);
+        let mut reads = buffers_at(draft.initial.iter().copied());
+        reads.extend(uses.iter().flat_map(|uses| &uses.reads).copied().filter(is_outside));
+        let copies =
+            memory.unchanged.iter().map(|(from, to)| Command::Launch(copy(*from, *to, &self.buffers[*to]))).collect();
+        looped.spares = memory.written.iter().copied().filter(|buffer| !draft.outputs.contains(buffer)).collect();
+        self.outsides[number] = Outside { uses: Uses { reads, writes: memory.written }, copies };
+        Loop { enter: memory.enter, body: draft.step.commands, rotate: rotation.renames, ..looped }
+    }
+}
+
+fn buffers_at(places: impl Iterator<Item = Place>) -> Vec<BufferId> {
+    places.filter_map(|place| if let Place::Buffer(buffer) = place { Some(buffer) } else { None }).collect()
+}
+
+fn copy(from: Place, to: BufferId, Buffer { ty, shape }: &Buffer) -> Box<Pass> {
+    let mut pass = Pass::new(Pattern::Map, shape);
+    let source = pass.add_input(Input::Array(ty.clone()), Feed::dense(from, shape));
+    pass.add_output(source, to);
+    pass
+}
+
+/// Puts the rotating buffers in place of the draft's, and numbers the passes.
+fn finish(program: &mut Program, replacements: &FxHashMap<BufferId, BufferId>) {
+    let replace = |buffer: &mut BufferId| *buffer = replacements.get(buffer).copied().unwrap_or(*buffer);
+    let replace_at = |place: &mut Place| {
+        if let Place::Buffer(buffer) = place {
+            replace(buffer);
+        }
+    };
+    program.loops.iter_mut().flat_map(|looped| &mut looped.enter).for_each(|rename| replace_at(&mut rename.from));
+    for command in program.commands.iter_mut().chain(program.loops.iter_mut().flat_map(|looped| &mut looped.body)) {
+        let pass = match command {
+            Command::Launch(pass) => pass,
+            Command::Slabs(slabs) => {
+                slabs.slab.iter_mut().chain(&mut slabs.waiting).for_each(replace);
+                program.can_fail |= slabs.consumer.can_fail();
+                &mut slabs.fold
+            }
+            Command::Allocate(_) | Command::Free(_) | Command::Loop(_) => continue,
+        };
+        pass.feeds.iter_mut().for_each(|feed| replace_at(&mut feed.place));
+        pass.outputs.iter_mut().for_each(replace);
+        pass.number = program.pass_count;
+        program.pass_count += 1;
+        program.can_fail |= pass.fusion.can_fail();
+    }
+}

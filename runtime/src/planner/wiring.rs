@@ -1,0 +1,201 @@
+//! Wires a group's nodes into one fusion.
+
+use std::ops::Range;
+
+use kernelsmith_codegen::fusion::{Along, Input, Pattern, Source, Step};
+use kernelsmith_codegen::geometry::{Sequences, Shape};
+use kernelsmith_codegen::types::Type;
+use smallvec::SmallVec;
+
+use super::draft::Drafter;
+use super::group::{Form, Group};
+use super::slabs::cut_into_slabs;
+use crate::graph::node::{Component, Edges, Kind, Node, Reading, Sequential};
+use crate::graph::structure::ValueUse;
+use crate::ground::shape::broadcast_strides;
+use crate::kernel::registry::Registered;
+use crate::program::{BufferId, Command, Feed, Pass, Value};
+
+struct Wiring<'a> {
+    drafter: &'a mut Drafter,
+    /// Its pattern starts as a map, and each node that needs another sets it.
+    pass: Box<Pass>,
+    /// The id of the node behind each step so far.
+    steps: SmallVec<[u64; 4]>,
+}
+
+impl Drafter {
+    pub fn copy(&mut self, component: &Component, buffer: BufferId) -> Box<Pass> {
+        let mut wiring = Wiring::new(self, component.shape());
+        wiring.store(component, buffer);
+        wiring.pass
+    }
+
+    pub fn fuse(&mut self, group: &Group) -> Command {
+        let mut wiring = Wiring::new(self, group.domain);
+        // A pairwise fold reads only what is stored, so it can always go first.
+        let is_fold = |node: &&&Node| matches!(node.kind, Kind::Pairwise(_));
+        let in_order =
+            group.members.iter().filter(is_fold).chain(group.members.iter().rev().filter(|node| !is_fold(node)));
+        for node in in_order {
+            match &node.kind {
+                Kind::Pointwise { function, edges, .. } => wiring.call(node, function, edges),
+                Kind::Pairwise(function) => wiring.call(node, function, &[]),
+                Kind::Copy | Kind::Reshape => {
+                    wiring.store(&node.inputs[0], wiring.drafter.wanted(node, 0).expect("a copy has a reader"))
+                }
+                Kind::Sequential { operation, axes, .. } if group.form == Form::Pairwise => {
+                    let fold_pattern = wiring.pass.fusion.pattern;
+                    wiring.sequential(node, *operation, axes);
+                    return cut_into_slabs(wiring.pass, fold_pattern, &mut self.draft);
+                }
+                Kind::Sequential { operation, axes, .. } => wiring.sequential(node, *operation, axes),
+                Kind::Scatter { .. } | Kind::Iterate(_) => unreachable!("it is never fused"),
+                Kind::Array(_)
+                | Kind::Constant(_)
+                | Kind::Positions(_)
+                | Kind::Outline
+                | Kind::Placeholder
+                | Kind::StepNumber => {
+                    unreachable!("a leaf is never placed")
+                }
+            }
+        }
+        let fusion = &mut wiring.pass.fusion;
+        // A gather whose views nobody reads is only a map.
+        if fusion.outputs.iter().any(|output| matches!(fusion.type_of(*output), Type::View(..))) {
+            fusion.pattern = Pattern::Gather;
+        }
+        Command::Launch(wiring.pass)
+    }
+}
+
+impl<'a> Wiring<'a> {
+    fn new(drafter: &'a mut Drafter, domain: &Shape) -> Self {
+        Self { drafter, pass: Pass::new(Pattern::Map, domain), steps: SmallVec::new() }
+    }
+
+    fn call(&mut self, node: &Node, function: &'static Registered, edges: &[Edges]) {
+        let (mut arguments, mut edges, mut rows) = (SmallVec::new(), edges.iter(), SmallVec::<[_; 2]>::new());
+        for (index, component) in node.inputs.iter().enumerate() {
+            let element = component.ty().clone();
+            arguments.push(match node.reading(index) {
+                Reading::Values => self.value(component),
+                Reading::View(rank) => self.whole(Input::View(element, rank), component, None),
+                Reading::Window(radius) => {
+                    self.pass.fusion.pattern = Pattern::Stencil;
+                    self.whole(Input::Window(element, radius), component, edges.next())
+                }
+                Reading::Rows => {
+                    rows.push(self.pass.feeds.len());
+                    self.whole(Input::Rows(element), component, None)
+                }
+                Reading::Stored => unreachable!("no parameter of a kernel is read so"),
+            });
+        }
+        if let [left, right] = rows[..] {
+            self.pass.fusion.pattern = Pattern::Pairwise { left, right };
+        }
+        let step = self.steps.len();
+        self.steps.push(node.id);
+        self.pass.functions.push(function);
+        self.pass.fusion.steps.push(Step { kernel: &function.kernel, arguments });
+        for component in 0..node.components.len() {
+            if let Some(buffer) = self.drafter.wanted(node, component) {
+                self.pass.add_output(Source::Step { step, component }, buffer);
+            }
+        }
+    }
+
+    fn sequential(&mut self, node: &Node, operation: Sequential, axes: &Range<usize>) {
+        let has_identity = !matches!(operation, Sequential::TopK { .. });
+        let (values, identity) = node.inputs.split_at(node.inputs.len() / if has_identity { 2 } else { 1 });
+        let (sequences, buffers) = (Sequences::new(&self.pass.domain, axes.clone()), self.drafter.all_buffers(node));
+        if matches!(operation, Sequential::Reduce(_)) && sequences.length == 0 {
+            // The values are not read, but a fault that they came from still counts.
+            values.iter().for_each(|component| _ = self.drafter.place(component));
+            self.pass.domain = node.components[0].1.clone();
+            return identity.iter().zip(buffers).for_each(|(component, buffer)| self.store(component, buffer));
+        }
+        self.pass.outputs = buffers;
+        self.pass.fusion.outputs = values.iter().map(|component| self.value(component)).collect();
+        self.pass.along = Along::axes(axes.clone());
+        self.pass.fusion.pattern = match operation {
+            Sequential::Reduce(function) => {
+                self.pass.functions.push(function);
+                Pattern::Reduce { function: &function.kernel }
+            }
+            Sequential::Scan { function, exclusive } => {
+                let first_of_identity = exclusive.then_some(self.pass.feeds.len());
+                identity.iter().filter(|_| exclusive).for_each(|component| _ = self.value(component));
+                self.pass.functions.push(function);
+                Pattern::Scan { function: &function.kernel, identity: first_of_identity }
+            }
+            Sequential::TopK { k, largest } => {
+                (self.pass.along.k, self.pass.along.pitch) = (k, sequences.inner);
+                Pattern::TopK { largest }
+            }
+        };
+    }
+
+    fn store(&mut self, component: &Component, buffer: BufferId) {
+        let source = self.value(component);
+        self.pass.add_output(source, buffer);
+    }
+
+    /// What a component is to a pass that reads it one value at a time, and where that finds it.
+    fn feed(&mut self, component: &Component) -> (Input, Feed) {
+        let (ty, shape) = (component.ty().clone(), component.shape());
+        let dense = Feed::dense(self.drafter.place(component), shape);
+        match &component.node.kind {
+            Kind::Array(layout) => (Input::Array(ty), Feed { strides: layout.strides.clone(), ..dense }),
+            Kind::Constant(_) => {
+                let value = Value::Argument(self.drafter.values[&ValueUse::Constant(component)]);
+                (Input::Constant(ty), Feed { value, ..dense })
+            }
+            Kind::StepNumber => {
+                let depth = self.drafter.draft.depth(self.drafter.scopes.of(&component.node)) - 1;
+                (Input::Constant(ty), Feed { value: Value::StepNumber { depth }, ..dense })
+            }
+            Kind::Positions(along) => {
+                let strides = (0..shape.len()).map(|axis| isize::from(axis == *along)).collect();
+                (Input::Position, Feed { strides, ..dense })
+            }
+            Kind::Outline => (Input::Array(ty), Feed { strides: shape.iter().map(|_| 0).collect(), ..dense }),
+            Kind::Placeholder
+            | Kind::Copy
+            | Kind::Reshape
+            | Kind::Pointwise { .. }
+            | Kind::Pairwise(_)
+            | Kind::Sequential { .. }
+            | Kind::Scatter { .. }
+            | Kind::Iterate(_) => (Input::Array(ty), dense),
+        }
+    }
+
+    fn whole(&mut self, input: Input, component: &Component, edges: Option<&Edges>) -> Source {
+        let (_, mut feed) = self.feed(component);
+        if let Some(edges) = edges {
+            feed.edges = edges.kinds.clone();
+            feed.value = Value::Argument(self.drafter.values[&ValueUse::Outside(edges)]);
+        }
+        self.pass.add_input(input, feed)
+    }
+
+    fn value(&mut self, component: &Component) -> Source {
+        if let Some(step) = self.steps.iter().position(|id| *id == component.node.id) {
+            return Source::Step { step, component: component.index };
+        }
+        let (input, mut feed) = self.feed(component);
+        if !input.is_stream() {
+            return self.pass.add_input(input, feed);
+        }
+        feed.strides = broadcast_strides(&feed.shape, &feed.strides, &self.pass.domain);
+        // What is used twice is loaded once.
+        let mut known = self.pass.fusion.inputs.iter().zip(&self.pass.feeds);
+        match known.position(|(other, fed)| *other == input && fed.place == feed.place && fed.strides == feed.strides) {
+            Some(index) => Source::Input(index),
+            None => self.pass.add_input(input, feed),
+        }
+    }
+}

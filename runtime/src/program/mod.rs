@@ -1,0 +1,211 @@
+//! A program is a plan as data: a list of commands over numbered buffers.
+//!
+//! Every decision is already in it. It holds no addresses or values, so any arrays of the same shapes
+//! can use it. The planner makes one, the interpreter runs it, and `explain` prints it.
+
+mod interpreter;
+mod slabs;
+
+use kernelsmith_codegen::fusion::{Along, Edge, Fusion, Input, Pattern, Source};
+use kernelsmith_codegen::geometry::{Shape, Strides, row_major};
+use kernelsmith_codegen::types::Type;
+use smallvec::SmallVec;
+
+pub use interpreter::{Arguments, Interpreter, Rehearsed};
+pub use slabs::{Slabs, Summary};
+
+use crate::backend::Wavefront;
+use crate::kernel::registry::Registered;
+
+/// The number of one of a program's buffers.
+pub type BufferId = usize;
+pub type BufferIds = SmallVec<[BufferId; 4]>;
+
+#[derive(Default)]
+pub struct Program {
+    pub buffers: Vec<Buffer>,
+    pub commands: Vec<Command>,
+    /// They stand apart from the commands that start them, so that nothing recurses on their depth.
+    pub loops: Vec<Loop>,
+    /// One for each component of the result, and all different.
+    pub results: BufferIds,
+    /// The passes are numbered from zero up to this.
+    pub pass_count: usize,
+    pub can_fail: bool,
+}
+
+/// A dense, row-major array. `Allocate` or a [`Rename`] says which memory it stands for.
+#[derive(Clone, PartialEq)]
+pub struct Buffer {
+    pub ty: Type,
+    pub shape: Shape,
+}
+
+pub enum Command {
+    /// Finds memory for a buffer, unless it is a result that the caller has given a target for.
+    Allocate(BufferId),
+    Free(BufferId),
+    Launch(Box<Pass>),
+    /// Many launches, which a few sizes describe.
+    Slabs(Box<Slabs>),
+    /// Runs the loop with this number.
+    Loop(usize),
+}
+
+/// One run of a fusion over a domain.
+pub struct Pass {
+    pub number: usize,
+    pub fusion: Fusion,
+    /// The same as the fusion's kernels.
+    pub functions: SmallVec<[&'static Registered; 2]>,
+    pub domain: Shape,
+    pub along: Along,
+    /// For a scatter, how many rows its target has.
+    pub target_rows: usize,
+    /// One for each of the fusion's inputs.
+    pub feeds: Vec<Feed>,
+    pub outputs: BufferIds,
+    /// If this is set, the pass runs only in this many first steps of its loop. It is a copy whose
+    /// two sides are the same memory after that.
+    pub first_steps: Option<usize>,
+}
+
+/// Where one input of a pass comes from.
+#[derive(Clone, Default)]
+pub struct Feed {
+    pub place: Place,
+    pub value: Value,
+    pub shape: Shape,
+    pub strides: Strides,
+    pub edges: SmallVec<[Edge; 6]>,
+}
+
+/// Where an input's elements are.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Place {
+    /// It has none in memory.
+    #[default]
+    Nowhere,
+    /// The array argument with this number.
+    Argument(usize),
+    Buffer(BufferId),
+}
+
+/// An input's plain value, or a window's values beyond its edges.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Value {
+    #[default]
+    Absent,
+    /// The value argument with this number.
+    Argument(usize),
+    /// The number of the step, in the running loop that has this many others around it.
+    StepNumber { depth: usize },
+}
+
+/// A turn is one run of the body. It takes one step, or several if those are merged.
+pub struct Loop {
+    pub steps: usize,
+    pub blocking: Blocking,
+    /// Gives the loop's own buffers their memory, before the first turn.
+    pub enter: Vec<Rename>,
+    pub body: Vec<Command>,
+    /// Makes a turn's results the state, and hands on the memory that is free.
+    pub rotate: Vec<Rename>,
+    /// The memory that it needs besides that of its results.
+    pub spares: Vec<BufferId>,
+}
+
+/// Makes a buffer stand for the memory that is now at a place. The renames of a list all happen at once.
+#[derive(Clone, Copy)]
+pub struct Rename {
+    pub buffer: BufferId,
+    pub from: Place,
+}
+
+/// Whether several steps of a loop share one pass over memory.
+pub enum Blocking {
+    /// They do not, for this reason.
+    Unblocked(String),
+    /// The CPU is given the passes of this many turns at once.
+    Wavefront { steps: usize, wavefront: Wavefront },
+    /// The body is one time block, which takes this many steps.
+    Merged { steps: usize },
+}
+
+impl Buffer {
+    pub fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.ty.size().saturating_mul(self.count())
+    }
+}
+
+impl Feed {
+    pub fn dense(place: Place, shape: &Shape) -> Self {
+        Self { place, shape: shape.clone(), strides: row_major(shape), ..Self::default() }
+    }
+}
+
+impl Pass {
+    pub fn new(pattern: Pattern, domain: &Shape) -> Box<Self> {
+        let (functions, along, feeds, outputs) = Default::default();
+        let (fusion, domain) = (Fusion::new(pattern), domain.clone());
+        Box::new(Self {
+            number: 0,
+            fusion,
+            functions,
+            domain,
+            along,
+            target_rows: 0,
+            feeds,
+            outputs,
+            first_steps: None,
+        })
+    }
+
+    pub fn add_input(&mut self, input: Input, feed: Feed) -> Source {
+        self.fusion.inputs.push(input);
+        self.feeds.push(feed);
+        Source::Input(self.feeds.len() - 1)
+    }
+
+    pub fn add_output(&mut self, source: Source, buffer: BufferId) {
+        self.fusion.outputs.push(source);
+        self.outputs.push(buffer);
+    }
+
+    #[inline]
+    pub fn has_nothing_to_do(&self) -> bool {
+        self.domain.contains(&0) || (matches!(self.fusion.pattern, Pattern::TopK { .. }) && self.along.k == 0)
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.fusion.pattern == Pattern::Map && self.fusion.steps.is_empty()
+    }
+}
+
+impl Command {
+    /// For slabs, this is the fold.
+    pub fn pass(&self) -> Option<&Pass> {
+        match self {
+            Self::Launch(pass) => Some(pass),
+            Self::Slabs(slabs) => Some(&slabs.fold),
+            Self::Allocate(_) | Self::Free(_) | Self::Loop(_) => None,
+        }
+    }
+}
+
+impl Loop {
+    pub fn steps_per_turn(&self) -> usize {
+        match self.blocking {
+            Blocking::Merged { steps } => steps,
+            Blocking::Unblocked(_) | Blocking::Wavefront { .. } => 1,
+        }
+    }
+
+    pub fn turns(&self) -> usize {
+        self.steps.div_ceil(self.steps_per_turn())
+    }
+}

@@ -1,0 +1,45 @@
+//! Compares a device's results with the reference's.
+
+use kernelsmith_codegen::types::{Scalar, Type};
+
+use crate::ground::bytes::{float, read_bits, scalars_of, show};
+
+/// The first scalar that differs.
+pub struct Difference {
+    /// Which element holds it, in row-major order.
+    pub position: usize,
+    pub found: String,
+    pub expected: String,
+}
+
+fn agree(scalar: Scalar, found: u64, expected: u64, tolerance: Option<f64>) -> bool {
+    let close = |(found, expected): (f64, f64)| {
+        let within =
+            |tolerance: f64| expected.is_finite() && (found - expected).abs() <= tolerance * expected.abs().max(1.0);
+        (found.is_nan() && expected.is_nan()) || tolerance.is_some_and(within)
+    };
+    found == expected || float(scalar, found).zip(float(scalar, expected)).is_some_and(close)
+}
+
+/// Any NaN equals any other. With no tolerance, all other bits must be equal. With one, a float may
+/// be off by that much times the greater of 1 and the expected magnitude.
+///
+/// # Safety
+/// Both pointers lead to `count` initialised elements of this type.
+pub unsafe fn first_difference(
+    ty: &Type,
+    count: usize,
+    [found, expected]: [*const u8; 2],
+    tolerance: Option<f64>,
+) -> Option<Difference> {
+    let (size, scalars) = (ty.size(), scalars_of(ty));
+    (0..count).find_map(|position| {
+        scalars.iter().find_map(|&(offset, scalar)| {
+            // SAFETY: the caller's promise.
+            let [a, b] =
+                [found, expected].map(|start| unsafe { read_bits(start.add(position * size + offset), scalar) });
+            let difference = || Difference { position, found: show(scalar, a), expected: show(scalar, b) };
+            (!agree(scalar, a, b, tolerance)).then(difference)
+        })
+    })
+}
