@@ -4,8 +4,7 @@
 //! [`Reduction`], unless the function names another.
 //!
 //! ```
-//! use kernelsmith::math::cast;
-use kernelsmith::prelude::*;
+//! use kernelsmith::prelude::*;
 //! use kernelsmith_kernels::reduce::{Over, argmax, sum, variance};
 //!
 //! let x = Device::auto()?.array([2, 2], &[1.0, 3.0, 8.0, 4.0])?;
