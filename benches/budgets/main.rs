@@ -32,6 +32,11 @@ fn argmax(a: (f32, usize), b: (f32, usize)) -> (f32, usize) {
 }
 
 #[reduction(identity = 0)]
+fn brightest(a: u8, b: u8) -> u8 {
+    a.max(b)
+}
+
+#[reduction(identity = 0)]
 fn count(a: u32, b: u32) -> u32 {
     a.wrapping_add(b)
 }
@@ -218,6 +223,8 @@ fn reductions(table: &mut Table, device: &Device) -> Result<()> {
     let counts = table.kernel("argmax", device, argmax::on((a.slice_axis(0, ..n)?, positions)).all())?;
     table.streaming(&counts, 4 * n, 1.02);
     table.at_most("byte loads in machine code", counts.code.byte_loads, 0.0);
+    let counts = table.kernel("maximum of bytes", device, brightest::on(&device.zeros([n])?).all())?;
+    table.traffic(&counts, n, 1.02);
     let counts = table.kernel("unaligned reduction", device, total::on(a.slice_axis(0, 1..)?).all())?;
     table.streaming(&counts, 4 * n, 1.3);
     let table_of = |width: usize| a.slice_axis(0, ..n)?.reshape([n / width, width]);

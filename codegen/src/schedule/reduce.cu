@@ -104,8 +104,13 @@ __device__ __forceinline__ Result fold_members(
     return x.at[0];
 }
 
+// Asking for one block lets ptxas use every register. Large values spill without that, and so do narrow ones
+// if several blocks must fit. Before sm_80, an SM holds too few threads for several.
+constexpr bool SEVERAL_FIT = __CUDA_ARCH__ >= 800 && sizeof(Result) >= 4 && sizeof(Inputs<1>) >= 4;
+constexpr int LEAST_BLOCKS = sizeof(Result) > 16 || (RESIDENT_BLOCKS > 1 && !SEVERAL_FIT) ? 1 : RESIDENT_BLOCKS;
+
 // A unit is one tile of COLUMNS neighbouring sequences. Spare threads repeat the last one, and store nothing.
-extern "C" __global__ void __launch_bounds__(THREADS, __CUDA_ARCH__ >= 800 ? RESIDENT_BLOCKS : 0) $ENTRY0(const __grid_constant__ Params p) {
+extern "C" __global__ void __launch_bounds__(THREADS, LEAST_BLOCKS) $ENTRY0(const __grid_constant__ Params p) {
     constexpr u32 TEAM = MEMBERS * COLUMNS;
     const Index length = Index(p.length), inner = Index(p.inner), tiles = Index(p.tiles.value);
     const u32 member = threadIdx.x / COLUMNS % MEMBERS;
