@@ -59,7 +59,8 @@ fn without_workarounds() -> Result<String> {
 }
 
 fn negations_in_extremes() -> Vec<Chain> {
-    let alphabets: [&[&str]; 3] = [
+    let alphabets: [&[&str]; 4] = [
+        &["abs", "min", "max_with_0"],
         &["neg", "max", "if_greater"],
         &["times_minus_one", "min", "if_less"],
         &["not_plus_one", "abs", "max_swapped", "clamp"],
