@@ -46,6 +46,7 @@ fn is_part_of_a_release(calls: &[&str]) -> Vec<bool> {
         "cuMemFreeAsync",
         "cuMemFreeHost",
         "cuEventDestroy",
+        "cuMemPoolDestroy",
         "cuModuleUnload",
         "cuStreamDestroy",
         "cuDevicePrimaryCtxRelease",

@@ -5,6 +5,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
@@ -23,7 +24,7 @@ pub(crate) struct ArrayArgument<'g> {
     pub used_as: &'g Component,
     pub layout: &'g Layout,
     pub address: u64,
-    /// The first argument that is known to start at the same address, which may be this one.
+    /// The first argument that is known to start at the same place in the same storage, which may be this one.
     pub first_alike: usize,
 }
 
@@ -156,7 +157,12 @@ impl<'g> Structure<'g> {
         let node = &*component.node;
         if let Kind::Array(layout) = &node.kind {
             let address = layout.address();
-            let alike = self.arrays.iter().rev().take(LOOK_BACK).find(|other| other.address == address);
+            let alike = self
+                .arrays
+                .iter()
+                .rev()
+                .take(LOOK_BACK)
+                .find(|other| other.address == address && Arc::ptr_eq(&other.layout.storage, &layout.storage));
             let first_alike = alike.map_or(self.arrays.len(), |other| other.first_alike);
             self.arrays.push(ArrayArgument { used_as: component, layout, address, first_alike });
             self.tagged(Tag::Array, first_alike);
