@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::queues::Stream;
 use super::{Driver, Handle};
 use crate::error::{Error, Result, Status, ensure};
-use crate::memory::Origin;
+use crate::memory::AllocationKind;
 use crate::settings::SETTINGS;
 
 thread_local! {
@@ -79,10 +79,9 @@ impl Driver {
         }
         let leaks = &mut self.tally.leaks;
         let owned = self.heap.allocations().filter(|allocation| allocation.context == handle);
-        for (address, len, origin) in
-            Vec::from_iter(owned.map(|owned| (owned.buffer.base, owned.buffer.len, owned.origin)))
+        for (address, len, kind) in Vec::from_iter(owned.map(|owned| (owned.buffer.base, owned.buffer.len, owned.kind)))
         {
-            if origin != Origin::Module {
+            if kind != AllocationKind::Module {
                 leaks.allocations += 1;
                 leaks.bytes += len;
             }
@@ -97,12 +96,12 @@ impl Driver {
         }
     }
 
-    pub fn allocate(&mut self, context: Handle, len: usize, origin: Origin) -> Result<u64> {
+    pub fn allocate(&mut self, context: Handle, len: usize, kind: AllocationKind) -> Result<u64> {
         let device = self.context(context)?.device;
         // Frees that are still queued may make room.
         if len > self.heap.free_bytes(device) {
             self.synchronize_context(context)?;
         }
-        self.heap.allocate(len, origin, device, context)
+        self.heap.allocate(len, kind, device, context)
     }
 }

@@ -12,7 +12,7 @@ use crate::card::{CONSTANT_BYTES, MAX_THREADS_PER_BLOCK, SHARED_WITHOUT_OPT_IN, 
 use crate::decode::{self, Linked};
 use crate::error::{Result, Status, ensure};
 use crate::lanes::WARP_SIZE;
-use crate::memory::Origin;
+use crate::memory::AllocationKind;
 use crate::program::{Extent, Kernel};
 use crate::ptx::{self, Operand, Space, Variable};
 use crate::settings::SETTINGS;
@@ -154,7 +154,7 @@ impl Driver {
         let mut addresses = FxHashMap::default();
         let variables = variables.iter().filter(|variable| variable.space != Space::Shared);
         for variable in variables.clone() {
-            let address = self.allocate(context, variable.size, Origin::Module)?;
+            let address = self.allocate(context, variable.size, AllocationKind::Module)?;
             addresses.insert(variable.name, address);
             self.module(module)?.variables.insert(variable.name.to_owned(), (address, variable.size));
         }

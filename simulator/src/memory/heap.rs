@@ -12,7 +12,7 @@ use crate::settings::SETTINGS;
 const GRANULE: usize = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
+pub enum AllocationKind {
     Device,
     Module,
     Pinned,
@@ -21,7 +21,7 @@ pub enum Origin {
 
 pub struct Allocation {
     pub buffer: Buffer,
-    pub origin: Origin,
+    pub kind: AllocationKind,
     pub device: u32,
     pub context: usize,
     /// Whether a stream is to free it when it gets there.
@@ -42,7 +42,7 @@ impl Allocation {
     }
 
     pub fn is_on_host(&self) -> bool {
-        matches!(self.origin, Origin::Pinned | Origin::Managed)
+        matches!(self.kind, AllocationKind::Pinned | AllocationKind::Managed)
     }
 }
 
@@ -51,13 +51,14 @@ impl Heap {
         SETTINGS.memory.saturating_sub(self.used.get(&device).copied().unwrap_or(0))
     }
 
-    pub fn allocate(&mut self, len: usize, origin: Origin, device: u32, context: usize) -> Result<u64> {
+    pub fn allocate(&mut self, len: usize, kind: AllocationKind, device: u32, context: usize) -> Result<u64> {
         ensure!(len > 0, INVALID_VALUE, "cannot allocate 0 bytes");
         let free = self.free_bytes(device);
-        let fits = len <= LARGEST_ALLOCATION && (len <= free || matches!(origin, Origin::Pinned | Origin::Managed));
+        let fits = len <= LARGEST_ALLOCATION
+            && (len <= free || matches!(kind, AllocationKind::Pinned | AllocationKind::Managed));
         ensure!(fits, OUT_OF_MEMORY, "cannot allocate {len} bytes with {free} free");
         let buffer = Buffer::new(heap_address(self.slots.len()), len)?;
-        let mut allocation = Allocation { buffer, origin, device, context, is_free_queued: false };
+        let mut allocation = Allocation { buffer, kind, device, context, is_free_queued: false };
         if allocation.is_on_host() {
             allocation.buffer.expose_to_host();
             self.host_slots.insert(allocation.buffer.base, self.slots.len());

@@ -5,4 +5,4 @@ mod buffer;
 mod heap;
 
 pub use buffer::{Buffer, Sparse};
-pub use heap::{Allocation, Heap, Origin};
+pub use heap::{Allocation, AllocationKind, Heap};

@@ -71,24 +71,32 @@ fn fill(name: &'static str, stream: Handle, target: u64, pattern: &[u8], count: 
     })
 }
 
+/// # Safety
+/// `source` points at `len` bytes.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemcpyHtoD_v2(target: u64, source: *const u8, len: usize) -> Status {
     // SAFETY: the driver API asks the same of its caller.
     unsafe { upload("cuMemcpyHtoD", None, target, source, len) }
 }
 
+/// # Safety
+/// `source` points at `len` bytes, which stay there until the copy has run.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemcpyHtoDAsync_v2(target: u64, source: *const u8, len: usize, stream: Handle) -> Status {
     // SAFETY: the driver API asks the same of its caller.
     unsafe { upload("cuMemcpyHtoDAsync", Some(stream), target, source, len) }
 }
 
+/// # Safety
+/// `target` has room for `len` bytes.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemcpyDtoH_v2(target: *mut u8, source: u64, len: usize) -> Status {
     // SAFETY: the driver API asks the same of its caller.
     unsafe { download("cuMemcpyDtoH", None, target, source, len) }
 }
 
+/// # Safety
+/// `target` has room for `len` bytes until the copy has run.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemcpyDtoHAsync_v2(target: *mut u8, source: u64, len: usize, stream: Handle) -> Status {
     // SAFETY: the driver API asks the same of its caller.

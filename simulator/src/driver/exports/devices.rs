@@ -55,6 +55,8 @@ extern "C" fn cuDeviceGet(device: Out<u32>, ordinal: u32) -> Status {
     call("cuDeviceGet", |_| device.set(check_device(ordinal)?))
 }
 
+/// # Safety
+/// `name` has room for `room` bytes.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, room: i32, device: u32) -> Status {
     call("cuDeviceGetName", |_| {

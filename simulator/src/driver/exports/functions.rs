@@ -17,6 +17,8 @@ use crate::settings::SETTINGS;
 const MAX_DYNAMIC_SHARED: u32 = 8;
 const CARVEOUT: u32 = 9;
 
+/// # Safety
+/// `image` points at a whole CUBIN, or at PTX that ends in a NUL.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const u8) -> Status {
     call_in_context("cuModuleLoadData", |driver, context| {
@@ -36,6 +38,9 @@ unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const u8) -> 
 }
 
 /// The options tune the driver's compiler, which has no counterpart here.
+///
+/// # Safety
+/// As `cuModuleLoadData`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuModuleLoadDataEx(
     module: Out<Handle>,
@@ -233,6 +238,8 @@ unsafe fn pack_parameters(kernel: &Kernel, arguments: *const *const u8) -> Resul
     Ok(packed)
 }
 
+/// # Safety
+/// The arguments point at a value for each of the kernel's parameters.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuLaunchKernel(
     function: Handle,

@@ -5,24 +5,24 @@ use crate::driver::calls::{call_in_context, call_to_destroy};
 use crate::driver::queues::Work;
 use crate::driver::{Driver, Handle};
 use crate::error::{Result, Status};
-use crate::memory::{Allocation, Origin};
+use crate::memory::{Allocation, AllocationKind};
 use crate::settings::SETTINGS;
 
 impl Driver {
-    fn allocation_to_free(&mut self, address: u64, origins: &[Origin]) -> Result<&mut Allocation> {
+    fn allocation_to_free(&mut self, address: u64, kinds: &[AllocationKind]) -> Result<&mut Allocation> {
         let refuse = |reason: &str| Status::INVALID_VALUE.because(format!("cannot free {address:#x}, which {reason}"));
         match self.heap.near(address).map_err(refuse)? {
             Allocation { is_free_queued: true, .. } => Err(refuse("is in an allocation that was freed")),
-            allocation if allocation.buffer.base == address && origins.contains(&allocation.origin) => Ok(allocation),
+            allocation if allocation.buffer.base == address && kinds.contains(&allocation.kind) => Ok(allocation),
             _ => Err(refuse("does not start an allocation of that kind")),
         }
     }
 
-    fn free_now(&mut self, address: u64, origins: &[Origin]) -> Result {
+    fn free_now(&mut self, address: u64, kinds: &[AllocationKind]) -> Result {
         if address == 0 {
             return Ok(());
         }
-        let owner = self.allocation_to_free(address, origins)?.context;
+        let owner = self.allocation_to_free(address, kinds)?.context;
         let finished = self.synchronize_context(owner);
         self.heap.free(address);
         finished
@@ -41,27 +41,31 @@ extern "C" fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemAlloc_v2(address: Out<u64>, len: usize) -> Status {
-    call_in_context("cuMemAlloc", |driver, context| address.set(driver.allocate(context, len, Origin::Device)?))
+    call_in_context("cuMemAlloc", |driver, context| {
+        address.set(driver.allocate(context, len, AllocationKind::Device)?)
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemAllocAsync(address: Out<u64>, len: usize, stream: Handle) -> Status {
     call_in_context("cuMemAllocAsync", |driver, context| {
         let stream = driver.stream(context, stream)?;
-        address.set(driver.allocate(driver.streams[&stream].context, len, Origin::Device)?)
+        address.set(driver.allocate(driver.streams[&stream].context, len, AllocationKind::Device)?)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemAllocManaged(address: Out<u64>, len: usize, _flags: u32) -> Status {
     call_in_context("cuMemAllocManaged", |driver, context| {
-        address.set(driver.allocate(context, len, Origin::Managed)?)
+        address.set(driver.allocate(context, len, AllocationKind::Managed)?)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemHostAlloc(address: Out<u64>, len: usize, _flags: u32) -> Status {
-    call_in_context("cuMemHostAlloc", |driver, context| address.set(driver.allocate(context, len, Origin::Pinned)?))
+    call_in_context("cuMemHostAlloc", |driver, context| {
+        address.set(driver.allocate(context, len, AllocationKind::Pinned)?)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -96,12 +100,14 @@ extern "C" fn cuMemAdvise_v2(address: u64, len: usize, _advice: u32, _location: 
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemFree_v2(address: u64) -> Status {
-    call_to_destroy("cuMemFree", |driver, _| driver.free_now(address, &[Origin::Device, Origin::Managed]))
+    call_to_destroy("cuMemFree", |driver, _| {
+        driver.free_now(address, &[AllocationKind::Device, AllocationKind::Managed])
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemFreeHost(address: u64) -> Status {
-    call_to_destroy("cuMemFreeHost", |driver, _| driver.free_now(address, &[Origin::Pinned]))
+    call_to_destroy("cuMemFreeHost", |driver, _| driver.free_now(address, &[AllocationKind::Pinned]))
 }
 
 #[unsafe(no_mangle)]
@@ -111,7 +117,7 @@ extern "C" fn cuMemFreeAsync(address: u64, stream: Handle) -> Status {
         if address == 0 {
             return Ok(());
         }
-        driver.allocation_to_free(address, &[Origin::Device])?.is_free_queued = true;
+        driver.allocation_to_free(address, &[AllocationKind::Device])?.is_free_queued = true;
         driver.enqueue(context, stream, Work::Free(address))
     })
 }

@@ -7,7 +7,7 @@ use crate::driver::calls::{call, call_in_context};
 use crate::driver::contexts::check_device;
 use crate::driver::{Driver, Handle};
 use crate::error::{Result, Status, ensure};
-use crate::memory::Origin;
+use crate::memory::AllocationKind;
 use crate::settings::SETTINGS;
 
 /// The handle of a device's default pool is this plus the device's number.
@@ -38,6 +38,8 @@ impl Driver {
     }
 }
 
+/// # Safety
+/// `properties` is null, or points at a `CUmemPoolProps`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemPoolCreate(pool: Out<Handle>, properties: *const Properties) -> Status {
     call("cuMemPoolCreate", |driver| {
@@ -79,7 +81,7 @@ extern "C" fn cuMemAllocFromPoolAsync(address: Out<u64>, len: usize, pool: Handl
             INVALID_VALUE,
             "the pool is another device's"
         );
-        address.set(driver.allocate(owner, len, Origin::Device)?)
+        address.set(driver.allocate(owner, len, AllocationKind::Device)?)
     })
 }
 
@@ -99,6 +101,8 @@ extern "C" fn cuMemPoolTrimTo(pool: Handle, _kept: usize) -> Status {
     call("cuMemPoolTrimTo", |driver| driver.device_of_pool(pool).map(drop))
 }
 
+/// # Safety
+/// `value` is null, or points at a value of the attribute's type.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *const c_void) -> Status {
     call("cuMemPoolSetAttribute", |driver| {
@@ -117,6 +121,8 @@ unsafe extern "C" fn cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: 
     })
 }
 
+/// # Safety
+/// `value` is null, or has room for a value of the attribute's type.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemPoolGetAttribute(pool: Handle, attribute: u32, value: *mut c_void) -> Status {
     call("cuMemPoolGetAttribute", |driver| {
