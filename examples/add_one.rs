@@ -1,20 +1,17 @@
-//! Adds one to every element of an f64 array.
+//! Runs the `add_one` workload on files, or times it on random data.
+//!
+//! Its kernels are in `workloads/src/add_one.rs`.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
 use kernelsmith::NpyReader;
-use kernelsmith::prelude::*;
-use kernelsmith_workloads::options::{Common, Size};
-use kernelsmith_workloads::workload::{Workload, demonstrate, expect_equal};
-use kernelsmith_workloads::{npy, random};
+use kernelsmith_examples::npy;
+use kernelsmith_workloads::add_one::{AddOne, add_one};
+use kernelsmith_workloads::options::Common;
+use kernelsmith_workloads::workload::demonstrate;
 use ndarray_npy::WriteNpyExt;
-
-#[elementwise]
-fn add_one(x: f64) -> f64 {
-    x + 1.0
-}
 
 /// Adds one to every element. With no files, times that on random data.
 #[derive(Parser)]
@@ -41,39 +38,4 @@ fn main() -> Result<()> {
     add_one::update(&mut values)?;
     let values = values.into_ndarray()?.into_shape_with_order(shape)?;
     npy::write_with(&output, |file| Ok(values.write_npy(file)?))
-}
-
-pub struct AddOne {
-    values: Array<f64>,
-}
-
-impl AddOne {
-    pub fn random(device: &Device, size: Size) -> Result<Self> {
-        Ok(Self { values: random::uniform(device, &[size.pick(10_000, 10_000_000)], 1)? })
-    }
-}
-
-impl Workload for AddOne {
-    fn run(&mut self) -> Result<()> {
-        Ok(add_one::update(&mut self.values)?)
-    }
-
-    /// A run overwrites its input, so this makes one more run and checks that. If the array is larger than the full
-    /// size, it checks evenly spaced values.
-    fn check(&mut self) -> Result<()> {
-        let step = (self.values.len() / 10_000_000) | 1;
-        let sample =
-            if step > 1 { Expr::from(self.values.step_axis(0, step)?.to_array()?) } else { Expr::new(&self.values) };
-        let expected = add_one::on(sample).reference()?;
-        self.run()?;
-        expect_equal(self.values.step_axis(0, step)?, &expected)
-    }
-
-    fn work(&self) -> (usize, &'static str) {
-        (16 * self.values.len(), "GB")
-    }
-
-    fn cuda_source(&self) -> Result<String> {
-        Ok(add_one::on(&self.values).cuda_source()?)
-    }
 }

@@ -1,9 +1,6 @@
-//! What the programs in `examples/` and `benches/` share: options, NumPy's files, random data and timing.
+//! What the programs in `examples/` share: reading and writing NumPy's files.
 
 pub mod npy;
-pub mod options;
-pub mod random;
-pub mod workload;
 
 /// The manual's programs are compiled and run as tests.
 #[cfg(doctest)]

@@ -5,14 +5,16 @@
 mod destination;
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Write};
+use std::io::{BufReader, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use kernelsmith::prelude::*;
 use kernelsmith::{NpyElement, NpyReader};
 use ndarray::ArrayD;
-use zip::ZipArchive;
+use ndarray_npy::{WritableElement, WriteNpyExt};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 /// Reads an array that must have the axes that are named, such as `["m", "d"]`.
 pub fn load<T: NpyElement>(device: &Device, path: &Path, axes: &[&str]) -> Result<Array<T>> {
@@ -73,4 +75,15 @@ pub fn write_with(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Resu
         anyhow::Ok(file.flush()?)
     };
     destination::write_to(path, buffered).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Adds an array to a `.npz` archive, uncompressed as `numpy.savez` leaves it.
+pub fn add_to_archive<T: Element + WritableElement>(
+    archive: &mut ZipWriter<impl Write + Seek>,
+    name: &str,
+    array: Array<T>,
+) -> Result<()> {
+    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
+    archive.start_file(format!("{name}.npy"), options)?;
+    Ok(array.into_ndarray()?.write_npy(BufWriter::new(archive))?)
 }

@@ -1,15 +1,12 @@
 //! The five workloads, and the further benchmarks that the peers also run.
 
-#[path = "../../examples/shared/workloads.rs"]
-mod workloads;
-
 use anyhow::{Result, ensure};
 use kernelsmith::prelude::*;
+use kernelsmith_workloads::fdtd::{Edges, Fdtd};
+use kernelsmith_workloads::mahalanobis::Mahalanobis;
 use kernelsmith_workloads::options::Size;
 use kernelsmith_workloads::random;
 use kernelsmith_workloads::workload::{Make, Workload};
-use workloads::fdtd::{Edges, Fdtd};
-use workloads::mahalanobis::Mahalanobis;
 
 #[elementwise]
 fn squared_error(a: f32, b: f32) -> f32 {
@@ -87,5 +84,5 @@ const RESIZED: [(&str, Make); 2] = [
 /// At any size, each of these can take the same tuned path on a GPU.
 pub fn all() -> Vec<(&'static str, Make)> {
     let resized = |usual: (&'static str, Make)| RESIZED.into_iter().find(|(name, _)| *name == usual.0).unwrap_or(usual);
-    workloads::ALL.into_iter().map(resized).chain(OTHERS).collect()
+    kernelsmith_workloads::ALL.into_iter().map(resized).chain(OTHERS).collect()
 }

@@ -3,18 +3,15 @@
 //! After a deliberate change, run with `INSTA_UPDATE=always` and read the difference.
 
 mod plans;
-#[path = "../../examples/shared/workloads.rs"]
-mod workloads;
-
 use std::ffi::{CStr, CString};
 
 use anyhow::Result;
 use cudarc::nvrtc::result as nvrtc;
 use kernelsmith::prelude::*;
+use kernelsmith_workloads::fdtd::{Edges, Fdtd};
+use kernelsmith_workloads::masks::{Lookups, Storage};
 use kernelsmith_workloads::options::Size;
 use kernelsmith_workloads::workload::Workload;
-use workloads::fdtd::{Edges, Fdtd};
-use workloads::masks::{Lookups, Storage};
 
 fn assert_compiles_quietly(source: &str, architecture: &str) {
     let program = nvrtc::create_program(&CString::new(source).unwrap(), None).unwrap();
@@ -44,7 +41,7 @@ fn array<T: Element>(shape: &[usize]) -> Array<T> {
 }
 
 fn workload(name: &str) -> Result<String> {
-    let (_, make) = workloads::ALL.into_iter().find(|(known, _)| *known == name).unwrap();
+    let (_, make) = kernelsmith_workloads::ALL.into_iter().find(|(known, _)| *known == name).unwrap();
     make(&Device::cpu(), Size::Small)?.cuda_source()
 }
 

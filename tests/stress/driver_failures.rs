@@ -1,18 +1,15 @@
 //! Fails each driver call of each workload in turn.
 
-#[path = "../../examples/shared/workloads.rs"]
-mod workloads;
-
 use kernelsmith::Error;
 use kernelsmith::prelude::*;
+use kernelsmith_workloads::add_one::AddOne;
+use kernelsmith_workloads::fdtd::{Edges, Fdtd};
+use kernelsmith_workloads::mahalanobis::Mahalanobis;
+use kernelsmith_workloads::masks::{Lookups, Storage};
 use kernelsmith_workloads::options::Size;
+use kernelsmith_workloads::replay::Replay;
 use kernelsmith_workloads::workload::Make;
 use tempfile::TempDir;
-use workloads::add_one::AddOne;
-use workloads::fdtd::{Edges, Fdtd};
-use workloads::mahalanobis::Mahalanobis;
-use workloads::masks::{Lookups, Storage};
-use workloads::replay::Replay;
 
 use crate::child::parent_of;
 use crate::kernels::*;

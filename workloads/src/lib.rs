@@ -1,18 +1,18 @@
-//! The five example programs as modules, for the tour, the benchmarks and the tests.
-#![allow(dead_code, reason = "each has a `main` of its own")]
+//! The five workloads, and what it takes to time and check one on random data.
+//!
+//! The tour is this package's one example. It stands apart from the others so that a newcomer's first
+//! build leaves out all that only they and the tests need.
 
-#[path = "../add_one.rs"]
 pub mod add_one;
-#[path = "../fdtd.rs"]
 pub mod fdtd;
-#[path = "../mahalanobis.rs"]
 pub mod mahalanobis;
-#[path = "../masks.rs"]
 pub mod masks;
-#[path = "../replay.rs"]
+pub mod options;
+pub mod random;
 pub mod replay;
+pub mod workload;
 
-use kernelsmith_workloads::workload::Make;
+use workload::Make;
 
 /// Each one's name, and how to set it up on random data.
 pub const ALL: [(&str, Make); 5] = [

@@ -1,8 +1,5 @@
 //! Runs the five workloads on the best device there is, checks them, and saves their CUDA.
 
-#[path = "shared/workloads.rs"]
-mod workloads;
-
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,7 +13,7 @@ use kernelsmith_workloads::workload::{Measurement, measure, print_device};
 #[derive(Parser)]
 struct Options {
     /// Where to save the generated CUDA
-    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tour"))]
+    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/tour"))]
     cuda_dir: PathBuf,
     #[command(flatten)]
     common: Common,
@@ -28,7 +25,7 @@ fn main() -> Result<()> {
     fs::create_dir_all(&cuda_dir).with_context(|| format!("cannot make {}", cuda_dir.display()))?;
     print_device(&device);
     println!("\n{:<12} {:>13} {:>16}  check", "workload", "time", "rate");
-    for (name, make) in workloads::ALL {
+    for (name, make) in kernelsmith_workloads::ALL {
         let mut workload = make(&device, common.size()).context(name)?;
         let Measurement { time, rate } = measure(&mut *workload, &device, Duration::from_millis(500)).context(name)?;
         println!("{name:<12} {:>10.3} ms {rate:>16}  equal to the host reference", time.as_secs_f64() * 1e3);
