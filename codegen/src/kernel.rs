@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use crate::ir::{Function, Mode};
+use crate::ir::{self, Function, Mode};
 use crate::site::{Failure, Site};
 use crate::syntax::Description;
 use crate::types::Type;
@@ -92,6 +92,12 @@ impl Kernel {
 
     pub fn name(&self) -> &'static str {
         self.function.name
+    }
+
+    /// Its IR and that of its helpers, as text. `tests/snapshots/ir.rs` shows how to get it for a function.
+    #[doc(hidden)]
+    pub fn ir(&self) -> String {
+        ir::print::with_helpers(&self.function)
     }
 
     /// Every place where it, or a helper of it, can fail.

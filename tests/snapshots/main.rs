@@ -2,6 +2,7 @@
 //!
 //! After a deliberate change, run with `INSTA_UPDATE=always` and read the difference.
 
+mod ir;
 mod plans;
 use std::ffi::{CStr, CString};
 

@@ -7,6 +7,8 @@
 //! - After a fault a function runs on with meaningless values. It reads no memory through a view,
 //!   and leaves any loop whose length depends on data.
 
+pub mod print;
+
 use std::any::TypeId;
 use std::sync::Arc;
 
