@@ -3,9 +3,9 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
-use std::sync::Arc;
+use std::ptr;
 
-use crate::ir::{self, Function, Mode};
+use crate::ir::{self, Mode, Validated};
 use crate::site::{Failure, Site};
 use crate::syntax::Description;
 use crate::types::Type;
@@ -25,6 +25,13 @@ pub struct Options {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unsupported(pub String);
 
+impl Unsupported {
+    /// For a mistake of the code generator's own, which one of its checks has caught.
+    pub(crate) fn internal(mistake: impl fmt::Display) -> Self {
+        Self(format!("{mistake}; this is a bug in Kernelsmith"))
+    }
+}
+
 impl fmt::Display for Unsupported {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
@@ -42,7 +49,7 @@ pub struct Parameter {
 
 #[derive(Debug)]
 pub struct Kernel {
-    pub(crate) function: Arc<Function>,
+    pub(crate) function: Validated,
     pub file: &'static str,
     pub line: u32,
     pub parameters: Vec<Parameter>,
@@ -133,7 +140,7 @@ impl Kernel {
 
 impl PartialEq for Kernel {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.function, &other.function)
+        ptr::eq(&*self.function, &*other.function)
     }
 }
 
@@ -141,6 +148,6 @@ impl Eq for Kernel {}
 
 impl Hash for Kernel {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        Arc::as_ptr(&self.function).hash(state);
+        ptr::hash(&*self.function, state);
     }
 }

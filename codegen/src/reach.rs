@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::ir::{Expr, ExprKind, Function, Stmt};
+use crate::operations::Operation;
 use crate::types::{Constant, Type};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -82,7 +83,7 @@ pub struct Reach {
 
 pub fn analyse(function: &Function) -> Reach {
     let (mut reach, mut lane) = (Reach::default(), 0);
-    let parameters = function.locals[..function.parameter_count].iter().flat_map(|local| &local.ty);
+    let parameters = function.parameter_types();
     let arguments: Vec<_> = parameters.clone().map(|ty| Known::of_parameter(ty, &mut lane)).collect();
     if parameters.clone().any(borrows) {
         reach.result = Some(reach.call(function, arguments));
@@ -198,7 +199,7 @@ impl Frame<'_> {
         let known = match &expr.kind {
             ExprKind::Constant(constant, _) => Known::of_constant(constant),
             ExprKind::Local(local) => self.locals[local.0].clone(),
-            ExprKind::Operation(operation, operands) => arithmetic(operation.name, &self.exprs(operands)),
+            ExprKind::Operation(operation, operands) => arithmetic(*operation, &self.exprs(operands)),
             ExprKind::Cast(value) => self.expr(value),
             ExprKind::Select(parts) => self.exprs(&parts[..]).into_iter().skip(1).fold(Known::Nothing, Known::join),
             ExprKind::Call(function, arguments) => {
@@ -240,23 +241,23 @@ impl Frame<'_> {
     }
 }
 
-fn arithmetic(name: &str, operands: &[Known]) -> Known {
+fn arithmetic(operation: Operation, operands: &[Known]) -> Known {
     let corners = |(a, b): (i128, i128), (c, d): (i128, i128), apply: fn(i128, i128) -> i128| {
         let values = [apply(a, c), apply(a, d), apply(b, c), apply(b, d)];
         values.into_iter().map(|value| Known::Between(value, value)).fold(Known::Nothing, Known::join)
     };
-    match (name, operands) {
-        ("neg", &[Known::Between(a, b)]) => Known::Between(-b, -a),
-        ("abs", &[Known::Between(a, b)]) => Known::Between(0, a.abs().max(b.abs())),
-        (_, &[Known::Between(a, b), Known::Between(c, d)]) => match name {
-            "add" => Known::Between(a + c, b + d),
-            "sub" => Known::Between(a - d, b - c),
-            "mul" => corners((a, b), (c, d), i128::saturating_mul),
-            "min" => corners((a, b), (c, d), i128::min),
-            "max" => corners((a, b), (c, d), i128::max),
-            "div" if c > 0 => corners((a, b), (c, d), i128::saturating_div),
-            "rem" if c > 0 => Known::Between(if a < 0 { 1 - d } else { 0 }, d - 1),
-            "shl" if c >= 0 && d < 8 => corners((a, b), (c, d), |value, count| value << count),
+    match (operation, operands) {
+        (Operation::Neg, &[Known::Between(a, b)]) => Known::Between(-b, -a),
+        (Operation::Abs, &[Known::Between(a, b)]) => Known::Between(0, a.abs().max(b.abs())),
+        (_, &[Known::Between(a, b), Known::Between(c, d)]) => match operation {
+            Operation::Add => Known::Between(a + c, b + d),
+            Operation::Sub => Known::Between(a - d, b - c),
+            Operation::Mul => corners((a, b), (c, d), i128::saturating_mul),
+            Operation::Min => corners((a, b), (c, d), i128::min),
+            Operation::Max => corners((a, b), (c, d), i128::max),
+            Operation::Div if c > 0 => corners((a, b), (c, d), i128::saturating_div),
+            Operation::Rem if c > 0 => Known::Between(if a < 0 { 1 - d } else { 0 }, d - 1),
+            Operation::Shl if c >= 0 && d < 8 => corners((a, b), (c, d), |value, count| value << count),
             _ => Known::Anything,
         },
         _ => Known::Anything,

@@ -6,6 +6,7 @@
 
 use std::any::TypeId;
 
+pub use crate::operations::Operation;
 use crate::types::{Constant, Type};
 
 pub struct Description {
@@ -47,10 +48,9 @@ pub enum Expr {
     /// With the name that a table gets in generated code.
     Constant(ConstantIndex, &'static str),
     Variable(Variable),
-    /// An operator, named as its trait's method is.
-    Operator(&'static str, Children, Line),
+    Operator(Operation, Children, Line),
     /// A method or associated function, with its result type. A receiver is the first argument.
-    Method(&'static str, Children, TypeIndex, Line),
+    Method(Operation, Children, TypeIndex, Line),
     And(Child, Child),
     Or(Child, Child),
     Cast(Child, TypeIndex),
@@ -65,7 +65,7 @@ pub enum Expr {
     Let(&'static Pattern, Option<Child>),
     Assign(Child, Child),
     /// The constant, if the order matters, says whether the right side is evaluated first.
-    CompoundAssign(&'static str, Child, Child, Option<ConstantIndex>, Line),
+    CompoundAssign(Operation, Child, Child, Option<ConstantIndex>, Line),
     /// `_` on the left of an assignment.
     Discard,
     /// `..` on the left of an assignment.
@@ -78,7 +78,7 @@ pub enum Expr {
     Loop(Label, Child),
     For(Label, &'static Pattern, &'static Sequence, Child),
     /// `sum` or `product`, as the operator that it repeats.
-    Accumulate(&'static str, &'static Sequence, TypeIndex, Line),
+    Accumulate(Operation, &'static Sequence, TypeIndex, Line),
     Fold(&'static Sequence, Child, &'static Closure),
     Break(Label, Child),
     Continue(Label),
@@ -128,7 +128,7 @@ pub enum Pattern {
     Members(&'static [Pattern], &'static [Pattern]),
     Fields(&'static [(&'static str, Pattern)]),
     /// Holds when `value <operator> bound` holds for each entry.
-    Compare(&'static [(&'static str, Bound)]),
+    Compare(&'static [(Operation, Bound)]),
     Either(&'static [Pattern]),
 }
 

@@ -128,6 +128,16 @@ impl Type {
         }
     }
 
+    /// Whether a value of one type can stand for one of the other. That is equality, but for one case: the
+    /// literal `[]` has no element to take a type from, so all empty arrays agree.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Array(a, length), Self::Array(b, other)) => length == other && (*length == 0 || a.agrees_with(b)),
+            (Self::Tuple(a), Self::Tuple(b)) => a.len() == b.len() && a.iter().zip(&**b).all(|(a, b)| a.agrees_with(b)),
+            _ => self == other,
+        }
+    }
+
     /// The types of an aggregate's members, in declaration order. Other types have none.
     pub fn members(&self) -> Vec<Type> {
         match self {
@@ -136,6 +146,14 @@ impl Type {
             Self::Array(element, length) => vec![(**element).clone(); *length],
             Self::Struct(definition) => definition.fields.iter().map(|field| field.ty.clone()).collect(),
             Self::Scalar(_) | Self::View(..) | Self::Window(..) => Vec::new(),
+        }
+    }
+
+    /// The type of one member, if there is such a member. A long array's members are not listed to find it.
+    pub fn member(&self, index: usize) -> Option<Type> {
+        match self {
+            Self::Array(element, length) => (index < *length).then(|| (**element).clone()),
+            other => other.members().into_iter().nth(index),
         }
     }
 

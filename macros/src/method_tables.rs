@@ -2,28 +2,39 @@
 
 use std::collections::BTreeMap;
 
-use kernelsmith_codegen::operations::methods_by_kind;
-use proc_macro2::TokenStream;
+use kernelsmith_codegen::operations::{Kind, Operation};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
 /// The module of decoys for each number of arguments after the receiver.
 pub const ARITIES: [&str; 3] = ["no_argument", "one_argument", "two_arguments"];
 
 pub fn expand() -> TokenStream {
-    let mut kinds = BTreeMap::<_, Vec<_>>::new();
-    for (kind, method) in methods_by_kind() {
-        kinds.entry(method).or_default().push(kind);
-    }
+    let mut methods: Vec<_> = Operation::provable().collect();
+    methods.sort_by_key(|method| method.name());
     let mut markers = TokenStream::new();
     let mut steps = BTreeMap::from([("AnyValue", vec![format_ident!("contains")])]);
-    for (method, kinds) in kinds {
-        let name = format_ident!("{method}");
+    for method in methods {
+        let (name, kinds) = (format_ident!("{}", method.name()), method.kinds());
+        // This is the last step of method look-up at which another trait could offer the same name.
         let step = match kinds[0] {
-            "Clone" => "AnyValue",
-            kind if kind == "Array" || kind.ends_with("ByReference") => "BeforeReference",
-            _ => "BeforeValue",
+            Kind::Clone => "AnyValue",
+            Kind::Array | Kind::ComplexByReference | Kind::ViewByReference | Kind::WindowByReference => {
+                "BeforeReference"
+            }
+            Kind::Bool
+            | Kind::Signed
+            | Kind::Unsigned
+            | Kind::Ord
+            | Kind::Float
+            | Kind::FloatBits
+            | Kind::Half
+            | Kind::Complex
+            | Kind::NewComplex
+            | Kind::Scalar
+            | Kind::View => "BeforeValue",
         };
-        let kinds = kinds.iter().map(|kind| format_ident!("{kind}"));
+        let kinds = kinds.iter().map(|kind| Ident::new(&format!("{kind:?}"), Span::call_site()));
         markers.extend(quote!(pub struct #name; #(impl super::Of<super::kind::#kinds> for #name {})*));
         steps.entry(step).or_default().push(name);
     }

@@ -263,20 +263,24 @@ impl Printer<'_> {
         // Support code may return a tuple that nothing else names.
         self.module.ty(ty);
         let fast_math = self.function.identity.1.fast_math;
-        if let Some(fused) = fast_math.then(|| contract(operation, operands)).flatten() {
-            return self.operation(Operation { name: "mul_add", ..operation }, &fused, ty);
+        let owner = operation.owner(operands.iter().map(|operand| &operand.ty), ty);
+        let is_float = Class::of(owner) == Some(Class::Float);
+        if let Some(fused) = (fast_math && is_float).then(|| contract(operation, operands)).flatten() {
+            return self.operation(Operation::MulAdd, &fused, ty);
         }
         let first_variable = operands.iter().position(|operand| !self.constancy.is_constant(operand));
         let hidden = first_variable.filter(|_| operator::orders_signed_integers(operation, operands));
         let term = |(index, operand): (usize, &Expr)| match &operand.kind {
             _ if hidden == Some(index) => (self.opaque(operand), None),
             ExprKind::Operation(inner, parts) if operand.ty.scalar().is_some() => {
-                self.operation(operator::as_operand_of(operation, *inner), parts, &operand.ty)
+                let inner =
+                    if is_float && operand.ty == *owner { operator::as_operand_of(operation, *inner) } else { *inner };
+                self.operation(inner, parts, &operand.ty)
             }
             _ => self.term(operand),
         };
         let terms: Vec<Term> = operands.iter().enumerate().map(term).collect();
-        match operator::spell(operation, operands, ty.scalar(), fast_math, first_variable.is_none()) {
+        match operator::spell(operation, owner, operands, fast_math, first_variable.is_none()) {
             Spelling::Function(name) => {
                 let arguments: Vec<_> = terms.into_iter().map(|(text, _)| text).collect();
                 (format!("{name}({})", arguments.join(", ")), None)
@@ -326,19 +330,16 @@ fn binds_first(inner: &str, outer: &str, on_left: bool) -> bool {
 
 /// Under fast math, the operands of the `mul_add` that replaces a sum with a product in it.
 fn contract(operation: Operation, operands: &[Expr]) -> Option<[Expr; 3]> {
-    let (Operation { class: Class::Float, name: name @ ("add" | "sub") }, [left, right]) = (operation, operands) else {
+    let (Operation::Add | Operation::Sub, [left, right]) = (operation, operands) else {
         return None;
     };
     let factors = |expr: &Expr| match &expr.kind {
-        ExprKind::Operation(Operation { name: "mul", .. }, factors) => Some([factors[0].clone(), factors[1].clone()]),
+        ExprKind::Operation(Operation::Mul, factors) => Some([factors[0].clone(), factors[1].clone()]),
         _ => None,
     };
-    let signed = |value: Expr| match name {
-        "add" => value,
-        _ => Expr {
-            ty: value.ty.clone(),
-            kind: ExprKind::Operation(Operation { name: "neg", ..operation }, vec![value]),
-        },
+    let signed = |value: Expr| match operation {
+        Operation::Sub => Expr::operation(Operation::Neg, vec![value], left.ty.clone()),
+        _ => value,
     };
     let product_first = factors(left).map(|[a, b]| [a, b, signed(right.clone())]);
     product_first.or_else(|| factors(right).map(|[a, b]| [signed(a), b, left.clone()]))

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use crate::ir::{Function, Mode};
+use crate::ir::{Mode, Validated};
 use crate::site::Site;
 use crate::types::{Constant, Scalar, Struct, Type};
 use names::Namer;
@@ -70,7 +70,7 @@ impl Module {
     }
 
     /// The qualified name of a function, which is printed on first use.
-    pub fn function(&mut self, function: &Function) -> String {
+    pub fn function(&mut self, function: &Validated) -> String {
         if !self.functions.contains_key(&function.identity) {
             let name = self.namer.fresh(function.name);
             let text = function::print(self, function, &name);

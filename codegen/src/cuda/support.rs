@@ -34,3 +34,30 @@ pub fn needed_by(texts: &[&str], extra_library: &str) -> String {
     }
     needed.into_iter().rev().flat_map(|code| [code, "\n\n"]).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::super::operator::{Spelling, spell};
+    use super::*;
+    use crate::ir::Expr;
+    use crate::operations::Operation;
+    use crate::types::{Scalar, Type};
+
+    #[test]
+    fn every_operation_has_the_support_functions_that_its_spelling_names() {
+        let scalars = [Scalar::Bool, Scalar::I8, Scalar::U8, Scalar::F16, Scalar::F32].map(Type::Scalar);
+        let others = [Type::Complex(Scalar::F32), Type::View(Arc::new(Type::BOOL), 1)];
+        for operation in Operation::ALL.iter().filter(|operation| operation.signature().is_some()) {
+            for owner in scalars.iter().chain(&others).filter(|owner| operation.is_defined_for(owner)) {
+                if let Spelling::Function(name) = spell(*operation, owner, &[Expr::unit(), Expr::unit()], true, false)
+                    && name.starts_with("ks::")
+                {
+                    let function = identifiers(&name["ks::".len()..]).next().unwrap();
+                    assert_ne!(needed_by(&[function], ""), "", "`{name}` is not written, for `{owner}`");
+                }
+            }
+        }
+    }
+}

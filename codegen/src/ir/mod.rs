@@ -1,16 +1,32 @@
-//! The typed IR.
+//! The typed IR: what lowering makes of a user's function, and what the CUDA printer reads.
 //!
-//! - An [`Expr`] has no effect and cannot fail, so the order of its operands does not matter. The
-//!   exceptions are guarded calls and checked accesses, which only appear as the whole value of a
-//!   [`Stmt::Let`].
-//! - Every operation is total. What Rust would panic on is caught by a [`Stmt::Require`] before it.
-//! - After a fault a function runs on with meaningless values. It reads no memory through a view,
-//!   and leaves any loop whose length depends on data.
+//! A function must keep these rules. `validate` checks them, and only a [`Validated`] function can be
+//! called or turned into CUDA C.
+//!
+//! - **Types.** Every expression carries its type. The operands and the result of an operation have the types
+//!   that its row in the table of operations gives. Nothing is converted without an [`ExprKind::Cast`].
+//! - **Locals.** A local is declared once, and is used only from there to the end of that block. Only a local
+//!   that is marked as assigned can change.
+//! - **Labels.** A label is defined once. A jump names a statement that encloses it, and `continue` names a loop.
+//! - **Expressions have no effect and cannot fail**, so the order of operands does not matter. The exceptions
+//!   are calls of guarded functions and checked accesses. Each of those is the whole value of a [`Stmt::Let`].
+//! - **Every operation is total.** What Rust would panic on is caught by a [`Stmt::Require`] before it.
+//! - **Effects are complete.** A function's [`Effects`] list each of its sites and open loops, and those of
+//!   every function that it calls.
+//! - **After a fault a function runs on** with meaningless values. It reads no memory through a view, since
+//!   every such access is checked, and it leaves any open loop.
+//!
+//! Two things rest on lowering alone, since the validator does not follow values: that the index of an
+//! [`ExprKind::Element`] is in range, and that overflow is checked in just the builds where rustc checks it.
 
+mod checks;
 pub mod print;
+mod validate;
 
 use std::any::TypeId;
-use std::sync::Arc;
+
+pub use checks::needed_checks;
+pub use validate::Validated;
 
 use crate::operations::Operation;
 use crate::site::Site;
@@ -54,6 +70,12 @@ pub struct Effects {
     pub approximate: bool,
     /// Roughly the instructions that it takes when inlined.
     pub cost: usize,
+}
+
+impl Function {
+    pub fn parameter_types(&self) -> impl Iterator<Item = &Type> + Clone {
+        self.locals[..self.parameter_count].iter().flat_map(|local| &local.ty)
+    }
 }
 
 impl Effects {
@@ -116,7 +138,7 @@ pub enum ExprKind {
     Operation(Operation, Vec<Expr>),
     Cast(Box<Expr>),
     Select(Box<[Expr; 3]>),
-    Call(Arc<Function>, Vec<Expr>),
+    Call(Validated, Vec<Expr>),
     /// Members in declaration order.
     Aggregate(Vec<Expr>),
     Repeat(Box<Expr>),
@@ -153,18 +175,40 @@ impl Expr {
         Self::tuple(Vec::new())
     }
 
+    pub fn operation(operation: Operation, operands: Vec<Expr>, ty: Type) -> Self {
+        Self { ty, kind: ExprKind::Operation(operation, operands) }
+    }
+
+    /// An operation whose result is a `bool`.
+    pub fn predicate(operation: Operation, operands: Vec<Expr>) -> Self {
+        Self::operation(operation, operands, Type::BOOL)
+    }
+
+    /// The opposite of a `bool`.
+    pub fn negated(self) -> Self {
+        Self::predicate(Operation::Not, vec![self])
+    }
+
     pub fn select(condition: Expr, yes: Expr, no: Expr) -> Self {
         Self { ty: yes.ty.clone(), kind: ExprKind::Select(Box::new([condition, yes, no])) }
     }
 
     pub fn member(&self, index: usize) -> Self {
-        let ty = match &self.ty {
-            Type::Array(element, _) => (**element).clone(),
-            other => other.members().swap_remove(index),
-        };
+        let ty = self.ty.member(index).expect("rustc found the member");
         Self { ty, kind: ExprKind::Member(Box::new(self.clone()), index) }
     }
 
+    /// The local that this value is, or is a part of. Only such a value can be assigned to.
+    pub fn root(&self) -> Option<LocalId> {
+        match &self.kind {
+            ExprKind::Member(base, _) => base.root(),
+            ExprKind::Element(parts) => parts[0].root(),
+            ExprKind::Local(local) => Some(*local),
+            _ => None,
+        }
+    }
+
+    /// Its value, if it is an integer constant.
     pub fn integer(&self) -> Option<i128> {
         match &self.kind {
             ExprKind::Constant(constant, _) => constant.integer(),

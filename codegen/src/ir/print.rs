@@ -134,7 +134,7 @@ impl<'ir> Printer<'_, 'ir> {
             ExprKind::Constant(value, _) => constant(value),
             ExprKind::Local(local) => self.local(*local),
             ExprKind::Operation(operation, operands) => {
-                format!("{}({})", operation.name, self.each(operands).join(", "))
+                format!("{}({})", operation.name(), self.each(operands).join(", "))
             }
             ExprKind::Cast(value) => format!("cast<{}>({})", expr.ty, self.expr(value)),
             ExprKind::Select(parts) => format!("select({})", self.each(&parts[..]).join(", ")),

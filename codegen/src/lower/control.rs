@@ -1,8 +1,8 @@
 //! Branches, loops and jumps.
 
-use super::operation::logical;
 use super::{Exit, Lowered, Lowerer, Stop};
 use crate::ir::{Expr, LabelId, Stmt};
+use crate::operations::Operation;
 use crate::site::{Failure, Site};
 use crate::syntax::{self, Label, Line};
 
@@ -21,7 +21,7 @@ impl Lowerer<'_> {
         let left = self.expr(left)?;
         let right = match self.nested(|this| this.expr(right))? {
             (statements, Some(right)) if statements.is_empty() => {
-                return Ok(logical(if both { "and" } else { "or" }, vec![left, right]));
+                return Ok(Expr::predicate(if both { Operation::And } else { Operation::Or }, vec![left, right]));
             }
             right => right,
         };

@@ -11,10 +11,9 @@ use std::any::TypeId;
 use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::mem;
-use std::sync::Arc;
 
 use crate::Unsupported;
-use crate::ir::{Effects, Expr, ExprKind, Function, LabelId, Local, LocalId, Mode, Stmt};
+use crate::ir::{Effects, Expr, ExprKind, Function, LabelId, Local, LocalId, Mode, Stmt, Validated};
 use crate::site::{Failure, Site};
 use crate::syntax::{self, Description, Line, Pattern};
 use crate::types::Type;
@@ -23,7 +22,7 @@ pub fn lower(
     description: &Description,
     mode: Mode,
     callers_overflow_checks: fn() -> bool,
-) -> Result<Arc<Function>, Unsupported> {
+) -> Result<Validated, Unsupported> {
     let callers_overflow_checks = LazyCell::new(callers_overflow_checks);
     Program { callers_overflow_checks, lowered: HashMap::new(), callers: Vec::new() }.function(description, mode)
 }
@@ -44,12 +43,12 @@ fn unsupported<T>(reason: String) -> Lowered<T> {
 /// A kernel and the helpers met so far.
 struct Program {
     callers_overflow_checks: LazyCell<bool>,
-    lowered: HashMap<(TypeId, Mode), Arc<Function>>,
+    lowered: HashMap<(TypeId, Mode), Validated>,
     callers: Vec<TypeId>,
 }
 
 impl Program {
-    fn function(&mut self, description: &Description, mut mode: Mode) -> Result<Arc<Function>, Unsupported> {
+    fn function(&mut self, description: &Description, mut mode: Mode) -> Result<Validated, Unsupported> {
         let (identity, syntax) = (description.identity, description.syntax);
         if !syntax.compiled_by_caller {
             mode.overflow_checks = Some((description.overflow_checks)());
@@ -78,7 +77,7 @@ impl Program {
             return Err(reason);
         }
         let Lowerer { locals, statements, effects, .. } = lowerer;
-        let function = Arc::new(Function {
+        let function = Validated::new(Function {
             identity: (identity, mode),
             name: syntax.name,
             parameter_count: description.parameters.len(),
@@ -86,7 +85,8 @@ impl Program {
             result: description.result.clone(),
             body: statements,
             effects,
-        });
+        })
+        .map_err(|flaw| Unsupported::internal(format_args!("the IR of `{}` is not valid: {flaw}", syntax.name)))?;
         self.callers.pop();
         self.lowered.insert((identity, mode), function.clone());
         Ok(function)
@@ -141,10 +141,10 @@ impl Lowerer<'_> {
         match expr {
             E::Constant(index, name) => Ok(self.constant(*index, name)),
             E::Variable(variable) => self.read(self.variables[*variable]),
-            E::Operator(name, operands, line) => {
-                self.operands(*operands).and_then(|all| self.operator(name, all, *line))
+            E::Operator(operator, operands, line) => {
+                self.operands(*operands).and_then(|all| self.operator(*operator, all, *line))
             }
-            E::Method(name, operands, result, line) => self.method(name, operands, *result, *line),
+            E::Method(method, operands, result, line) => self.method(*method, operands, *result, *line),
             E::And(left, right) => self.short_circuit(left, right, true),
             E::Or(left, right) => self.short_circuit(left, right, false),
             E::Cast(value, ty) => {
@@ -159,8 +159,8 @@ impl Lowerer<'_> {
             E::Index(base, index, line) => self.index(base, index, *line),
             E::Let(pattern, value) => self.declare(pattern, *value),
             E::Assign(place, value) => self.assignment(place, value),
-            E::CompoundAssign(name, place, value, order, line) => {
-                self.compound_assignment(name, place, value, *order, *line)
+            E::CompoundAssign(operator, place, value, order, line) => {
+                self.compound_assignment(*operator, place, value, *order, *line)
             }
             E::Discard | E::Rest => Ok(Expr::unit()),
             E::Block(parts) => parts.iter().try_fold(Expr::unit(), |_, part| self.expr(part)),
@@ -169,7 +169,7 @@ impl Lowerer<'_> {
             E::Match(value, arms) => self.matching(value, arms),
             E::Loop(label, body) => self.endless_loop(*label, body),
             E::For(label, pattern, sequence, body) => self.for_loop(*label, pattern, sequence, body),
-            E::Accumulate(name, sequence, ty, line) => self.accumulate(name, sequence, *ty, *line),
+            E::Accumulate(operator, sequence, ty, line) => self.accumulate(*operator, sequence, *ty, *line),
             E::Fold(sequence, initial, closure) => self.fold(sequence, initial, closure),
             E::Break(label, value) => self.break_to(*label, value),
             E::Continue(label) => self.continue_at(*label),

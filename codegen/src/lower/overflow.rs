@@ -1,7 +1,7 @@
 //! Whether rustc's build checks an operation for overflow, when crates differ in their `overflow-checks`.
 
 use super::{Lowered, Lowerer, unsupported};
-use crate::operations::Operation;
+use crate::operations::{Form, Operation};
 use crate::types::{Scalar, Type};
 
 impl Lowerer<'_> {
@@ -10,7 +10,7 @@ impl Lowerer<'_> {
         let description = self.description;
         let own = *self.overflow_checks.get_or_insert_with(description.overflow_checks);
         let callers = self.mode.overflow_checks.unwrap_or_else(|| *self.program.callers_overflow_checks);
-        if own == callers || operation.is_method() {
+        if own == callers || operation.form() == Form::Method {
             return Ok(callers);
         }
         let integer_argument = description.type_arguments.iter().filter_map(Type::scalar).any(Scalar::is_integer);

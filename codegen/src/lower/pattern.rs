@@ -1,9 +1,9 @@
 //! `let` and `match`.
 
-use super::operation::logical;
 use super::value::field;
 use super::{Lowered, Lowerer, unsupported};
 use crate::ir::{Expr, ExprKind, LabelId, LocalId, Stmt};
+use crate::operations::Operation;
 use crate::syntax::{self, Arm, Bound, Pattern, Variable};
 use crate::types::Scalar;
 
@@ -17,7 +17,11 @@ struct Case {
 
 impl Case {
     fn and(mut self, other: Self) -> Self {
-        self.condition = self.condition.into_iter().chain(other.condition).reduce(|a, b| logical("and", vec![a, b]));
+        self.condition = self
+            .condition
+            .into_iter()
+            .chain(other.condition)
+            .reduce(|a, b| Expr::predicate(Operation::And, vec![a, b]));
         self.bindings.extend(other.bindings);
         self
     }
@@ -134,7 +138,7 @@ impl Lowerer<'_> {
                 let mut case = Case::default();
                 for (operator, bound) in *tests {
                     let bound = self.bound(bound, value)?;
-                    let condition = Some(self.operator(operator, vec![value.clone(), bound], 0)?);
+                    let condition = Some(self.operator(*operator, vec![value.clone(), bound], 0)?);
                     case = case.and(Case { condition, bindings: Vec::new() });
                 }
                 return Ok(vec![case]);
@@ -158,7 +162,8 @@ impl Lowerer<'_> {
             return Ok(cases);
         }
         let conditions: Option<Vec<_>> = cases.into_iter().map(|case| case.condition).collect();
-        let condition = conditions.and_then(|all| all.into_iter().reduce(|a, b| logical("or", vec![a, b])));
+        let condition =
+            conditions.and_then(|all| all.into_iter().reduce(|a, b| Expr::predicate(Operation::Or, vec![a, b])));
         Ok(vec![Case { condition, bindings: Vec::new() }])
     }
 

@@ -1,10 +1,10 @@
 //! `for` loops and iterator chains, which both become one counted loop.
 
 use super::control::LOOP_COST;
-use super::operation::{cast, logical, predicate};
+use super::operation::cast;
 use super::{Lowered, Lowerer, unsupported};
 use crate::ir::{Expr, ExprKind, LabelId, LocalId, Range, Stmt, Stride};
-use crate::operations::Class;
+use crate::operations::Operation;
 use crate::site::Failure;
 use crate::syntax::{self, Adaptor, Closure, Label, Line, Pattern, Sequence, Source, TypeIndex};
 use crate::types::{Scalar, Type};
@@ -35,27 +35,39 @@ impl Lowerer<'_> {
         Ok(Expr::unit())
     }
 
-    pub(super) fn accumulate(&mut self, name: &'static str, sequence: &Sequence, ty: TypeIndex, line: Line) -> Lowered {
+    pub(super) fn accumulate(
+        &mut self,
+        operator: Operation,
+        sequence: &Sequence,
+        ty: TypeIndex,
+        line: Line,
+    ) -> Lowered {
         let ty = &self.description.types[ty];
-        let initial = match (name, ty.scalar()) {
+        let initial = match (operator, ty.scalar()) {
             // std starts a float sum at -0.0, the one value that changes no other.
-            ("add", Some(scalar)) if scalar.is_float() => Expr::scalar(scalar, 1 << (8 * scalar.size() - 1)),
-            (_, Some(scalar)) => cast(Expr::scalar(Scalar::U8, u64::from(name == "mul")), &Type::Scalar(scalar))?,
+            (Operation::Add, Some(scalar)) if scalar.is_float() => Expr::scalar(scalar, 1 << (8 * scalar.size() - 1)),
+            (_, Some(scalar)) => {
+                cast(Expr::scalar(Scalar::U8, u64::from(operator == Operation::Mul)), &Type::Scalar(scalar))?
+            }
             (_, None) => match ty {
-                Type::Complex(part) => {
-                    cast(cast(Expr::scalar(Scalar::U8, u64::from(name == "mul")), &Type::Scalar(*part))?, ty)?
-                }
+                Type::Complex(part) => cast(
+                    cast(Expr::scalar(Scalar::U8, u64::from(operator == Operation::Mul)), &Type::Scalar(*part))?,
+                    ty,
+                )?,
                 _ => return unsupported(format!("kernels cannot accumulate `{ty}`; use `fold`")),
             },
         };
         let started = self.start(sequence)?;
         // The half crate accumulates in f32, and rounds once.
         let wide = if ty.scalar().is_some_and(Scalar::is_half) { &Type::Scalar(Scalar::F32) } else { ty };
-        let initial =
-            if wide != ty && name == "add" { Expr::scalar(Scalar::F32, 1 << 31) } else { cast(initial, wide)? };
+        let initial = if wide != ty && operator == Operation::Add {
+            Expr::scalar(Scalar::F32, 1 << 31)
+        } else {
+            cast(initial, wide)?
+        };
         let total = self.define("total", initial);
         self.consume(NO_LABEL, sequence, started, |this, item| {
-            let value = this.located_operator(name, vec![this.read(total)?, cast(item, wide)?], line, false)?;
+            let value = this.located_operator(operator, vec![this.read(total)?, cast(item, wide)?], line, false)?;
             this.write(total, value);
             Ok(())
         })?;
@@ -111,7 +123,7 @@ impl Lowerer<'_> {
         let step = self.snapshot("step", step);
         if step.integer().is_none_or(|step| step == 0) {
             let site = self.site(Failure::Argument, line, false);
-            let positive = predicate(Class::Integer, "ne", vec![step.clone(), Expr::usize(0)]);
+            let positive = Expr::predicate(Operation::Ne, vec![step.clone(), Expr::usize(0)]);
             self.statements.push(Stmt::Require(positive, site, None));
         }
         Ok(step)
@@ -155,14 +167,14 @@ impl Lowerer<'_> {
             Adaptor::Filter(closure) => {
                 let item = self.snapshot("candidate", item);
                 let keep = self.apply(closure, vec![item.clone()])?;
-                self.statements.push(Stmt::If(logical("not", vec![keep]), vec![Stmt::Continue(label)], Vec::new()));
+                self.statements.push(Stmt::If(keep.negated(), vec![Stmt::Continue(label)], Vec::new()));
                 Ok(item)
             }
             Adaptor::Enumerate => {
                 let count = count.expect("declared before the loop");
                 let number = self.snapshot("number", self.read(count)?);
-                let next = predicate(Class::Integer, "add", vec![number.clone(), Expr::usize(1)]);
-                self.write(count, Expr { ty: Type::USIZE, ..next });
+                let next = Expr::operation(Operation::Add, vec![number.clone(), Expr::usize(1)], Type::USIZE);
+                self.write(count, next);
                 Ok(Expr::tuple(vec![number, item]))
             }
         }

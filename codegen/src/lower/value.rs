@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::operation::{is_below, predicate};
 use super::{Lowered, Lowerer, unsupported};
-use crate::ir::{Expr, ExprKind, LocalId, Stmt};
-use crate::operations::Class;
+use crate::ir::{Expr, ExprKind, Stmt};
+use crate::operations::Operation;
 use crate::site::Failure;
 use crate::syntax::{self, ConstantIndex, Line, TypeIndex};
 use crate::types::Type;
@@ -21,16 +20,6 @@ fn is_written_as_place(expr: &syntax::Expr) -> bool {
     match expr {
         syntax::Expr::Field(base, _) | syntax::Expr::Index(base, ..) => is_written_as_place(base),
         other => matches!(other, syntax::Expr::Variable(_)),
-    }
-}
-
-/// The local that a value is a part of, if any.
-fn root(value: &Expr) -> Option<LocalId> {
-    match &value.kind {
-        ExprKind::Member(base, _) => root(base),
-        ExprKind::Element(parts) => root(&parts[0]),
-        ExprKind::Local(local) => Some(*local),
-        _ => None,
     }
 }
 
@@ -76,7 +65,7 @@ impl Lowerer<'_> {
     /// A place is read when it is used, and so sees assignments made until then. Anything else is computed now.
     pub(super) fn place_or_value(&mut self, name: &'static str, expr: &syntax::Expr) -> Lowered {
         let value = self.expr(expr)?;
-        Ok(if is_written_as_place(expr) && root(&value).is_some() { value } else { self.snapshot(name, value) })
+        Ok(if is_written_as_place(expr) && value.root().is_some() { value } else { self.snapshot(name, value) })
     }
 
     pub(super) fn index(&mut self, base: &syntax::Expr, index: &syntax::Expr, line: Line) -> Lowered {
@@ -86,13 +75,13 @@ impl Lowerer<'_> {
             Type::View(element, _) | Type::Window(element, _) => Ok(self.access(base, index, (*element).clone(), line)),
             Type::Array(element, length) if index.ty == Type::USIZE => match index.integer() {
                 Some(index) if index < length as i128 => Ok(base.member(index as usize)),
-                _ if is_below(&index, length) => {
+                _ if index.is_below(length) => {
                     let index = self.snapshot("index", index);
                     Ok(Expr { ty: (*element).clone(), kind: ExprKind::Element(Box::new([base, index])) })
                 }
                 _ => {
                     let index = self.snapshot("index", index);
-                    let in_range = predicate(Class::Integer, "lt", vec![index.clone(), Expr::usize(length)]);
+                    let in_range = Expr::predicate(Operation::Lt, vec![index.clone(), Expr::usize(length)]);
                     let site = self.site(Failure::ArrayIndex(length), line, true);
                     self.statements.push(Stmt::Require(in_range.clone(), site, Some(index.clone())));
                     if length == 0 {
@@ -138,7 +127,7 @@ impl Lowerer<'_> {
 
     pub(super) fn compound_assignment(
         &mut self,
-        name: &'static str,
+        operator: Operation,
         place: &syntax::Expr,
         value: &syntax::Expr,
         value_first: Option<ConstantIndex>,
@@ -149,7 +138,7 @@ impl Lowerer<'_> {
         } else {
             self.expr(value).and_then(|value| self.place_after(value, place))?
         };
-        let value = self.operator(name, vec![place.clone(), value], line)?;
+        let value = self.operator(operator, vec![place.clone(), value], line)?;
         self.store(place, value);
         self.assignment_count += 1;
         Ok(Expr::unit())
@@ -163,7 +152,7 @@ impl Lowerer<'_> {
 
     fn store(&mut self, place: Expr, value: Expr) {
         // Assigning into a temporary has no effect.
-        if let Some(local) = root(&place) {
+        if let Some(local) = place.root() {
             self.locals[local.0].assigned = true;
             self.statements.push(Stmt::Assign(place, value));
         }

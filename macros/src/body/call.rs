@@ -1,12 +1,12 @@
 //! Calls of helpers, methods and associated functions.
 
-use kernelsmith_codegen::operations::is_method;
+use kernelsmith_codegen::operations::Operation;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprCall, ExprPath, Ident, PathArguments, parse_quote};
 
 use super::proof::{prove_from, watch_right};
-use super::{Callee, Describer, extent, line, peeled, wrap_place};
+use super::{Callee, Describer, extent, line, peeled, variant, wrap_place};
 use crate::signature::is_scalar;
 
 fn is_capitalised(name: &Ident) -> bool {
@@ -48,8 +48,10 @@ impl Describer {
             (_, "Some" | "Ok" | "Err") => self.refuse(&path, "kernels have no enums; use a tuple with a `bool`"),
             ("mem", "swap") => self.refuse(&path, "kernels cannot borrow mutably; swap with `(a, b) = (b, a)`"),
             ("", own) if own == self.function => self.refuse(&path, "kernels cannot recurse; write this as a loop"),
-            ("cmp", "min" | "max") if matches!(names.next(), Some(root) if root == "std" || root == "core") => {
-                self.built_in_call(expr, name, quote!())
+            ("cmp", function @ ("min" | "max")) if matches!(names.next(), Some(root) if root == "std" || root == "core") =>
+            {
+                let function = if function == "min" { Operation::Min } else { Operation::Max };
+                self.built_in_call(expr, name, function, quote!())
             }
             ("array", "from_fn") => self.refuse(&path, "kernels have no `from_fn`; fill the array in a `for` loop"),
             _ if is_capitalised(name) => self.constructor(expr, &path),
@@ -69,9 +71,10 @@ impl Describer {
     }
 
     fn associated(&mut self, expr: &mut Expr, path: &ExprPath, name: &Ident) -> TokenStream {
-        if !is_method(&name.to_string()) || name == "at" || name == "into" {
+        let function = Operation::method(&name.to_string());
+        let Some(function) = function.filter(|function| !matches!(function, Operation::At | Operation::Into)) else {
             return self.refuse(name, unknown_method(name));
-        }
+        };
         let owner = match &path.qself {
             Some(qself) if qself.position > 0 => {
                 return self.refuse(path, "call this as a method, or as `Type::function`");
@@ -87,15 +90,15 @@ impl Describer {
                 quote!(#colons #(#segments)::* #infer)
             }
         };
-        self.built_in_call(expr, name, owner)
+        self.built_in_call(expr, name, function, owner)
     }
 
     /// A call whose first argument is the receiver. `owner`, if there is one, must be a type of the language's own.
-    fn built_in_call(&mut self, expr: &mut Expr, name: &Ident, owner: TokenStream) -> TokenStream {
+    fn built_in_call(&mut self, expr: &mut Expr, name: &Ident, function: Operation, owner: TokenStream) -> TokenStream {
         let Expr::Call(call) = expr else { unreachable!() };
-        let (text, line, arguments) = (name.to_string(), line(extent(&call.func).0), self.exprs(&mut call.args));
+        let (line, arguments) = (line(extent(&call.func).0), self.exprs(&mut call.args));
         let result = match call.args.first_mut() {
-            Some(first) if text == "from" => {
+            Some(first) if function == Operation::From => {
                 let pair = self.watch(first, "left");
                 // On a named type a trait's `from` is ambiguous with std's, but a type parameter's bound hides it.
                 if !is_scalar(&owner.to_string()) {
@@ -109,13 +112,14 @@ impl Describer {
                 wrap_place(expr, "order", Some(&operands));
                 self.type_of(expr)
             }
-            None if text == "from" => return self.refuse(name, "`from` takes one argument"),
+            None if function == Operation::From => return self.refuse(name, "`from` takes one argument"),
             _ => {
-                self.prove_owner(expr, &owner, name);
+                self.prove_owner(expr, &owner, name, function);
                 self.type_of(expr)
             }
         };
-        quote!(E::Method(#text, #arguments, #result, #line))
+        let function = variant(function);
+        quote!(E::Method(#function, #arguments, #result, #line))
     }
 
     /// As `type_of`, for a call of `from` or `into` whose argument is the left of a pair.
@@ -143,10 +147,10 @@ impl Describer {
             return tree;
         }
         let Expr::MethodCall(call) = expr else { unreachable!() };
-        let name = call.method.to_string();
+        let method = Operation::method(&call.method.to_string());
         let receiver_was_fine = self.errors.is_empty();
         let receiver = self.expr(&mut call.receiver);
-        if !is_method(&name) || name == "from" {
+        let Some(method) = method.filter(|method| *method != Operation::From) else {
             // One mistake early in a chain makes the rest of it unknown too.
             let already_refused =
                 !self.errors.is_empty() && (receiver_was_fine || matches!(*call.receiver, Expr::Path(_)));
@@ -155,18 +159,19 @@ impl Describer {
             } else {
                 self.refuse(&call.method, unknown_method(&call.method))
             };
-        }
+        };
         let arguments: Vec<_> = call.args.iter_mut().map(|argument| self.expr(argument)).collect();
         let line = line(call.method.span());
-        let result = if name == "into" {
+        let result = if method == Operation::Into {
             let from = self.watch(&mut call.receiver, "see");
             self.prove_into(&from, call.method.span());
             let pair = self.watch(&mut call.receiver, "left");
             self.conversion(&pair, expr)
         } else {
-            self.prove_method(expr);
+            self.prove_method(expr, method);
             self.type_of(expr)
         };
-        quote!(E::Method(#name, &[#receiver, #(#arguments),*], #result, #line))
+        let method = variant(method);
+        quote!(E::Method(#method, &[#receiver, #(#arguments),*], #result, #line))
     }
 }

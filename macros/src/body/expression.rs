@@ -1,12 +1,13 @@
 //! Leaves, operators, aggregates and assignments.
 
+use kernelsmith_codegen::operations::Operation;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{BinOp, Expr, Lit, Stmt, UnOp, parse_quote};
 
 use super::proof::watch_right;
 use super::scope::context;
-use super::{Describer, as_postfix, extent, line, peeled, unit, wrap, wrap_place};
+use super::{Describer, as_postfix, extent, line, peeled, unit, variant, wrap, wrap_place};
 use crate::element::member_name;
 use crate::nesting::{MAX_DEPTH, too_deep};
 use crate::signature::check_type;
@@ -43,32 +44,39 @@ fn start(left: &Expr, operator: Span) -> Span {
     if context(operator) == "#0" { first_span(left) } else { operator }
 }
 
-/// An operator's method name, and whether it assigns.
-fn operator(op: &BinOp) -> (&'static str, bool) {
-    const NAMES: [(&str, &str); 18] = [
-        ("+", "add"),
-        ("-", "sub"),
-        ("*", "mul"),
-        ("/", "div"),
-        ("%", "rem"),
-        ("&", "bitand"),
-        ("|", "bitor"),
-        ("^", "bitxor"),
-        ("<<", "shl"),
-        (">>", "shr"),
-        ("&&", "and"),
-        ("||", "or"),
-        ("==", "eq"),
-        ("!=", "ne"),
-        ("<", "lt"),
-        ("<=", "le"),
-        (">", "gt"),
-        (">=", "ge"),
-    ];
-    let text = op.to_token_stream().to_string();
-    let find = |text: &str| NAMES.iter().find(|(symbol, _)| *symbol == text).map(|(_, name)| *name);
-    let plain = find(&text).map(|name| (name, false));
-    plain.or_else(|| find(text.strip_suffix('=')?).map(|name| (name, true))).expect("Rust has no other operator")
+/// The operation that an operator stands for, and whether the operator also assigns its result.
+fn operator(op: &BinOp) -> (Operation, bool) {
+    match op {
+        BinOp::Add(_) => (Operation::Add, false),
+        BinOp::AddAssign(_) => (Operation::Add, true),
+        BinOp::Sub(_) => (Operation::Sub, false),
+        BinOp::SubAssign(_) => (Operation::Sub, true),
+        BinOp::Mul(_) => (Operation::Mul, false),
+        BinOp::MulAssign(_) => (Operation::Mul, true),
+        BinOp::Div(_) => (Operation::Div, false),
+        BinOp::DivAssign(_) => (Operation::Div, true),
+        BinOp::Rem(_) => (Operation::Rem, false),
+        BinOp::RemAssign(_) => (Operation::Rem, true),
+        BinOp::BitAnd(_) => (Operation::BitAnd, false),
+        BinOp::BitAndAssign(_) => (Operation::BitAnd, true),
+        BinOp::BitOr(_) => (Operation::BitOr, false),
+        BinOp::BitOrAssign(_) => (Operation::BitOr, true),
+        BinOp::BitXor(_) => (Operation::BitXor, false),
+        BinOp::BitXorAssign(_) => (Operation::BitXor, true),
+        BinOp::Shl(_) => (Operation::Shl, false),
+        BinOp::ShlAssign(_) => (Operation::Shl, true),
+        BinOp::Shr(_) => (Operation::Shr, false),
+        BinOp::ShrAssign(_) => (Operation::Shr, true),
+        BinOp::And(_) => (Operation::And, false),
+        BinOp::Or(_) => (Operation::Or, false),
+        BinOp::Eq(_) => (Operation::Eq, false),
+        BinOp::Ne(_) => (Operation::Ne, false),
+        BinOp::Lt(_) => (Operation::Lt, false),
+        BinOp::Le(_) => (Operation::Le, false),
+        BinOp::Gt(_) => (Operation::Gt, false),
+        BinOp::Ge(_) => (Operation::Ge, false),
+        _ => unreachable!("Rust has no other operator"),
+    }
 }
 
 impl Describer {
@@ -185,36 +193,39 @@ impl Describer {
 
     fn operation(&mut self, expr: &mut Expr, opening: Option<Span>) -> TokenStream {
         let line = line(opening.unwrap_or_else(|| first_span(expr)));
-        let (name, operands, probe) = match expr {
+        let (operation, operands, probe) = match expr {
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => return self.expr(&mut unary.expr),
             Expr::Unary(unary) => {
-                let name = if matches!(unary.op, UnOp::Not(_)) { "not" } else { "neg" };
+                let operation = if matches!(unary.op, UnOp::Not(_)) { Operation::Not } else { Operation::Neg };
                 let (operands, probe) = (self.exprs([&mut *unary.expr]), self.watch(&mut unary.expr, "left"));
                 watch_right(&mut unary.expr, &probe);
-                (name, operands, probe)
+                (operation, operands, probe)
             }
             Expr::Binary(binary) => {
                 let can_fault = !is_variable_or_field(&mut binary.left);
                 let (left, right) = (self.expr(&mut binary.left), self.expr(&mut binary.right));
                 match operator(&binary.op) {
-                    ("and", _) => return quote!(E::And(&#left, &#right)),
-                    ("or", _) => return quote!(E::Or(&#left, &#right)),
-                    (name, true) => {
-                        let order = self.compound_assignment(expr, can_fault);
-                        return quote!(E::CompoundAssign(#name, &#left, &#right, #order, #line));
+                    (Operation::And, _) => return quote!(E::And(&#left, &#right)),
+                    (Operation::Or, _) => return quote!(E::Or(&#left, &#right)),
+                    (operation, true) => {
+                        let (operation, order) = (variant(operation), self.compound_assignment(expr, can_fault));
+                        return quote!(E::CompoundAssign(#operation, &#left, &#right, #order, #line));
                     }
-                    (name, _) => (name, quote!(&[#left, #right]), self.watch_pair(&mut binary.left, &mut binary.right)),
+                    (operation, _) => {
+                        (operation, quote!(&[#left, #right]), self.watch_pair(&mut binary.left, &mut binary.right))
+                    }
                 }
             }
             _ => unreachable!(),
         };
-        let rule = match name {
-            "eq" | "ne" => "equality",
-            "lt" | "le" | "gt" | "ge" => "order",
+        let rule = match operation {
+            Operation::Eq | Operation::Ne => "equality",
+            Operation::Lt | Operation::Le | Operation::Gt | Operation::Ge => "order",
             _ => "arithmetic",
         };
         wrap_place(expr, rule, Some(&probe));
-        quote!(E::Operator(#name, #operands, #line))
+        let operation = variant(operation);
+        quote!(E::Operator(#operation, #operands, #line))
     }
 
     /// Checks the operands' types and, if the place can fault, has rustc tell which side it evaluates first.

@@ -15,6 +15,7 @@ mod wrapping;
 
 use std::fmt::Display;
 
+use kernelsmith_codegen::operations::Operation;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -141,6 +142,12 @@ impl VisitMut for Regroup {
 
 fn unit() -> TokenStream {
     quote!(E::Tuple(&[]))
+}
+
+/// The path of an operation's variant, as the tree writes it.
+fn variant(operation: Operation) -> TokenStream {
+    let name = Ident::new(&format!("{operation:?}"), Span::call_site());
+    quote!(s::Operation::#name)
 }
 
 /// The line that rustc gives a panic at this span, inside other macros too.

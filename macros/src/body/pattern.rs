@@ -1,11 +1,12 @@
 //! Patterns.
 
+use kernelsmith_codegen::operations::Operation;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::{Expr, Ident, Lit, Pat, RangeLimits, Token, parse_quote};
 
-use super::Describer;
+use super::{Describer, variant};
 use crate::element::member_name;
 use crate::signature::check_type;
 
@@ -54,11 +55,11 @@ impl Describer {
                 let cases = or.cases.iter_mut().map(|case| self.pattern(case, context));
                 quote!(P::Either(&[#(#cases),*]))
             }
-            Pat::Lit(literal) => self.compare([("eq", Expr::Lit(literal.clone()))]),
-            Pat::Path(path) => self.compare([("eq", Expr::Path(path.clone()))]),
+            Pat::Lit(literal) => self.compare([(Operation::Eq, Expr::Lit(literal.clone()))]),
+            Pat::Path(path) => self.compare([(Operation::Eq, Expr::Path(path.clone()))]),
             Pat::Range(range) => {
-                let below = if matches!(range.limits, RangeLimits::Closed(_)) { "le" } else { "lt" };
-                let bounds = [("ge", &range.start), (below, &range.end)];
+                let below = if matches!(range.limits, RangeLimits::Closed(_)) { Operation::Le } else { Operation::Lt };
+                let bounds = [(Operation::Ge, &range.start), (below, &range.end)];
                 self.compare(bounds.into_iter().filter_map(|(test, bound)| Some((test, (**bound.as_ref()?).clone()))))
             }
             other => {
@@ -78,7 +79,7 @@ impl Describer {
             // Only rustc knows whether a name is a constant. Its case says which to try, and
             // either form fails to compile if that is wrong.
             if name.to_string().starts_with(char::is_uppercase) {
-                return self.compare([("eq", parse_quote!(#name))]);
+                return self.compare([(Operation::Eq, parse_quote!(#name))]);
             }
             binding.subpat = Some((Token![@](name.span()), parse_quote!(_)));
         }
@@ -108,7 +109,7 @@ impl Describer {
         quote!(P::Members(&[#(#front),*], &[#(#back),*]))
     }
 
-    fn compare(&mut self, tests: impl IntoIterator<Item = (&'static str, Expr)>) -> TokenStream {
+    fn compare(&mut self, tests: impl IntoIterator<Item = (Operation, Expr)>) -> TokenStream {
         let tests = tests.into_iter().map(|(test, bound)| {
             let text = bound.to_token_stream().to_string().replace(' ', "");
             let (sign, unsigned) = text.strip_prefix('-').map_or(("", &text[..]), |rest| ("-", rest));
@@ -126,6 +127,7 @@ impl Describer {
                     quote!(s::Bound::Constant(#index))
                 }
             };
+            let test = variant(test);
             quote!((#test, #bound))
         });
         quote!(P::Compare(&[#(#tests),*]))

@@ -1,8 +1,6 @@
 //! Rewrites the copy so that it compiles only if each method and operator is the language's own.
 
-use std::sync::LazyLock;
-
-use kernelsmith_codegen::operations::methods_by_kind;
+use kernelsmith_codegen::operations::{Kind, Operation};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, ExprMethodCall, Ident};
@@ -16,14 +14,12 @@ pub fn scope_witness() -> Ident {
 }
 
 /// Whether a trait of the language supplies a method to an `{integer}`, and to a `{float}`.
-fn literal_guard(method: &Ident) -> TokenStream {
-    static METHODS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(methods_by_kind);
-    let name = method.to_string();
-    let has = |kind| METHODS.contains(&(kind, &name));
+fn literal_guard(method: Operation) -> TokenStream {
+    let has = |kind| method.kinds().contains(&kind);
     let (clear, unproven) = (quote!(::kernelsmith::rules::Clear), quote!(::kernelsmith::rules::Unproven));
     let scope = scope_witness().into_token_stream();
-    let integers = if has("Clone") || has("Ord") { &clear } else { &unproven };
-    let floats = match (has("Clone"), has("Float")) {
+    let integers = if has(Kind::Clone) || has(Kind::Ord) { &clear } else { &unproven };
+    let floats = match (has(Kind::Clone), has(Kind::Float)) {
         (true, _) => &clear,
         (_, true) => &scope,
         _ => &unproven,
@@ -53,20 +49,20 @@ impl Describer {
         probe
     }
 
-    pub(super) fn prove_method(&mut self, expr: &mut Expr) {
+    pub(super) fn prove_method(&mut self, expr: &mut Expr, operation: Operation) {
         let Expr::MethodCall(call) = expr else { unreachable!() };
         let (method, span) = (call.method.clone(), call.method.span());
         let (receiver, found) = (self.watch(&mut call.receiver, "see"), self.scratch(span));
-        wrap(&mut call.receiver, "settled", [literal_guard(&method)]);
+        wrap(&mut call.receiver, "settled", [literal_guard(operation)]);
         self.prove_unrivalled(&quote_spanned!(span=> ::kernelsmith::rules::value(#found).0), call);
-        self.prove_float_in_scope(&found, &method);
+        self.prove_float_in_scope(&found, operation, span);
         wrap_place(expr, "call", [quote_spanned!(span=> ::kernelsmith::rules::method::#method, #receiver, #found)]);
     }
 
     /// `f32` and `f64` have these methods only where `Float` is in scope.
-    fn prove_float_in_scope(&mut self, found: &Ident, method: &Ident) {
-        if method == "of" || method == "to_f32" || method == "to_f64" {
-            self.checks.push(quote_spanned!(method.span()=> {
+    fn prove_float_in_scope(&mut self, found: &Ident, method: Operation, span: Span) {
+        if matches!(method, Operation::Of | Operation::ToF32 | Operation::ToF64) {
+            self.checks.push(quote_spanned!(span=> {
                 use ::kernelsmith::rules::WithoutFloat as _;
                 ::kernelsmith::rules::unrivalled(::kernelsmith::rules::value(#found).1.is_in_scope());
             }));
@@ -83,9 +79,9 @@ impl Describer {
     }
 
     /// In a path, a type's own function comes before any trait's, and two traits' are ambiguous.
-    pub(super) fn prove_owner(&mut self, call: &mut Expr, owner: &TokenStream, function: &Ident) {
+    pub(super) fn prove_owner(&mut self, call: &mut Expr, owner: &TokenStream, function: &Ident, operation: Operation) {
         let (span, found) = (function.span(), self.scratch(function.span()));
-        self.prove_float_in_scope(&found, function);
+        self.prove_float_in_scope(&found, operation, span);
         let owner = quote_spanned!(span=> ::kernelsmith::rules::named::<#owner>());
         wrap_place(
             call,

@@ -1,11 +1,12 @@
 //! Ranges and arrays as iterators: `for`, `sum`, `product` and `fold`.
 
+use kernelsmith_codegen::operations::Operation;
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Expr, ExprForLoop, ExprMethodCall, RangeLimits, parse_quote};
 
 use super::control::Target;
-use super::{Describer, line, peeled, wrap_place};
+use super::{Describer, line, peeled, variant, wrap_place};
 
 const ADAPTORS: [&str; 9] = ["rev", "step_by", "map", "filter", "enumerate", "iter", "into_iter", "copied", "cloned"];
 
@@ -51,7 +52,7 @@ impl Describer {
         let line = line(call.method.span());
         Some(match (call.method.to_string().as_str(), call.args.len()) {
             (name @ ("sum" | "product"), 0) => {
-                let operator = if name == "sum" { "add" } else { "mul" };
+                let operator = variant(if name == "sum" { Operation::Add } else { Operation::Mul });
                 let (sequence, iterator) = (self.sequence(&mut call.receiver), self.watch(&mut call.receiver, "see"));
                 wrap_place(expr, "accumulation", Some(&iterator));
                 let ty = self.type_of(expr);
@@ -83,7 +84,7 @@ impl Describer {
         else {
             return self.refuse(&call.method, "compare with `<` and `>=` here");
         };
-        let below = if matches!(limits, RangeLimits::Closed(_)) { "le" } else { "lt" };
+        let below = variant(if matches!(limits, RangeLimits::Closed(_)) { Operation::Le } else { Operation::Lt });
         let values = self.exprs([&mut **start, &mut **end, &mut call.args[0]]);
         let operands = self.watch_pair(start, &mut call.args[0]);
         let range = self.watch(&mut call.receiver, "see");
@@ -96,7 +97,7 @@ impl Describer {
                 ::core::option::Option::Some(&E::Tuple(#values)),
             ),
             E::And(
-                &E::Operator("le", &[E::Variable(#low), E::Variable(#item)], 0),
+                &E::Operator(s::Operation::Le, &[E::Variable(#low), E::Variable(#item)], 0),
                 &E::Operator(#below, &[E::Variable(#item), E::Variable(#high)], 0),
             ),
         ]))
@@ -116,7 +117,7 @@ impl Describer {
                     true => self.refuse(&call.method, "only an array has `iter`; remove it"),
                     false => self.expr(&mut call.receiver),
                 };
-                self.prove_method(peeled(expr));
+                self.prove_method(peeled(expr), Operation::Iter);
                 quote!(s::Source::Array(#tree))
             }
             Expr::MethodCall(call) if iterator => {

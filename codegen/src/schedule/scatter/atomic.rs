@@ -3,6 +3,7 @@
 use crate::Kernel;
 use crate::fusion::Job;
 use crate::ir::{Expr, ExprKind, LocalId, Stmt};
+use crate::operations::Operation;
 use crate::schedule::params::Params;
 use crate::schedule::{Choice, Launch, Limits, Parts, THREADS};
 use crate::types::Scalar;
@@ -33,16 +34,21 @@ impl Operator {
         if !matches!(operands.iter().map(parameter).collect::<Option<Vec<_>>>()?[..], [0, 1] | [1, 0]) {
             return None;
         }
-        let (function, identity) = match operation.name {
-            "add" | "wrapping_add" => ("atomicAdd", 0),
-            "bitor" => ("atomicOr", 0),
-            "bitxor" => ("atomicXor", 0),
-            "bitand" => ("atomicAnd", -1),
-            "min" => ("atomicMin", scalar.range().1),
-            "max" => ("atomicMax", scalar.range().0),
+        let (function, identity) = match operation {
+            Operation::Add | Operation::WrappingAdd => ("atomicAdd", 0),
+            Operation::BitOr => ("atomicOr", 0),
+            Operation::BitXor => ("atomicXor", 0),
+            Operation::BitAnd => ("atomicAnd", -1),
+            Operation::Min => ("atomicMin", scalar.range().1),
+            Operation::Max => ("atomicMax", scalar.range().0),
             _ => return None,
         };
-        Some(Self { function, signed: scalar.is_signed() && matches!(operation.name, "min" | "max"), scalar, identity })
+        Some(Self {
+            function,
+            signed: scalar.is_signed() && matches!(operation, Operation::Min | Operation::Max),
+            scalar,
+            identity,
+        })
     }
 }
 
