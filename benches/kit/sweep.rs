@@ -64,9 +64,7 @@ impl Sweep<'_> {
     fn entries_left(&self, schedule: &str) -> Vec<(&'static str, usize, &'static [usize])> {
         let mut default = self.default;
         let entries = default.entries().into_iter().map(|(name, value, allowed)| (name, *value, allowed));
-        entries
-            .filter(|(name, ..)| schedule_of(name) == schedule && !self.progress.entries.contains_key(*name))
-            .collect()
+        entries.filter(|(name, ..)| belongs_to(name, schedule) && !self.progress.entries.contains_key(*name)).collect()
     }
 
     /// Runs them side by side. Each gives the times of the probes whose results were right, and none if there is no time.
@@ -149,8 +147,9 @@ impl Sweep<'_> {
     }
 }
 
-fn schedule_of(entry: &str) -> &str {
-    entry.split('_').next().unwrap_or(entry)
+/// An entry's name starts with that of its schedule.
+fn belongs_to(entry: &str, schedule: &str) -> bool {
+    entry.strip_prefix(schedule).is_some_and(|rest| rest.starts_with('_'))
 }
 
 pub fn run(runner: &mut Runner, card: &Card, options: &Options, progress_file: &Path) -> Result<()> {
@@ -161,7 +160,7 @@ pub fn run(runner: &mut Runner, card: &Card, options: &Options, progress_file: &
     let mut default = Tuning::of(card.architecture);
     let mut sweep = Sweep { runner, default, progress, progress_file, untried: 0 };
     for (name, ..) in default.entries() {
-        if !probes::ALL.iter().any(|probe| probe.schedule == schedule_of(name)) {
+        if !probes::ALL.iter().any(|probe| belongs_to(name, probe.schedule)) {
             sweep.runner.say(format!("`{name}` is not swept, since its schedule has no probe.\n"));
         }
     }

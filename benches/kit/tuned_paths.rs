@@ -16,13 +16,16 @@ fn paths_of(benchmark: &str, tuning: Tuning) -> Vec<(&'static str, Vec<String>)>
         "add_one" => vec![("128-bit accesses", vec![entry("add_one_kernel"), constant("WIDTH", 2)])],
         "squared_error" => vec![("128-bit accesses", vec![entry("total_kernel"), constant("WIDTH", 4)])],
         "replay" | "masks" => vec![("the gather in 128-bit pieces", vec!["copy_rows((Chunk<16>::Type*)".into()])],
-        "fdtd" | "fdtd_large" => vec![("the time-blocked sweep", vec![entry("wave_steps_kernel")])],
+        "fdtd" | "fdtd_large" => vec![("the time block", vec![entry("wave_steps_kernel")])],
         "mahalanobis" => vec![
             (
                 "the large tile of distances",
                 tile("squared_distance_kernel", tuning.pairwise_rows, tuning.pairwise_columns),
             ),
-            ("the large tile of whitening", tile("dot_kernel", tuning.pairwise_cheap_rows, 8)),
+            (
+                "the large tile of whitening",
+                tile("dot_kernel", tuning.pairwise_cheap_rows, tuning.pairwise_cheap_columns),
+            ),
         ],
         _ => Vec::new(),
     }

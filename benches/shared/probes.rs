@@ -157,7 +157,7 @@ fn shuffled(table: &Array<f32>) -> Expr<'_, f32> {
 
 /// A schedule's probes stay together. Those with most to gain come first, in case a sweep runs out of time.
 pub const ALL: &[Probe] = &[
-    computing("wave_120_steps", "sweep", |device, size| {
+    computing("wave_120_steps", "time_block", |device, size| {
         single(device, size, &[GRID; 2], |x| {
             iterate(120, (&x[0], &x[1]), |(u, previous), _| (wave::on(u.window(EDGE), previous), u)).unzip().0
         })

@@ -165,7 +165,15 @@ impl Input {
 
     /// Whether it has a value of its own at each position.
     pub fn is_stream(&self) -> bool {
-        matches!(self, Self::Array(_) | Self::Position)
+        match self {
+            Self::Array(_) | Self::Position => true,
+            Self::Constant(_)
+            | Self::View(..)
+            | Self::Window(..)
+            | Self::Rows(_)
+            | Self::Halo(..)
+            | Self::StepNumber => false,
+        }
     }
 }
 
@@ -178,6 +186,11 @@ impl Fusion {
     pub fn passing(pattern: Pattern, inputs: impl IntoIterator<Item = Input>) -> Self {
         let inputs: SmallVec<_> = inputs.into_iter().collect();
         Self { outputs: (0..inputs.len()).map(Source::Input).collect(), inputs, ..Self::new(pattern) }
+    }
+
+    /// The inputs that have a value of their own at each position, with their numbers.
+    pub fn streams(&self) -> impl Iterator<Item = (usize, &Input)> {
+        self.inputs.iter().enumerate().filter(|(_, input)| input.is_stream())
     }
 
     pub fn type_of(&self, source: Source) -> &Type {
@@ -213,8 +226,17 @@ impl Fusion {
     /// Whether generated code watches for faults: its own, or earlier ones that could keep a loop from ending
     /// or send a scatter out of range.
     pub fn is_guarded(&self) -> bool {
-        matches!(self.pattern, Pattern::Scatter { .. })
-            || self.kernels().any(|kernel| kernel.function.effects.guarded())
+        match self.pattern {
+            Pattern::Scatter { .. } => true,
+            Pattern::Map
+            | Pattern::Stencil
+            | Pattern::Gather
+            | Pattern::Reduce { .. }
+            | Pattern::Scan { .. }
+            | Pattern::TopK { .. }
+            | Pattern::Pairwise { .. }
+            | Pattern::TimeBlock { .. } => self.kernels().any(|kernel| kernel.function.effects.guarded()),
+        }
     }
 
     /// Generated code numbers these from 1.

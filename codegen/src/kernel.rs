@@ -38,7 +38,7 @@ impl fmt::Display for Unsupported {
     }
 }
 
-/// One lane of a parameter. A tuple parameter gives several, with the same name.
+/// One component of a parameter. A tuple parameter gives several, with the same name.
 #[derive(Debug)]
 pub struct Parameter {
     pub name: &'static str,
@@ -53,9 +53,9 @@ pub struct Kernel {
     pub file: &'static str,
     pub line: u32,
     pub parameters: Vec<Parameter>,
-    /// The lanes of the result.
+    /// The components of the result.
     pub results: Vec<Type>,
-    /// For each result lane that is a view, the parameter lanes that it may be a part of.
+    /// For each result component that is a view, the parameter components that it may be a part of.
     pub result_sources: Vec<Vec<usize>>,
 }
 
@@ -71,7 +71,7 @@ impl Kernel {
         let reach = reach::analyse(&function);
         let mut parameters = Vec::new();
         for ((name, _), ty) in description.syntax.parameters.iter().zip(&description.parameters) {
-            for ty in ty.lanes() {
+            for ty in ty.components() {
                 let radius = match (&ty, options.radius) {
                     (Type::Window(_, rank), Some(radius)) => vec![radius; *rank],
                     (Type::Window(_, rank), None) => reach.radius(parameters.len(), *rank).ok_or_else(|| {
@@ -88,7 +88,7 @@ impl Kernel {
                 parameters.push(Parameter { name, ty, radius });
             }
         }
-        let results = function.result.lanes();
+        let results = function.result.components();
         let result_sources = reach.result_sources(&function.result);
         if results.iter().zip(&result_sources).any(|(ty, sources)| matches!(ty, Type::View(..)) && sources.is_empty()) {
             return Err(Unsupported("it never returns, so the shape of its result is unknown".into()));

@@ -13,7 +13,7 @@ enum Known {
     Nothing,
     Anything,
     Between(i128, i128),
-    /// A view or window of one of these parameter lanes.
+    /// A view or window of one of these parameter components.
     PartOf(BTreeSet<usize>),
     Members(Vec<Known>),
 }
@@ -55,12 +55,12 @@ impl Known {
         }
     }
 
-    fn of_parameter(ty: &Type, lane: &mut usize) -> Self {
+    fn of_parameter(ty: &Type, component: &mut usize) -> Self {
         if let Type::Tuple(parts) = ty {
-            return Self::Members(parts.iter().map(|part| Self::of_parameter(part, lane)).collect());
+            return Self::Members(parts.iter().map(|part| Self::of_parameter(part, component)).collect());
         }
-        *lane += 1;
-        if borrows(ty) { Self::PartOf([*lane - 1].into()) } else { Self::Anything }
+        *component += 1;
+        if borrows(ty) { Self::PartOf([*component - 1].into()) } else { Self::Anything }
     }
 }
 
@@ -75,16 +75,16 @@ fn borrows(ty: &Type) -> bool {
 
 #[derive(Default)]
 pub struct Reach {
-    /// By parameter lane and axis. `None` where an offset has no known bound.
+    /// By parameter component and axis. `None` where an offset has no known bound.
     radii: HashMap<(usize, usize), Option<usize>>,
     calls: HashMap<(*const Function, Vec<Known>), Known>,
     result: Option<Known>,
 }
 
 pub fn analyse(function: &Function) -> Reach {
-    let (mut reach, mut lane) = (Reach::default(), 0);
+    let (mut reach, mut component) = (Reach::default(), 0);
     let parameters = function.parameter_types();
-    let arguments: Vec<_> = parameters.clone().map(|ty| Known::of_parameter(ty, &mut lane)).collect();
+    let arguments: Vec<_> = parameters.clone().map(|ty| Known::of_parameter(ty, &mut component)).collect();
     if parameters.clone().any(borrows) {
         reach.result = Some(reach.call(function, arguments));
     }
@@ -92,23 +92,23 @@ pub fn analyse(function: &Function) -> Reach {
 }
 
 impl Reach {
-    pub fn radius(&self, lane: usize, rank: usize) -> Option<Vec<usize>> {
-        (0..rank).map(|axis| *self.radii.get(&(lane, axis)).unwrap_or(&Some(0))).collect()
+    pub fn radius(&self, component: usize, rank: usize) -> Option<Vec<usize>> {
+        (0..rank).map(|axis| *self.radii.get(&(component, axis)).unwrap_or(&Some(0))).collect()
     }
 
     pub fn result_sources(&self, result: &Type) -> Vec<Vec<usize>> {
-        fn lanes(ty: &Type, known: Known) -> Vec<Vec<usize>> {
+        fn components(ty: &Type, known: Known) -> Vec<Vec<usize>> {
             match (ty, known) {
                 (Type::Tuple(parts), known) => parts
                     .iter()
                     .enumerate()
-                    .flat_map(|(index, part)| lanes(part, known.clone().member(index)))
+                    .flat_map(|(index, part)| components(part, known.clone().member(index)))
                     .collect(),
                 (_, Known::PartOf(sources)) => vec![sources.into_iter().collect()],
                 _ => vec![Vec::new()],
             }
         }
-        lanes(result, self.result.clone().unwrap_or(Known::Nothing))
+        components(result, self.result.clone().unwrap_or(Known::Nothing))
     }
 
     fn call(&mut self, function: &Function, arguments: Vec<Known>) -> Known {
@@ -226,14 +226,14 @@ impl Frame<'_> {
 
     fn access(&mut self, base: &Expr, index: &Expr, result: &Type) -> Known {
         let (source, offsets) = (self.expr(base), self.expr(index));
-        if let (Type::Window(_, rank), Known::PartOf(lanes)) = (&base.ty, &source) {
-            for (lane, axis) in lanes.iter().flat_map(|lane| (0..*rank).map(|axis| (*lane, axis))) {
+        if let (Type::Window(_, rank), Known::PartOf(components)) = (&base.ty, &source) {
+            for (component, axis) in components.iter().flat_map(|component| (0..*rank).map(|axis| (*component, axis))) {
                 let distance = match offsets.clone().member(axis) {
                     Known::Between(low, high) => Some(low.abs().max(high.abs()) as usize),
                     Known::Nothing => Some(0),
                     _ => None,
                 };
-                let radius = self.reach.radii.entry((lane, axis)).or_insert(Some(0));
+                let radius = self.reach.radii.entry((component, axis)).or_insert(Some(0));
                 *radius = radius.zip(distance).map(|(a, b)| a.max(b));
             }
         }

@@ -1,7 +1,10 @@
 //! Every schedule's tile sizes and depths, for each architecture. No value here changes a bit of any result.
 //!
-//! `scripts/gpu-kit` sweeps each entry over its listed values, on the benchmarks of the schedule that
-//! the first word of its name gives, and prints an arm for [`Tuning::of`].
+//! Each entry lists the values that it may have. Any combination of them must work on every card. An entry's name
+//! starts with that of its schedule. `scripts/gpu-kit` times each value on that schedule's benchmarks, and prints
+//! an arm for [`Tuning::of`].
+//!
+//! Sizes that fix the order of a reduction, or that follow from a limit of the hardware, are not here.
 
 macro_rules! table {
     ($($(#[$note:meta])* $name:ident = $base:literal of $values:tt,)*) => {
@@ -22,43 +25,75 @@ macro_rules! table {
 }
 
 table! {
+    /// The threads in a block. The other entries that end in `_threads` mean the same, unless they say otherwise.
     map_threads = 256 of [128, 256, 512],
-    /// The packs that a thread loads before it computes any, where the streams are few.
+    /// The packs that a thread loads before it computes any, if the pass has few streams.
     map_unroll = 4 of [1, 2, 4, 8],
 
-    /// Along the inputs' contiguous axis.
+    transpose_threads = 256 of [128, 256, 512],
+    /// A tile's length along the axis in which the inputs are contiguous.
     transpose_height = 32 of [16, 32, 64],
+    /// A tile's length along the axis in which the outputs are contiguous.
     transpose_width = 64 of [32, 64, 128],
+    /// If either of those axes is shorter than this, the plain map is used.
+    transpose_shortest_axis = 16 of [8, 16, 32],
 
-    /// The pieces that a thread loads before it stores any.
+    gather_threads = 256 of [128, 256, 512],
+    /// The pieces that a thread loads before it stores any. An overwriting scatter uses this entry and the next too.
     gather_unroll = 4 of [1, 2, 4, 8],
     /// Short rows are spread over this many blocks for each SM, before a block takes more of them.
     gather_blocks_per_sm = 8 of [2, 4, 8, 16, 32],
 
     reduce_threads = 256 of [128, 256, 512],
-    /// The loads that a thread has in flight, along a row and along a column.
+    /// The loads that a thread has in flight along a row.
     reduce_row_items = 8 of [4, 8, 16],
+    /// The loads that a thread has in flight along a column.
     reduce_column_items = 16 of [4, 8, 16, 32],
+    /// The loads that a thread has in flight along a sequence that is too short for a whole warp.
+    reduce_short_items = 4 of [2, 4, 8],
     /// The neighbouring columns that a block reduces together.
     reduce_columns = 32 of [16, 32, 64],
+    /// It takes only this many if there are few columns, or if each SM would get under `reduce_blocks_per_sm` blocks.
+    reduce_narrow_columns = 8 of [4, 8, 16],
+    reduce_blocks_per_sm = 4 of [2, 4, 8],
+    /// The threads that an SM should hold of a trivial reduction. 1,280 leaves each 48 registers, enough for its loads.
+    reduce_resident_threads = 1280 of [1024, 1280, 1536],
 
-    /// The packs that a thread scans, where they are 128 bits wide. It takes twice as many single elements.
+    /// The most warps in a block.
+    scan_warps = 8 of [2, 4, 8],
+    /// The packs that a thread scans, if they are 128 bits wide. It takes twice as many single elements.
     scan_packs = 4 of [2, 4, 8],
 
+    /// The most warps in a block.
+    topk_warps = 8 of [2, 4, 8],
     /// The loads that a thread has in flight.
     topk_unroll = 8 of [4, 8, 16],
     /// Long sequences are cut into enough pieces to give each SM this many warps.
     topk_warps_per_sm = 32 of [16, 32, 48, 64],
+    /// A piece has at least this many elements for each place in a warp's list of its best.
+    topk_shortest_piece = 32 of [16, 32, 64],
 
+    scatter_threads = 256 of [128, 256],
     /// The updates that a thread has in flight, as it sorts them or adds them atomically.
     scatter_items = 8 of [4, 8, 16],
+    /// The most blocks for each SM that add atomically to a small target. A sort takes half as many.
     scatter_blocks_per_sm = 4 of [1, 2, 4, 8],
+    /// A target of up to this many bytes is small, and each block adds to a copy of it in shared memory.
+    scatter_own_bytes = 16384 of [4096, 16384, 32768],
+    /// Sorted updates of at least this many elements are folded by single threads, and shorter ones by warps.
+    scatter_long_row = 16 of [4, 16, 64],
+    /// The values that a thread fetches at once, when a row has many sorted updates.
+    scatter_ahead = 8 of [4, 8, 16],
 
-    /// The most cells that a thread computes, in one and two dimensions.
+    /// The `stencil` entries are for one and two dimensions.
+    stencil_threads = 256 of [128, 256, 512],
+    /// The most cells that a thread computes.
     stencil_cells = 8 of [2, 4, 8, 16],
+    /// A tile's width in two dimensions, unless the block has fewer threads than that.
     stencil_width = 64 of [32, 64, 128, 256],
 
-    /// As for `stencil`, in each plane of three dimensions.
+    /// The first three `planes` entries mean what those of `stencil` do, for each plane of three dimensions.
+    planes_threads = 256 of [128, 256, 512],
     planes_cells = 8 of [2, 4, 8, 16],
     planes_width = 64 of [32, 64, 128, 256],
     /// A block streams through more planes once there are this many blocks for each SM.
@@ -66,20 +101,27 @@ table! {
     /// The fewest planes that a block streams through.
     planes_depth = 16 of [4, 8, 16, 32, 64],
 
-    /// A tile in two dimensions is this many warps, each of this many rows of 128 cells, for a state of up to 8 bytes.
-    sweep_warps = 8 of [4, 8, 16],
-    sweep_rows = 8 of [4, 8, 12, 16],
-    /// The steps of a launch, for each 64 rows of its tile, where a step reaches one cell.
-    sweep_depth = 8 of [4, 5, 6, 8, 10, 12, 16],
-    /// In one dimension, a thread's cells, and the steps of a launch for each 512 cells of its tile.
+    /// The warps of a two-dimensional tile, if the loop's arrays take up to 8 bytes at each cell.
+    time_block_warps = 8 of [4, 8, 16],
+    /// The warps of such a tile if the arrays take more. Each thread then holds a half or a quarter of the rows.
+    time_block_heavy_warps = 16 of [8, 16],
+    /// The rows and columns of cells that a thread holds. A tile is 32 threads wide.
+    time_block_rows = 8 of [4, 8, 12, 16],
+    time_block_columns = 4 of [2, 4, 8],
+    /// The steps of a launch for each 64 rows of its tile, if a step reads one cell away.
+    time_block_depth = 8 of [4, 5, 6, 8, 10, 12, 16],
+    /// The cells that a thread holds, in a time block of one dimension.
     line_cells = 16 of [8, 16, 32],
+    /// The steps of such a launch for each 512 cells of its tile, if a step reads one cell away.
     line_depth = 32 of [16, 32, 64, 128],
 
-    /// The pairs that a thread folds.
+    pairwise_threads = 128 of [64, 128, 256],
+    /// The rows and columns of pairs that a thread folds.
     pairwise_rows = 13 of [7, 8, 10, 13, 16],
     pairwise_columns = 4 of [2, 4, 6, 8],
-    /// A fold of very few operations has registers for this many rows of 8 pairs.
+    /// The same for a fold of very few operations, which leaves more registers for pairs.
     pairwise_cheap_rows = 12 of [4, 6, 8, 10, 12],
+    pairwise_cheap_columns = 8 of [4, 6, 8],
     /// The bytes of each row that a stage holds in shared memory.
     pairwise_stage_bytes = 128 of [32, 64, 128, 256],
     /// The packs along a row that one turn of the inner loop folds.
@@ -89,10 +131,10 @@ table! {
 }
 
 impl Tuning {
-    /// The table for a compute capability, such as 90. The values come from the simulator's counts, and no timing.
+    /// The table for a compute capability, such as 90. The values come from the simulator's counts, not from timings.
     pub const fn of(architecture: i32) -> Self {
         match architecture {
-            // With no asynchronous copy, a stage passes through registers.
+            // These cards have no asynchronous copy, so a stage passes through registers.
             ..80 => Self { pairwise_cheap_rows: 8, pairwise_stage_bytes: 64, ..BASE },
             // These have about 100 KiB of shared memory for each SM, which should hold two blocks.
             86..=89 | 120..=129 => Self { pairwise_stage_bytes: 64, ..BASE },

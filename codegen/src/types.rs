@@ -166,10 +166,10 @@ impl Type {
         }
     }
 
-    /// The parts that are stored apart: a tuple is flattened, and anything else is one lane.
-    pub fn lanes(&self) -> Vec<Type> {
+    /// The parts that are stored apart: a tuple is flattened, and anything else is one component.
+    pub fn components(&self) -> Vec<Type> {
         match self {
-            Self::Tuple(parts) => parts.iter().flat_map(Self::lanes).collect(),
+            Self::Tuple(parts) => parts.iter().flat_map(Self::components).collect(),
             other => vec![other.clone()],
         }
     }

@@ -2,6 +2,7 @@
 
 use kernelsmith::prelude::*;
 use kernelsmith::{Error, Result};
+use kernelsmith_codegen::tuning::BASE;
 use kernelsmith_workloads::random::{self, uniform};
 
 use crate::child::parent_of;
@@ -9,6 +10,11 @@ use crate::child::parent_of;
 #[elementwise]
 fn scale(x: f32, by: f32) -> f32 {
     x * by + 1.0
+}
+
+#[elementwise]
+fn as_float(x: u32) -> f32 {
+    x as f32
 }
 
 #[gather]
@@ -19,6 +25,11 @@ fn row(i: i64, table: View<f32, 2>) -> View<f32, 1> {
 #[reduction(identity = 0.0)]
 fn sum(a: f32, b: f32) -> f32 {
     a + b
+}
+
+#[reduction(identity = 0)]
+fn count(a: u32, b: u32) -> u32 {
+    a.wrapping_add(b)
 }
 
 #[stencil]
@@ -72,6 +83,26 @@ fn check_every_schedule(device: &Device) -> Result<String> {
     Ok(cases.join("\n"))
 }
 
+/// Checks the forms of the schedules that `check_every_schedule` misses, on shapes that span several tiles.
+fn check_other_forms(device: &Device) -> Result<()> {
+    let (field, long) = (uniform::<f32>(device, &[130, 264], 1)?, uniform::<f32>(device, &[2, 20_000], 2)?);
+    let (narrow, wide) = (field.slice_axis(1, ..12)?, uniform::<f64>(device, &[70, 264], 3)?);
+    let indices = random::array(device, &[3000], |position| random::below::on(position, 4, 130))?;
+    let edge = Boundary::ReflectHalf;
+    scale::on(narrow.t(), 3.0).check()?;
+    sum::on(&narrow).axis(0).check()?;
+    sum::on(&narrow).axis(1).check()?;
+    sum::on(field.slice_axis(1, ..60)?).scan(1).check()?;
+    sum::on(&long).scan(1).check()?;
+    Expr::new(&long).top_k(40, 1).check()?;
+    as_float::on(count::on(1).scatter(&indices).onto(&device.zeros([130, 9])?)).check()?;
+    sum::on(0.1).scatter(&indices).onto(&narrow).check()?;
+    scatter(indices.slice_axis(0, ..130)?, &field).onto(&field).check()?;
+    iterate(9, &field, |u, _| smooth::on(u.window(edge))).check()?;
+    iterate(5, (&field, &field, &field), |(u, v, w), _| (smooth::on(w.window(edge)), u, v)).check()?;
+    dot::on(wide.slice_axis(1, ..40)?, field.slice_axis(1, ..40)?).check()
+}
+
 fn constants<T: Element>(expr: Expr<T>) -> Result<String> {
     expr.check()?;
     Ok(expr.cuda_source()?.lines().filter(|line| line.starts_with("constexpr int")).collect())
@@ -84,12 +115,12 @@ fn overrides_change_every_schedule_and_no_bit() {
     let [smaller, larger] = [
         "map_threads=128, map_unroll=1, transpose_height=16, transpose_width=32, gather_unroll=1, reduce_threads=128, \
          reduce_row_items=4, reduce_column_items=4, stencil_cells=2, stencil_width=32, planes_cells=2, planes_depth=4, \
-         sweep_warps=4, sweep_rows=4, sweep_depth=4, line_depth=16, pairwise_stage_bytes=32, pairwise_unroll=2, \
-         scan_packs=2, topk_unroll=4, scatter_items=4",
+         time_block_warps=4, time_block_rows=4, time_block_depth=4, line_depth=16, pairwise_stage_bytes=32, \
+         pairwise_unroll=2, scan_packs=2, topk_unroll=4, scatter_items=4",
         "map_threads=512, map_unroll=8, transpose_height=64, gather_unroll=8, reduce_threads=512, reduce_row_items=16, \
-         reduce_column_items=32, stencil_cells=16, stencil_width=128, planes_cells=16, planes_width=128, sweep_rows=12, \
-         sweep_depth=10, line_cells=32, pairwise_blocks_per_sm=0, pairwise_rows=13, pairwise_columns=4, \
-         pairwise_cheap_rows=12, scan_packs=8, topk_unroll=16, scatter_items=16",
+         reduce_column_items=32, stencil_cells=16, stencil_width=128, planes_cells=16, planes_width=128, \
+         time_block_rows=12, time_block_depth=10, line_cells=32, pairwise_blocks_per_sm=0, pairwise_rows=13, \
+         pairwise_columns=4, pairwise_cheap_rows=12, scan_packs=8, topk_unroll=16, scatter_items=16",
     ]
     .map(|overrides| parent.child("").env("KERNELSMITH_TUNING", overrides).answer());
     assert_eq!(smaller.lines().count(), 14);
@@ -97,6 +128,24 @@ fn overrides_change_every_schedule_and_no_bit() {
     // Only large problems take the largest pairwise tiles otherwise.
     assert!(larger.contains("COLUMNS = 8;"), "{larger}");
     assert!(larger.contains("ROWS = 13;constexpr int COLUMNS = 4;"), "{larger}");
+}
+
+#[test]
+fn the_least_and_the_greatest_value_of_every_entry_change_no_bit() {
+    let parent = parent_of(|_| {
+        let device = Device::cuda(0)?;
+        check_other_forms(&device)?;
+        check_every_schedule(&device)
+    });
+    let Some(parent) = parent else { return };
+    let [least, greatest] = [<[usize]>::first, <[usize]>::last].map(|pick| {
+        let mut tuning = BASE;
+        let settings =
+            tuning.entries().into_iter().map(|(name, _, allowed)| format!("{name}={}", pick(allowed).unwrap()));
+        parent.child("").env("KERNELSMITH_TUNING", settings.collect::<Vec<_>>().join(",")).answer()
+    });
+    assert_eq!(least.lines().count(), 14);
+    least.lines().zip(greatest.lines()).for_each(|(least, greatest)| assert_ne!(least, greatest));
 }
 
 #[test]

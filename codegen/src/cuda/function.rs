@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::constancy::Constancy;
 use super::names::Namer;
 use super::operator::{self, Spelling};
-use super::{Module, member_suffix};
+use super::{Module, Namespace, member_suffix};
 use crate::ir::{Expr, ExprKind, Function, LabelId, LocalId, Range, Stmt, Stride};
 use crate::operations::{Class, Operation};
 use crate::site::Site;
@@ -31,7 +31,7 @@ pub fn print(module: &mut Module, function: &Function, name: &str) -> String {
     parameters.extend(function.effects.guarded().then(|| "ks::Fault& fault".into()));
     printer.statements(&function.body);
     let inline = if function.effects.cost <= ALWAYS_INLINE_COST { "__forceinline__" } else { "__noinline__" };
-    let result = printer.module.ty(&function.result);
+    let result = printer.module.user_type(&function.result);
     format!("__device__ {inline} {result} {name}({}) {{\n{}}}\n\n", parameters.join(", "), printer.text)
 }
 
@@ -58,7 +58,7 @@ impl Printer<'_> {
 
     fn declaration(&mut self, local: LocalId) -> String {
         let ty = self.function.locals[local.0].ty.as_ref().expect("a value reaches this local");
-        format!("{} {}", self.module.ty(ty), self.name(local))
+        format!("{} {}", self.module.user_type(ty), self.name(local))
     }
 
     fn statements(&mut self, statements: &[Stmt]) {
@@ -176,7 +176,8 @@ impl Printer<'_> {
             return self.repeat(&header, label, range.open, None, body);
         }
         let constructor = if range.inclusive { "inclusive" } else { "exclusive" };
-        let mut source = format!("ks::Range<{}>::{constructor}({start}, {end})", self.module.ty(&range.start.ty));
+        let mut source =
+            format!("ks::Range<{}>::{constructor}({start}, {end})", self.module.user_type(&range.start.ty));
         for stride in &range.strides {
             source += &match stride {
                 Stride::Reverse => ".rev()".into(),
@@ -204,7 +205,7 @@ impl Printer<'_> {
         let text = match &expr.kind {
             // An array of no bytes has no members in C, and a value of no bytes needs no computing.
             kind if expr.ty.size() == 0 && !matches!(kind, ExprKind::Call(..) | ExprKind::Access(..)) => {
-                self.module.ty(&expr.ty) + "{}"
+                self.module.user_type(&expr.ty) + "{}"
             }
             ExprKind::Constant(constant, name) => {
                 let text = self.module.constant(constant, name);
@@ -217,7 +218,7 @@ impl Printer<'_> {
                 let (from, to) = value.ty.scalar().zip(expr.ty.scalar()).expect("casts are between scalars");
                 let hides = operator::crosses_16_bits(from, to) && !self.constancy.is_constant(value);
                 let value = if hides { self.opaque(value) } else { self.expr(value) };
-                operator::cast(from, to, &self.module.ty(&expr.ty), &value)
+                operator::cast(from, to, &self.module.user_type(&expr.ty), &value)
             }
             ExprKind::Select(parts) => {
                 let [condition, yes, no] = [0, 1, 2].map(|part| self.operand(&parts[part]));
@@ -233,7 +234,7 @@ impl Printer<'_> {
             }
             ExprKind::Aggregate(members) => {
                 let members = self.list(members);
-                self.module.aggregate(&expr.ty, &members)
+                self.module.aggregate(Namespace::User, &expr.ty, &members)
             }
             ExprKind::Repeat(element) => format!("ks::array_of<{}>({})", expr.ty.members().len(), self.expr(element)),
             ExprKind::Member(base, index) => self.operand(base) + &member_suffix(&base.ty, *index),
@@ -261,7 +262,7 @@ impl Printer<'_> {
 
     fn operation(&mut self, operation: Operation, operands: &[Expr], ty: &Type) -> Term {
         // Support code may return a tuple that nothing else names.
-        self.module.ty(ty);
+        self.module.user_type(ty);
         let fast_math = self.function.identity.1.fast_math;
         let owner = operation.owner(operands.iter().map(|operand| &operand.ty), ty);
         let is_float = Class::of(owner) == Some(Class::Float);

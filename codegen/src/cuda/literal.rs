@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Module;
+use super::{Module, Namespace};
 use crate::types::{Constant, Scalar, Type};
 
 impl Module {
@@ -12,7 +12,7 @@ impl Module {
             return self.initializer(constant);
         }
         if !self.tables.contains_key(constant) {
-            let (ty, value, name) = (self.ty(&constant.ty), self.initializer(constant), self.namer.fresh(name));
+            let (ty, value, name) = (self.user_type(&constant.ty), self.initializer(constant), self.namer.fresh(name));
             write!(self.items, "__device__ const {ty} {name} = {};\n\n", &value[ty.len()..]).unwrap();
             self.tables.insert(constant.clone(), format!("user::{name}"));
         }
@@ -24,7 +24,7 @@ impl Module {
             return spell(scalar, constant.bits[0]);
         }
         let members: Vec<_> = constant.members().iter().map(|member| self.initializer(member)).collect();
-        self.aggregate(&constant.ty, &members)
+        self.aggregate(Namespace::User, &constant.ty, &members)
     }
 }
 

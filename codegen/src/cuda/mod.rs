@@ -29,6 +29,13 @@ pub struct Module {
     items: String,
 }
 
+/// The namespace that some text will stand in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Namespace {
+    Ks,
+    User,
+}
+
 /// One member of a struct as C declares it.
 enum Slot {
     Field(usize),
@@ -80,27 +87,39 @@ impl Module {
         self.functions[&function.identity].clone()
     }
 
+    /// The name of a type in a schedule's code.
     pub fn ty(&mut self, ty: &Type) -> String {
+        self.type_in(Namespace::Ks, ty)
+    }
+
+    /// The name of a type in a user's function, struct or table.
+    fn user_type(&mut self, ty: &Type) -> String {
+        self.type_in(Namespace::User, ty)
+    }
+
+    fn type_in(&mut self, namespace: Namespace, ty: &Type) -> String {
+        let ks = if namespace == Namespace::Ks { "" } else { "ks::" };
+        let mut inner = |ty| self.type_in(namespace, ty);
         match ty {
             Type::Scalar(Scalar::F32) => "float".into(),
             Type::Scalar(Scalar::F64) => "double".into(),
-            Type::Scalar(half @ (Scalar::F16 | Scalar::Bf16)) => format!("ks::{}", half.name()),
+            Type::Scalar(half @ (Scalar::F16 | Scalar::Bf16)) => format!("{ks}{}", half.name()),
             Type::Scalar(scalar) => scalar.name().into(),
-            Type::Complex(part) => format!("ks::Complex<{}>", self.ty(&Type::Scalar(*part))),
-            Type::Tuple(parts) if parts.is_empty() => "ks::Unit".into(),
+            Type::Complex(part) => format!("{ks}Complex<{}>", self.type_in(namespace, &Type::Scalar(*part))),
+            Type::Tuple(parts) if parts.is_empty() => format!("{ks}Unit"),
             Type::Tuple(parts) => {
+                let parts: Vec<_> = parts.iter().map(inner).collect();
                 if !self.tuple_arities.contains(&parts.len()) {
                     self.tuple_arities.push(parts.len());
                 }
-                let parts: Vec<_> = parts.iter().map(|part| self.ty(part)).collect();
-                format!("ks::Tuple{}<{}>", parts.len(), parts.join(", "))
+                format!("{ks}Tuple{}<{}>", parts.len(), parts.join(", "))
             }
-            // An empty literal has no element to take a type from, so all arrays of no bytes share one.
-            Type::Array(..) if ty.size() == 0 => "ks::Empty".into(),
-            Type::Array(element, length) => format!("ks::Array<{}, {length}>", self.ty(element)),
+            // An empty literal has no element to take a type from, so all arrays of no bytes share one type.
+            Type::Array(..) if ty.size() == 0 => format!("{ks}Empty"),
+            Type::Array(element, length) => format!("{ks}Array<{}, {length}>", inner(element)),
             Type::Struct(definition) => self.structure(definition),
-            Type::View(element, rank) => format!("ks::View<{}, {rank}>", self.ty(element)),
-            Type::Window(element, rank) => format!("ks::Window<{}, {rank}>", self.ty(element)),
+            Type::View(element, rank) => format!("{ks}View<{}, {rank}>", inner(element)),
+            Type::Window(element, rank) => format!("{ks}Window<{}, {rank}>", inner(element)),
         }
     }
 
@@ -110,7 +129,9 @@ impl Module {
             let mut text = format!("struct {name} {{\n");
             for (position, slot) in slots(definition).into_iter().enumerate() {
                 text += &match slot {
-                    Slot::Field(index) => format!("    {} {};\n", self.ty(&definition.fields[index].ty), fields[index]),
+                    Slot::Field(index) => {
+                        format!("    {} {};\n", self.user_type(&definition.fields[index].ty), fields[index])
+                    }
                     Slot::Padding(bytes) => format!("    u8 _padding{position}[{bytes}];\n"),
                 };
             }
@@ -121,7 +142,7 @@ impl Module {
     }
 
     /// Builds an aggregate from its members, given in declaration order.
-    pub fn aggregate(&mut self, ty: &Type, members: &[String]) -> String {
+    fn aggregate(&mut self, namespace: Namespace, ty: &Type, members: &[String]) -> String {
         let list = match ty {
             Type::Array(..) if ty.size() == 0 => String::new(),
             Type::Array(..) => format!("{{{}}}", members.join(", ")),
@@ -131,14 +152,14 @@ impl Module {
             }
             _ => members.join(", "),
         };
-        format!("{}{{{list}}}", self.ty(ty))
+        format!("{}{{{list}}}", self.type_in(namespace, ty))
     }
 
-    /// Builds a value from its lanes.
-    pub fn assemble(&mut self, ty: &Type, lanes: &mut impl Iterator<Item = String>) -> String {
-        let Type::Tuple(parts) = ty else { return lanes.next().expect("one value for each lane") };
-        let members: Vec<_> = parts.iter().map(|part| self.assemble(part, lanes)).collect();
-        self.aggregate(ty, &members)
+    /// Builds a value from its components.
+    pub fn assemble(&mut self, ty: &Type, components: &mut impl Iterator<Item = String>) -> String {
+        let Type::Tuple(parts) = ty else { return components.next().expect("one value for each component") };
+        let members: Vec<_> = parts.iter().map(|part| self.assemble(part, components)).collect();
+        self.aggregate(Namespace::Ks, ty, &members)
     }
 
     fn site_number(&self, site: &Site) -> usize {
@@ -197,10 +218,10 @@ pub fn member_suffix(ty: &Type, index: usize) -> String {
     }
 }
 
-/// What follows a value to select each of its lanes.
-pub fn lane_suffixes(ty: &Type) -> Vec<String> {
+/// What follows a value to select each of its components.
+pub fn component_suffixes(ty: &Type) -> Vec<String> {
     let Type::Tuple(parts) = ty else { return vec![String::new()] };
-    let of_part = |(index, part)| lane_suffixes(part).into_iter().map(move |rest| format!("._{index}{rest}"));
+    let of_part = |(index, part)| component_suffixes(part).into_iter().map(move |rest| format!("._{index}{rest}"));
     parts.iter().enumerate().flat_map(of_part).collect()
 }
 

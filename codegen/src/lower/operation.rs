@@ -158,7 +158,7 @@ impl Lowerer<'_> {
         let arguments = self.operands(arguments)?;
         let function =
             self.program.function(&self.description.callees[callee](), self.mode).map_err(Stop::Unsupported)?;
-        if function.result.lanes().iter().any(|lane| matches!(lane, Type::Window(..))) {
+        if function.result.components().iter().any(|component| matches!(component, Type::Window(..))) {
             return unsupported(format!("`{}` returns a window; return the values read from it", function.name));
         }
         for site in &function.effects.sites {

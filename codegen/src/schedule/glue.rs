@@ -1,19 +1,52 @@
 //! Generates what every template calls: `load`, `evaluate` and `store`, for packs of `V` positions.
 
-use super::streams::Access;
-use super::{Parts, Variant};
+use super::streams::{Access, Addressing};
 use crate::Kernel;
-use crate::cuda::{Module, lane_suffixes};
+use crate::cuda::{Module, component_suffixes};
 use crate::encoding::AxisCode;
-use crate::fusion::{Fusion, Input, Pattern, Source, Step};
+use crate::fusion::{Fusion, Input, Source, Step};
 use crate::types::Type;
 
 /// Past this cost, a schedule's copies of `evaluate` share one body.
 const INLINE_COST: usize = 600;
 
-pub fn print(fusion: &Fusion, variant: &Variant, parts: &Parts, module: &mut Module) -> String {
+/// How a schedule computes the fusion's steps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Evaluation {
+    /// It calls `evaluate`, which computes every step from the inputs at one position.
+    Pointwise,
+    /// It calls `evaluate`, and also passes the tiles that windows read and the cell that they are centred on.
+    WithWindows,
+    /// It computes the first step, a pairwise fold, by itself. It passes the result to `evaluate` for the rest.
+    AfterFold,
+    /// It calls the user's functions from code of its own, and needs no glue.
+    InTemplate,
+    /// It calls no function of the user's, so it needs no glue and has no faults of its own.
+    Nothing,
+}
+
+pub fn print(fusion: &Fusion, addressing: &Addressing, evaluation: Evaluation, module: &mut Module) -> String {
+    let is_short = fusion.cost() <= INLINE_COST;
+    let form = match evaluation {
+        Evaluation::Pointwise => Evaluator { extra_parameters: "", first_step: 0, is_inline: is_short },
+        Evaluation::WithWindows => {
+            Evaluator { extra_parameters: ", const Tiles& tiles, const Cell& cell", first_step: 0, is_inline: true }
+        }
+        Evaluation::AfterFold => {
+            Evaluator { extra_parameters: ", const Folded& step0", first_step: 1, is_inline: is_short }
+        }
+        Evaluation::InTemplate | Evaluation::Nothing => return String::new(),
+    };
     let result = format!("typedef {} Result;\n\n", module.ty(&result_type(fusion)));
-    result + &load(fusion, variant, module) + &evaluate(fusion, parts, module) + &store(fusion, module)
+    result + &load(fusion, addressing, module) + &evaluate(fusion, &form, module) + &store(fusion, module)
+}
+
+/// The form of the generated `evaluate`.
+struct Evaluator {
+    extra_parameters: &'static str,
+    /// The results of any earlier steps are among its parameters.
+    first_step: usize,
+    is_inline: bool,
 }
 
 /// The outputs at one position, as one value.
@@ -25,13 +58,14 @@ pub fn result_type(fusion: &Fusion) -> Type {
     }
 }
 
-/// A call of a kernel, given its parameters whole.
+/// A call of a kernel, given the text for each whole argument.
 pub fn call(kernel: &Kernel, mut arguments: Vec<String>, module: &mut Module) -> String {
     arguments.extend(kernel.function.effects.guarded().then(|| "fault".into()));
     format!("{}({})", module.function(&kernel.function), arguments.join(", "))
 }
 
-/// `combine(a, b)`, for a pattern that has a reduction's function. `key` ranks a fault in it.
+/// Defines `combine(a, b)`, for a pattern that has a reduction's function. Its `key` orders a fault in that
+/// function among the other faults of the pass.
 pub fn combine(fusion: &Fusion, module: &mut Module) -> String {
     let kernel = fusion.pattern.combiner().expect("the pattern has one");
     format!(
@@ -43,42 +77,50 @@ pub fn combine(fusion: &Fusion, module: &mut Module) -> String {
     )
 }
 
-/// A call of a step's kernel, given the text for each lane.
+/// A call of a step's kernel, given the text for each component of its arguments.
 pub fn step_call(step: &Step, value: &impl Fn(&Source) -> String, module: &mut Module) -> String {
-    let (function, mut lanes) = (&step.kernel.function, step.arguments.iter().map(value));
-    let parameters = function.locals[..function.parameter_count].iter().flat_map(|local| &local.ty);
-    call(step.kernel, parameters.map(|ty| module.assemble(ty, &mut lanes)).collect(), module)
+    let (function, mut components) = (&step.kernel.function, step.arguments.iter().map(value));
+    let parameters = function.parameter_types();
+    call(step.kernel, parameters.map(|ty| module.assemble(ty, &mut components)).collect(), module)
 }
 
-fn load(fusion: &Fusion, variant: &Variant, module: &mut Module) -> String {
+fn load(fusion: &Fusion, addressing: &Addressing, module: &mut Module) -> String {
     let (mut members, mut body) = (String::new(), String::new());
-    if variant.accesses.iter().any(|access| *access != Access::Dense) {
-        body += if variant.rank > 1 { "    Index c0 = position;\n" } else { "    const Index c0 = position;\n" };
-        for axis in (1..variant.rank).rev() {
+    if addressing.accesses.iter().any(|access| *access != Access::Dense) {
+        body += if addressing.rank > 1 { "    Index c0 = position;\n" } else { "    const Index c0 = position;\n" };
+        for axis in (1..addressing.rank).rev() {
             body += &format!("    const Index c{axis} = p.extent[{}].split(c0);\n", axis - 1);
         }
     }
-    let signed = if variant.wide { "i64" } else { "i32" };
-    let streams = fusion.inputs.iter().enumerate().filter(|(_, input)| input.is_stream());
+    let signed = if addressing.wide { "i64" } else { "i32" };
     body += "    Inputs<V> in;\n";
-    for ((index, input), access) in streams.zip(&variant.accesses) {
+    for ((index, input), access) in fusion.streams().zip(&addressing.accesses) {
         members += &format!("    Array<{}, V> in{index};\n", module.ty(input.element()));
-        let terms: Vec<_> = (0..variant.rank).map(|axis| format!("c{axis} * Index(p.stride{index}[{axis}])")).collect();
+        let terms: Vec<_> =
+            (0..addressing.rank).map(|axis| format!("c{axis} * Index(p.stride{index}[{axis}])")).collect();
         let offset =
             if *access == Access::Dense { "position".into() } else { format!("{signed}({})", terms.join(" + ")) };
-        body += &match (input, access) {
-            (Input::Position, _) => {
-                let lane = match access {
+        body += &match input {
+            Input::Position => {
+                let advance = match access {
                     Access::Dense => " + lane".into(),
-                    Access::Strided => format!(" + lane * p.stride{index}[{}]", variant.rank - 1),
+                    Access::Strided => format!(" + lane * p.stride{index}[{}]", addressing.rank - 1),
                     Access::Repeated => String::new(),
                 };
                 format!(
-                    "    for (int lane = 0; lane < V; ++lane) in.in{index}.at[lane] = p.in{index} + {offset}{lane};\n"
+                    "    for (int lane = 0; lane < V; ++lane) in.in{index}.at[lane] = p.in{index} + {offset}{advance};\n"
                 )
             }
-            (_, Access::Repeated) => format!("    in.in{index} = array_of<V>(p.in{index}[{offset}]);\n"),
-            _ => format!("    in.in{index} = load_pack<V>(p.in{index} + {offset});\n"),
+            Input::Array(_) if *access == Access::Repeated => {
+                format!("    in.in{index} = array_of<V>(p.in{index}[{offset}]);\n")
+            }
+            Input::Array(_) => format!("    in.in{index} = load_pack<V>(p.in{index} + {offset});\n"),
+            Input::Constant(_)
+            | Input::View(..)
+            | Input::Window(..)
+            | Input::Rows(_)
+            | Input::Halo(..)
+            | Input::StepNumber => unreachable!("it is not a stream"),
         };
     }
     if members.is_empty() {
@@ -91,47 +133,40 @@ fn load(fusion: &Fusion, variant: &Variant, module: &mut Module) -> String {
     )
 }
 
-fn evaluate(fusion: &Fusion, parts: &Parts, module: &mut Module) -> String {
+fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
     let value = |source: &Source| match *source {
-        Source::Step { step, component: lane } => {
-            format!("step{step}{}", lane_suffixes(&fusion.steps[step].kernel.function.result)[lane])
+        Source::Step { step, component } => {
+            format!("step{step}{}", component_suffixes(&fusion.steps[step].kernel.function.result)[component])
         }
         Source::Input(index) => match &fusion.inputs[index] {
             Input::Array(_) | Input::Position => format!("in.in{index}.at[lane]"),
             Input::Constant(_) | Input::View(..) | Input::Rows(_) => format!("p.in{index}"),
-            Input::Halo(..) | Input::StepNumber => unreachable!("only a sweep has these"),
+            Input::Halo(..) | Input::StepNumber => unreachable!("only a time block has these"),
             Input::Window(..) => {
                 format!("tiles.in{index}.window(p.in{index}, p.grid, cell, {})", AxisCode::first_of(index).word())
             }
         },
     };
     let mut body = String::from("    «Fault fault = faults.begin(position);»\n");
-    // A pairwise fold is finished by the time its result arrives here as `step0`.
-    for (index, step) in
-        fusion.steps.iter().enumerate().skip((matches!(fusion.pattern, Pattern::Pairwise { .. })).into())
-    {
+    for (index, step) in fusion.steps.iter().enumerate().skip(form.first_step) {
         body += &format!("    const auto step{index} = {};\n", step_call(step, &value, module));
         if !step.kernel.sites().is_empty() {
             body += &format!("    fault.blame({});\n", index + 1);
         }
     }
     let result = module.assemble(&result_type(fusion), &mut fusion.outputs.iter().map(value));
-    let inline = if fusion.cost() <= INLINE_COST || fusion.pattern == Pattern::Stencil {
-        "__forceinline__"
-    } else {
-        "__noinline__"
-    };
+    let inline = if form.is_inline { "__forceinline__" } else { "__noinline__" };
     format!(
         "template <int V>\n__device__ {inline} Result evaluate(\n    \
          const Params& p, const Inputs<V>& in, int lane{}«, Faults& faults, u64 position») {{\n\
          {body}    «faults.keep(fault, position);»\n    return {result};\n}}\n\n",
-        parts.context
+        form.extra_parameters
     )
 }
 
 pub fn store(fusion: &Fusion, module: &mut Module) -> String {
     let mut body = String::new();
-    for (index, (output, suffix)) in fusion.outputs.iter().zip(lane_suffixes(&result_type(fusion))).enumerate() {
+    for (index, (output, suffix)) in fusion.outputs.iter().zip(component_suffixes(&result_type(fusion))).enumerate() {
         match fusion.type_of(*output) {
             Type::View(..) => {}
             ty => {

@@ -1,49 +1,74 @@
 //! A fold along every pair of rows, with whatever is computed from its result.
+//!
+//! A block computes one tile of the matrix of pairs. It brings the tile's rows to shared memory a *stage* at a
+//! time, which is a few elements of each row.
 
-use super::glue::call;
+use super::glue::{Evaluation, call};
 use super::params::Params;
-use super::{Choice, Launch, Limits, Parts, UNROLL_COST};
+use super::source::Parts;
+use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, WARP};
 use crate::Unsupported;
 use crate::cuda::{self, Module};
-use crate::fusion::{Fusion, Job, Source};
+use crate::fusion::{Fusion, Job};
 use crate::types::{Scalar, Type};
 
-/// So that two stages of both tiles fit in any card's shared memory.
+/// With larger elements, two stages would not fit in every card's shared memory.
 const MAX_ELEMENT_BYTES: usize = 128;
-/// A block's threads, down and across its tile. The template relies on a row of them being half a warp.
-const TEAM: [usize; 2] = [8, 16];
-/// Up to these costs, a fold leaves registers for the usual tile, and for the largest.
+/// The threads across a block's tile. The template relies on their being half a warp.
+const ACROSS: usize = WARP / 2;
+/// Up to this cost, a fold leaves enough registers for the usual tile.
 const LIGHT_COST: usize = UNROLL_COST / 5;
+/// Up to this cost, it leaves enough for the largest tile.
 const CHEAP_COST: usize = 4;
 
-/// The inputs that hold the initial value's lanes, and then those of the two sets of rows.
-fn arguments(fusion: &Fusion) -> (Vec<usize>, [usize; 2]) {
-    let input =
-        |source: &Source| if let Source::Input(input) = source { *input } else { unreachable!("a fold comes first") };
-    let mut inputs: Vec<_> = fusion.steps[0].arguments.iter().map(input).collect();
-    let rows = inputs.split_off(inputs.len() - 2);
-    (inputs, [rows[0], rows[1]])
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pairwise {
+    /// The inputs that hold the two sets of rows.
+    left: usize,
+    right: usize,
+    threads: usize,
+    /// The rows and columns of pairs that a thread folds.
+    rows: usize,
+    columns: usize,
+    /// The elements of each row that a stage holds.
+    depth: usize,
+    /// The elements that one read of shared memory gives.
+    pack: usize,
+    /// The packs that one turn of the inner loop folds.
+    unroll: usize,
+    shared_bytes: usize,
 }
 
-fn tiles_over(domain: &[usize], pairs: [usize; 2]) -> [usize; 2] {
-    [0, 1].map(|axis| domain[axis].div_ceil(TEAM[axis] * pairs[axis]))
+/// A block's threads, down and across its tile.
+fn team(limits: &Limits) -> [usize; 2] {
+    [limits.tuning.pairwise_threads / ACROSS, ACROSS]
 }
 
-/// The rows and columns of pairs that a thread folds. More of them read less shared memory for each
-/// operation, but waste more at the edges, and can leave SMs with no block.
-fn quickest(shapes: &[[usize; 2]], domain: &[usize], limits: Limits) -> [usize; 2] {
+fn tiles_over(domain: &[usize], pairs: [usize; 2], limits: &Limits) -> [usize; 2] {
+    [0, 1].map(|axis| domain[axis].div_ceil(team(limits)[axis] * pairs[axis]))
+}
+
+/// Picks the rows and columns of pairs that a thread folds. With more of them, a thread reads less shared memory
+/// for each operation. But more work is wasted at the edges, and some SMs may be left with no block.
+fn quickest(shapes: &[[usize; 2]], domain: &[usize], limits: &Limits) -> [usize; 2] {
     let work = |&[rows, columns]: &[usize; 2]| {
-        let [down, across] = tiles_over(domain, [rows, columns]);
+        let [down, across] = tiles_over(domain, [rows, columns], limits);
         let blocks = (down * across).max(limits.multiprocessors * limits.tuning.pairwise_blocks_per_sm);
         blocks * (rows * columns + 2 * (rows + columns))
     };
     shapes.iter().copied().min_by_key(work).expect("there is a shape")
 }
 
-pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Result<Choice, Unsupported> {
+pub fn choose(
+    job: &Job,
+    left: usize,
+    right: usize,
+    limits: &Limits,
+    params: &mut Params,
+) -> Result<Choice, Unsupported> {
     let (fusion, tuning) = (job.fusion, &limits.tuning);
     let fold = fusion.steps[0].kernel;
-    let [x, y] = arguments(fusion).1.map(|input| cuda::size_of(fusion.inputs[input].element()));
+    let [x, y] = [left, right].map(|input| cuda::size_of(fusion.inputs[input].element()));
     let element = x.max(y);
     if element > MAX_ELEMENT_BYTES {
         return Err(Unsupported(format!(
@@ -51,9 +76,10 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Result<Choice, 
         )));
     }
     let light = !fold.function.effects.guarded() && fold.cost() <= LIGHT_COST && element <= 16;
-    // Other elements are staged through registers.
+    // Elements of other sizes pass through registers on their way to a stage, which leaves too few for the largest tile.
     let cheap =
         fold.cost() <= CHEAP_COST && fusion.cost() <= LIGHT_COST && [x, y].iter().all(|size| matches!(size, 4 | 8));
+    // Each shape needs more registers than the one before it. Only the first `fitting` of them are considered.
     let shapes = [
         [2, 1],
         [2, 4],
@@ -61,11 +87,11 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Result<Choice, 
         [4, 4],
         [8, 4],
         [tuning.pairwise_rows, tuning.pairwise_columns],
-        [tuning.pairwise_cheap_rows, 8],
+        [tuning.pairwise_cheap_rows, tuning.pairwise_cheap_columns],
     ];
     let fitting = match fold.function.result.size() {
         _ if !light => 1,
-        // Arithmetic on 64-bit integers takes more registers than that tile leaves.
+        // Arithmetic on 64-bit integers takes more registers than the largest tile leaves.
         size if cheap && (size <= 4 || fold.function.result == Type::Scalar(Scalar::F64)) => 7,
         ..=8 => 6,
         9..=12 => 5,
@@ -75,9 +101,9 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Result<Choice, 
     };
     let [rows, columns] = quickest(&shapes[..fitting], job.domain, limits);
 
-    // A pack is one read of shared memory. Each row ends in a spare one, which keeps neighbouring rows off each other's banks.
+    // Each row of a stage ends in a spare pack, which keeps neighbouring rows off each other's banks.
     let pack = if light && x.is_power_of_two() && y.is_power_of_two() { (16 / element).min(4) } else { 1 };
-    let across_rows = [TEAM[0] * rows * x, TEAM[1] * columns * y];
+    let across_rows = [team(limits)[0] * rows * x, team(limits)[1] * columns * y];
     let shared_bytes =
         |depth: usize| across_rows.iter().map(|bytes| 2 * (bytes * (depth + pack)).next_multiple_of(16)).sum::<usize>();
     let mut depth = (tuning.pairwise_stage_bytes / element.next_power_of_two()).clamp(1, 32);
@@ -85,41 +111,49 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Result<Choice, 
         depth /= 2;
     }
 
-    let [down, across] = tiles_over(job.domain, [rows, columns]);
+    let [down, across] = tiles_over(job.domain, [rows, columns], limits);
     params.divisor("row_tiles", down);
     let unroll = if light { tuning.pairwise_unroll } else { 1 };
-    let constants = [
-        ("ROWS", rows),
-        ("COLUMNS", columns),
-        ("DEPTH", depth),
-        ("PACK", pack),
-        ("UNROLL", unroll),
-        ("SHARED_BYTES", shared_bytes(depth)),
-    ];
-    let launch = Launch { threads: TEAM[0] * TEAM[1], shared_bytes: shared_bytes(depth), ..Launch::of(down * across) };
-    Ok(Choice::new(&constants, launch))
+    let (threads, shared_bytes) = (tuning.pairwise_threads, shared_bytes(depth));
+    let schedule = Pairwise { left, right, threads, rows, columns, depth, pack, unroll, shared_bytes };
+    Ok(Choice::one_launch(Schedule::Pairwise(schedule), Launch { shared_bytes, ..Launch::new(down * across, threads) }))
 }
 
-pub fn parts(fusion: &Fusion, module: &mut Module) -> Parts {
-    let fold = fusion.steps[0].kernel;
-    let (initial, [x, y]) = arguments(fusion);
-    let folded = &fold.function.result;
-    let declarations = format!(
-        "typedef {} Folded;\ntypedef {} X;\ntypedef {} Y;\n\n",
-        module.ty(folded),
-        module.ty(fusion.inputs[x].element()),
-        module.ty(fusion.inputs[y].element())
-    );
-    let template = include_str!("pairwise.cu")
-        .replace("$INITIAL", &module.assemble(folded, &mut initial.iter().map(|input| format!("p.in{input}"))))
-        .replace("$X", &format!("p.in{x}"))
-        .replace("$Y", &format!("p.in{y}"))
-        .replace("$FOLD", &call(fold, vec!["folded".into(), "x".into(), "y".into()], module));
-    Parts {
-        summary: "Each thread folds ROWS x COLUMNS pairs in registers, from double-buffered tiles in shared memory.",
-        library: include_str!("pairwise.cuh"),
-        declarations,
-        context: ", const Folded& step0",
-        template,
+impl Pairwise {
+    pub fn parts(&self, fusion: &Fusion, module: &mut Module) -> Parts {
+        let (fold, rows) = (&fusion.steps[0], [self.left, self.right]);
+        let folded = &fold.kernel.function.result;
+        let declarations = format!(
+            "typedef {} Folded;\ntypedef {} X;\ntypedef {} Y;\n\n",
+            module.ty(folded),
+            module.ty(fusion.inputs[self.left].element()),
+            module.ty(fusion.inputs[self.right].element())
+        );
+        // The fold's other arguments are the components of its initial value.
+        let inputs = fold.arguments.iter().map(|source| source.input().expect("no step comes before the fold"));
+        let mut initial = inputs.filter(|input| !rows.contains(input)).map(|input| format!("p.in{input}"));
+        let values = vec![
+            ("INITIAL", module.assemble(folded, &mut initial)),
+            ("X", format!("p.in{}", self.left)),
+            ("Y", format!("p.in{}", self.right)),
+            ("FOLD", call(fold.kernel, vec!["folded".into(), "x".into(), "y".into()], module)),
+        ];
+        let summary =
+            "Each thread folds ROWS x COLUMNS pairs in registers, from double-buffered tiles in shared memory.";
+        let constants = [
+            ("ROWS", self.rows),
+            ("COLUMNS", self.columns),
+            ("DEPTH", self.depth),
+            ("PACK", self.pack),
+            ("UNROLL", self.unroll),
+            ("SHARED_BYTES", self.shared_bytes),
+        ];
+        Parts {
+            library: include_str!("pairwise.cuh"),
+            declarations,
+            evaluation: Evaluation::AfterFold,
+            values,
+            ..Parts::new(summary, self.threads, &constants, include_str!("pairwise.cu"))
+        }
     }
 }

@@ -10,10 +10,11 @@ use crate::encoding::{AxisCode, FaultLog};
 use crate::fusion::{Input, Job, Operand};
 use crate::types::Type;
 
-/// What every driver accepts.
+/// The largest argument that every driver accepts.
 const MAX_BYTES: usize = 4096;
 
 pub struct Params {
+    /// Whether indices have 64 bits, and not 32.
     pub wide: bool,
     words: SmallVec<[u64; 48]>,
     guarded: bool,
@@ -26,7 +27,7 @@ pub struct Params {
     rounds: (usize, Vec<Vec<u64>>),
     /// The first word of each input, and then of each output.
     places: SmallVec<[u16; 8]>,
-    /// Present only while source is being generated.
+    /// The module, and the declarations of the fields so far. They exist only while source is being generated.
     declaring: Option<Box<(Module, String)>>,
 }
 
@@ -51,6 +52,7 @@ impl Params {
         params
     }
 
+    /// Adds a field. `declare` gives its declaration, and is called only while source is being generated.
     pub fn field(&mut self, declare: impl FnOnce(&mut Module) -> String, words: impl IntoIterator<Item = u64>) {
         if let Some((module, text)) = self.declaring.as_deref_mut() {
             *text += &format!("    {}\n", declare(module));
@@ -66,6 +68,7 @@ impl Params {
         self.field(|_| format!("Divisor {name};"), self.divisor_words(value));
     }
 
+    /// The fields of a `Divisor`, which lets a thread divide by `value` with a multiply and a shift.
     pub fn divisor_words(&self, value: usize) -> [u64; 3] {
         let value = value.max(1) as u128;
         let (shift, bits) = (value.next_power_of_two().ilog2(), if self.wide { 64 } else { 32 });
@@ -73,6 +76,7 @@ impl Params {
         [value as u64, magic as u64, shift.into()]
     }
 
+    /// Adds a pointer to the scratch memory, whose address is not known until the launch.
     pub fn scratch(&mut self, declaration: &str) {
         self.scratch_word = Some(self.words.len());
         self.field(|_| declaration.into(), [0]);
@@ -83,19 +87,20 @@ impl Params {
         self.number("first_step", job.steps.start);
     }
 
-    /// The address of an output that the schedule writes for itself.
+    /// Adds the address of an output that the schedule writes for itself.
     pub fn extra_output(&mut self, declaration: &str, job: &Job, output: usize) {
         self.extra_output = Some((self.words.len(), output));
         self.field(|_| declaration.into(), [job.outputs[output]]);
     }
 
-    /// Fields whose words are given for each launch.
+    /// Adds fields that differ from launch to launch. `rounds` has their words for each launch.
     pub fn rounds(&mut self, declaration: &str, rounds: Vec<Vec<u64>>) {
         let (first, words) = (self.words.len(), rounds[0].len());
         self.field(|_| declaration.into(), std::iter::repeat_n(0, words));
         self.rounds = (first, rounds);
     }
 
+    /// Adds the fields for every input and output. They come after the schedule's own fields.
     pub fn operands(&mut self, job: &Job, streams: &Streams) -> Result<(), Unsupported> {
         let fusion = job.fusion;
         if streams.rank() > 1 {
@@ -142,7 +147,9 @@ impl Params {
             let words = &mut self.words[usize::from(*place)..];
             match input {
                 Input::Array(_) | Input::View(..) | Input::Rows(_) => words[0] = operand.address,
-                _ => words.iter_mut().zip(&input_words(index, input, operand)).for_each(|(word, new)| *word = *new),
+                Input::Constant(_) | Input::Position | Input::StepNumber | Input::Window(..) | Input::Halo(..) => {
+                    words.iter_mut().zip(&input_words(index, input, operand)).for_each(|(word, new)| *word = *new)
+                }
             }
         }
         outputs.iter().zip(job.outputs).for_each(|(place, address)| self.words[usize::from(*place)] = *address);
@@ -154,6 +161,7 @@ impl Params {
         }
     }
 
+    /// Fills in what only a particular launch knows, and gives the finished words.
     pub fn complete(&mut self, launch: usize, scratch: u64, log: FaultLog) -> &[u64] {
         if let Some(round) = self.rounds.1.get(launch) {
             self.words[self.rounds.0..][..round.len()].copy_from_slice(round);
@@ -189,7 +197,7 @@ fn input_words(index: usize, input: &Input, operand: &Operand) -> SmallVec<[u64;
     fn pack(bytes: &[u8]) -> impl Iterator<Item = u64> {
         bytes.chunks(8).map(|chunk| chunk.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte)))
     }
-    // C gives a value of no bytes one, so its field takes a word.
+    // C gives one byte even to a value that has none in Rust, so its field takes a word.
     let bytes = if input.element().size() == 0 { &[0] } else { operand.bytes };
     let mut words = SmallVec::new();
     words.extend((!matches!(input, Input::Constant(_))).then_some(operand.address));

@@ -1,4 +1,4 @@
-//! How the inputs that have a value at each position are addressed.
+//! How streams are addressed. A stream is an input that has a value of its own at each position.
 
 use smallvec::SmallVec;
 
@@ -7,18 +7,29 @@ use crate::geometry::{Shape, Strides, collapse, is_dense};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
-    /// Its offset is the position itself.
+    /// The offset is the position itself.
     Dense,
-    /// Its offset comes from the coordinates. A pack is read whole.
+    /// The offset comes from the coordinates, and a pack is read whole.
     Strided,
-    /// As `Strided`, but one value serves a whole pack.
+    /// The offset comes from the coordinates, and one value fills a whole pack.
     Repeated,
 }
 
+/// All that the generated `load` needs to know about the streams.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Addressing {
+    /// How each stream is read, in the order of the inputs.
+    pub accesses: SmallVec<[Access; 8]>,
+    /// The number of axes that the domain has once it is collapsed.
+    pub rank: usize,
+    /// Whether indices have 64 bits, and not 32.
+    pub wide: bool,
+}
+
 pub struct Streams {
-    /// The domain, collapsed.
+    /// The domain, with axes merged wherever every stream allows it.
     pub shape: Shape,
-    /// One for each stream, in the order of the inputs.
+    /// The strides of each stream, in the order of the inputs.
     pub strides: SmallVec<[Strides; 4]>,
     pub accesses: SmallVec<[Access; 8]>,
 }
@@ -32,7 +43,7 @@ impl Streams {
         Self { accesses: strides.iter().map(access).collect(), shape, strides }
     }
 
-    /// For a schedule that addresses its streams itself.
+    /// Drops every stream, for a schedule that addresses them by itself.
     pub fn forget(&mut self) {
         *self = Self { shape: Shape::new(), strides: SmallVec::new(), accesses: SmallVec::new() };
     }
@@ -66,8 +77,8 @@ impl Streams {
         spans.chain(longest_row).chain([job.count()]).any(|reach| reach >= (1 << 31) - (1 << 20))
     }
 
-    /// The most neighbouring elements that can go in one access of up to 128 bits, for every stream
-    /// and output. Returns that width, and settles each stream's access for it.
+    /// Finds the longest pack that every stream and output can move in one access of up to 128 bits.
+    /// Returns its length in elements, and settles how each stream is read for that length.
     pub fn widen(&mut self, job: &Job) -> usize {
         let fusion = job.fusion;
         let streams = || fusion.inputs.iter().zip(job.operands).filter(|(input, _)| input.is_stream());

@@ -1,27 +1,38 @@
-//! Combining by one integer instruction, whose result is the same in any order.
+//! A scatter whose function is one integer instruction. The result is then the same in any order, so atomics serve.
 
+use super::values_input;
 use crate::Kernel;
 use crate::fusion::Job;
 use crate::ir::{Expr, ExprKind, LocalId, Stmt};
 use crate::operations::Operation;
+use crate::schedule::glue::Evaluation;
 use crate::schedule::params::Params;
-use crate::schedule::{Choice, Launch, Limits, Parts, THREADS};
-use crate::types::Scalar;
+use crate::schedule::source::Parts;
+use crate::schedule::{Choice, Launch, Limits, Schedule};
 
-/// For a block's own copy of a small target.
-const SHARED_BYTES: usize = 16 << 10;
-
-#[derive(Clone, Copy)]
-pub struct Operator {
-    function: &'static str,
-    /// Only an order depends on the sign.
-    signed: bool,
-    scalar: Scalar,
-    identity: i128,
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Atomic {
+    instruction: Instruction,
+    threads: usize,
+    /// The updates that a thread has in flight.
+    items: usize,
+    /// The room in a block's own copy of the target, in shared memory. It is 0 if the target is too large for one.
+    own_cells: usize,
 }
 
-impl Operator {
-    /// If the function is nothing but such an instruction on its two parameters, and cannot fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Instruction {
+    /// CUDA's name for it.
+    function: &'static str,
+    /// Whether it must see its operands as signed. Only a minimum or a maximum depends on the sign.
+    signed: bool,
+    bits: usize,
+    /// The bits of the value that leaves any other unchanged.
+    identity: u64,
+}
+
+impl Instruction {
+    /// Gives `None` unless the function is nothing but one instruction on its two parameters, and cannot fail.
     pub fn of(kernel: &Kernel) -> Option<Self> {
         let scalar = kernel.function.result.scalar().filter(|scalar| scalar.is_integer() && scalar.size() >= 4)?;
         let [Stmt::Return(Some(Expr { kind: ExprKind::Operation(operation, operands), .. }))] =
@@ -43,41 +54,42 @@ impl Operator {
             Operation::Max => ("atomicMax", scalar.range().0),
             _ => return None,
         };
-        Some(Self {
-            function,
-            signed: scalar.is_signed() && matches!(operation, Operation::Min | Operation::Max),
-            scalar,
-            identity,
-        })
+        let (signed, bits) =
+            (scalar.is_signed() && matches!(operation, Operation::Min | Operation::Max), 8 * scalar.size());
+        Some(Self { function, signed, bits, identity: identity as u64 & u64::MAX >> (64 - bits) })
     }
 }
 
-pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
-    let (length, size, tuning) =
-        (job.updates().values[0].shape[1], job.fusion.inputs[1].element().size(), limits.tuning);
-    let (cells, chunks) = (job.target_rows * length, job.count().div_ceil(THREADS * tuning.scatter_items));
-    // A block's own copy pays only if it takes in more updates than it has cells.
-    let private = cells * size <= SHARED_BYTES;
-    let blocks = match private {
-        true => chunks
-            .min(job.count().div_ceil(4 * cells.max(1)))
-            .min(limits.multiprocessors * tuning.scatter_blocks_per_sm),
-        false => chunks,
+pub fn choose(job: &Job, instruction: Instruction, limits: &Limits, params: &mut Params) -> Choice {
+    let (length, size) = (job.updates().values[0].shape[1], job.fusion.inputs[values_input(0)].element().size());
+    let tuning = &limits.tuning;
+    let (threads, items, room) = (tuning.scatter_threads, tuning.scatter_items, tuning.scatter_own_bytes / size);
+    let (cells, chunks) = (job.target_rows * length, job.count().div_ceil(threads * items));
+    let (own_cells, blocks) = if cells <= room {
+        // A block's own copy pays only if the block takes in several updates for each of its cells.
+        let worthwhile = job.count().div_ceil(4 * cells.max(1));
+        (room, chunks.min(worthwhile).min(limits.multiprocessors * tuning.scatter_blocks_per_sm))
+    } else {
+        (0, chunks)
     };
     params.number("count", job.count());
     params.number("cells", cells);
     params.divisor("length", length);
-    let constants = [("ITEMS", tuning.scatter_items), ("OWN_CELLS", if private { SHARED_BYTES / size } else { 0 })];
-    Choice::new(&constants, Launch::of(blocks))
+    let schedule = Atomic { instruction, threads, items, own_cells };
+    Choice::one_launch(Schedule::AtomicScatter(schedule), Launch::new(blocks, threads))
 }
 
-pub fn parts(Operator { function, signed, scalar, identity }: Operator) -> Parts {
-    let word = format!("{}{}", if signed { 'i' } else { 'u' }, 8 * scalar.size());
-    let bits = identity as u64 & u64::MAX >> (64 - 8 * scalar.size());
-    Parts {
-        summary: "The function is one integer instruction, so atomics give the same bits in any order.",
-        declarations: format!("typedef {word} Word;\nconstexpr Word IDENTITY = Word({bits:#x}u);\n\n"),
-        template: include_str!("atomic.cu").replace("$ATOMIC", function),
-        ..Parts::default()
+impl Atomic {
+    pub fn parts(&self) -> Parts {
+        let Instruction { function, signed, bits, identity } = self.instruction;
+        let sign = if signed { 'i' } else { 'u' };
+        let summary = "The function is one integer instruction, so atomics give the same bits in any order.";
+        let constants = [("ITEMS", self.items), ("OWN_CELLS", self.own_cells)];
+        Parts {
+            declarations: format!("typedef {sign}{bits} Word;\nconstexpr Word IDENTITY = Word({identity:#x}u);\n\n"),
+            evaluation: Evaluation::Nothing,
+            values: vec![("ATOMIC", function.into())],
+            ..Parts::new(summary, self.threads, &constants, include_str!("atomic.cu"))
+        }
     }
 }

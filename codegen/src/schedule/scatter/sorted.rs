@@ -1,31 +1,47 @@
-//! Combining by any function. A stable sort brings each row's updates together, and they are folded in order.
+//! A scatter that combines by any function. A stable radix sort brings each row's updates together, and they
+//! are then folded in order.
 
+use super::{index_bytes, values_input};
 use crate::cuda::Module;
 use crate::fusion::{Fusion, Job};
-use crate::schedule::glue::{combine, result_type, store};
+use crate::schedule::glue::{Evaluation, combine, result_type, store};
 use crate::schedule::params::Params;
-use crate::schedule::{Choice, Launch, Limits, Parts, THREADS, UNROLL_COST};
+use crate::schedule::source::Parts;
+use crate::schedule::{Choice, Launch, Limits, Schedule, UNROLL_COST, WARP};
 
-/// A thread of a block stands for each value of a digit.
-const DIGIT_BITS: usize = THREADS.ilog2() as usize;
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Sorted {
+    /// This is also the radix, since each thread of a block stands for one value of a digit.
+    threads: usize,
+    /// The updates that a thread has in flight as it sorts.
+    items: usize,
+    /// The threads that fold one column together: a warp, or one thread alone.
+    lanes: usize,
+    /// The values that a thread fetches at once, when a row has more updates than its team has threads.
+    ahead: usize,
+}
 
-pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
-    let (updates, length, items) =
-        (job.updates().rows.shape[0], job.updates().values[0].shape[1], limits.tuning.scatter_items);
-    // Every block reads the counts of all the others, so there are few.
-    let share = updates
-        .div_ceil(limits.multiprocessors * limits.tuning.scatter_blocks_per_sm / 2)
-        .next_multiple_of(THREADS * items);
+pub fn choose(job: &Job, limits: &Limits, params: &mut Params) -> Choice {
+    let (updates, length, tuning) = (job.updates().rows.shape[0], job.updates().values[0].shape[1], &limits.tuning);
+    let (threads, items) = (tuning.scatter_threads, tuning.scatter_items);
+    // Every block reads the counts of all the others, so there must be few blocks. Each takes `share` updates.
+    let share =
+        updates.div_ceil(limits.multiprocessors * tuning.scatter_blocks_per_sm / 2).next_multiple_of(threads * items);
     let blocks = updates.div_ceil(share);
-    let passes = (job.target_rows.next_power_of_two().ilog2() as usize).div_ceil(DIGIT_BITS);
-    // Short rows take a warp for 32 updates, and long ones a thread for each update.
-    let lanes = if length < 16 { 32 } else { 1 };
+    let digit_bits = threads.ilog2() as usize;
+    let digits = (job.target_rows.next_power_of_two().ilog2() as usize).div_ceil(digit_bits);
+    // With short rows a warp takes 32 updates. With long ones each thread takes one column of one update.
+    let lanes = if length < tuning.scatter_long_row { WARP } else { 1 };
 
-    let round =
-        |pass: usize| vec![(pass * DIGIT_BITS) as u64, ((pass + 1) % 2 * updates) as u64, (pass % 2 * updates) as u64];
-    let sort = (0..passes).flat_map(|pass| [0, 1].map(|entry| (Launch { entry, ..Launch::of(blocks) }, round(pass))));
-    let fold = Launch { entry: 2, ..Launch::of((updates.next_multiple_of(lanes) * length).div_ceil(THREADS)) };
-    let (launches, rounds) = sort.chain([(fold, round(passes))]).unzip();
+    // The sort moves the updates back and forth between two lists.
+    let round = |digit: usize| {
+        [digit * digit_bits, (digit + 1) % 2 * updates, digit % 2 * updates].map(|word| word as u64).to_vec()
+    };
+    let sort = (0..digits)
+        .flat_map(|digit| [0, 1].map(|entry| (Launch { entry, ..Launch::new(blocks, threads) }, round(digit))));
+    let fold =
+        Launch { entry: 2, ..Launch::new((updates.next_multiple_of(lanes) * length).div_ceil(threads), threads) };
+    let (launches, rounds) = sort.chain([(fold, round(digits))]).unzip();
     params.rounds("usize sorted_bits, from, to;", rounds);
     params.number("updates", updates);
     params.number("share", share);
@@ -33,28 +49,34 @@ pub fn choose(job: &Job, limits: Limits, params: &mut Params) -> Choice {
     params.scratch("Index* scratch;  // two lists of updates, then each block's count of each digit");
 
     let light = job.fusion.cost() <= UNROLL_COST && result_type(job.fusion).size() <= 16;
-    let constants = [("ITEMS", items), ("LANES", lanes), ("AHEAD", if light { 8 } else { 1 })];
-    let scratch_bytes = (4 * updates + blocks * THREADS) * if params.wide { 8 } else { 4 };
-    Choice { constants: constants[..].into(), launches, scratch_bytes }
+    let schedule = Sorted { threads, items, lanes, ahead: if light { tuning.scatter_ahead } else { 1 } };
+    let scratch_bytes = (4 * updates + blocks * threads) * index_bytes(params);
+    Choice { schedule: Schedule::SortedScatter(schedule), launches, scratch_bytes }
 }
 
-pub fn parts(fusion: &Fusion, module: &mut Module) -> Parts {
-    let (ty, lanes) = (result_type(fusion), 0..fusion.outputs.len());
-    let value = |lane: usize| format!("cell(p.in{}, update, column)", lane + 1);
-    let template = include_str!("sorted.cu")
-        .replace("$VALUE", &module.assemble(&ty, &mut lanes.clone().map(value)))
-        .replace("$TARGET", &module.assemble(&ty, &mut lanes.map(|lane| format!("p.out{lane}[place]"))));
-    Parts {
-        summary: "A radix sort brings each row's updates together, in their order. The first one's thread folds them.",
-        library: include_str!("../warp.cuh"),
-        declarations: format!(
-            "constexpr bool CAN_FAIL = {};\ntypedef {} Result;\n\n{}{}",
-            fusion.can_fail(),
-            module.ty(&ty),
-            store(fusion, module),
-            combine(fusion, module)
-        ),
-        template,
-        ..Parts::default()
+impl Sorted {
+    pub fn parts(&self, fusion: &Fusion, module: &mut Module) -> Parts {
+        let (ty, outputs) = (result_type(fusion), 0..fusion.outputs.len());
+        let value = |output: usize| format!("cell(p.in{}, update, column)", values_input(output));
+        let values = vec![
+            ("VALUE", module.assemble(&ty, &mut outputs.clone().map(value))),
+            ("TARGET", module.assemble(&ty, &mut outputs.map(|output| format!("p.out{output}[place]")))),
+        ];
+        let summary =
+            "A radix sort brings each row's updates together, in their order. The first one's thread folds them.";
+        let constants = [("ITEMS", self.items), ("LANES", self.lanes), ("AHEAD", self.ahead)];
+        Parts {
+            library: include_str!("../warp.cuh"),
+            declarations: format!(
+                "constexpr bool CAN_FAIL = {};\ntypedef {} Result;\n\n{}{}",
+                fusion.can_fail(),
+                module.ty(&ty),
+                store(fusion, module),
+                combine(fusion, module)
+            ),
+            evaluation: Evaluation::InTemplate,
+            values,
+            ..Parts::new(summary, self.threads, &constants, include_str!("sorted.cu"))
+        }
     }
 }
