@@ -63,6 +63,8 @@ table! {
     scan_warps = 8 of [2, 4, 8],
     /// The packs that a thread scans, if they are 128 bits wide. It takes twice as many single elements.
     scan_packs = 4 of [2, 4, 8],
+    /// The lanes that scan one short sequence, so that a warp takes several sequences.
+    scan_short_lanes = 8 of [4, 8, 16],
 
     /// The most warps in a block.
     topk_warps = 8 of [2, 4, 8],

@@ -73,6 +73,26 @@ fn tuples_scan_from_left_to_right() -> Result<()> {
     Ok(())
 }
 
+#[reduction(identity = [0.0; 3])]
+fn resultant(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
+    [a[0] + b[0], a[1] + b[1], a[2] + b[2]]
+}
+
+#[elementwise]
+fn powers(x: f64) -> [f64; 3] {
+    [1.0, x, x * x]
+}
+
+#[test]
+fn short_rows_of_large_values_scan() -> Result<()> {
+    // A GPU's thread holds fewer large values than small ones, so these rows outgrow a part of a warp sooner.
+    for length in [16, 17, 33, 64, 65] {
+        let array = device().array([5, length], &noise::<f64>(5 * length, 5))?;
+        resultant::on(powers::on(&array)).scan(1).check()?;
+    }
+    Ok(())
+}
+
 #[test]
 fn an_empty_scan_has_its_shape() -> Result<()> {
     let empty = device().zeros::<f32>([3, 0])?;

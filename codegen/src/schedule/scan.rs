@@ -50,12 +50,16 @@ pub fn choose(
     let columns = if inner == 1 { 1 } else { inner.next_power_of_two().clamp(4, WARP) };
     // Shapes fall into a few classes, so that a new size rarely needs a new module.
     let single = outer == 1 && inner == 1;
-    let lanes = if columns == 1 && length <= 64 && !single { 8 } else { WARP / columns };
+    // A warp takes several short sequences, but only if its share of lanes holds the whole of each. A sequence
+    // that needs several warps must have all of their lanes.
+    let unpacked_elements = if light { 2 * tuning.scan_packs } else { 2 };
+    let is_short = columns == 1 && !single && length <= tuning.scan_short_lanes * unpacked_elements;
+    let lanes = if is_short { tuning.scan_short_lanes } else { WARP / columns };
     let width = if light && lanes == WARP && (single || length.is_multiple_of(4)) { streams.widen(job) } else { 1 };
     let width = if single || length.is_multiple_of(width) { width } else { streams.narrow() };
     let packs = match width {
         _ if !light => 2,
-        1 => 2 * tuning.scan_packs,
+        1 => unpacked_elements,
         2..=4 => tuning.scan_packs,
         _ => 2,
     };
