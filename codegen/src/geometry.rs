@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 pub const MAX_RANK: usize = 6;
 
 pub type Shape = SmallVec<[usize; MAX_RANK]>;
-/// In elements.
+/// The distance between neighbours along each axis, in elements.
 pub type Strides = SmallVec<[isize; MAX_RANK]>;
 
 pub fn row_major(shape: &[usize]) -> Strides {
@@ -50,7 +50,7 @@ pub fn collapse(shape: &[usize], operands: &mut [Strides]) -> Shape {
     merged
 }
 
-/// One value for each of `N` axes, with leading ones of `fill` added.
+/// Extends a list of values to `N` axes, by adding leading axes that have the value `fill`.
 pub fn padded<T: Copy, const N: usize>(values: &[T], fill: T) -> [T; N] {
     std::array::from_fn(|axis| (axis + values.len()).checked_sub(N).map_or(fill, |axis| values[axis]))
 }
@@ -68,7 +68,8 @@ pub fn offset(coordinates: &[usize], strides: &[isize]) -> isize {
     coordinates.iter().zip(strides).map(|(coordinate, stride)| *coordinate as isize * stride).sum()
 }
 
-/// A domain seen as sequences: the one for output `(o, i)` is `(o, 0..length, i)`.
+/// A domain seen as three axes, of which the middle one runs along each sequence. The sequence for output `(o, i)` is
+/// made of the elements `(o, 0..length, i)`.
 #[derive(Clone, Copy, Debug)]
 pub struct Sequences {
     pub outer: usize,
@@ -77,7 +78,8 @@ pub struct Sequences {
 }
 
 impl Sequences {
-    /// The elements that are folded by halves before results are combined in pairs.
+    /// A reduction folds each run of this many elements by halves, and then combines the runs' results in pairs. That
+    /// order is documented, so this size cannot be tuned.
     pub const TILE: usize = 8192;
 
     pub fn new(domain: &[usize], axes: Range<usize>) -> Self {

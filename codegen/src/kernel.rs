@@ -38,7 +38,7 @@ impl fmt::Display for Unsupported {
     }
 }
 
-/// One component of a parameter. A tuple parameter gives several, with the same name.
+/// One component of a parameter. A tuple parameter gives several of these, all with its name.
 #[derive(Debug)]
 pub struct Parameter {
     pub name: &'static str,
@@ -60,7 +60,8 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// `overflow_checks` finds the setting of the crate in which the host's loop over the kernel is compiled.
+    /// Lowers and analyses a function. `overflow_checks` finds the setting of the crate that compiles the host's loop
+    /// over the kernel.
     pub fn new(
         description: &Description,
         options: Options,
@@ -112,15 +113,16 @@ impl Kernel {
         &self.function.effects.sites
     }
 
-    /// Roughly the instructions that one call takes, with a loop counted as many.
+    /// Roughly how many instructions one call takes. Each loop counts as a fixed, large number of them.
     pub fn cost(&self) -> usize {
         self.function.effects.cost
     }
 
     /// The site to report for a failure, given the place that a panic in rustc's build points at.
     ///
-    /// Some panics point inside std, and which ones depends on Rust's version. Every device reports
-    /// all that may alike: at the one line that can cause them or, if there are several, at the kernel's own.
+    /// Some panics point inside std, and which ones do depends on Rust's version. So that all devices agree, each
+    /// reports any such failure in the same way. If only one line can cause it, that line is named. If several can, the
+    /// kernel's own line is named.
     pub fn locate(&self, failure: Failure, place: Option<(&str, u32, u32)>) -> Site {
         let alike = || self.sites().iter().filter(|site| discriminant(&site.failure) == discriminant(&failure));
         let untracked: Vec<_> = alike().filter(|site| !site.tracked).map(|site| (site.file, site.line)).collect();

@@ -1,8 +1,9 @@
 //! From a kernel's description to CUDA C. This crate is an implementation detail of `kernelsmith`,
 //! and has no stable interface.
 //!
-//! Data flows one way: [`syntax`] (what the macros saw), a [`Kernel`] (typed IR and what was proved
-//! about it), a [`fusion`] of kernels, a [`schedule`], and CUDA C text. Nothing here does I/O.
+//! Data flows one way. The macros describe a function as [`syntax`]. Lowering turns that into a [`Kernel`], which is
+//! typed IR and what was proved about it. The runtime groups kernels into a [`fusion`], which runs as one pass. A
+//! [`schedule`] lays that pass over a GPU's threads, and gives its CUDA C text. Nothing here does I/O.
 
 #![forbid(unsafe_code)]
 

@@ -1,5 +1,7 @@
-//! Works out how far a kernel reads into its windows, and which arguments its returned views are
-//! parts of, by running it on ranges and sets in place of values.
+//! Works out how far a kernel reads into its windows, and which arguments the views that it returns are parts of.
+//!
+//! This is abstract interpretation. The kernel is run on ranges of integers and sets of parameters in place of values,
+//! until nothing more is learnt.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -7,11 +9,13 @@ use crate::ir::{Expr, ExprKind, Function, Stmt};
 use crate::operations::Operation;
 use crate::types::{Constant, Type};
 
+/// What is known about a value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Known {
     /// No value has reached this place.
     Nothing,
     Anything,
+    /// An integer within these bounds, both included.
     Between(i128, i128),
     /// A view or window of one of these parameter components.
     PartOf(BTreeSet<usize>),
@@ -38,7 +42,7 @@ impl Known {
         }
     }
 
-    /// Keeps only what stays true when a variable is assigned in a loop.
+    /// Keeps only what stays true when a variable is assigned in a loop. A range could widen with every turn.
     fn without_ranges(self) -> Self {
         match self {
             Self::Between(..) => Self::Anything,
@@ -64,6 +68,7 @@ impl Known {
     }
 }
 
+/// Whether a value of this type holds a view or a window.
 fn borrows(ty: &Type) -> bool {
     match ty {
         Type::View(..) | Type::Window(..) => true,
@@ -75,8 +80,9 @@ fn borrows(ty: &Type) -> bool {
 
 #[derive(Default)]
 pub struct Reach {
-    /// By parameter component and axis. `None` where an offset has no known bound.
+    /// The furthest offset, for each parameter component and axis. It is `None` where an offset has no known bound.
     radii: HashMap<(usize, usize), Option<usize>>,
+    /// The result of each call that has been analysed, by its function and arguments.
     calls: HashMap<(*const Function, Vec<Known>), Known>,
     result: Option<Known>,
 }
@@ -241,6 +247,7 @@ impl Frame<'_> {
     }
 }
 
+/// The range of an operation's result, given those of its operands. The caller drops a range that overflows its type.
 fn arithmetic(operation: Operation, operands: &[Known]) -> Known {
     let corners = |(a, b): (i128, i128), (c, d): (i128, i128), apply: fn(i128, i128) -> i128| {
         let values = [apply(a, c), apply(a, d), apply(b, c), apply(b, d)];

@@ -2,15 +2,17 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
+    /// An index into a view is out of range.
     ViewIndex,
-    /// With the array's length.
+    /// An index into a fixed array of this length is out of range.
     ArrayIndex(usize),
+    /// An offset into a window is beyond the radius that the attribute states.
     Radius,
     DivisionByZero,
     Overflow,
-    /// A method that panics on such an argument, as `clamp` does when its bounds cross.
+    /// A method was given an argument that it panics on, as `clamp` does when its bounds cross.
     Argument,
-    /// With the source text of the `assert!` or `panic!`.
+    /// An `assert!` failed or a `panic!` was reached. This is its source text.
     Assertion(&'static str),
 }
 
@@ -19,7 +21,7 @@ pub struct Site {
     pub failure: Failure,
     pub file: &'static str,
     pub line: u32,
-    /// Tells assertions on one line apart. Zero for other failures.
+    /// This tells apart the assertions on one line. It is zero for other failures.
     pub column: u32,
     /// Whether rustc's build reports this line when it panics, and not one inside std.
     pub tracked: bool,

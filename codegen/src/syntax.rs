@@ -9,8 +9,9 @@ use std::any::TypeId;
 pub use crate::operations::Operation;
 use crate::types::{Constant, Type};
 
+/// One instance of a function: its tree, and the tables that the tree's indices refer to.
 pub struct Description {
-    /// Differs between functions, and between instances of a generic one.
+    /// This differs between functions, and between the instances of a generic one.
     pub identity: TypeId,
     pub syntax: &'static Function,
     pub parameters: Vec<Type>,
@@ -27,6 +28,7 @@ pub struct Function {
     pub name: &'static str,
     pub file: &'static str,
     pub line: u32,
+    /// The name of each variable, by its number.
     pub variables: &'static [&'static str],
     pub parameters: &'static [(&'static str, Pattern)],
     pub body: Expr,
@@ -45,26 +47,28 @@ type Child = &'static Expr;
 type Children = &'static [Expr];
 
 pub enum Expr {
-    /// With the name that a table gets in generated code.
+    /// The name is for generated code, which declares a constant array as a table.
     Constant(ConstantIndex, &'static str),
     Variable(Variable),
     Operator(Operation, Children, Line),
-    /// A method or associated function, with its result type. A receiver is the first argument.
+    /// A call of a method or associated function, with its result type. A receiver is the first argument.
     Method(Operation, Children, TypeIndex, Line),
     And(Child, Child),
     Or(Child, Child),
     Cast(Child, TypeIndex),
+    /// A call of a helper, by its index among the description's callees.
     Call(usize, Children),
     Tuple(Children),
     Array(Children),
     Repeat(Child, ConstantIndex),
-    /// Field names and values as written, then the base after `..`.
+    /// A struct literal: its type, the fields' names and values as they were written, and the base after `..`.
     Struct(TypeIndex, &'static [&'static str], Children, Option<Child>),
     Field(Child, &'static str),
     Index(Child, Child, Line),
     Let(&'static Pattern, Option<Child>),
     Assign(Child, Child),
-    /// The constant, if the order matters, says whether the right side is evaluated first.
+    /// An assignment such as `place += value`. It has a constant if the order of its sides matters. That constant tells
+    /// whether the right side is evaluated first.
     CompoundAssign(Operation, Child, Child, Option<ConstantIndex>, Line),
     /// `_` on the left of an assignment.
     Discard,
@@ -77,7 +81,7 @@ pub enum Expr {
     Match(Child, &'static [Arm]),
     Loop(Label, Child),
     For(Label, &'static Pattern, &'static Sequence, Child),
-    /// `sum` or `product`, as the operator that it repeats.
+    /// A call of `sum` or `product`, given as the operator that it repeats.
     Accumulate(Operation, &'static Sequence, TypeIndex, Line),
     Fold(&'static Sequence, Child, &'static Closure),
     Break(Label, Child),
@@ -98,7 +102,7 @@ pub struct Closure {
     pub body: Expr,
 }
 
-/// An iterator: a source, the adaptors that pick its items, then those that see each item.
+/// An iterator. Its strides choose which of the source's items come in what order, and its adaptors then see each item.
 pub struct Sequence {
     pub source: Source,
     pub strides: &'static [Stride],
@@ -127,7 +131,7 @@ pub enum Pattern {
     /// A tuple, tuple struct or array: the members before a `..`, and those after it.
     Members(&'static [Pattern], &'static [Pattern]),
     Fields(&'static [(&'static str, Pattern)]),
-    /// Holds when `value <operator> bound` holds for each entry.
+    /// A literal, a constant or a range. It matches if `value <operator> bound` holds for each entry.
     Compare(&'static [(Operation, Bound)]),
     Either(&'static [Pattern]),
 }

@@ -82,14 +82,14 @@ impl Scalar {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     Scalar(Scalar),
-    /// Real part, then imaginary part.
+    /// A complex number with parts of this type. The real part comes first.
     Complex(Scalar),
     Tuple(Arc<[Type]>),
     Array(Arc<Type>, usize),
     Struct(Arc<Struct>),
-    /// Element type and rank.
+    /// A view, with its element type and its rank.
     View(Arc<Type>, usize),
-    /// Element type and rank.
+    /// A window, with its element type and its rank.
     Window(Arc<Type>, usize),
 }
 
@@ -98,7 +98,7 @@ pub enum Type {
 pub struct Struct {
     pub name: &'static str,
     pub size: usize,
-    /// In declaration order.
+    /// The fields are in declaration order, which need not be their order in memory.
     pub fields: Vec<Field>,
 }
 
@@ -166,7 +166,8 @@ impl Type {
         }
     }
 
-    /// The parts that are stored apart: a tuple is flattened, and anything else is one component.
+    /// The parts of a value that are stored in arrays of their own. A tuple is flattened into its members' components,
+    /// and any other type is one component.
     pub fn components(&self) -> Vec<Type> {
         match self {
             Self::Tuple(parts) => parts.iter().flat_map(Self::components).collect(),
@@ -174,7 +175,7 @@ impl Type {
         }
     }
 
-    /// Bytes in memory. A tuple is laid out as C lays out a struct.
+    /// The bytes that a value takes in memory. A tuple is laid out as C lays out a struct.
     pub fn size(&self) -> usize {
         match self {
             Self::Scalar(scalar) => scalar.size(),

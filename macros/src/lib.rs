@@ -1,6 +1,6 @@
 //! The attribute macros of `kernelsmith`, which re-exports and documents them.
 //!
-//! Each parses its options, validates the signature, describes the body and expands.
+//! Each macro parses its options, validates the function's signature, describes its body, and then expands.
 
 #![forbid(unsafe_code)]
 

@@ -6,7 +6,7 @@ use kernelsmith_codegen::operations::{Kind, Operation};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
-/// The module of decoys for each number of arguments after the receiver.
+/// The name of the module of decoys for each number of arguments after the receiver. `body/proof.rs` explains decoys.
 pub const ARITIES: [&str; 3] = ["no_argument", "one_argument", "two_arguments"];
 
 pub fn expand() -> TokenStream {

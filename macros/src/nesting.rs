@@ -7,7 +7,8 @@ const MAX_BRACKETS: usize = 64;
 /// How deeply expressions may nest. A chain of operators, or of `else if`, nests as well.
 pub const MAX_DEPTH: usize = 256;
 
-/// Operators, calls and `else`s on the way to any one token. Generous, since only some of them nest.
+/// The most operators, calls and `else`s that may lie on the way to any one token. The limit is generous, since only
+/// some of them add a level of nesting.
 const MAX_LINKS: usize = 8 * MAX_DEPTH;
 
 pub fn too_deep(span: Span) -> syn::Error {

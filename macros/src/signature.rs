@@ -16,7 +16,7 @@ pub enum Kind {
 }
 
 pub struct Parameter {
-    /// The user's name, or one made up for a pattern.
+    /// The name that the user gave it, or a made-up one if the user wrote a pattern.
     pub name: Ident,
     pub pattern: Pat,
     pub ty: Type,
@@ -30,7 +30,7 @@ pub struct Signature {
     pub updated: Option<usize>,
 }
 
-/// For a view or window: which it is, its element type and its rank.
+/// If the type is a view or a window, gives which of them it is, its element type and its rank.
 pub fn borrowed(ty: &Type) -> Option<(Kind, &Type, &GenericArgument)> {
     let Type::Path(path) = bare(ty) else { return None };
     let segment = path.path.segments.last()?;
@@ -55,7 +55,7 @@ pub fn bare(ty: &Type) -> &Type {
     }
 }
 
-/// Whether a view or window is the type, or a member of the tuple that it is.
+/// Whether the type is of this kind, or is a tuple with a member that is.
 pub fn contains(ty: &Type, kind: Kind) -> bool {
     match bare(ty) {
         Type::Tuple(tuple) => tuple.elems.iter().any(|member| contains(member, kind)),
@@ -191,7 +191,8 @@ impl Signature {
     }
 }
 
-/// Refuses, by their spelling, the types that people try first. Trait bounds catch the rest.
+/// Refuses the unsupported types that people most often try, which it knows by their spelling. Trait bounds catch the
+/// rest.
 pub fn check_type(ty: &Type, may_borrow: bool, errors: &mut Errors) {
     if let Some((kind, element, rank)) = borrowed(ty) {
         let ranks = if kind == Kind::Window { 1..=3 } else { 0..=6 };

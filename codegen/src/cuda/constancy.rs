@@ -1,7 +1,7 @@
 //! Finds the values that the CUDA compiler can work out by itself, once it has unrolled the loops.
 //!
-//! The printer hides some values from that compiler, to keep clear of bugs in ptxas. It need not hide these,
-//! and must not: an array that they index stays in registers only while the compiler knows them.
+//! The printer hides some values from that compiler, to keep clear of bugs in ptxas. It need not hide constant ones,
+//! and it must not: an array stays in registers only while the compiler knows every index into it.
 
 use std::collections::HashSet;
 

@@ -6,7 +6,7 @@ use super::{Module, Namespace};
 use crate::types::{Constant, Scalar, Type};
 
 impl Module {
-    /// Arrays become tables in device memory, since their indices may depend on data.
+    /// Spells a constant. An array becomes a table in device memory, since its indices may depend on data.
     pub(super) fn constant(&mut self, constant: &Constant, name: &str) -> String {
         if !matches!(constant.ty, Type::Array(..)) {
             return self.initializer(constant);
@@ -34,7 +34,7 @@ fn spell(scalar: Scalar, bits: u64) -> String {
         Scalar::F16 | Scalar::Bf16 => format!("ks::{}{{{bits:#06x}}}", scalar.name()),
         Scalar::F32 => {
             let value = f32::from_bits(bits as u32);
-            // A compiler may round to double first, which a few shortest spellings do not survive.
+            // A compiler may read the literal as a double and then round it again. That changes a few values.
             let survives = format!("{value:?}").parse::<f64>().is_ok_and(|wide| wide as f32 == value);
             if survives && (value.is_normal() || value == 0.0) {
                 format!("{value:?}f")

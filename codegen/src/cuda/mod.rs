@@ -1,4 +1,4 @@
-//! The one printer: IR functions and types as CUDA C, and the support code that they call.
+//! Prints the IR's functions and types as CUDA C, with the support code that they call.
 
 mod constancy;
 mod function;
@@ -25,7 +25,7 @@ pub struct Module {
     structs: HashMap<Arc<Struct>, String>,
     tables: HashMap<Constant, String>,
     tuple_arities: Vec<usize>,
-    /// Each item comes after all that it uses.
+    /// The user's functions, structs and tables. Each comes after all that it uses.
     items: String,
 }
 
@@ -166,7 +166,8 @@ impl Module {
         1 + self.sites.iter().position(|known| known == site).expect("the fusion lists every site")
     }
 
-    /// Joins the parts, with only the support code that they need. `library` adds to that code.
+    /// Joins the parts into one source, with only the support code that they need. `library` has further snippets of
+    /// such code, which belong to the schedule.
     pub fn finish(mut self, heading: &str, settings: &str, library: &str, schedule: &str) -> String {
         self.tuple_arities.sort_unstable();
         let tuples: String = self.tuple_arities.iter().map(|arity| tuple_definition(*arity)).collect();
@@ -208,7 +209,7 @@ fn tuple_definition(arity: usize) -> String {
     format!("template <{}>\nstruct Tuple{arity} {{{members} }};\n\n", parameters.join(", "))
 }
 
-/// What follows a value to select one of its members.
+/// The text that follows a value to select one of its members.
 pub fn member_suffix(ty: &Type, index: usize) -> String {
     match ty {
         Type::Array(..) => format!(".at[{index}]"),
@@ -218,14 +219,14 @@ pub fn member_suffix(ty: &Type, index: usize) -> String {
     }
 }
 
-/// What follows a value to select each of its components.
+/// The text that follows a value to select each of its components.
 pub fn component_suffixes(ty: &Type) -> Vec<String> {
     let Type::Tuple(parts) = ty else { return vec![String::new()] };
     let of_part = |(index, part)| component_suffixes(part).into_iter().map(move |rest| format!("._{index}{rest}"));
     parts.iter().enumerate().flat_map(of_part).collect()
 }
 
-/// A Rust identifier as one that means nothing else to a CUDA compiler.
+/// Turns a Rust identifier into one that means nothing else to a CUDA compiler.
 pub fn identifier(name: &str) -> String {
     Namer::default().fresh(name)
 }

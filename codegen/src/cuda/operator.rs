@@ -97,12 +97,13 @@ pub fn as_operand_of(consumer: Operation, operation: Operation) -> Operation {
     }
 }
 
-/// Whether the optimiser could make a signed `min` or `max` of this comparison and a choice that depends on it.
+/// Whether the optimiser could turn this comparison, and a choice that depends on it, into a signed `min` or `max`.
+/// ptxas miscompiles some of those, as `support/integer.cuh` explains.
 pub fn orders_signed_integers(operation: Operation, operands: &[Expr]) -> bool {
     operation.orders() && operands[0].ty.scalar().is_some_and(Scalar::is_signed)
 }
 
-/// Whether the optimiser could move a negation across this cast, and into 16 bits.
+/// Whether the optimiser could move a negation across this cast and into 16 bits, where ptxas miscompiles it.
 pub fn crosses_16_bits(from: Scalar, to: Scalar) -> bool {
     from.is_integer() && to.is_integer() && (from.size() == 2 || to.size() == 2)
 }

@@ -22,6 +22,7 @@ fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     code.flat_map(|line| line.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_'))
 }
 
+/// The snippets that these texts mention, and all that those mention in turn.
 pub fn needed_by(texts: &[&str], extra_library: &str) -> String {
     let mut mentioned: HashSet<_> = texts.iter().flat_map(|text| identifiers(text)).collect();
     let snippets = [LIBRARY, extra_library].into_iter().flat_map(|library| library.split("//: ").skip(1));

@@ -32,24 +32,27 @@ use crate::operations::Operation;
 use crate::site::Site;
 use crate::types::{Constant, Scalar, Type};
 
+/// An index into a function's locals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LocalId(pub usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LabelId(pub usize);
 
-/// What a kernel's attribute changes in its own body and in its helpers.
+/// The settings that a function is lowered with. A helper takes them from the kernel that calls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mode {
+    /// Whether offsets into windows are checked at run time. They are if the attribute states a radius.
     pub check_radius: bool,
     pub fast_math: bool,
-    /// The setting of the crate that generates the function's code on the host. `None` stands for that of
-    /// the kernel's caller, which is only looked up if an operation depends on it.
+    /// Whether the crate that compiles the function for the host has `overflow-checks`. `None` means that this is the
+    /// crate which calls the kernel. That crate's setting is looked up only if an operation depends on it.
     pub overflow_checks: Option<bool>,
 }
 
 #[derive(Debug)]
 pub struct Function {
+    /// The instance of the user's function that this was lowered from, and the settings that were used.
     pub identity: (TypeId, Mode),
     pub name: &'static str,
     /// The first locals are the parameters.
@@ -63,12 +66,13 @@ pub struct Function {
 /// Facts about a function and all that it calls.
 #[derive(Debug, Default)]
 pub struct Effects {
+    /// The places where it can fail.
     pub sites: Vec<Site>,
-    /// It has a loop whose length depends on data.
+    /// Whether it has an *open loop*, which is one whose length depends on data.
     pub open_loop: bool,
-    /// It uses fast math, or a function whose last bits Rust leaves to the platform.
+    /// Whether it uses fast math, or a function whose last bits Rust leaves to the platform.
     pub approximate: bool,
-    /// Roughly the instructions that it takes when inlined.
+    /// Roughly how many instructions it takes when it is inlined.
     pub cost: usize,
 }
 
@@ -79,7 +83,7 @@ impl Function {
 }
 
 impl Effects {
-    /// Whether the function needs to know about faults.
+    /// Whether the function needs to know about faults, either to report one or to leave an open loop after one.
     pub fn guarded(&self) -> bool {
         self.open_loop || !self.sites.is_empty()
     }
@@ -88,24 +92,28 @@ impl Effects {
 #[derive(Debug)]
 pub struct Local {
     pub name: &'static str,
-    /// `None` if no value ever reaches it.
+    /// This is `None` if no value ever reaches the local.
     pub ty: Option<Type>,
+    /// Whether any [`Stmt::Assign`] writes to it, or to a part of it.
     pub assigned: bool,
 }
 
 #[derive(Debug)]
 pub enum Stmt {
     Let(LocalId, Option<Expr>),
+    /// The place comes first, and then the value.
     Assign(Expr, Expr),
-    /// Faults unless the condition holds. The last field is the index to report.
+    /// Raises a fault unless the condition holds. The last field is the bad index that the fault reports, if any.
     Require(Expr, Site, Option<Expr>),
     If(Expr, Vec<Stmt>, Vec<Stmt>),
+    /// A block that `Break` can leave.
     Block(LabelId, Vec<Stmt>),
     Loop(LabelId, Vec<Stmt>),
+    /// A loop in which the local takes each value of the range.
     For(LabelId, LocalId, Box<Range>, Vec<Stmt>),
     Break(LabelId),
     Continue(LabelId),
-    /// With no value only after a fault.
+    /// The value is missing only if a fault has just been raised.
     Return(Option<Expr>),
 }
 
@@ -114,8 +122,9 @@ pub struct Range {
     pub start: Expr,
     pub end: Expr,
     pub inclusive: bool,
+    /// These apply in order, as the methods of an iterator do.
     pub strides: Vec<Stride>,
-    /// Its bounds depend on data.
+    /// Whether its bounds depend on data.
     pub open: bool,
 }
 
@@ -133,19 +142,23 @@ pub struct Expr {
 
 #[derive(Clone, Debug)]
 pub enum ExprKind {
+    /// The name is for generated code, which declares a constant array as a table.
     Constant(Constant, &'static str),
     Local(LocalId),
     Operation(Operation, Vec<Expr>),
     Cast(Box<Expr>),
+    /// A condition, the value if it holds, and the value if it does not.
     Select(Box<[Expr; 3]>),
     Call(Validated, Vec<Expr>),
-    /// Members in declaration order.
+    /// A tuple, array, struct or complex number, built from its members in declaration order.
     Aggregate(Vec<Expr>),
+    /// An array that has this value in every element.
     Repeat(Box<Expr>),
     Member(Box<Expr>, usize),
-    /// An array and an index that is in range.
+    /// An element of an array. The index is always in range.
     Element(Box<[Expr; 2]>),
-    /// A view or window and an index array. The result is an element, or a view of lower rank.
+    /// A read of a view or window at an array of indices. It gives an element, or a view of lower rank. If it has a
+    /// site, the indices are checked and a bad one raises a fault there.
     Access(Box<[Expr; 2]>, Option<Site>),
 }
 

@@ -29,6 +29,8 @@ impl Lowerer<'_> {
         if both { self.join(left, right, skipped) } else { self.join(left, skipped, right) }
     }
 
+    /// Gives the value of whichever branch the condition picks. Each branch is its statements, and its value unless it
+    /// diverges.
     fn join(&mut self, condition: Expr, yes: (Vec<Stmt>, Option<Expr>), no: (Vec<Stmt>, Option<Expr>)) -> Lowered {
         self.spend(1);
         let branches = match (yes, no) {

@@ -29,7 +29,7 @@ pub fn lower(
 
 /// Why an expression gave no value.
 enum Stop {
-    /// Control left it, so whatever follows is unreachable.
+    /// Control left the expression, so whatever follows it is unreachable.
     Diverged,
     Unsupported(Unsupported),
 }
@@ -40,10 +40,11 @@ fn unsupported<T>(reason: String) -> Lowered<T> {
     Err(Stop::Unsupported(Unsupported(reason)))
 }
 
-/// A kernel and the helpers met so far.
+/// The state that a kernel shares with its helpers while they are lowered.
 struct Program {
     callers_overflow_checks: LazyCell<bool>,
     lowered: HashMap<(TypeId, Mode), Validated>,
+    /// The functions that are being lowered now, outermost first.
     callers: Vec<TypeId>,
 }
 
@@ -101,6 +102,7 @@ struct Exit {
     taken: bool,
 }
 
+/// The state of lowering one function.
 struct Lowerer<'a> {
     program: &'a mut Program,
     description: &'a Description,
@@ -114,7 +116,7 @@ struct Lowerer<'a> {
     label_count: usize,
     /// Counts the user's assignments, to tell whether an expression changed a variable.
     assignment_count: usize,
-    /// The setting of the function's own crate, once it has been needed.
+    /// Whether the function's own crate has `overflow-checks`. It is looked up when it is first needed.
     overflow_checks: Option<bool>,
     effects: Effects,
 }
@@ -178,7 +180,8 @@ impl Lowerer<'_> {
         }
     }
 
-    /// Lowers left to right. A value is saved first if a later operand assigns to a variable.
+    /// Lowers operands from left to right. If a later operand assigns to a variable, the earlier values are saved in
+    /// locals before that, since they may read the variable.
     fn operands<'e>(&mut self, operands: impl IntoIterator<Item = &'e syntax::Expr>) -> Lowered<Vec<Expr>> {
         let (mut values, mut marks) = (Vec::new(), Vec::new());
         for operand in operands {
@@ -212,7 +215,7 @@ impl Lowerer<'_> {
         LabelId(self.label_count)
     }
 
-    /// A local that no value reaches can only be read in unreachable code.
+    /// Reads a local. If no value has reached it, the read can only be in unreachable code, so lowering stops there.
     fn read(&self, local: LocalId) -> Lowered {
         match self.locals[local.0].ty.clone().ok_or(Stop::Diverged)? {
             ty if ty.is_unit() => Ok(Expr::unit()),
@@ -235,7 +238,7 @@ impl Lowerer<'_> {
         local
     }
 
-    /// Computes a value here and now.
+    /// Computes a value at this point, so that later assignments cannot change it.
     fn snapshot(&mut self, name: &'static str, value: Expr) -> Expr {
         match value.kind {
             ExprKind::Constant(..) => value,
@@ -276,6 +279,7 @@ impl Lowerer<'_> {
         site
     }
 
+    /// Adds to the function's cost.
     fn spend(&mut self, cost: usize) {
         self.effects.cost = self.effects.cost.saturating_add(cost);
     }

@@ -21,7 +21,8 @@ pub(super) fn cast(value: Expr, ty: &Type) -> Lowered {
     }
 }
 
-/// Arithmetic on integer constants whose result fits, so that `N - 1` is a constant loop bound, and negative float literals.
+/// Works out arithmetic on integer constants if the result fits its type, so that a loop bound such as `N - 1` is a
+/// constant. It also turns the negation of a float constant into a constant.
 fn fold_constants(operator: Operation, operands: &[Expr]) -> Option<Expr> {
     let scalar = operands[0].ty.scalar()?;
     if let (Operation::Neg, ExprKind::Constant(constant, _), true) = (operator, &operands[0].kind, scalar.is_float()) {
@@ -44,6 +45,8 @@ impl Lowerer<'_> {
         self.located_operator(operator, operands, line, true)
     }
 
+    /// `tracked` is false if the operator is called inside std, as by `sum`, so that its panic cannot name the user's
+    /// line.
     pub(super) fn located_operator(
         &mut self,
         operator: Operation,

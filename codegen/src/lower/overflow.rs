@@ -5,7 +5,11 @@ use crate::operations::{Form, Operation};
 use crate::types::{Scalar, Type};
 
 impl Lowerer<'_> {
-    /// std's code has the setting of the crate that compiles it. The user's own has checks only if its crate has too.
+    /// Whether rustc's build checks this operation for overflow.
+    ///
+    /// Code from std takes the setting of the crate that compiles it, which is the caller's. The user's own operators
+    /// are checked only if both the function's crate and the caller's have the setting. `accumulates` tells whether the
+    /// operation is a part of `sum` or `product`.
     pub(super) fn checks_overflow(&mut self, operation: Operation, accumulates: bool) -> Lowered<bool> {
         let description = self.description;
         let own = *self.overflow_checks.get_or_insert_with(description.overflow_checks);
@@ -18,7 +22,8 @@ impl Lowerer<'_> {
             // rustc may reuse either crate's copy of std's code.
             "`sum` or `product`"
         } else if callers && (description.syntax.borrows || integer_argument) {
-            // Those that are calls of std's traits are checked, and the others are not.
+            // An operator that is a call of std's trait is checked, and a built-in one is not. The tree does not say
+            // which is which.
             "operators"
         } else {
             return Ok(false);

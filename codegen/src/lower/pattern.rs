@@ -1,4 +1,4 @@
-//! `let` and `match`.
+//! Lowers the patterns of `let` and `match`.
 
 use super::value::field;
 use super::{Lowered, Lowerer, unsupported};
@@ -10,7 +10,7 @@ use crate::types::Scalar;
 /// One way for a pattern to match.
 #[derive(Clone, Default)]
 struct Case {
-    /// `None` if it always matches.
+    /// This is `None` if the case always matches.
     condition: Option<Expr>,
     bindings: Vec<(Variable, Expr)>,
 }
@@ -70,7 +70,7 @@ impl Lowerer<'_> {
         for (variable, value) in bindings {
             let name = self.description.syntax.variables[variable];
             self.variables[variable] = match (&value.kind, self.statements.last()) {
-                // A temporary made for this very value takes the user's name.
+                // If a temporary was just made for this very value, it takes the user's name and no copy is needed.
                 (ExprKind::Local(local), Some(Stmt::Let(last, Some(Expr { kind: ExprKind::Access(..), .. }))))
                     if local == last && !self.variables.contains(local) && self.locals[local.0].name == "item" =>
                 {

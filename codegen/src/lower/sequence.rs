@@ -9,7 +9,7 @@ use crate::site::Failure;
 use crate::syntax::{self, Adaptor, Closure, Label, Line, Pattern, Sequence, Source, TypeIndex};
 use crate::types::{Scalar, Type};
 
-/// For loops that the user cannot name.
+/// The label of a loop that comes from an iterator chain, to which the user cannot jump.
 const NO_LABEL: Label = usize::MAX;
 
 /// An iterator whose source has been evaluated.
@@ -129,6 +129,7 @@ impl Lowerer<'_> {
         Ok(step)
     }
 
+    /// Builds the loop, which passes each item through the adaptors and then to `each`.
     fn consume(
         &mut self,
         source: Label,

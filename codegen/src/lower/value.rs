@@ -62,7 +62,8 @@ impl Lowerer<'_> {
         }
     }
 
-    /// A place is read when it is used, and so sees assignments made until then. Anything else is computed now.
+    /// Lowers an expression that may be a place. A place is read when it is used, and so sees the assignments made
+    /// until then. Anything else is computed at once.
     pub(super) fn place_or_value(&mut self, name: &'static str, expr: &syntax::Expr) -> Lowered {
         let value = self.expr(expr)?;
         Ok(if is_written_as_place(expr) && value.root().is_some() { value } else { self.snapshot(name, value) })

@@ -1,4 +1,5 @@
-//! Generates what every template calls: `load`, `evaluate` and `store`, for packs of `V` positions.
+//! Generates the functions that templates call. `load` reads the streams for a pack of `V` positions, `evaluate`
+//! computes the result at one of those positions, and `store` writes a pack of results.
 
 use super::streams::{Access, Addressing};
 use crate::Kernel;
@@ -7,7 +8,7 @@ use crate::encoding::AxisCode;
 use crate::fusion::{Fusion, Input, Source, Step};
 use crate::types::Type;
 
-/// Past this cost, a schedule's copies of `evaluate` share one body.
+/// Past this cost `evaluate` is not inlined, so that a schedule's many calls of it share one body.
 const INLINE_COST: usize = 600;
 
 /// How a schedule computes the fusion's steps.

@@ -7,7 +7,7 @@
 //! Templates call `load`, `evaluate` and `store`, which `glue` generates from the fusion. Some words recur:
 //!
 //! - A *stream* is an input that has a value of its own at each position.
-//! - A *pack* is a few neighbouring elements that one memory access moves. A *slot* is a place in a pack.
+//! - A *pack* is a few neighbouring elements that one memory access moves.
 //! - A *lane* is a thread's place in its warp.
 //! - An *SM* is one of a card's streaming multiprocessors.
 

@@ -62,7 +62,7 @@ impl Describer {
         }
     }
 
-    /// The braced form compiles only if the path really names a struct.
+    /// Rewrites `Name(a, b)` as `Name { 0: a, 1: b }`, which compiles only if the path really names a struct.
     fn constructor(&mut self, expr: &mut Expr, path: &ExprPath) -> TokenStream {
         let Expr::Call(ExprCall { args, .. }) = expr else { unreachable!() };
         let (members, values) = ((0..args.len()).map(syn::Index::from), args.iter());
@@ -93,14 +93,16 @@ impl Describer {
         self.built_in_call(expr, name, function, owner)
     }
 
-    /// A call whose first argument is the receiver. `owner`, if there is one, must be a type of the language's own.
+    /// Describes a call by path of one of the language's own functions. A receiver is the first argument. If the path
+    /// names a type, that is `owner`, and it must be a type of the language's own.
     fn built_in_call(&mut self, expr: &mut Expr, name: &Ident, function: Operation, owner: TokenStream) -> TokenStream {
         let Expr::Call(call) = expr else { unreachable!() };
         let (line, arguments) = (line(extent(&call.func).0), self.exprs(&mut call.args));
         let result = match call.args.first_mut() {
             Some(first) if function == Operation::From => {
                 let pair = self.watch(first, "left");
-                // On a named type a trait's `from` is ambiguous with std's, but a type parameter's bound hides it.
+                // On a named type, another trait's `from` is ambiguous with std's, so rustc refuses it. On a type
+                // parameter, a bound's `from` silently hides std's, so that case needs a proof.
                 if !is_scalar(&owner.to_string()) {
                     prove_from(&mut call.func);
                 }
@@ -122,7 +124,8 @@ impl Describer {
         quote!(E::Method(#function, #arguments, #result, #line))
     }
 
-    /// As `type_of`, for a call of `from` or `into` whose argument is the left of a pair.
+    /// Does what `type_of` does, for a call of `from` or `into`, and checks the conversion. The probe `pair` already
+    /// holds the argument's type.
     fn conversion(&mut self, pair: &Ident, call: &mut Expr) -> usize {
         watch_right(call, pair);
         self.checks.push(quote_spanned!(pair.span()=> ::kernelsmith::rules::conversion(#pair);));

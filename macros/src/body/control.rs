@@ -94,7 +94,7 @@ impl Describer {
         tree
     }
 
-    /// rustc itself refuses a jump that has no target.
+    /// The number of the target that a jump goes to. A jump that has none needs no error here, since rustc refuses it.
     fn destination(&self, label: Option<&Lifetime>) -> usize {
         let wanted = |(target, name, _): &&(Target, Option<Lifetime>, usize)| match label {
             Some(label) => name.as_ref().is_some_and(|name| name.ident == label.ident),
@@ -200,7 +200,7 @@ impl Describer {
     }
 }
 
-/// A `match` with one arm, and a value for all else.
+/// The tree of a `match` that has this one arm, and gives `otherwise` for every other value.
 pub(super) fn match_or(value: &TokenStream, arm: &TokenStream, otherwise: &TokenStream) -> TokenStream {
     quote!(E::Match(&#value, &[#arm, s::Arm { pattern: P::Any, guard: ::core::option::Option::None, body: #otherwise }]))
 }

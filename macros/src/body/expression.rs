@@ -12,7 +12,7 @@ use crate::element::member_name;
 use crate::nesting::{MAX_DEPTH, too_deep};
 use crate::signature::check_type;
 
-/// A literal, with any signs and brackets that pass an expected type down to it.
+/// Whether this is a literal, perhaps inside signs and brackets that pass an expected type down to it.
 fn is_literal(expr: &Expr) -> bool {
     match expr {
         Expr::Lit(literal) => !matches!(literal.lit, Lit::Str(_) | Lit::ByteStr(_) | Lit::CStr(_)),
@@ -31,7 +31,7 @@ fn is_variable_or_field(expr: &mut Expr) -> bool {
     }
 }
 
-/// Where rustc says that an expression starts. If its operator is a macro's, that is the macro's call.
+/// The place where rustc says that an expression starts. If its operator comes from a macro, that is the macro's call.
 fn first_span(expr: &Expr) -> Span {
     match expr {
         Expr::Binary(binary) => start(&binary.left, extent(binary.op).0),
@@ -179,7 +179,7 @@ impl Describer {
         if is_constant || is_literal(&cast.expr) {
             return self.constant(expr, "constant");
         }
-        // So does one at the end of a block.
+        // A literal at the end of a block also takes its type from the cast, so the cast is repeated on it.
         if let Expr::Block(syn::ExprBlock { label: None, block, .. }) = peeled(&mut cast.expr)
             && let Some(Stmt::Expr(last, None)) = block.stmts.last_mut()
             && (is_literal(last) || matches!(peeled(last), Expr::Block(_)))
@@ -228,7 +228,8 @@ impl Describer {
         quote!(E::Operator(#operation, #operands, #line))
     }
 
-    /// Checks the operands' types and, if the place can fault, has rustc tell which side it evaluates first.
+    /// Checks the operands' types. If evaluating the place can fault, the order of the two sides matters. The result is
+    /// then the index of a constant, through which rustc tells which side it evaluates first.
     fn compound_assignment(&mut self, expr: &mut Expr, can_fault: bool) -> TokenStream {
         let Expr::Binary(binary) = expr else { unreachable!() };
         let (mut place, span) = ((*binary.left).clone(), extent(binary.op).0);

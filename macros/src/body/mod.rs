@@ -1,5 +1,9 @@
-//! One walk over a function's body, which refuses what kernels cannot do, builds the tree that
-//! describes the rest, and rewrites a copy of the body so that rustc reveals its types.
+//! One walk over a function's body. It refuses what kernels cannot do, and builds the *tree* that describes the rest.
+//!
+//! A macro sees no types, so the walk also rewrites a *copy* of the body, which rustc checks and never runs. Wherever
+//! the tree needs a type, the copy passes the expression through a function together with a *probe*. A probe is a
+//! variable of no size, whose type rustc infers from that expression. Literals and constants are *hoisted*: each moves
+//! to a `let` before the copy, where its value and its type can be read.
 //!
 //! Each method takes a part of the copy, rewrites it in place, and returns its part of the tree.
 
@@ -31,8 +35,9 @@ use wrapping::{as_postfix, wrap, wrap_place};
 pub struct Body {
     /// The `const` and `use` items at the top level of the body.
     pub items: Vec<Item>,
-    /// The `let` statements that come before the copy.
+    /// The `let` statements of the hoisted constants, which come before the copy.
     pub hoisted: Vec<TokenStream>,
+    /// The probes whose types the description reads.
     pub probes: Vec<Ident>,
     /// The probes that only the copy and its checks use.
     pub scratch: Vec<Ident>,
@@ -52,7 +57,8 @@ pub struct Body {
 /// One call of a helper.
 pub struct Callee {
     pub path: syn::Path,
-    /// Its generic arguments as written, then a probe for each argument and for the result.
+    /// The generic arguments as they were written, and then a probe for each argument and for the result. From these
+    /// rustc picks the same instance of the helper as it does in the user's own call.
     pub instance: TokenStream,
 }
 
@@ -66,7 +72,7 @@ struct Describer {
     probes: Vec<Ident>,
     scratch: Vec<Ident>,
     checks: Vec<TokenStream>,
-    /// The calls of decoys, by their number of arguments.
+    /// The calls that must find a decoy, sorted by their number of arguments.
     rivals: [Vec<TokenStream>; 3],
     constants: Vec<TokenStream>,
     types: Vec<TokenStream>,
@@ -76,7 +82,7 @@ struct Describer {
     borrows: bool,
     /// Where the parentheses around the next expression open. rustc reports its panics there.
     opening: Option<Span>,
-    /// The windows whose radius must follow from constants.
+    /// The variables that are windows with no stated radius, whose offsets must therefore not depend on data.
     bounded_windows: Vec<usize>,
 }
 
@@ -124,7 +130,8 @@ pub fn describe(function: &ItemFn, signature: &Signature, infer_radius: bool) ->
     })
 }
 
-/// Puts real parentheses inside the invisible ones around a macro's arguments, which rustc ignores in our output.
+/// Puts real parentheses inside the invisible ones that surround the arguments of a `macro_rules!` macro. rustc ignores
+/// invisible ones in a procedural macro's output, which would change how operators group.
 struct Regroup;
 
 impl VisitMut for Regroup {
@@ -193,7 +200,7 @@ impl Describer {
         name
     }
 
-    /// As `probe`, for a type that must not be coerced.
+    /// Does what `probe` does, for an expression whose type must not be coerced.
     fn probe_result(&mut self, expr: &mut Expr) -> Ident {
         let (name, is_cast) = (self.new_probe(extent(&*expr).0), matches!(expr, Expr::Cast(_)));
         wrap_place(expr, "see_result", Some(&name));

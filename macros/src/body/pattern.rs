@@ -1,4 +1,4 @@
-//! Patterns.
+//! Describes the patterns of `let`, `match`, `for` and parameters.
 
 use kernelsmith_codegen::operations::Operation;
 use proc_macro2::TokenStream;
@@ -13,12 +13,13 @@ use crate::signature::check_type;
 struct Context {
     refutable: bool,
     dynamic: bool,
-    /// Alternatives bind the same names, and share their numbers.
+    /// The names bound so far, with their numbers. The alternatives of an `|` bind the same names, and share those
+    /// numbers.
     bound: Vec<(Ident, usize)>,
 }
 
 impl Describer {
-    /// A pattern that always matches, so that each name in it is a new variable.
+    /// Describes a pattern that always matches, in which each name must therefore be a new variable.
     pub(super) fn binding(&mut self, pattern: &mut Pat, dynamic: bool) -> TokenStream {
         self.pattern(pattern, &mut Context { refutable: false, dynamic, bound: Vec::new() })
     }
@@ -34,7 +35,8 @@ impl Describer {
             Pat::Paren(paren) => self.pattern(&mut paren.pat, context),
             Pat::Reference(reference) => self.pattern(&mut reference.pat, context),
             Pat::Type(typed) => {
-                // A refused value has had its message, and its type would earn a second.
+                // If the value was refused, that has been reported. Checking its type would report the same mistake
+                // again.
                 if self.errors.is_empty() {
                     check_type(&typed.ty, true, &mut self.errors);
                 }
@@ -76,8 +78,8 @@ impl Describer {
         self.borrows |= binding.by_ref.is_some();
         let plain = binding.subpat.is_none() && binding.mutability.is_none() && binding.by_ref.is_none();
         if context.refutable && plain {
-            // Only rustc knows whether a name is a constant. Its case says which to try, and
-            // either form fails to compile if that is wrong.
+            // Only rustc knows whether a name is a constant or a new variable. The case of its first letter decides
+            // which to assume, and the copy fails to compile if that assumption is wrong.
             if name.to_string().starts_with(char::is_uppercase) {
                 return self.compare([(Operation::Eq, parse_quote!(#name))]);
             }

@@ -1,4 +1,11 @@
 //! Rewrites the copy so that it compiles only if each method and operator is the language's own.
+//!
+//! A user's trait can offer a method of the same name as one of std's. The host would then run the trait's method and
+//! the GPU std's. To rule that out, each method is called a second time, on a *rival* receiver: the last type that
+//! rustc tries before it finds std's method. A *decoy* trait offers every method's name for that type. The second call
+//! finds the decoy only if no other trait offers the name there or earlier.
+//!
+//! `runtime/src/kernel/rules` has the traits and functions that these checks use.
 
 use kernelsmith_codegen::operations::{Kind, Operation};
 use proc_macro2::{Span, TokenStream};
@@ -13,7 +20,8 @@ pub fn scope_witness() -> Ident {
     Ident::new("__scope", Span::call_site())
 }
 
-/// Whether a trait of the language supplies a method to an `{integer}`, and to a `{float}`.
+/// On a number whose type is not yet inferred, rustc looks only at traits. This gives two markers, which tell whether a
+/// trait of the language has the method for such an integer, and for such a float.
 fn literal_guard(method: Operation) -> TokenStream {
     let has = |kind| method.kinds().contains(&kind);
     let (clear, unproven) = (quote!(::kernelsmith::rules::Clear), quote!(::kernelsmith::rules::Unproven));
@@ -28,21 +36,22 @@ fn literal_guard(method: Operation) -> TokenStream {
 }
 
 impl Describer {
-    /// A probe that only the copy and its checks use.
+    /// Makes a probe that only the copy and its checks use.
     pub(super) fn scratch(&mut self, span: Span) -> Ident {
         let name = format_ident!("__scratch{}", self.scratch.len(), span = span);
         self.scratch.push(name.clone());
         name
     }
 
-    /// Passes an expression through `see` or one of its kin, with a new scratch probe.
+    /// Passes an expression through one of the runtime's identity functions, such as `see`, with a new scratch probe.
     pub(super) fn watch(&mut self, expr: &mut Expr, function: &str) -> Ident {
         let probe = self.scratch(extent(&*expr).0);
         wrap(expr, function, Some(&probe));
         probe
     }
 
-    /// The probe to give to a check around the result, which rustc skips if the operation is in error anyway.
+    /// Records the types of two operands in one probe. The caller gives that probe to a check around the result, which
+    /// rustc skips if the operation is in error anyway.
     pub(super) fn watch_pair(&mut self, left: &mut Expr, right: &mut Expr) -> Ident {
         let probe = self.watch(left, "left");
         watch_right(right, &probe);
@@ -59,7 +68,8 @@ impl Describer {
         wrap_place(expr, "call", [quote_spanned!(span=> ::kernelsmith::rules::method::#method, #receiver, #found)]);
     }
 
-    /// `f32` and `f64` have these methods only where `Float` is in scope.
+    /// `f32` and `f64` have `of`, `to_f32` and `to_f64` only where `Float` is in scope. Anywhere else, such a call is
+    /// of some other trait.
     fn prove_float_in_scope(&mut self, found: &Ident, method: Operation, span: Span) {
         if matches!(method, Operation::Of | Operation::ToF32 | Operation::ToF64) {
             self.checks.push(quote_spanned!(span=> {
@@ -78,7 +88,8 @@ impl Describer {
         ));
     }
 
-    /// In a path, a type's own function comes before any trait's, and two traits' are ambiguous.
+    /// Proves a call such as `f32::sqrt(x)`, for which it is enough that the type has the function. In a path, a type's
+    /// own function comes before any trait's, and two traits that both have it make the call ambiguous.
     pub(super) fn prove_owner(&mut self, call: &mut Expr, owner: &TokenStream, function: &Ident, operation: Operation) {
         let (span, found) = (function.span(), self.scratch(function.span()));
         self.prove_float_in_scope(&found, operation, span);

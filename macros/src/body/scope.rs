@@ -9,11 +9,11 @@ use syn::ext::IdentExt;
 
 #[derive(Default)]
 pub struct Scopes {
-    /// By number.
+    /// Each variable's name, by its number.
     pub names: Vec<String>,
-    /// By number: whether the value may depend on data.
+    /// Whether each variable's value may depend on data, by its number.
     dynamic: Vec<bool>,
-    /// Goes up with each read of such a variable.
+    /// This counts the reads of such variables. An expression that leaves it unchanged does not depend on data.
     pub dynamic_reads: usize,
     /// For each name, the latest binding from each macro context, oldest first.
     visible: HashMap<String, Vec<(Ident, usize)>>,
@@ -61,7 +61,7 @@ impl Scopes {
         let latest = self.latest(name)?;
         self.dynamic_reads += usize::from(self.dynamic[latest]);
         let (names, numbers): (Vec<_>, Vec<_>) = self.visible[&name.unraw().to_string()].iter().cloned().unzip();
-        // Between bindings from different macros, rustc decides.
+        // If the bindings come from different macros, hygiene decides which one is meant, and only rustc knows that.
         Some(if names.len() == 1 { quote!(#latest) } else { quote!(const { #(let #names = #numbers;)* #name }) })
     }
 }

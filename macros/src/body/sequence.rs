@@ -144,7 +144,8 @@ impl Describer {
         Chain { source, ..Chain::default() }
     }
 
-    /// `Iterator`'s methods take `self`, so on an iterator no trait's can come before them.
+    /// Proves that the receiver is an iterator. That is enough, because `Iterator`'s methods take `self`, so no other
+    /// trait's method can be found before them.
     fn prove_iterator(&mut self, expr: &mut Expr) {
         let Expr::MethodCall(call) = expr else { unreachable!() };
         let receiver = self.watch(&mut call.receiver, "see");
@@ -194,7 +195,7 @@ impl Describer {
             Expr::Closure(closure) => self.jump_target(Target::Closure, None, |this, label| {
                 let parameters: Vec<_> = closure.inputs.iter_mut().map(|input| this.binding(input, false)).collect();
                 let body = this.expr(&mut closure.body);
-                // Unreachable like the rest of the copy, since it moves the probes.
+                // The closure's body moves the probes, so it is made unreachable, as the rest of the copy is.
                 let copy = &closure.body;
                 *closure.body = Expr::Verbatim(quote!({ loop {}; (#copy) }));
                 quote!(s::Closure { parameters: &[#(#parameters),*], body: E::Labelled(#label, &#body) })

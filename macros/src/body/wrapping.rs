@@ -17,8 +17,9 @@ pub fn wrap(expr: &mut Expr, function: &str, arguments: impl IntoIterator<Item =
     *expr = Expr::Verbatim(call);
 }
 
-/// As `wrap`, but by reference. A place stays a place, and no expected type reaches the call, where it would make
-/// rustc word a mismatch differently from the original's, and hide that the expression is already in error.
+/// Does what `wrap` does, but passes the expression by reference. A place then stays a place, and no expected type
+/// reaches the call. Such a type would make rustc word a mismatch differently than it does for the original, and would
+/// hide that the expression is already in error.
 pub fn wrap_place(expr: &mut Expr, function: &str, arguments: impl IntoIterator<Item = impl ToTokens>) {
     let (first, last) = source_extent(expr);
     let mut borrowed = quote_spanned!(first=> &);
@@ -30,7 +31,8 @@ pub fn wrap_place(expr: &mut Expr, function: &str, arguments: impl IntoIterator<
     *expr = Expr::Verbatim(quote_spanned!(last=> (#place)));
 }
 
-/// Gives back the precedence of a call or an index, on which rustc's suggestions depend.
+/// Makes a wrapped expression bind as tightly as a call or an index again, by writing it as `(expr,).0`. rustc's
+/// suggestions depend on that precedence.
 pub fn as_postfix(expr: &mut Expr) {
     let (first, last) = source_extent(expr);
     let mut member = quote_spanned!(first=> (#expr,));
@@ -39,7 +41,8 @@ pub fn as_postfix(expr: &mut Expr) {
     *expr = Expr::Verbatim(member);
 }
 
-/// As `extent`, but sees into the `(*::..)` of `wrap_place`, whose brackets can only have the last token's span.
+/// Does what `extent` does, but looks inside the `(*::..)` that `wrap_place` makes. Those parentheses can only have the
+/// span of the last token, so the first token's span is on the `*`.
 fn source_extent(expr: &Expr) -> (Span, Span) {
     let (first, last) = extent(expr);
     let Some(TokenTree::Group(group)) = expr.to_token_stream().into_iter().next() else { return (first, last) };

@@ -1,8 +1,8 @@
 //! The function that describes a kernel or helper at run time.
 //!
-//! It holds a copy of the body that is never run. Literals and constants are hoisted out of that
-//! copy, and probes are put into it, so rustc infers their types just as it does in the original.
-//! The copy is unreachable, so rustc checks its types and not its borrows or moves.
+//! That function holds the copy of the body that the `body` module made, with its hoisted constants and its probes.
+//! rustc infers their types in the copy just as it does in the original. The copy is unreachable, so rustc checks its
+//! types, but not its borrows or moves.
 
 use kernelsmith_codegen::MAX_RADIUS;
 use proc_macro2::{Span, TokenStream};
@@ -14,12 +14,12 @@ use syn::{Attribute, Ident, Item};
 use super::{Checked, with_lifetime};
 use crate::body::{Body, Callee, scope_witness};
 
-/// Each function's constant of this name reads those of its callees, so recursion is a cycle that
-/// rustc refuses. The name is all that we can add to that message.
+/// Each function has a constant of this name, which reads the constants of its callees. Recursion then makes a cycle,
+/// which rustc refuses. The constant's name is the only part of that message that we can choose.
 const ACYCLIC: &str = "KERNELS_CANNOT_RECURSE_SO_WRITE_A_LOOP";
 
-/// Code in which `PlainFunction` names a callee's hidden struct. A function with no attribute has no
-/// such struct, which leaves the type from the glob import in view, and so lets us word the refusal.
+/// Wraps code in a block where `PlainFunction` names a callee's hidden struct. A function with no attribute has no such
+/// struct. The name then means the fallback type from the glob import, which lets us word the refusal.
 fn with_callee(callee: &Callee, code: impl FnOnce(Span) -> TokenStream) -> TokenStream {
     let path = &callee.path;
     let span = path.segments.last().expect("a path has a segment").ident.span();
@@ -47,9 +47,11 @@ fn is_never_inline(attribute: &Attribute) -> bool {
     attribute.path().is_ident("inline") && attribute.parse_args::<Ident>().is_ok_and(|how| how == "never")
 }
 
-/// Leaves each probe's type open, with nothing to prove about it. rustc retries every unproved obligation at every
-/// statement, so one for each probe makes its time quadratic. A constructor's call would leave some, and so would
-/// the coercion in a plain `let`, which a `ref` in the pattern turns off.
+/// Declares probes so that their types are open, and rustc has nothing to prove about them yet.
+///
+/// rustc retries every unproved obligation at every statement, so one obligation for each probe would make its time
+/// quadratic. A call of a constructor would leave obligations. So would the coercion in a plain `let`, which a `ref` in
+/// the pattern turns off.
 fn declare(probes: &[Ident]) -> TokenStream {
     let statements = probes.chunks(16).map(|names| {
         let values = names.iter().map(|_| quote!([]));
@@ -59,7 +61,8 @@ fn declare(probes: &[Ident]) -> TokenStream {
 }
 
 impl Checked<'_> {
-    /// A type cannot hold an expression of generic parameters, so such a radius is checked in each instance.
+    /// Checks a stated radius against the limit. A trait bound gives the better message, but a type cannot hold an
+    /// expression of generic parameters. Such a radius is therefore asserted in each instance.
     fn radius_check(&self) -> Option<TokenStream> {
         let radius = self.options.radius.as_ref()?;
         let text = radius.to_token_stream().to_string();
@@ -128,7 +131,7 @@ impl Checked<'_> {
 
             const _: () = #name::#acyclic;
 
-            // Neither inline nor generic, so that it is compiled with this crate's setting.
+            // This is neither inline nor generic, so it is compiled with the `overflow-checks` of the user's crate.
             #[inline(never)]
             fn __overflow_checks() -> bool {
                 ::kernelsmith::__private::panics(|| ::core::hint::black_box(255u8) + 1, ::core::cfg!(debug_assertions))

@@ -34,8 +34,9 @@ impl Checked<'_> {
         quote!(unsafe #declared #host impl #name { #functions })
     }
 
-    /// The description refuses a bad type, with a good message. Assuming it good here saves a second one:
-    /// rustc leaves a bound under `for` to be checked where the item is used.
+    /// The `where` clause of the interface, which assumes that every type is allowed. The description already refuses a
+    /// bad type with a good message, and this saves the user a second one. It works because rustc does not check a
+    /// bound under `for` until the item is used.
     fn bounds(&self) -> TokenStream {
         fn assume(ty: &Type) -> TokenStream {
             match (bare(ty), borrowed(ty)) {
@@ -77,7 +78,7 @@ impl Checked<'_> {
 
     fn pointwise(&self) -> (TokenStream, TokenStream) {
         let parameters = &self.signature.parameters;
-        // Nested pairs, so that there is no limit on their number.
+        // The arguments are nested pairs and not one tuple, so that there is no limit on their number.
         let nest =
             |parts: Vec<TokenStream>| parts.into_iter().rev().fold(quote!(()), |rest, part| quote!((#part, #rest)));
         let types =
@@ -174,7 +175,7 @@ impl Checked<'_> {
         (host, self.define(quote!(on), &inputs, quote!(::kernelsmith::Expr<'data, #ty>), body))
     }
 
-    /// The identity or initial value. A float literal stands for itself in a generic function too.
+    /// The identity or the initial value. In a generic function, a float literal is converted to the type parameter.
     fn start(&self) -> TokenStream {
         fn is_float(expr: &Expr) -> bool {
             match expr {

@@ -80,7 +80,7 @@ impl Checked<'_> {
         let types = generics.type_params().map(|parameter| &parameter.ident);
         let bounds = &generics.where_clause;
         let (description, interface) = (self.description(), self.interface());
-        // The original has had whatever lints its body deserves.
+        // The user's own function has already been linted, so the expansion must raise no lint again.
         let quiet = quote! {
             #[allow(warnings, unused, nonstandard_style, missing_docs, missing_debug_implementations, unreachable_pub)]
             #[allow(overflowing_literals, arithmetic_overflow, unconditional_panic, unused_qualifications)]
@@ -118,8 +118,8 @@ fn with_lifetime(ty: &syn::Type, lifetime: &str) -> syn::Type {
     ty
 }
 
-/// Keeps the function for the editor. Its struct becomes a type in error, so rustc says nothing
-/// more about the calls that use it.
+/// What a refused function expands to. The function itself is kept, so that the editor can still analyse it. Its hidden
+/// struct becomes a type that is in error, so rustc says nothing more about the calls that use it.
 fn failure(item: &TokenStream, error: syn::Error) -> TokenStream {
     let tokens: Vec<_> = item.clone().into_iter().collect();
     let name = tokens.windows(2).find_map(|pair| match pair {

@@ -1,55 +1,48 @@
 //! Kernels that run as one pass over a domain, and the data that one such pass is given.
 
-use std::ops::Range;
+mod job;
 
 use smallvec::SmallVec;
 
+pub use job::{Along, Edge, Job, Operand, Updates};
+
 use crate::Kernel;
-use crate::geometry::Sequences;
 use crate::site::Site;
 use crate::types::Type;
 
-/// What is computed at each position. It holds no size or address, so it keys compiled code.
+/// What one pass computes at each position. It holds no size or address, so it can be the key of compiled code.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fusion {
     pub pattern: Pattern,
     pub inputs: SmallVec<[Input; 4]>,
-    /// In the order that they are evaluated.
+    /// The calls of kernels, in the order that they are evaluated.
     pub steps: SmallVec<[Step; 2]>,
     pub outputs: SmallVec<[Source; 4]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pattern {
+    /// Each position's outputs come from the inputs at that position.
     Map,
     /// Some inputs are windows.
     Stencil,
     /// Some outputs are views, to be copied whole.
     Gather,
     /// The outputs are the components of one value, which the function combines.
-    Reduce {
-        function: &'static Kernel,
-    },
-    /// As `Reduce`, for each prefix.
+    Reduce { function: &'static Kernel },
+    /// As for `Reduce`, but every prefix of a sequence gives a result.
     Scan {
         function: &'static Kernel,
         /// For an exclusive scan, the first of the inputs that hold the identity's components.
         identity: Option<usize>,
     },
     /// The first output is ranked. A second one gives each value's index, which is otherwise its coordinate.
-    TopK {
-        largest: bool,
-    },
+    TopK { largest: bool },
     /// It has no steps, and its inputs are the views that [`Job::updates`] names. The function combines
     /// each value with what is in the target. With none, the last writer wins.
-    Scatter {
-        function: Option<&'static Kernel>,
-    },
+    Scatter { function: Option<&'static Kernel> },
     /// The first step is a fold along each pair of rows, one from each of these two inputs.
-    Pairwise {
-        left: usize,
-        right: usize,
-    },
+    Pairwise { left: usize, right: usize },
     /// Several steps of a loop.
     TimeBlock {
         /// This many first inputs are the loop's state, which the outputs replace after each step.
@@ -59,13 +52,17 @@ pub enum Pattern {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
+    /// One value, which is the same at every position.
     Constant(Type),
+    /// An array that has an element for each position.
     Array(Type),
     /// A coordinate. It is read like an array whose elements are their own offsets.
     Position,
+    /// A whole array of this rank, which kernels index for themselves.
     View(Type, usize),
-    /// With the radius along each axis.
+    /// A window on an array, with its radius along each axis.
     Window(Type, &'static [usize]),
+    /// One of the two matrices whose rows a pairwise fold pairs up.
     Rows(Type),
     /// In a time block, a window on another of its values.
     Halo(Type, &'static [usize], Source),
@@ -76,7 +73,7 @@ pub enum Input {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Step {
     pub kernel: &'static Kernel,
-    /// One for each parameter component.
+    /// Where the value for each component of the kernel's parameters comes from.
     pub arguments: SmallVec<[Source; 4]>,
 }
 
@@ -205,7 +202,7 @@ impl Fusion {
         self.steps.iter().map(|step| step.kernel).chain(self.pattern.combiner())
     }
 
-    /// What errors call it: the name of the kernel that gives its result.
+    /// The name that errors give it, which is that of the kernel that gives its result.
     pub fn name(&self) -> &'static str {
         self.kernels().last().map_or_else(|| self.pattern.stand_in_name(), Kernel::name)
     }
@@ -223,8 +220,8 @@ impl Fusion {
         self.kernels().any(|kernel| !kernel.sites().is_empty())
     }
 
-    /// Whether generated code watches for faults: its own, or earlier ones that could keep a loop from ending
-    /// or send a scatter out of range.
+    /// Whether generated code watches for faults. Those may be its own, or earlier ones whose meaningless values could
+    /// keep a loop from ending or send a scatter out of range.
     pub fn is_guarded(&self) -> bool {
         match self.pattern {
             Pattern::Scatter { .. } => true,
@@ -239,7 +236,7 @@ impl Fusion {
         }
     }
 
-    /// Generated code numbers these from 1.
+    /// Every place where one of its kernels can fail. Generated code numbers them from 1.
     pub fn sites(&self) -> Vec<Site> {
         let mut sites = Vec::new();
         for site in self.kernels().flat_map(Kernel::sites) {
@@ -270,110 +267,5 @@ impl Fusion {
             Source::Input(input) => input,
             Source::Step { .. } => unreachable!("views are always stored"),
         })
-    }
-}
-
-/// What lies beyond one side of an axis. Generated code relies on these numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Edge {
-    Constant = 0,
-    Clamp = 1,
-    Wrap = 2,
-    ReflectHalf = 3,
-    ReflectWhole = 4,
-}
-
-/// The data behind one [`Input`].
-#[derive(Clone, Debug, Default)]
-pub struct Operand<'a> {
-    /// Of the first element. For a position, its first value.
-    pub address: u64,
-    pub shape: &'a [usize],
-    /// For a stream, broadcast to the domain.
-    pub strides: &'a [isize],
-    /// A constant's value, or a window's value beyond each side of each axis.
-    pub bytes: &'a [u8],
-    /// A window's edges, low side then high side for each axis.
-    pub edges: &'a [Edge],
-}
-
-/// How a pattern that works along sequences reads its domain, and lays out its results.
-#[derive(Clone, Debug, Default)]
-pub struct Along {
-    /// The axes that together make up a sequence.
-    pub axes: Range<usize>,
-    /// For top-k, how many results each sequence has.
-    pub k: usize,
-    /// For top-k, the elements from one of a sequence's results to the next.
-    pub pitch: usize,
-}
-
-impl Along {
-    pub fn axes(axes: Range<usize>) -> Self {
-        Self { axes, ..Self::default() }
-    }
-}
-
-/// What a scatter reads.
-#[derive(Clone, Copy)]
-pub struct Updates<'a> {
-    /// A dense array with the row of the target that each update goes to.
-    pub rows: &'a Operand<'a>,
-    /// For each output, a table with a row for each update.
-    pub values: &'a [Operand<'a>],
-}
-
-/// One pass of a fusion over a domain that is not empty.
-#[derive(Clone)]
-pub struct Job<'a> {
-    pub fusion: &'a Fusion,
-    pub domain: &'a [usize],
-    /// Where the domain starts, if it is a part of a larger one. Faults and top-k report coordinates in that.
-    pub corner: &'a [usize],
-    pub along: Along,
-    /// For a scatter, how many rows its target has.
-    pub target_rows: usize,
-    /// For a time block, the steps to take.
-    pub steps: Range<usize>,
-    pub operands: &'a [Operand<'a>],
-    /// The addresses of dense, row-major arrays.
-    pub outputs: &'a [u64],
-}
-
-impl<'a> Job<'a> {
-    pub fn new(fusion: &'a Fusion, domain: &'a [usize], operands: &'a [Operand<'a>], outputs: &'a [u64]) -> Self {
-        Self { fusion, domain, corner: &[], along: Along::default(), target_rows: 0, steps: 0..1, operands, outputs }
-    }
-
-    pub fn count(&self) -> usize {
-        self.domain.iter().product()
-    }
-
-    pub fn sequences(&self) -> Sequences {
-        Sequences::new(self.domain, self.along.axes.clone())
-    }
-
-    /// The coordinate of each sequence's first element.
-    pub fn first_index(&self) -> usize {
-        self.corner.get(self.along.axes.start).copied().unwrap_or(0)
-    }
-
-    /// For an exclusive scan, the components of the identity.
-    pub fn identity(&self) -> Option<&'a [Operand<'a>]> {
-        let Pattern::Scan { identity: Some(first), .. } = self.fusion.pattern else { return None };
-        Some(&self.operands[first..][..self.outputs.len()])
-    }
-
-    /// A scatter's operands.
-    pub fn updates(&self) -> Updates<'a> {
-        assert!(matches!(self.fusion.pattern, Pattern::Scatter { .. }));
-        Updates { rows: &self.operands[0], values: &self.operands[1..] }
-    }
-
-    /// The shape of what a view among the outputs gives at each position.
-    pub fn row_shape(&self, output: Source) -> &[usize] {
-        let Type::View(_, rank) = self.fusion.type_of(output) else { return &[] };
-        let shape = &self.operands[self.fusion.view_sources(output).next().expect("a view has a source")].shape;
-        &shape[shape.len() - rank..]
     }
 }

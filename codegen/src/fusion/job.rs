@@ -1,0 +1,112 @@
+//! The sizes, addresses and values that one pass of a fusion is given.
+
+use std::ops::Range;
+
+use super::{Fusion, Pattern, Source};
+use crate::geometry::Sequences;
+use crate::types::Type;
+
+/// What lies beyond one side of an axis. Generated code relies on these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    Constant = 0,
+    Clamp = 1,
+    Wrap = 2,
+    ReflectHalf = 3,
+    ReflectWhole = 4,
+}
+
+/// The data behind one [`Input`].
+#[derive(Clone, Debug, Default)]
+pub struct Operand<'a> {
+    /// The address of the first element. For a position, this is its first value.
+    pub address: u64,
+    pub shape: &'a [usize],
+    /// The strides, in elements. Those of a stream are broadcast to the domain.
+    pub strides: &'a [isize],
+    /// A constant's value, or a window's value beyond each side of each axis.
+    pub bytes: &'a [u8],
+    /// A window's edges. Each axis has its low side and then its high side.
+    pub edges: &'a [Edge],
+}
+
+/// How a pattern that works along sequences reads its domain, and lays out its results.
+#[derive(Clone, Debug, Default)]
+pub struct Along {
+    /// The axes that together make up a sequence.
+    pub axes: Range<usize>,
+    /// For top-k, how many results each sequence has.
+    pub k: usize,
+    /// For top-k, the elements from one of a sequence's results to the next.
+    pub pitch: usize,
+}
+
+impl Along {
+    pub fn axes(axes: Range<usize>) -> Self {
+        Self { axes, ..Self::default() }
+    }
+}
+
+/// What a scatter reads.
+#[derive(Clone, Copy)]
+pub struct Updates<'a> {
+    /// A dense array with the row of the target that each update goes to.
+    pub rows: &'a Operand<'a>,
+    /// For each output, a table with a row for each update.
+    pub values: &'a [Operand<'a>],
+}
+
+/// One pass of a fusion over a domain that is not empty.
+#[derive(Clone)]
+pub struct Job<'a> {
+    pub fusion: &'a Fusion,
+    pub domain: &'a [usize],
+    /// Where the domain starts, if it is a part of a larger one. Faults and top-k report coordinates in the larger one.
+    pub corner: &'a [usize],
+    pub along: Along,
+    /// For a scatter, how many rows its target has.
+    pub target_rows: usize,
+    /// For a time block, the steps to take.
+    pub steps: Range<usize>,
+    pub operands: &'a [Operand<'a>],
+    /// The address of each output, which is a dense, row-major array.
+    pub outputs: &'a [u64],
+}
+
+impl<'a> Job<'a> {
+    pub fn new(fusion: &'a Fusion, domain: &'a [usize], operands: &'a [Operand<'a>], outputs: &'a [u64]) -> Self {
+        Self { fusion, domain, corner: &[], along: Along::default(), target_rows: 0, steps: 0..1, operands, outputs }
+    }
+
+    pub fn count(&self) -> usize {
+        self.domain.iter().product()
+    }
+
+    pub fn sequences(&self) -> Sequences {
+        Sequences::new(self.domain, self.along.axes.clone())
+    }
+
+    /// The coordinate of each sequence's first element.
+    pub fn first_index(&self) -> usize {
+        self.corner.get(self.along.axes.start).copied().unwrap_or(0)
+    }
+
+    /// For an exclusive scan, the components of the identity.
+    pub fn identity(&self) -> Option<&'a [Operand<'a>]> {
+        let Pattern::Scan { identity: Some(first), .. } = self.fusion.pattern else { return None };
+        Some(&self.operands[first..][..self.outputs.len()])
+    }
+
+    /// A scatter's operands.
+    pub fn updates(&self) -> Updates<'a> {
+        assert!(matches!(self.fusion.pattern, Pattern::Scatter { .. }));
+        Updates { rows: &self.operands[0], values: &self.operands[1..] }
+    }
+
+    /// The shape of what a view among the outputs gives at each position.
+    pub fn row_shape(&self, output: Source) -> &[usize] {
+        let Type::View(_, rank) = self.fusion.type_of(output) else { return &[] };
+        let shape = &self.operands[self.fusion.view_sources(output).next().expect("a view has a source")].shape;
+        &shape[shape.len() - rank..]
+    }
+}
