@@ -94,7 +94,7 @@ impl Gather {
             }
         }
         let summary =
-            "A block finds its rows once, then all its threads copy every field in the widest pieces that fit.";
+            "A block finds its rows once, then all its threads copy every output in the widest pieces that fit.";
         let constants = [("UNROLL", self.unroll), ("MAX_ROWS", self.max_rows)];
         Parts {
             library: include_str!("gather.cuh"),

@@ -104,12 +104,12 @@ fn load(fusion: &Fusion, addressing: &Addressing, module: &mut Module) -> String
         body += &match input {
             Input::Position => {
                 let advance = match access {
-                    Access::Dense => " + lane".into(),
-                    Access::Strided => format!(" + lane * p.stride{index}[{}]", addressing.rank - 1),
+                    Access::Dense => " + element".into(),
+                    Access::Strided => format!(" + element * p.stride{index}[{}]", addressing.rank - 1),
                     Access::Repeated => String::new(),
                 };
                 format!(
-                    "    for (int lane = 0; lane < V; ++lane) in.in{index}.at[lane] = p.in{index} + {offset}{advance};\n"
+                    "    for (int element = 0; element < V; ++element) in.in{index}.at[element] = p.in{index} + {offset}{advance};\n"
                 )
             }
             Input::Array(_) if *access == Access::Repeated => {
@@ -140,7 +140,7 @@ fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
             format!("step{step}{}", component_suffixes(&fusion.steps[step].kernel.function.result)[component])
         }
         Source::Input(index) => match &fusion.inputs[index] {
-            Input::Array(_) | Input::Position => format!("in.in{index}.at[lane]"),
+            Input::Array(_) | Input::Position => format!("in.in{index}.at[element]"),
             Input::Constant(_) | Input::View(..) | Input::Rows(_) => format!("p.in{index}"),
             Input::Halo(..) | Input::StepNumber => unreachable!("only a time block has these"),
             Input::Window(..) => {
@@ -159,7 +159,7 @@ fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
     let inline = if form.is_inline { "__forceinline__" } else { "__noinline__" };
     format!(
         "template <int V>\n__device__ {inline} Result evaluate(\n    \
-         const Params& p, const Inputs<V>& in, int lane{}«, Faults& faults, u64 position») {{\n\
+         const Params& p, const Inputs<V>& in, int element{}«, Faults& faults, u64 position») {{\n\
          {body}    «faults.keep(fault, position);»\n    return {result};\n}}\n\n",
         form.extra_parameters
     )
@@ -173,7 +173,7 @@ pub fn store(fusion: &Fusion, module: &mut Module) -> String {
             ty => {
                 body += &format!(
                     "    Array<{}, V> out{index};\n    \
-                     for (int lane = 0; lane < V; ++lane) out{index}.at[lane] = results[lane]{suffix};\n    \
+                     for (int element = 0; element < V; ++element) out{index}.at[element] = results[element]{suffix};\n    \
                      store_pack(p.out{index} + position, out{index});\n",
                     module.ty(ty)
                 );

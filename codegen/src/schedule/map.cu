@@ -11,8 +11,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) $ENTRY0(const __grid_co
 #pragma unroll
         for (int pack = 0; pack < UNROLL; ++pack) {
 #pragma unroll
-            for (int lane = 0; lane < WIDTH; ++lane) {
-                results[pack][lane] = evaluate(p, in[pack], lane«, faults, first + pack * SPAN + lane»);
+            for (int element = 0; element < WIDTH; ++element) {
+                results[pack][element] = evaluate(p, in[pack], element«, faults, first + pack * SPAN + element»);
             }
         }
 #pragma unroll

@@ -37,9 +37,9 @@ __device__ __forceinline__ void advance(Pairs& own, const Stage& stage, int k«,
         const Pack<X, V> x = *(const Pack<X, V>*)(stage.xs + (own.first_row + i * DOWN) * PITCH + k);
 #pragma unroll
         for (int n = 0; n < V * COLUMNS; ++n) {
-            const int lane = n / COLUMNS, j = n % COLUMNS;
+            const int element = n / COLUMNS, j = n % COLUMNS;
             «const u64 position = min(own.row(i), own.height - 1) * own.width + min(own.column(j), own.width - 1);»
-            own.folded[i][j] = fold(own.folded[i][j], x.at[lane], y[j].at[lane]«, faults, position»);
+            own.folded[i][j] = fold(own.folded[i][j], x.at[element], y[j].at[element]«, faults, position»);
         }
     }
 }

@@ -87,18 +87,18 @@ __device__ __forceinline__ Result fold_members(
         if (distance >= 32) __syncthreads();
         if (member >= half) continue;
 #pragma unroll
-        for (int lane = 0; lane < V; ++lane) {
+        for (int element = 0; element < V; ++element) {
             for (int word = 0; word < WORDS && distance >= 32; ++word) {
-                other.at[lane].at[word] = exchange[lane][word][threadIdx.x + distance];
+                other.at[element].at[word] = exchange[element][word][threadIdx.x + distance];
             }
-            x.at[lane] = merge<FULL>(piece, x.at[lane], bits_as<Result>(other.at[lane]), member * V + lane, half * V«, faults»);
+            x.at[element] = merge<FULL>(piece, x.at[element], bits_as<Result>(other.at[element]), member * V + element, half * V«, faults»);
         }
     }
 #pragma unroll
     for (int half = V / 2; half > 0; half /= 2) {
 #pragma unroll
-        for (int lane = 0; lane < V / 2; ++lane) {
-            if (member == 0 && lane < half) x.at[lane] = merge<FULL>(piece, x.at[lane], x.at[lane + half], lane, half«, faults»);
+        for (int element = 0; element < V / 2; ++element) {
+            if (member == 0 && element < half) x.at[element] = merge<FULL>(piece, x.at[element], x.at[element + half], element, half«, faults»);
         }
     }
     return x.at[0];

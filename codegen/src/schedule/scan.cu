@@ -89,7 +89,7 @@ __device__ __forceinline__ void deliver(const Sequence& s, Result (&x)[WIDTH], R
 
 // A unit is one tile of COLUMNS neighbouring sequences. Spare threads repeat the last one, and store nothing.
 template <bool FINISH>
-__device__ __forceinline__ void sweep(const Params& p) {
+__device__ __forceinline__ void scan_tile(const Params& p) {
     constexpr u32 TEAM = WARPS * LANES * COLUMNS;
     const u32 lane = threadIdx.x % 32, member = lane / COLUMNS % LANES, warp = threadIdx.x / 32 % WARPS;
     const Index unit = Index(blockIdx.x) * (THREADS / TEAM) + threadIdx.x / TEAM;
@@ -181,6 +181,6 @@ __device__ __forceinline__ void sweep(const Params& p) {
     «s.faults.report(p.log);»
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) { sweep<false>(p); }
+extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) { scan_tile<false>(p); }
 
-extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_constant__ Params p) { sweep<true>(p); }
+extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_constant__ Params p) { scan_tile<true>(p); }

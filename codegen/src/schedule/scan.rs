@@ -107,7 +107,7 @@ impl Scan {
             Some(first) => module.assemble(&result_type(fusion), &mut (first..).map(|input| format!("p.in{input}"))),
             None => "{}".into(),
         };
-        let summary = "Each tile is swept up and down: in registers, by shuffles, and across warps in shared memory.";
+        let summary = "A block goes up and then down each tile's tree: in registers, by shuffles, and across warps in shared memory.";
         let constants = [("WARPS", warps), ("PACKS", packs), ("LANES", lanes), ("WIDTH", width), ("COLUMNS", columns)];
         Parts {
             library: include_str!("warp.cuh"),

@@ -70,7 +70,7 @@ __device__ __forceinline__ void load_cells(Cells<T>& cells, const T* from, const
     each_cell([&](int i, int j) {
         if (j % V) return;
         const Array<T, V> pack = load_pack<V>(from + place.offset(stride, i, j));
-        for (int lane = 0; lane < V; ++lane) cells[i][j + lane] = pack.at[lane];
+        for (int element = 0; element < V; ++element) cells[i][j + element] = pack.at[element];
     });
 }
 
@@ -82,7 +82,7 @@ __device__ __forceinline__ void store_cells(T* to, const Cells<T>& cells, const 
     each_cell([&](int i, int j) {
         if (j % V || !place.owns(0, i) || !place.owns(1, j)) return;
         Array<T, V> pack;
-        for (int lane = 0; lane < V; ++lane) pack.at[lane] = cells[i][j + lane];
+        for (int element = 0; element < V; ++element) pack.at[element] = cells[i][j + element];
         store_pack(to + (first + i * place.length(1) + j), pack);
     });
 }
