@@ -1,5 +1,6 @@
 //: Share
-// What one block copies: its part of each of `rows` rows, from row `first` on.
+// What one block copies. It takes `rows` rows, starting at row `first`. A long row is split between `parts` blocks, and
+// this block is number `part` among them.
 struct Share { Index first, rows, part, parts; };
 
 //: share_of
@@ -11,7 +12,7 @@ __device__ inline Share share_of(const Params& p) {
 }
 
 //: fetch
-// A row is null where its position failed.
+// Reads one piece of a row. The row is null if the kernel failed at its position.
 template <typename Piece>
 __device__ inline Piece fetch(const Piece* row, Index piece, const Divisor*) { return row ? __ldg(row + piece) : Piece{}; }
 
@@ -23,6 +24,7 @@ __device__ inline T fetch(const View<T, N>& row, Index element, const Divisor* e
 }
 
 //: copy_rows
+// Copies the block's share of one output. Each row has `length` pieces, and a thread loads UNROLL before it stores any.
 template <typename Piece, typename Row>
 __device__ __forceinline__ void copy_rows(
     Piece* out, const Row* rows, usize length, const Divisor& pieces, Share share, const Divisor* extent = nullptr) {

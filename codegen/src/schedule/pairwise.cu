@@ -1,8 +1,8 @@
-// A row of the tile belongs to ACROSS lanes of one warp. Lanes n and n ^ 1 share their rows, and lanes
-// n and n ^ 2 their columns, because a wide read of shared memory that pairs up so takes half the passes.
+// Each row of the tile belongs to ACROSS lanes of one warp. Lanes n and n ^ 1 share their rows, and lanes n and n ^ 2
+// share their columns. A wide read of shared memory takes half as many cycles when lanes pair up like that.
 constexpr int ACROSS = 16, DOWN = THREADS / ACROSS, HEIGHT = DOWN * ROWS, BREADTH = ACROSS * COLUMNS;
 
-// A thread's pairs are DOWN rows and ACROSS columns apart.
+// The pairs that one thread folds. They lie DOWN rows and ACROSS columns apart in the tile.
 struct Pairs {
     Index top, left, height, width;
     int first_row, first_column;
@@ -12,6 +12,7 @@ struct Pairs {
     __device__ Index column(int j) const { return left + first_column + j * ACROSS; }
 };
 
+// DEPTH elements of each of the tile's rows, from both matrices.
 struct Stage {
     alignas(16) X xs[HEIGHT * PITCH];
     alignas(16) Y ys[BREADTH * PITCH];

@@ -11,8 +11,9 @@ constexpr bool HAS_ASYNC_COPY = false;
 #endif
 constexpr int PITCH = DEPTH + PACK;
 
-// A thread's part in bringing DEPTH elements of each of COUNT rows to shared memory: straight
-// there where the card can, and otherwise through registers. Past the last row or element, that one stands in.
+// One thread's part in bringing DEPTH elements of each of COUNT rows to shared memory. They go straight there if the
+// card can copy asynchronously, and otherwise through registers. A read past the last row or the last element reads
+// that last one instead.
 template <typename T, int COUNT>
 struct Slab {
     static constexpr bool ASYNC = HAS_ASYNC_COPY && (sizeof(T) == 4 || sizeof(T) == 8 || sizeof(T) == 16);
@@ -27,7 +28,8 @@ struct Slab {
         const T* along = rows.data + isize(min(start + column(), rows.shape[1] - 1)) * rows.stride[1];
         const T *from = along + isize(first + row(0)) * rows.stride[0], *last = along + isize(rows.shape[0] - 1) * rows.stride[0];
         int remaining = int(min(Index(rows.shape[0]) - first, Index(COUNT))) - row(0);
-        // Hidden from the compiler, which would otherwise keep every item's offset and test in registers that the fold needs.
+        // The empty `asm` statements hide two values from the compiler. It would otherwise work out every item's offset
+        // and test in advance, and keep them in registers that the fold needs.
         asm volatile("" : "+r"(remaining));
 #pragma unroll
         for (int item = 0; item < ITEMS; ++item, from += GAP * rows.stride[0]) {

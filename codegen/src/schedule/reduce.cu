@@ -16,7 +16,8 @@ __device__ __forceinline__ Result merge(const Piece& piece, Result a, Result b, 
     return FULL || left + half < piece.length ? combine(a, b«, faults, combining_key(__clz(half) - 18, piece.rank + left)») : a;
 }
 
-// Folds N packs that lie `gap` apart. Past the piece's end its last element stands in, and is never combined.
+// Loads N packs that lie `gap` elements apart, and folds them into one. A read past the piece's end reads its last
+// element instead, and that value is never combined.
 template <int V, int N, bool FULL>
 __device__ __forceinline__ Array<Result, V> fold_packs(
     const Params& p, const Piece& piece, u32 start, u32 gap«, Faults& faults») {
@@ -44,7 +45,8 @@ __device__ __forceinline__ Array<Result, V> fold_packs(
     return x[0];
 }
 
-// Folds every MEMBERS-th element. Taken in bit-reversed order, chunks merge as a binary counter carries.
+// Folds every MEMBERS-th element of the piece, in chunks of ITEMS elements. The chunks are taken in bit-reversed order.
+// Each result then merges with those that are waiting, in the way that a binary counter carries.
 __device__ __forceinline__ Result fold_chunks(const Params& p, const Piece& piece, u32 member«, Faults& faults») {
     constexpr int LEVELS = MEMBERS * ITEMS >= 1024 ? 4 : 11;
     const u32 chunks = u32(p.chunks), gap = MEMBERS * chunks;
@@ -68,7 +70,8 @@ __device__ __forceinline__ Result fold_chunks(const Params& p, const Piece& piec
     return value;
 }
 
-// Folds across the members, and then across a pack's lanes. Member 0 gets the result.
+// Folds the values of the team's threads together, and then the elements of the one pack that is left. Member 0 gets
+// the result.
 template <int V, bool FULL>
 __device__ __forceinline__ Result fold_members(
     const Piece& piece, Array<Result, V> x, u32 member«, Faults& faults, const FaultLog& log») {
@@ -109,7 +112,8 @@ __device__ __forceinline__ Result fold_members(
 constexpr bool SEVERAL_FIT = __CUDA_ARCH__ >= 800 && sizeof(Result) >= 4 && sizeof(Inputs<1>) >= 4;
 constexpr int LEAST_BLOCKS = sizeof(Result) > 16 || (RESIDENT_BLOCKS > 1 && !SEVERAL_FIT) ? 1 : RESIDENT_BLOCKS;
 
-// A unit is one tile of COLUMNS neighbouring sequences. Spare threads repeat the last one, and store nothing.
+// A team of threads takes one unit, which is one tile of COLUMNS neighbouring sequences. Threads that are left over
+// repeat the last unit, and store nothing.
 extern "C" __global__ void __launch_bounds__(THREADS, LEAST_BLOCKS) $ENTRY0(const __grid_constant__ Params p) {
     constexpr u32 TEAM = MEMBERS * COLUMNS;
     const Index length = Index(p.length), inner = Index(p.inner), tiles = Index(p.tiles.value);
@@ -136,7 +140,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, LEAST_BLOCKS) $ENTRY0(cons
     else ((Words*)p.partials)[output * tiles + tile] = bits_as<Words>(value);
 }
 
-// A block combines one output's tiles in adjacent pairs, three levels between barriers.
+// A block combines the results of one output's tiles, in adjacent pairs. It does three levels of that tree between one
+// barrier and the next.
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_constant__ Params p) {
     const Index tiles = Index(p.tiles.value), output = blockIdx.x;
     Words* partials = (Words*)p.partials + output * tiles;

@@ -1,7 +1,8 @@
 typedef words_of<Result> Words;
 constexpr Index SPAN = LANES * WIDTH, TILE = WARPS * PACKS * SPAN;
 
-// One thread's view of a sequence. A value is known by its end: the count of elements up to and with its last.
+// One thread's view of a sequence. Each partial result covers a run of elements, and is known by its end, which is the
+// number of the sequence's elements up to and including the run's last.
 struct Sequence {
     const Params& p;
     Index outer, column;
@@ -11,7 +12,8 @@ struct Sequence {
         return COLUMNS > 1 ? (outer * Index(length) + element) * Index(p.inner) + column : outer * Index(length) + element;
     }
 
-    // `b` takes in `a`, which ends `span` earlier, if both exist.
+    // Combines `b`, which ends at `end`, with `a`, which ends `span` elements earlier. It gives `b` unchanged if `a`
+    // would lie before the sequence, or if no output needs `b`.
     __device__ __forceinline__ Result join(Result a, Result b, Index end, Index span) {
         if (end > Index(p.limit) || end == span) return b;
         «const u64 level = end & span ? 63 : 31 - __clz(u32(span)) + p.level;»
@@ -19,7 +21,8 @@ struct Sequence {
         return combine(a, b«, faults, scanning_key(output, level)»);
     }
 
-    // Given the totals of N runs of `span` from `first` on, leaves each with that of the longest aligned run ending there.
+    // Goes up the tree. `x` starts as the totals of N runs of `span` elements each, from element `first` on. Each total
+    // is replaced by that of the longest aligned run that ends at the same place.
     template <int N>
     __device__ __forceinline__ void up(Result (&x)[N], Index first, Index span) {
 #pragma unroll
@@ -29,7 +32,8 @@ struct Sequence {
         }
     }
 
-    // Then turns those into results, given the result at `first` and the one at their end.
+    // Goes down the tree, and turns what `up` left into the scan's results. `before` is the result that ends at
+    // `first`, and `last` is the result at the end of the N runs.
     template <int N>
     __device__ __forceinline__ void down(Result (&x)[N], Result before, Result last, Index first, Index span) {
         x[N - 1] = last;
@@ -42,7 +46,8 @@ struct Sequence {
     }
 };
 
-// Past the sequence's end its last element stands in, and is never combined.
+// Reads a thread's values: from the input at level 0, and from the totals of the level below at any other. A read past
+// the sequence's end reads its last element instead, and that value is never combined.
 __device__ __forceinline__ void fetch(Sequence& s, Result (&x)[PACKS][WIDTH], Index first) {
     const Params& p = s.p;
     if (WIDTH > 1 && p.level == 0 && first + (PACKS - 1) * SPAN + WIDTH <= Index(p.length)) {
@@ -69,6 +74,7 @@ __device__ __forceinline__ void fetch(Sequence& s, Result (&x)[PACKS][WIDTH], In
     for (int n = 0; n < PACKS * WIDTH; ++n) x[n / WIDTH][n % WIDTH] = evaluate(p, in[n], 0«, s.faults, at(n)»);
 }
 
+// Writes one pack of results: to the output at level 0, and over this level's totals at any other.
 __device__ __forceinline__ void deliver(const Sequence& s, Result (&x)[WIDTH], Result before, Index first) {
     const Params& p = s.p;
     if (EXCLUSIVE && p.level == 0) {
@@ -87,7 +93,9 @@ __device__ __forceinline__ void deliver(const Sequence& s, Result (&x)[WIDTH], R
     }
 }
 
-// A unit is one tile of COLUMNS neighbouring sequences. Spare threads repeat the last one, and store nothing.
+// Goes up one tile's tree. Without FINISH it then stores the tile's total, and with FINISH it goes down again and
+// stores the results. A team of threads takes one unit, which is one tile of COLUMNS neighbouring sequences. Threads
+// that are left over repeat the last unit, and store nothing.
 template <bool FINISH>
 __device__ __forceinline__ void scan_tile(const Params& p) {
     constexpr u32 TEAM = WARPS * LANES * COLUMNS;

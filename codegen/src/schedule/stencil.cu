@@ -16,7 +16,8 @@ __device__ __forceinline__ bool locate(const Grid& grid, const Index* corner, in
     return inside;
 }
 
-// An INNER tile lies in the array with all of its halo. It needs no tests, so its cells also share their reads.
+// An INNER tile lies in the array with all of its halo. It needs no tests of bounds, and with no branches between them,
+// a thread's cells can share their reads of shared memory.
 template <bool INNER>
 __device__ __forceinline__ void compute(const Params& p, Tiles& tiles, const Index* corner) {
     Cell cell;

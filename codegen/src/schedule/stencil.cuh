@@ -6,6 +6,7 @@ struct Grid { usize shape[3]; };
 struct Cell { Index global[3]; int local[3]; };
 
 //: read_anywhere
+// Maps an index outside an axis of length `n` to the one inside it that the edge gives.
 __device__ inline isize fold_index(Edge edge, isize i, isize n) {
     if (edge == CLAMP || n == 1) return i < 0 ? 0 : n - 1;
     const isize period = edge == WRAP ? n : edge == REFLECT_HALF ? 2 * n : 2 * n - 2;
@@ -14,7 +15,8 @@ __device__ inline isize fold_index(Edge edge, isize i, isize n) {
     return i < n ? i : period - i - (edge == REFLECT_HALF);
 }
 
-// Beyond two constant edges at once, the later axis gives the value.
+// Reads a cell that may be outside the array. If it is beyond two constant edges at once, the later axis gives the
+// value.
 template <typename T>
 __device__ inline T read_anywhere(const Field<T, RANK>& field, const usize* shape, const isize* at) {
     T outside = {};
@@ -51,7 +53,8 @@ __device__ __forceinline__ void fill_outside(
 }
 
 //: Rim
-// Numbers the cells of ROWS rows with RX more at each end. The rows' middles come first, so that a warp's loads stay aligned.
+// Numbers the cells of a tile that has ROWS rows, with RX cells of halo at each end of a row. The rows' middles come
+// before all of their ends, so that a warp's loads stay aligned.
 template <u32 ROWS, u32 RX>
 struct Rim {
     static constexpr u32 PITCH = TILE_X + 2 * RX, COUNT = ROWS * PITCH, MIDDLE = ROWS * TILE_X, ENDS = RX ? 2 * RX : 1;

@@ -18,10 +18,11 @@ struct alignas(16) Tile {
     static constexpr u32 SLOTS = 2 * RZ + 2, ROUNDS = (Plane::COUNT + THREADS - 1) / THREADS;
     T cells[SLOTS * Plane::COUNT];
 
-    // A thread's share of a plane, on its way from global memory. Those outside the array lie in `first..end`.
+    // A thread's share of a plane, on its way from global memory. Those of its cells that are outside the array have
+    // numbers in `first..end`.
     struct Held { T at[ROUNDS]; u32 first, end; };
 
-    // Plane 0 is the first that the block needs, RZ before the first that it computes.
+    // Planes are counted from the first that the block reads, which is RZ planes before the first that it computes.
     __device__ static __forceinline__ bool is_inside(const Grid& grid, const Index* corner, int plane) {
         return corner[0] + plane - RZ < Index(grid.shape[0]) && corner[1] + 1 > RY && corner[2] + 1 > RX &&
                corner[1] + TILE_Y + RY <= Index(grid.shape[1]) && corner[2] + TILE_X + RX <= Index(grid.shape[2]);

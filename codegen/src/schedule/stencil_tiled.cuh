@@ -18,7 +18,8 @@ struct alignas(16) Tile {
     static constexpr u32 COUNT = Plane::COUNT, ROUNDS = (COUNT + THREADS - 1) / THREADS, BATCH = ROUNDS < 16 ? ROUNDS : 8;
     T cells[COUNT];
 
-    // Cells inside the array are loaded in batches. Only a thread that met an edge goes on to the rest.
+    // The cells inside the array are loaded first, in batches. Only a thread that met a cell outside it runs the second
+    // loop, which works out what the edges give.
     template <bool INNER>
     __device__ __forceinline__ void fill(const Field<T, RANK>& field, const Grid& grid, const Index* corner) {
         const Index height = Index(grid.shape[1]), width = Index(grid.shape[2]);

@@ -1,4 +1,5 @@
-// `load` reads every input, and the compiler drops the reads whose values are not used.
+// A block loads its tile twice: down the columns for the inputs that are turned, and along the rows for the others.
+// Each `load` names every input, but the compiler drops the reads whose values are not used.
 extern "C" __global__ void __launch_bounds__(THREADS, 1) $ENTRY0(const __grid_constant__ Params p) {
 $TILES
     constexpr int CELLS = TILE_Y * TILE_X / THREADS;

@@ -3,7 +3,7 @@ template <typename T>
 using words_of = Array<u32, (sizeof(T) + 3) / 4>;
 
 //: from_lane
-// Another lane's value. The whole warp calls this.
+// Gives the value that another lane holds. Every lane of the warp must call this together.
 template <typename T>
 __device__ __forceinline__ T from_lane(T value, u32 lane) {
     words_of<T> words = bits_as<words_of<T>>(value);
@@ -13,4 +13,5 @@ __device__ __forceinline__ T from_lane(T value, u32 lane) {
 }
 
 //: lanes_below
+// A mask with a bit for each lane below this thread's.
 __device__ inline u32 lanes_below() { return (1u << threadIdx.x % 32) - 1; }

@@ -1,4 +1,4 @@
-// A small target is gathered in shared memory first, where contention costs less.
+// If the target is small, a block first combines its updates in a copy in shared memory, where contention costs less.
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
     __shared__ Word own[OWN_CELLS + 1];
     Word* const target = (Word*)p.out0;

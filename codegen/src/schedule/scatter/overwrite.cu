@@ -9,7 +9,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_const
     if (slot < p.slots) p.table[slot] = NONE;
 }
 
-// Each row gets a slot, which ends up with the number of its last update.
+// Each row that is updated claims a slot of the hash table, which ends up with the number of that row's last update.
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_constant__ Params p) {
     const Index update = Index(blockIdx.x) * THREADS + threadIdx.x;
     if (update >= p.count || p.log.follows_fault()) return;
@@ -49,7 +49,7 @@ __device__ __forceinline__ void place_rows(
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY2(const __grid_constant__ Params p) {
-    // Where each of the block's updates goes, unless a later one replaces it.
+    // The row that each of the block's updates goes to, or NONE if a later update replaces it.
     __shared__ Index rows[THREADS];
     const Share share = share_of(p);
     if (threadIdx.x < share.rows) {

@@ -3,7 +3,7 @@ constexpr int WARPS = THREADS / 32;
 
 struct alignas(2 * sizeof(Index)) Update { Index row, number; };
 
-// In the order so far. Past the last one, the row is NONE.
+// The update at this place in the order that has been sorted so far. Past the last update, the row is NONE.
 __device__ __forceinline__ Update sorted(const Params& p, Index at) {
     if (at >= Index(p.updates)) return {NONE, 0};
     return p.sorted_bits == 0 ? Update{Index(p.in0.data[at]), at} : ((const Update*)p.scratch)[p.from + at];
@@ -33,7 +33,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_const
     digit_count(p, blockIdx.x) = counts[threadIdx.x];
 }
 
-// Where this block's updates with this thread's digit start: after all lower digits, and after earlier blocks.
+// The place of this block's first update whose digit is this thread's number. It comes after all updates with lower
+// digits, and after those with the same digit in earlier blocks.
 __device__ inline Index first_place(const Params& p) {
     __shared__ Index totals[WARPS];
     Index earlier = 0, total = 0;
@@ -92,12 +93,13 @@ __device__ __forceinline__ T cell(const View<T, 2>& table, Index update, Index c
     return table.data[isize(update) * table.stride[0] + isize(column) * table.stride[1]];
 }
 
-// A team is LANES threads, and with one there is nothing to exchange.
+// A team is LANES threads, which are its members. A team of one has nothing to exchange.
 template <typename T>
 __device__ __forceinline__ T from_member(T value, u32 member) { return LANES > 1 ? from_lane(value, member) : value; }
 __device__ __forceinline__ u32 members_with(bool holds) { return LANES > 1 ? __ballot_sync(~0u, holds) : holds; }
 
-// A team takes one column of LANES sorted updates. A thread whose update is its row's first folds all of that row's.
+// A team takes one column of LANES sorted updates. The thread that has a row's first update folds all of that row's
+// updates, in order.
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY2(const __grid_constant__ Params p) {
     if (__syncthreads_or(threadIdx.x == 0 && p.log.follows_fault())) return;
     Index team = (Index(blockIdx.x) * THREADS + threadIdx.x) / LANES;
@@ -121,7 +123,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY2(const __grid_const
         if (step < run) result = combine(result, next, faults, number * length + column);
     }
 
-    // The last row may go on past the team's own updates. All its threads fetch for the one that folds.
+    // The team's last row may have more updates beyond the team's own. All of the team's threads fetch those, for the
+    // one thread that folds them.
     const u32 last = 31 - __clz(leaders);
     const Index row = from_member(own.row, last);
     for (Index first = at + LANES; sorted(p, first - member).row == row; first += LANES * AHEAD) {

@@ -17,8 +17,8 @@ __device__ __forceinline__ void each_cell(Visit visit) {
 constexpr int HEIGHT = WARPS * ROWS, WIDTH = 32 * COLUMNS;
 typedef typename Int<Index>::Signed Coordinate;
 
-// Where a thread's cells are. A cell outside the array stands for the one that it wraps to, along a
-// periodic axis. Along any other it is a ghost, which holds a boundary's value when a window reads it.
+// Where a thread's cells are. Along a periodic axis, a cell outside the array stands for the cell that it wraps to.
+// Along any other axis it is a ghost, which is given the boundary's value before a window reads it.
 struct Place {
     const Extent& extent;
     Coordinate corner[2];
@@ -38,7 +38,7 @@ struct Place {
     __device__ int halo(int axis) const { return int(extent.halo[axis]); }
     __device__ Coordinate length(int axis) const { return Coordinate(extent.shape[axis]); }
 
-    // Always inside the array, which is no smaller than a tile.
+    // A cell's coordinate, wrapped into the array. One wrap is enough, since the array is no smaller than a tile.
     __device__ Coordinate coordinate(int axis, int cell) const {
         const Coordinate at = corner[axis] + own[axis] + cell;
         return axis < 2 - RANK ? 0 : at < 0 ? at + length(axis) : at >= length(axis) ? at - length(axis) : at;
@@ -56,7 +56,7 @@ struct Place {
 };
 
 //: pack_length
-// A halo is a multiple of 8 cells, so no pack is longer.
+// The elements in a pack. A halo is only known to be a multiple of 8 cells, so no pack is longer than that.
 template <typename T>
 __device__ constexpr int pack_length(bool packed) {
     constexpr int LONGEST = COLUMNS < 8 ? COLUMNS : 8;
@@ -90,7 +90,8 @@ __device__ __forceinline__ void store_cells(T* to, const Cells<T>& cells, const 
 //: shared_cell
 extern __shared__ __align__(16) u8 shared_tile[];
 
-// Neighbouring lanes' cells are neighbours here, and rows are padded, so that no access has bank conflicts.
+// A cell's place in shared memory. Cells that neighbouring lanes access together lie side by side, and rows are padded,
+// so that no access has bank conflicts.
 template <typename T>
 __device__ __forceinline__ T& shared_cell(u32 y, u32 x) { return ((T*)shared_tile)[y * (WIDTH + 1) + x % COLUMNS * 32 + x / COLUMNS]; }
 
@@ -104,7 +105,7 @@ __device__ __forceinline__ void refresh_ghosts(Cells<T>& cells, const Field<T, R
     constexpr int radius[2] = {RY, RX}, IN_ROWS = 2 * RY * WIDTH, GHOSTS = IN_ROWS + 2 * RX * HEIGHT;
 #pragma unroll 1
     for (int n = threadIdx.x; n < GHOSTS; n += THREADS) {
-        // The strips beyond the ends of one axis run along the whole of the other.
+        // Ghosts lie in strips beyond the ends of one axis, and each strip runs along the whole of the other axis.
         const bool row = n < IN_ROWS;
         const int strip = row ? n / WIDTH - RY : (n - IN_ROWS) / HEIGHT - RX;
         int target[2], source[2];
@@ -156,7 +157,8 @@ struct Window {
 };
 
 //: Patch
-// A thread's cells and their rim. At the tile's own rim the values are arbitrary.
+// A thread's cells, and the rim of its neighbours' cells that its windows reach. Beyond the tile's own edge the rim
+// holds arbitrary values, which spoil only the halo.
 template <typename T, int RY, int RX>
 struct Patch {
     static constexpr int PITCH = COLUMNS + 2 * RX;

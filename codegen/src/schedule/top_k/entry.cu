@@ -1,4 +1,5 @@
-// A lower rank is better. The tag is twice the index, plus 1 for a negative zero, which ranks as a positive one.
+// One candidate. Its rank is its value, recoded so that a lower number is better. Its tag is twice its index, plus 1 if
+// the value is a negative zero. That bit is needed to give the value back, since both zeros have one rank.
 struct Entry {
     Rank rank;
     u64 tag;

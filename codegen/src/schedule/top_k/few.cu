@@ -1,4 +1,5 @@
-// Lane i holds the i-th best, and an entry is put in its place by moving the worse ones up a lane.
+// The warp's best entries, of which lane i holds the i-th best. A new entry is put in its place by moving the worse
+// ones up a lane. `threshold` is the k-th best, which an entry must beat to join.
 struct Best {
     static_assert(CAPACITY == 32);
     u32 k;

@@ -38,7 +38,8 @@ __device__ __noinline__ void sort(u32 count) {
     __syncwarp();
 }
 
-// Entries join a list in shared memory, which is sorted and cut back when it fills.
+// The warp's best entries. They join a list in shared memory, which is sorted and cut back to k whenever it fills.
+// `threshold` is the k-th best at the last sort, which an entry must beat to join.
 struct Best {
     u32 k, count = 0;
     Entry threshold = NONE;

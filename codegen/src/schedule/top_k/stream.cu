@@ -1,4 +1,5 @@
-// A unit is one piece of one sequence.
+// A warp takes one unit, which is one piece of one sequence. The first launch reads the input, and each later one reads
+// the candidates that the launch before it kept.
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
     const u32 lane = threadIdx.x % 32, k = u32(p.k);
     const Index unit = Index(blockIdx.x) * (THREADS / 32) + threadIdx.x / 32;
@@ -33,7 +34,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_const
             }
         }
 
-        // In the first round indices only rise, so a tie cannot win.
+        // Most batches hold nothing that can join the best, and are skipped. In the first launch indices only rise, so
+        // once the list is full, an entry that ties with the threshold cannot win.
         const Rank bar = best.threshold.rank - (p.is_first && ~best.threshold.tag);
         bool any = false;
 #pragma unroll
