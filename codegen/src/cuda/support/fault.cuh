@@ -1,5 +1,6 @@
 //: Fault
-// The first check that failed at one position. A trap would poison the context, so the thread runs on.
+// The first check that failed at one position. The thread runs on after it, because a trap would make every later call
+// in the CUDA context fail. `site` and `kernel` count from 1, so 0 means that there is no fault.
 struct Fault {
     u32 site, kernel, axis;
     u64 index;
@@ -8,6 +9,7 @@ struct Fault {
         if (!holds && !site) *this = {at, 0, bad_axis, bad_index};
     }
 
+    // Called after each kernel, so that a fault is put down to the kernel that raised it.
     __device__ void blame(u32 number) {
         if (site && !kernel) kernel = number;
     }
@@ -22,12 +24,14 @@ __device__ inline u64 combining_key(u32 level, u64 rank) { return u64(level) << 
 __device__ inline u64 scanning_key(u64 output, u32 level) { return 1ull << 47 | output << 6 | level; }
 
 //: FaultLog
-// The earliest fault of one run. Each payload word holds the fault's key above 16 bits of its own.
+// The earliest fault of one run. Each payload word holds the fault's key in its high 48 bits, and 16 bits of data below
+// that. A key orders the faults of one pass, and the fault with the lowest key is reported.
 struct FaultRecord {
     u64 order, pass, step, payload[7];
 };
 
-// The ring starts as all ones. It has four words with a bit for each record, and then the records.
+// Where a launch reports its faults. The ring is device memory that starts as all ones. Its first four words have a bit
+// for each record, which a fault clears, and the records follow them.
 struct FaultLog {
     u64* ring;
     u64 number, order, pass, step;
@@ -46,7 +50,7 @@ struct FaultLog {
 };
 
 //: Faults
-// The lowest key known to have failed, and the fault there if it is this thread's.
+// What one thread knows about faults: the lowest key that has failed, and the fault itself if this thread raised it.
 struct Faults {
     static constexpr u32 INHERITED = 0xffff;
     u64 key = ~0ull;
@@ -56,14 +60,16 @@ struct Faults {
         if (OPEN_LOOPS && log.follows_fault()) key = 0;
     }
 
-    // Values that follow a fault are meaningless, and could keep a loop from ending.
+    // Starts the work that has this key. Values that follow a fault are meaningless, and could keep a loop from ending.
+    // So work after a known fault starts as already failed, and leaves such loops at once.
     __device__ Fault begin(u64 at) const { return {OPEN_LOOPS && at >= key ? INHERITED : 0, 0, 0, 0}; }
 
     __device__ void keep(const Fault& fault, u64 at) {
         if (fault.site && at < key) key = at, lowest = fault;
     }
 
-    // The key is in the high bits of every payload word, so each minimum belongs to the lowest key.
+    // Writes this thread's fault to the record, unless an earlier one is there. The key is in the high bits of every
+    // payload word, so the minimum of each word comes from the same fault, with no need for a lock.
     __device__ void report(const FaultLog& log) const {
         if (!lowest.site) return;
         FaultRecord* record = log.record();
@@ -76,7 +82,8 @@ struct Faults {
         for (int word = 0; word < 7; ++word) atomicMin(record->payload + word, key << 16 | u16(payload[word]));
     }
 
-    // The whole block calls this before its threads take in each other's values.
+    // Tells every thread of the block about the lowest fault so far. The whole block calls this before its threads take
+    // in each other's values, which may be meaningless.
     __device__ void pool(const FaultLog& log) {
         if (!OPEN_LOOPS || !log.ring) return;
         report(log);

@@ -22,7 +22,8 @@ __device__ inline T float_to_int(F x) {
 }
 
 //: float_to_bits
-// Bits are opaque, or the optimiser would turn work on the sign bit into `neg` or `abs`, which may give any NaN.
+// The bits pass through `opaque`. Otherwise the optimiser would turn work on the sign bit into `neg` or `abs`, and
+// those instructions may turn a NaN into any other.
 __device__ inline u32 float_to_bits(float a) { return opaque(__float_as_uint(a)); }
 __device__ inline u64 float_to_bits(double a) { return opaque(u64(__double_as_longlong(a))); }
 

@@ -26,7 +26,8 @@ __device__ inline auto opaque(T a) {
 }
 
 //: int_narrow
-// ptxas leaves the 16-bit negation of -32768 at +32768, so a result has 32 bits until it is complete.
+// Narrows a result to its type. ptxas gives +32768 for the 16-bit negation of -32768, so `opaque` keeps the arithmetic
+// in 32 bits until the result is complete.
 template <typename T, typename Word>
 __device__ inline T int_narrow(Word word) { if constexpr (sizeof(T) == 2) return T(opaque(word)); else return T(word); }
 
@@ -68,8 +69,9 @@ template <typename T>
 __device__ inline T int_bitxor(T a, T b) { return T(a ^ b); }
 
 //: int_less
-// ptxas fuses two signed minimums or maximums into one VIMNMX3, and drops the negation of an operand as it does so.
-// From a comparison of an opaque copy it makes them only at a later stage, and only where nothing is negated.
+// ptxas fuses two signed minimums or maximums into one VIMNMX3 instruction, and drops the negation of an operand as it
+// does so. When the comparison is of an opaque copy, ptxas makes a minimum or maximum only at a later stage, and only
+// where nothing is negated.
 template <typename T>
 __device__ inline bool int_less(T a, T b) { if constexpr (Int<T>::SIGNED) return opaque(a) < b; else return a < b; }
 
@@ -160,7 +162,8 @@ template <typename T>
 __device__ inline bool int_div_overflows(T a, T b) { return Int<T>::SIGNED && a == Int<T>::MIN && b == T(-1); }
 
 //: int_safe_divisor
-// The compiler may assume that a division is defined, and drop the check before it.
+// Replaces a divisor for which C's division is undefined. The compiler could otherwise assume that the division is
+// defined, and drop the check before it.
 template <typename T>
 __device__ inline T int_safe_divisor(T a, T b) { return b == 0 || int_div_overflows(a, b) ? T(1) : b; }
 
@@ -241,7 +244,8 @@ __device__ inline auto int_overflowing_mul(T a, T b) {
 }
 
 //: int_wrapping_pow
-// Unrolled whole for a large constant exponent, the squarings take NVRTC exponential time.
+// The loop is unrolled only four times. If it were unrolled whole for a large constant exponent, NVRTC would take
+// exponential time over the squarings.
 template <typename T>
 __device__ inline T int_wrapping_pow(T base, u32 exponent) {
     T power = 1;

@@ -1,5 +1,5 @@
 //: Range
-// Holds the last value and not the end, so that no bound can overflow.
+// A range as an iterator. It holds its last value and not the end after that, so that no bound can overflow.
 template <typename T>
 struct Range {
     T value, last;
