@@ -82,15 +82,18 @@ impl Sequences {
     /// order is documented, so this size cannot be tuned.
     pub const TILE: usize = 8192;
 
+    #[inline]
     pub fn new(domain: &[usize], axes: Range<usize>) -> Self {
         let count = |shape: &[usize]| shape.iter().product();
         Self { outer: count(&domain[..axes.start]), inner: count(&domain[axes.end..]), length: count(&domain[axes]) }
     }
 
+    #[inline]
     pub fn count(self) -> usize {
         self.outer * self.inner
     }
 
+    #[inline]
     pub fn tiles(self) -> usize {
         self.length.div_ceil(Self::TILE)
     }

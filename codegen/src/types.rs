@@ -30,6 +30,7 @@ impl Scalar {
         NAMES[self as usize]
     }
 
+    #[inline]
     pub fn size(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
@@ -121,6 +122,7 @@ impl Type {
         matches!(self, Self::Tuple(parts) if parts.is_empty())
     }
 
+    #[inline]
     pub fn scalar(&self) -> Option<Scalar> {
         match self {
             Self::Scalar(scalar) => Some(*scalar),
@@ -176,7 +178,13 @@ impl Type {
     }
 
     /// The bytes that a value takes in memory. A tuple is laid out as C lays out a struct.
+    #[inline]
     pub fn size(&self) -> usize {
+        // Every call of a kernel asks for sizes, and a recursive function cannot be inlined.
+        self.scalar().map_or_else(|| self.size_of_any(), Scalar::size)
+    }
+
+    fn size_of_any(&self) -> usize {
         match self {
             Self::Scalar(scalar) => scalar.size(),
             Self::Complex(part) => 2 * part.size(),

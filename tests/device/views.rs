@@ -110,3 +110,32 @@ fn a_slice_of_an_expression_equals_that_of_its_array() -> Result<()> {
     }
     Ok(())
 }
+
+#[elementwise]
+fn weigh<T: Number>(a: T, b: T) -> T {
+    if a > b { a } else { b - a }
+}
+
+/// These are large enough for the CPU's tiles and vector copies, and no side is a multiple of a tile's.
+#[test]
+fn interleaved_transposed_and_broadcast_inputs_are_read_in_place() -> Result<()> {
+    fn check_layouts<T: Number>(value: impl Fn(usize) -> T) -> Result<()> {
+        let array =
+            |shape: &[usize]| Device::cpu().array_from_vec(shape, (0..shape.iter().product()).map(&value).collect());
+        let (plain, flipped, cube, column) =
+            (array(&[270, 700])?, array(&[700, 270])?, array(&[2, 300, 3, 70])?, array(&[270, 1])?);
+        weigh::on(flipped.t(), &plain).check()?;
+        weigh::on(flipped.t().invert_axis(0)?, &column).check()?;
+        weigh::on(plain.invert_axis(1)?, &column).check()?;
+        Expr::new(cube.permuted_axes([0, 3, 2, 1])?).check()?;
+        weigh::on(array(&[3, 1])?.view(), array(&[3, 5000])?.view()).check()?;
+        (2..=5).try_for_each(|channels| {
+            let image = array(&[9, 301, channels])?;
+            weigh::on(image.index_axis(2, 0)?, image.index_axis(2, channels - 1)?).check()
+        })
+    }
+    check_layouts(|at| (at * 31 % 251) as u8)?;
+    check_layouts(|at| (at * 31 % 30_011) as i16)?;
+    check_layouts(|at| at as f32)?;
+    check_layouts(|at| at as f64)
+}

@@ -74,14 +74,17 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
+    #[inline]
     pub fn new(fusion: &'a Fusion, domain: &'a [usize], operands: &'a [Operand<'a>], outputs: &'a [u64]) -> Self {
         Self { fusion, domain, corner: &[], along: Along::default(), target_rows: 0, steps: 0..1, operands, outputs }
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
         self.domain.iter().product()
     }
 
+    #[inline]
     pub fn sequences(&self) -> Sequences {
         Sequences::new(self.domain, self.along.axes.clone())
     }

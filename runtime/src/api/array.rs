@@ -4,11 +4,14 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
+use std::sync::{Arc, OnceLock};
 
 use super::boundary::windows;
 use super::print::print;
 use crate::backend::layout::Layout;
 use crate::backend::status::Status;
+use crate::backend::storage::Storage;
+use crate::graph::node::Node;
 use crate::ground::host_memory::{make_room, out_of_memory};
 use crate::{Boundaries, Device, Element, Expr, Result, Windows};
 
@@ -26,6 +29,9 @@ use crate::{Boundaries, Device, Element, Expr, Result, Windows};
 /// ```
 pub struct Array<T> {
     pub(crate) layout: Layout,
+    /// The node that stands for it in graphs while it is known to be good. Making a new one for each use
+    /// would be a large part of a small call's time.
+    node: OnceLock<Arc<Node>>,
     element: PhantomData<T>,
 }
 
@@ -73,7 +79,21 @@ impl<T: Element> fmt::Debug for ArrayViewMut<'_, T> {
 impl<T: Element> Array<T> {
     pub(crate) fn new(layout: Layout) -> Self {
         const { assert!(size_of::<T>() > 0, "an array's elements cannot be empty") };
-        Self { layout, element: PhantomData }
+        Self { layout, node: OnceLock::new(), element: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) fn as_node(&self) -> Arc<Node> {
+        match self.layout.status {
+            Status::Good => self.node.get_or_init(|| Node::array(&self.layout)).clone(),
+            Status::Failed(_) | Status::Pending(_) => Node::array(&self.layout),
+        }
+    }
+
+    /// The storage, with no share of it left to the array's own node.
+    pub(crate) fn unshared_storage(&mut self) -> &mut Arc<Storage> {
+        self.node.take();
+        &mut self.layout.storage
     }
 
     /// The same elements under another shape, with no copy.

@@ -1,5 +1,7 @@
 //! What kernels take, and what they write to.
 
+use std::sync::Arc;
+
 use kernelsmith_codegen::geometry::Shape;
 use smallvec::SmallVec;
 
@@ -19,6 +21,7 @@ pub struct Operands {
 }
 
 impl Operands {
+    #[inline]
     pub(crate) fn new() -> Self {
         Self { list: Components::new(), error: None }
     }
@@ -39,19 +42,25 @@ impl Operands {
         )));
     }
 
-    pub(crate) fn push_array(&mut self, layout: &Layout) {
-        self.list.push(Component::of(Node::array(layout)));
+    #[inline]
+    pub(crate) fn push_node(&mut self, node: Arc<Node>) {
+        self.list.push(Component::of(node));
     }
 
+    #[inline]
     pub(crate) fn extend(&mut self, components: Result<Components>) {
         match components {
-            Ok(components) => self.list.extend(components),
+            Ok(mut components) => components.drain(..).for_each(|component| self.list.push(component)),
             Err(error) => drop(self.error.get_or_insert(Box::new(error))),
         }
     }
 
+    #[inline]
     pub(crate) fn finish(self) -> Result<Components> {
-        self.error.map_or(Ok(self.list), |error| Err(*error))
+        match self.error {
+            None => Ok(self.list),
+            Some(error) => Err(*error),
+        }
     }
 }
 
@@ -106,16 +115,23 @@ impl<T: Element> Operand<T> for T {
     }
 }
 
-macro_rules! arrays {
+macro_rules! views {
     ($($ty:ty),*) => {$(
         impl<T: Element> Operand<T> for $ty {
             fn push_to(self, components: &mut Operands) {
-                components.push_array(&self.layout);
+                components.push_node(Node::array(&self.layout));
             }
         }
     )*};
 }
-arrays!(&Array<T>, ArrayView<'_, T>, &ArrayView<'_, T>);
+
+impl<T: Element> Operand<T> for &Array<T> {
+    fn push_to(self, components: &mut Operands) {
+        components.push_node(self.as_node());
+    }
+}
+
+views!(ArrayView<'_, T>, &ArrayView<'_, T>);
 
 impl<T: Value> Operand<T> for Expr<'_, T> {
     fn push_to(self, components: &mut Operands) {
@@ -159,7 +175,7 @@ macro_rules! borrowed_targets {
         #[diagnostic::do_not_recommend]
         impl<T: Element> Target<T> for $ty {
             fn push_to(&self, components: &mut Operands) {
-                components.push_array(&self.layout);
+                components.push_node(Node::array(&self.layout));
             }
 
             fn push_targets<'a>(&'a mut self, targets: &mut Targets<'a>) {

@@ -56,7 +56,7 @@ impl<T: Element> Arrays for Array<T> {
     }
 
     fn push_arrays(&self, operands: &mut Operands) {
-        operands.push_array(&self.layout);
+        operands.push_node(self.as_node());
     }
 
     fn push_arrays_mut<'a>(&'a mut self, targets: &mut Targets<'a>) {

@@ -11,7 +11,6 @@ use crate::ground::shape::{broadcast_shapes, broadcast_strides, check_axis, chec
 use crate::{Error, Result};
 
 /// Every element that the shape and strides reach lies inside the storage. Each method keeps that true.
-#[derive(Clone)]
 pub(crate) struct Layout {
     pub storage: Arc<Storage>,
     /// Where the first element is in the storage, counted in elements.
@@ -19,6 +18,15 @@ pub(crate) struct Layout {
     pub shape: Shape,
     pub strides: Strides,
     pub status: Status,
+}
+
+/// A derived one would copy the shape and the strides an element at a time.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        let (shape, strides) = (Shape::from_slice(&self.shape), Strides::from_slice(&self.strides));
+        Self { storage: self.storage.clone(), offset: self.offset, shape, strides, status: self.status.clone() }
+    }
 }
 
 impl Layout {

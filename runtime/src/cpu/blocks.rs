@@ -3,8 +3,7 @@
 
 use std::ops::Range;
 
-use kernelsmith_codegen::fusion::{Input, Pattern, Source};
-use kernelsmith_codegen::types::Type;
+use kernelsmith_codegen::fusion::{Input, Source};
 use smallvec::SmallVec;
 
 use super::Work;
@@ -23,31 +22,27 @@ pub struct Failed {
     pub panic: Box<Panic>,
 }
 
-struct Output {
-    source: Source,
-    value: usize,
-    size: usize,
-    /// Its step writes it where it belongs, and not to scratch.
-    direct: bool,
-}
-
 pub struct Blocks<'a> {
     pub frame: Frame<'a>,
     walk: &'a Walk,
     /// The most positions in a block.
     limit: usize,
-    /// Each step to run, with its loop.
-    loops: SmallVec<[(usize, BlockFn); 2]>,
-    outputs: SmallVec<[Output; 2]>,
+    /// The loop that the last step runs in place of its usual one, if it overwrites its own argument.
+    updating: Option<BlockFn>,
+    /// For each output, whether its step writes it where it belongs, and not to scratch.
+    direct: SmallVec<[bool; 8]>,
+    /// For each stream that is the same all along a row, the offset of the element that its scratch is
+    /// filled with, and how many times. A long row is many blocks, and needs only one filling.
+    filled: SmallVec<[(isize, usize); 4]>,
 }
 
-/// Whether the last step's results replace the very argument that its in-place loop expects.
-fn updates_in_place(work: Work) -> bool {
+/// The last step's in-place loop, if its results replace the very argument that this loop expects.
+fn updating_loop(work: Work) -> Option<BlockFn> {
     let (job, fusion) = (work.job(), work.job().fusion);
-    let Some((Fast::Pointwise { updated_component, .. }, step)) =
-        work.functions().last().map(|last| last.host.fast).zip(fusion.steps.last())
+    let (Fast::Pointwise { updating, updated_component, .. }, step) =
+        (work.functions().last()?.host.fast, fusion.steps.last()?)
     else {
-        return false;
+        return None;
     };
     let replaces = |(output, address): (&Source, &u64)| match *output {
         Source::Step { step: index, component } if index + 1 == fusion.steps.len() => {
@@ -56,61 +51,49 @@ fn updates_in_place(work: Work) -> bool {
         }
         _ => false,
     };
-    !fusion.can_fail()
-        && fusion.outputs.len() == step.kernel.results.len()
-        && fusion.outputs.iter().zip(job.outputs).all(replaces)
+    let replaces_all =
+        fusion.outputs.len() == step.kernel.results.len() && fusion.outputs.iter().zip(job.outputs).all(replaces);
+    (replaces_all && !fusion.can_fail()).then_some(updating)
 }
 
 impl<'a> Blocks<'a> {
-    /// For runs of up to `longest` positions.
+    /// For runs of up to `longest` positions. The walk is for this work's pass.
+    #[inline]
     pub fn new(work: Work<'a>, walk: &'a Walk, longest: usize) -> Result<Self> {
-        let (job, fusion, capacity) = (work.job(), work.job().fusion, longest.min(BLOCK));
-        let frame = Frame::new(work, capacity)?;
-        for stream in walk.streams.iter().filter(|stream| stream.access == Access::Uniform) {
-            // SAFETY: the strand has room for `capacity` elements, and every position reads the same one.
-            unsafe { walk.fetch(stream, 0, capacity, frame.pointers[stream.input]) };
+        let (job, capacity) = (work.job(), longest.min(BLOCK));
+        let (frame, mut filled) = (Frame::new(work, &walk.numbering, capacity)?, SmallVec::new());
+        for stream in &walk.streams {
+            filled.push((0, 0));
+            if stream.access == Access::Uniform {
+                // SAFETY: the strand has room for `capacity` elements, and every position reads the same one.
+                unsafe { walk.fetch(work, stream, 0, capacity, frame.pointers[stream.input]) };
+            }
         }
-        let (first_step, in_place) =
-            (usize::from(matches!(fusion.pattern, Pattern::Pairwise { .. })), updates_in_place(work));
-        let steps = work.functions()[..fusion.steps.len()].iter().enumerate().skip(first_step);
-        let loops: SmallVec<_> = steps
-            .map(|(step, function)| match function.host.fast {
-                Fast::Pointwise { updating, .. } if in_place && step + 1 == fusion.steps.len() => (step, updating),
-                Fast::Pointwise { block, .. } => (step, block),
-                Fast::Combine(combining) => (step, combining.pairs),
-                Fast::Pairwise(_) => unreachable!("only the first step can be a fold"),
-            })
-            .collect();
 
         // An output that is also an input waits in scratch until the whole block has succeeded.
-        let is_input = |address: u64| walk.streams.iter().any(|stream| job.operands[stream.input].address == address);
-        let output = |(&source, &address): (&Source, &u64)| {
-            let computed = matches!(source, Source::Step { step, .. } if step >= first_step);
-            let direct =
-                computed && !matches!(fusion.type_of(source), Type::View(..)) && (in_place || !is_input(address));
-            Output { source, value: frame.value(source), size: work.output_size(source), direct }
-        };
-        let outputs: SmallVec<[Output; 2]> = fusion.outputs.iter().zip(job.outputs).map(output).collect();
-
-        let results: usize = fusion.steps.iter().map(|step| step.kernel.results.len()).sum();
-        let distinct = outputs
-            .iter()
-            .enumerate()
-            .all(|(index, output)| outputs[..index].iter().all(|other| other.value != output.value));
-        let needs_no_scratch = distinct
-            && outputs.iter().filter(|output| output.direct).count() == results
-            && walk.streams.iter().all(|stream| stream.access == Access::Dense)
-            && !fusion.inputs.iter().any(|input| matches!(input, Input::Constant(_)));
-        Ok(Self { frame, walk, limit: if needs_no_scratch { longest } else { capacity }, loops, outputs })
+        let is_input = |address: &u64| walk.streams.iter().any(|stream| job.operands[stream.input].address == *address);
+        let overwrites = job.outputs.iter().any(is_input);
+        let (updating, mut direct) = (if overwrites { updating_loop(work) } else { None }, SmallVec::new());
+        for (output, address) in walk.outputs.iter().zip(job.outputs) {
+            direct.push(output.is_computed && (!overwrites || updating.is_some() || !is_input(address)));
+        }
+        let needs_no_scratch =
+            walk.is_lean && walk.outputs.iter().zip(&direct).all(|(output, direct)| *direct == output.is_computed);
+        Ok(Self { frame, walk, limit: if needs_no_scratch { longest } else { capacity }, updating, direct, filled })
     }
 
     /// Where the outputs for these positions already are, if there is nothing to compute or gather.
+    #[inline]
     fn ready(&self, first: usize, length: usize) -> Option<Pointers> {
-        let locate = |output: &Output| {
+        if !self.walk.loops.is_empty() {
+            return None;
+        }
+        let mut strands = Pointers::new();
+        for output in &self.walk.outputs {
             let stream = self.walk.streams.iter().find(|stream| output.source == Source::Input(stream.input))?;
-            self.walk.find(stream, first, length)
-        };
-        if self.loops.is_empty() { self.outputs.iter().map(locate).collect() } else { None }
+            strands.push(self.walk.find(self.frame.work, stream, first, length)?);
+        }
+        Some(strands)
     }
 
     /// Computes a run of positions into the job's own outputs. For a pairwise fold the frame must
@@ -142,7 +125,7 @@ impl<'a> Blocks<'a> {
             return Ok(ready);
         }
         // SAFETY: the caller's promise.
-        unsafe { self.compute(positions, spare) }.map(|()| spare.into()).map_err(|failed| failed.panic)
+        unsafe { self.compute(positions, spare) }.map(|()| Pointers::from_slice(spare)).map_err(|failed| failed.panic)
     }
 
     /// Each target's first value is for position `start`.
@@ -173,37 +156,36 @@ impl<'a> Blocks<'a> {
     /// # Safety
     /// As [`Blocks::run`], and the positions are no more than a block holds.
     unsafe fn block(&mut self, first: usize, length: usize, target: impl Fn(usize, usize) -> *mut u8) {
-        let frame = &mut self.frame;
-        for stream in self.walk.streams.iter().filter(|stream| stream.access != Access::Uniform) {
-            frame.pointers[stream.input] = self.walk.find(stream, first, length).unwrap_or_else(|| {
+        let (frame, walk) = (&mut self.frame, self.walk);
+        for (stream, filled) in
+            walk.streams.iter().zip(&mut self.filled).filter(|(stream, _)| stream.access != Access::Uniform)
+        {
+            frame.pointers[stream.input] = walk.find(frame.work, stream, first, length).unwrap_or_else(|| {
                 let strand = frame.scratch.strands[stream.input];
-                // SAFETY: the positions are in the domain, and no more than the scratch holds.
-                unsafe { self.walk.fetch(stream, first, length, strand) };
+                let repeated =
+                    (stream.stride_in_row() == 0).then(|| walk.start_in_row(stream, first, length)).flatten();
+                if repeated != Some(filled.0) || length > filled.1 {
+                    // SAFETY: the positions are in the domain, and no more than the scratch holds.
+                    unsafe { walk.fetch(frame.work, stream, first, length, strand) };
+                    *filled = repeated.map_or((0, 0), |start| (start, length));
+                }
                 strand
             });
         }
-        for (index, output) in self.outputs.iter().enumerate().filter(|(_, output)| output.direct) {
-            frame.pointers[output.value] = target(index, output.size);
+        let outputs = || walk.outputs.iter().zip(&walk.output_sizes).enumerate();
+        for (index, (output, size)) in outputs().filter(|(index, _)| self.direct[*index]) {
+            frame.pointers[output.value] = target(index, *size);
         }
-        for &(step, run) in &self.loops {
+        for (number, &(step, usual)) in (1..).zip(&walk.loops) {
+            let run = self.updating.filter(|_| number == walk.loops.len()).unwrap_or(usual);
             // SAFETY: its inputs and the steps before it have filled their strands.
             unsafe { frame.call(step, run, first, length) };
         }
-        for (index, output) in self.outputs.iter().enumerate() {
-            if frame.pointers[output.value] != target(index, output.size) {
+        for (index, (output, size)) in outputs() {
+            if frame.pointers[output.value] != target(index, *size) {
                 // SAFETY: the caller's promise about the targets.
-                unsafe { frame.deliver(output.source, target(index, output.size), length) };
+                unsafe { frame.deliver(output.source, target(index, *size), length) };
             }
         }
     }
-}
-
-/// The work at each position, in about the time that a byte of traffic takes.
-pub fn work_per_position(work: Work) -> usize {
-    let fusion = work.job().fusion;
-    let read: usize = fusion.inputs.iter().map(|input| input.element().size()).sum();
-    let written: usize = fusion.outputs.iter().map(|output| work.output_size(*output)).sum();
-    // Cheap kernels vectorise. A high cost usually means a loop, which takes far longer than it says.
-    let cost = fusion.cost().min(1000);
-    (read + 2 * written + cost * cost / 16).max(1)
 }

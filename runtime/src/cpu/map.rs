@@ -1,79 +1,81 @@
 //! Elementwise, stencil and gather passes.
 
-use std::mem::MaybeUninit;
+use std::ops::Range;
 
-use kernelsmith_codegen::fusion::{Input, Pattern, Source};
-use kernelsmith_codegen::geometry::is_dense;
-
-use super::blocks::{Blocks, work_per_position};
+use super::blocks::Blocks;
 use super::threads::{PARALLEL_WORK, share};
-use super::walk::Walk;
-use super::{Outcome, Work, reference, strided};
-use crate::backend::host::frame::Pointers;
-use crate::kernel::entry::{Block, Fast};
-use crate::kernel::unwind::catch;
+use super::walk::{Access, Walk};
+use super::{Outcome, Work, reference};
+use crate::backend::Memo;
+use crate::ground::host_memory::CACHE_LINE;
 
-/// Past this many positions, an update in place needs the loop that is made for it.
-const SMALL: usize = 256;
-/// In positions times cost. It is too little to share between threads.
-const CHEAP_WORK: usize = 1 << 14;
+/// How many positions of a row a tile spans. Each reads a cache line of its own, and those lines stay in
+/// the first-level cache until the tile's other rows have used them.
+const TILE_WIDTH: usize = 256;
+/// A tile reads this many bytes at each of those positions, which is enough for the processor to fetch ahead.
+const TILE_DEPTH_BYTES: usize = 4 * CACHE_LINE;
 
-pub fn run(work: Work) -> Outcome {
-    let count = work.job().count();
-    if count <= SMALL
-        && let Some(outcome) = run_at_once(work, count)
-    {
-        return outcome;
+pub fn run(work: Work, memo: &mut Memo) -> Outcome {
+    let (count, walk) = (work.job().count(), Walk::kept_in(memo, || Walk::row_major(work)));
+    let total = count.saturating_mul(walk.work_per_position);
+    let store = |blocks: &mut Blocks, positions: Range<usize>| {
+        // SAFETY: each position is in one task, and in one run of that task.
+        unsafe { blocks.store(positions) }.map_err(|failed| reference::replay(work, [failed.positions], &failed.panic))
+    };
+    if total < PARALLEL_WORK {
+        return store(&mut Blocks::new(work, walk, count)?, 0..count);
     }
-    let (walk, each) = (Walk::new(work, 0..work.job().domain.len()), work_per_position(work));
-    let span = (PARALLEL_WORK / 2 / each).next_power_of_two().min(count);
-    share(count.div_ceil(span), count.saturating_mul(each), &|tasks| {
-        let mut blocks = Blocks::new(work, &walk, span)?;
-        while let Some(task) = tasks.claim() {
-            // SAFETY: no other task has these positions.
-            let stored = unsafe { blocks.store(task * span..count.min((task + 1) * span)) };
-            stored.map_err(|failed| reference::replay(work, [failed.positions], &failed.panic))?;
-        }
-        Ok(())
+    // Tiles are not in row-major order, so they could not tell which fault comes first.
+    if let Some(tiles) = Tiles::of(walk).filter(|_| !work.job().fusion.can_fail()) {
+        return share(tiles.count(), total, &|tasks| {
+            let mut blocks = Blocks::new(work, walk, TILE_WIDTH)?;
+            std::iter::from_fn(|| tasks.claim())
+                .flat_map(|tile| tiles.rows(tile))
+                .try_for_each(|row| store(&mut blocks, row))
+        });
+    }
+    let span = (PARALLEL_WORK / 2 / walk.work_per_position).next_power_of_two().min(count);
+    share(count.div_ceil(span), total, &|tasks| {
+        let mut blocks = Blocks::new(work, walk, span)?;
+        std::iter::from_fn(|| tasks.claim())
+            .try_for_each(|task| store(&mut blocks, task * span..count.min((task + 1) * span)))
     })
 }
 
-/// One cheap kernel on a few dense elements needs no walk, heap or threads, which would take most of its time.
-fn run_at_once(work: Work, count: usize) -> Option<Outcome> {
-    const WORDS: usize = 256;
-    let (job, fusion) = (work.job(), work.job().fusion);
-    let ([step], Fast::Pointwise { block, .. }) = (&fusion.steps[..], work.functions().first()?.host.fast) else {
-        return None;
-    };
-    let results = (0..step.kernel.results.len()).map(|component| Source::Step { step: 0, component });
-    if fusion.pattern != Pattern::Map
-        || count.saturating_mul(fusion.cost()) > CHEAP_WORK
-        || !results.eq(fusion.outputs.iter().copied())
-    {
-        return None;
+/// For an input whose neighbours in memory lie along some other axis than the last. Taking whole rows would
+/// fetch a cache line for each element, so neighbouring rows along that axis are taken together.
+struct Tiles {
+    /// The positions before that axis, along it, and after it.
+    shape: [usize; 3],
+    height: usize,
+}
+
+impl Tiles {
+    fn of(walk: &Walk) -> Option<Self> {
+        walk.streams.iter().filter(|stream| stream.access == Access::Strided).find_map(|stream| {
+            let bytes = |stride: isize| stride.unsigned_abs() * stream.size;
+            let axis = stream.strides.iter().position(|stride| (1..CACHE_LINE).contains(&bytes(*stride)))?;
+            let shape =
+                [walk.shape[..axis].iter().product(), walk.shape[axis], walk.shape[axis + 1..].iter().product()];
+            let height = TILE_DEPTH_BYTES / bytes(stream.strides[axis]);
+            (bytes(stream.stride_in_row()) >= CACHE_LINE && shape[2] > TILE_WIDTH).then_some(Self { shape, height })
+        })
     }
-    let (mut constants, mut used) = ([MaybeUninit::<u128>::uninit(); WORDS], 0);
-    let (constants, mut strands) = (constants.as_mut_ptr(), Pointers::new());
-    for source in &step.arguments {
-        let Source::Input(input) = *source else { unreachable!("it is the only step") };
-        let operand = &job.operands[input];
-        // What is written in place could not be replayed after a fault.
-        let is_replayable = || !(fusion.can_fail() && job.outputs.contains(&operand.address));
-        strands.push(match &fusion.inputs[input] {
-            Input::Array(_) if is_dense(job.domain, operand.strides) && is_replayable() => operand.address as *mut u8,
-            Input::Constant(_) => {
-                let (strand, size) = (constants.wrapping_add(used).cast(), operand.bytes.len());
-                used = Some(used + (size * count).div_ceil(16)).filter(|used| *used <= WORDS)?;
-                // SAFETY: there is room for this many.
-                unsafe { strided::copy(strand, 1, operand.bytes.as_ptr(), 0, size, count) };
-                strand
-            }
-            _ => return None,
-        });
+
+    fn counts(&self) -> [usize; 2] {
+        [self.shape[1].div_ceil(self.height), self.shape[2].div_ceil(TILE_WIDTH)]
     }
-    job.outputs.iter().for_each(|address| strands.push(*address as *mut u8));
-    let (arguments, results) = strands.split_at(step.arguments.len());
-    // SAFETY: every strand is the kernel's, and covers the domain.
-    let outcome = catch(|| unsafe { block(&Block::of(arguments, results, count)) });
-    Some(outcome.map_err(|panic| reference::replay(work, std::iter::once(0..count), &panic)))
+
+    fn count(&self) -> usize {
+        self.shape[0] * self.counts().iter().product::<usize>()
+    }
+
+    /// The positions of each of a tile's rows.
+    fn rows(&self, tile: usize) -> impl Iterator<Item = Range<usize>> {
+        let ([_, length, pitch], [bands, columns]) = (self.shape, self.counts());
+        let (outer, top, left) =
+            (tile / columns / bands, tile / columns % bands * self.height, tile % columns * TILE_WIDTH);
+        let starts = (top..length.min(top + self.height)).map(move |row| (outer * length + row) * pitch);
+        starts.map(move |start| start + left..start + pitch.min(left + TILE_WIDTH))
+    }
 }

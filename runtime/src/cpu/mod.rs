@@ -25,19 +25,19 @@ use crate::{Result, reference};
 pub struct Cpu;
 
 impl Backend for Cpu {
-    fn launch(&mut self, work: Work, moment: Moment, _: &mut Memo) -> Result<()> {
+    fn launch(&mut self, work: Work, moment: Moment, memo: &mut Memo) -> Result<()> {
         let job = work.job();
         tracing::trace!(target: "kernelsmith", kernel = job.fusion.name(), shape = ?job.domain, "pass on the CPU");
         if reference::laws::are_due(work) {
             reference::laws::warn_if_broken(work)?;
         }
         let outcome = match job.fusion.pattern {
-            Pattern::Map | Pattern::Stencil | Pattern::Gather => map::run(work),
-            Pattern::Reduce { .. } => reduce::run(work),
-            Pattern::Scan { .. } => scan::run(work),
-            Pattern::TopK { largest } => top_k::run(work, largest),
+            Pattern::Map | Pattern::Stencil | Pattern::Gather => map::run(work, memo),
+            Pattern::Reduce { .. } => reduce::run(work, memo),
+            Pattern::Scan { .. } => scan::run(work, memo),
+            Pattern::TopK { largest } => top_k::run(work, largest, memo),
             Pattern::Scatter { .. } => scatter::run(work),
-            Pattern::Pairwise { left, right } => pairwise::run(work, [left, right]),
+            Pattern::Pairwise { left, right } => pairwise::run(work, [left, right], memo),
             Pattern::TimeBlock { .. } => unreachable!("only a GPU is given merged steps"),
         };
         conclude(outcome, work, moment)

@@ -8,6 +8,7 @@ use super::blocks::{BLOCK, Blocks};
 use super::threads::share;
 use super::walk::Walk;
 use super::{Outcome, Work, reference, strided};
+use crate::backend::Memo;
 use crate::backend::host::frame::Scratch;
 use crate::backend::host::strided::{PREFETCHED_BYTES, lines};
 use crate::kernel::entry::Fast;
@@ -40,7 +41,7 @@ impl Rows<'_> {
 }
 
 /// `inputs` are those that hold the two sets of rows.
-pub fn run(work: Work, inputs: [usize; 2]) -> Outcome {
+pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
     let (job, step) = (work.job(), &work.job().fusion.steps[0]);
     let Fast::Pairwise(Folding { tile: fold, panel_width }) = work.functions()[0].host.fast else {
         unreachable!("a fold comes first")
@@ -53,11 +54,10 @@ pub fn run(work: Work, inputs: [usize; 2]) -> Outcome {
         (PANEL_BYTES / panel_bytes.max(1)).clamp(1, BLOCK / panel_width).min(width.div_ceil(panel_width)) * panel_width;
     let bands = height.div_ceil(TASK_ROWS);
     let sizes: Vec<_> = step.kernel.results.iter().map(|ty| ty.size()).collect();
-    let output_sizes: Vec<_> = job.fusion.outputs.iter().map(|output| job.fusion.type_of(*output).size()).collect();
-    let walk = Walk::new(work, 0..2);
+    let walk = Walk::kept_in(memo, || Walk::row_major(work));
 
     share(bands * width.div_ceil(breadth), job.count().saturating_mul(depth + 16), &|tasks| {
-        let mut blocks = Blocks::new(work, &walk, breadth)?;
+        let mut blocks = Blocks::new(work, walk, breadth)?;
         let packed = Scratch::new([breadth * depth * y.size].into_iter())?;
         let results = Scratch::new(sizes.iter().map(|size| size * TILE_ROWS * breadth))?;
         let (mut packed_from, mut ahead) = (None, Vec::new());
@@ -81,7 +81,7 @@ pub fn run(work: Work, inputs: [usize; 2]) -> Outcome {
                 let x_rows = std::array::from_fn(|row| x.row(first + row));
                 ahead.clear();
                 for row in rows.clone() {
-                    for (address, size) in job.outputs.iter().zip(&output_sizes) {
+                    for (address, size) in job.outputs.iter().zip(&walk.output_sizes) {
                         ahead.extend(lines(
                             (*address as *const u8).wrapping_add(positions(row).start * size),
                             columns.len() * size,
@@ -110,7 +110,7 @@ pub fn run(work: Work, inputs: [usize; 2]) -> Outcome {
                     .map_err(|panic| reference::replay(work, rows.clone().map(positions), &panic))?;
                 for row in rows {
                     for (component, (start, size)) in results.strands.iter().zip(&sizes).enumerate() {
-                        let value = blocks.frame.value(Source::Step { step: 0, component });
+                        let value = walk.numbering.value(Source::Step { step: 0, component });
                         blocks.frame.pointers[value] =
                             start.wrapping_add((row - first) * panel_count * panel_width * size);
                     }

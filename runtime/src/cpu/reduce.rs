@@ -4,13 +4,12 @@ use std::ops::Range;
 
 use kernelsmith_codegen::geometry::Sequences;
 
-use smallvec::SmallVec;
-
-use super::blocks::{BLOCK, Blocks, work_per_position};
+use super::blocks::{BLOCK, Blocks};
 use super::threads::{PARALLEL_WORK, Tasks, share_caught};
 use super::walk::Walk;
 use super::{Outcome, Work, reference};
 use crate::Result;
+use crate::backend::Memo;
 use crate::backend::host::frame::{Pointers, Scratch, advanced, pointers};
 use crate::kernel::combining::Combining;
 use crate::kernel::entry::{Block, BlockFn};
@@ -21,26 +20,27 @@ const TILE: usize = Sequences::TILE;
 struct Tree<'a> {
     work: Work<'a>,
     sequences: Sequences,
-    sizes: SmallVec<[usize; 4]>,
+    sizes: &'a [usize],
     pairs: BlockFn,
     eights: BlockFn,
     /// For each strand, a row of all outputs for each tile.
-    partials: SmallVec<[u64; 4]>,
+    partials: &'a [u64],
 }
 
-pub fn run(work: Work) -> Outcome {
-    let (job, sequences, sizes) = (work.job(), work.job().sequences(), work.output_sizes());
-    let Combining { pairs, eights, .. } = work.combining();
-    let mut tree = Tree { work, sequences, sizes, pairs, eights, partials: job.outputs.into() };
-    let partials = (sequences.tiles() > 1).then(|| tree.scratch(sequences.tiles() * sequences.count())).transpose()?;
-    if let Some(partials) = &partials {
-        tree.partials = partials.strands.iter().map(|strand| *strand as u64).collect();
-    }
-
+pub fn run(work: Work, memo: &mut Memo) -> Outcome {
+    let (job, sequences) = (work.job(), work.job().sequences());
     // Vectorise along each sequence if it is long and dense or there are few, and otherwise across them.
     let along = sequences.count() < 16 || (sequences.inner == 1 && sequences.length >= 64);
-    let walk = Walk::sequences(work, along);
-    let each = work_per_position(work);
+    let walk = Walk::kept_in(memo, || Walk::sequences(work, along));
+    let Combining { pairs, eights, .. } = work.combining();
+    let mut tree = Tree { work, sequences, sizes: &walk.output_sizes, pairs, eights, partials: job.outputs };
+    let scratch = (sequences.tiles() > 1).then(|| tree.scratch(sequences.tiles() * sequences.count())).transpose()?;
+    let partials: Vec<_> = scratch.iter().flat_map(|scratch| &scratch.strands).map(|strand| *strand as u64).collect();
+    if scratch.is_some() {
+        tree.partials = &partials;
+    }
+
+    let each = walk.work_per_position;
     let width = if along {
         1
     } else {
@@ -53,8 +53,11 @@ pub fn run(work: Work) -> Outcome {
     let span = (PARALLEL_WORK / 2 / each / (width * sequences.length.min(TILE))).max(1);
 
     share_caught(work, units.div_ceil(span), job.count().saturating_mul(each), &|tasks| {
-        tree.fold_units(&walk, tasks, span, units, width)
+        tree.fold_units(walk, tasks, span, units, width)
     })?;
+    if sequences.tiles() == 1 {
+        return Ok(());
+    }
     catch(|| tree.combine_tiles()).map_err(|panic| reference::replay(work, [], &panic))
 }
 
@@ -64,12 +67,12 @@ impl Tree<'_> {
     }
 
     fn advanced(&self, strands: &[*mut u8], values: usize) -> Pointers {
-        advanced(strands, &self.sizes, values)
+        advanced(strands, self.sizes, values)
     }
 
     fn partials_at(&self, tile: usize, output: usize) -> Pointers {
         let (mut strands, values) = (Pointers::new(), tile * self.sequences.count() + output);
-        for (strand, size) in self.partials.iter().zip(&self.sizes) {
+        for (strand, size) in self.partials.iter().zip(self.sizes) {
             strands.push((*strand as *mut u8).wrapping_add(values * size));
         }
         strands
@@ -78,7 +81,7 @@ impl Tree<'_> {
     /// # Safety
     /// Both sides hold this many values, and each pair of strands is either the same or apart.
     unsafe fn copy(&self, to: &[*mut u8], from: &[*mut u8], values: usize) {
-        for ((to, from), size) in to.iter().zip(from).zip(&self.sizes).filter(|((to, from), _)| to != from) {
+        for ((to, from), size) in to.iter().zip(from).zip(self.sizes).filter(|((to, from), _)| to != from) {
             // SAFETY: the caller's promise that both hold this many.
             unsafe { to.copy_from_nonoverlapping(*from, values * size) };
         }
@@ -99,7 +102,7 @@ impl Tree<'_> {
     ) {
         let mut arguments = Pointers::new();
         for part in 0..parts {
-            for (strand, size) in values.iter().zip(&self.sizes) {
+            for (strand, size) in values.iter().zip(self.sizes) {
                 arguments.push(strand.wrapping_add(part * stride * size));
             }
         }
@@ -213,6 +216,6 @@ impl Folder<'_, '_> {
             arguments.extend_from_slice(&odd);
             (self.tree.pairs)(&Block::of(&arguments, spare, outputs.len()));
         }
-        Ok(spare.into())
+        Ok(Pointers::from_slice(spare))
     }
 }

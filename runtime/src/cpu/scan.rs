@@ -5,12 +5,12 @@
 use std::ops::Range;
 
 use kernelsmith_codegen::geometry::Sequences;
-use smallvec::SmallVec;
 
-use super::blocks::{BLOCK, Blocks, work_per_position};
+use super::blocks::{BLOCK, Blocks};
 use super::threads::{PARALLEL_WORK, share_caught};
 use super::walk::Walk;
 use super::{Outcome, Work, strided};
+use crate::backend::Memo;
 use crate::backend::host::frame::{advanced, pointers};
 use crate::kernel::combining::Lattice;
 use crate::kernel::unwind::{Caught, catch};
@@ -22,7 +22,8 @@ const MIN_TILE_ROWS: usize = 32;
 struct Scan<'a> {
     work: Work<'a>,
     sequences: Sequences,
-    sizes: SmallVec<[usize; 4]>,
+    walk: &'a Walk,
+    sizes: &'a [usize],
     /// 1 if it is exclusive. Its results are then one place on, and its last element is never combined.
     shift: usize,
     /// The size of a tile.
@@ -37,11 +38,12 @@ struct Tile {
     columns: Range<usize>,
 }
 
-pub fn run(work: Work) -> Outcome {
-    let (sequences, sizes) = (work.job().sequences(), work.output_sizes());
+pub fn run(work: Work, memo: &mut Memo) -> Outcome {
+    let walk = Walk::kept_in(memo, || Walk::row_major(work));
+    let (sequences, sizes) = (work.job().sequences(), &walk.output_sizes[..]);
     let columns = sequences.inner.min(BLOCK);
     let rows = 1 << (TILE_BYTES / (columns * sizes.iter().sum::<usize>())).max(MIN_TILE_ROWS).ilog2();
-    Scan { work, sequences, sizes, shift: work.job().identity().is_some().into(), rows, columns }.scan_totals(1)
+    Scan { work, walk, sequences, sizes, shift: work.job().identity().is_some().into(), rows, columns }.scan_totals(1)
 }
 
 impl Scan<'_> {
@@ -71,15 +73,15 @@ impl Scan<'_> {
         let group = if tiles == 1 && strips == 1 { (reach / length).max(1) } else { 1 };
         let count = outer.div_ceil(group) * tiles * strips;
         let part = |index: usize, size: usize, end: usize| index * size..end.min((index + 1) * size);
-        let each = work_per_position(self.work);
+        let each = self.walk.work_per_position;
         let span = (PARALLEL_WORK / 2 / each / (self.rows * self.columns)).max(1);
-        let walk = Walk::new(self.work, 0..self.work.job().domain.len());
         share_caught(
             self.work,
             count.div_ceil(span),
             (self.work.job().count() / scale).saturating_mul(each),
             &|tasks| {
-                let mut blocks = Blocks::new(self.work, &walk, self.work.job().count().min(self.rows * self.columns))?;
+                let mut blocks =
+                    Blocks::new(self.work, self.walk, self.work.job().count().min(self.rows * self.columns))?;
                 Ok(tasks.units(span, count).try_for_each(|number| {
                     let tile = Tile {
                         outer: part(number / strips / tiles, group, outer),
@@ -103,7 +105,7 @@ impl Scan<'_> {
         let mut compute = |rows: Range<usize>, to: usize| {
             let together = if width == inner { rows.len().max(1) } else { 1 };
             rows.clone().step_by(together).try_for_each(|row| {
-                let targets = advanced(&outputs, &self.sizes, position(to + row - rows.start));
+                let targets = advanced(&outputs, self.sizes, position(to + row - rows.start));
                 // SAFETY: the positions are in the domain, and no other tile writes where they go.
                 unsafe { blocks.compute(position(row)..position(row) + together * width, &targets) }
                     .map_err(|failed| failed.panic)
@@ -119,8 +121,8 @@ impl Scan<'_> {
         compute(end - 1..end, end - length)?;
         let identity = job.identity().expect("the scan is exclusive");
         for outer in tile.outer.clone() {
-            let targets = advanced(&outputs, &self.sizes, position(outer * length));
-            for ((to, strand), size) in targets.into_iter().zip(identity).zip(&self.sizes) {
+            let targets = advanced(&outputs, self.sizes, position(outer * length));
+            for ((to, strand), size) in targets.into_iter().zip(identity).zip(self.sizes) {
                 // SAFETY: only the tile that ends a sequence writes its first row.
                 unsafe { strided::copy(to, 1, strand.bytes.as_ptr(), 0, *size, width) };
             }

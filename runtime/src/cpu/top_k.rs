@@ -5,10 +5,11 @@ use std::ops::Range;
 use kernelsmith_codegen::types::Scalar;
 use parking_lot::Mutex;
 
-use super::blocks::{BLOCK, Blocks, work_per_position};
+use super::blocks::{BLOCK, Blocks};
 use super::threads::{PARALLEL_WORK, share_caught};
 use super::walk::Walk;
 use super::{Outcome, Work};
+use crate::backend::Memo;
 use crate::backend::host::frame::Scratch;
 use crate::backend::host::store_best;
 use crate::kernel::processor::dispatch;
@@ -147,8 +148,9 @@ impl Best {
     }
 }
 
-pub fn run(work: Work, largest: bool) -> Outcome {
-    let (job, sequences, each) = (work.job(), work.job().sequences(), work_per_position(work));
+pub fn run(work: Work, largest: bool, memo: &mut Memo) -> Outcome {
+    let walk = Walk::kept_in(memo, || Walk::sequences(work, true));
+    let (job, sequences, each) = (work.job(), work.job().sequences(), walk.work_per_position);
     let scalar = job.fusion.type_of(job.fusion.outputs[0]).scalar().expect("only scalars are ranked");
     let best = || Best { k: job.along.k, order: Order::new(scalar, largest), entries: Vec::new(), worst: None };
     // Too few sequences to share between threads are cut into pieces.
@@ -157,10 +159,10 @@ pub fn run(work: Work, largest: bool) -> Outcome {
     let (units, piece) = (sequences.count() * pieces, sequences.length.div_ceil(pieces));
     let span = (PARALLEL_WORK / 2 / each / piece).max(1);
     let merged: Vec<_> = (0..if pieces > 1 { sequences.count() } else { 0 }).map(|_| Mutex::new(best())).collect();
-    let (walk, sizes, longest) = (Walk::sequences(work, true), work.output_sizes(), piece.min(BLOCK));
+    let (sizes, longest) = (&walk.output_sizes, piece.min(BLOCK));
 
     share_caught(work, units.div_ceil(span), job.count().saturating_mul(each), &|tasks| {
-        let (mut blocks, mut best) = (Blocks::new(work, &walk, longest)?, best());
+        let (mut blocks, mut best) = (Blocks::new(work, walk, longest)?, best());
         let scratch = Scratch::new(sizes.iter().map(|size| size * longest))?;
         Ok(tasks.units(span, units).try_for_each(|unit| {
             let (sequence, first) = (unit / pieces, unit % pieces * piece);

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::blocks::{Blocks, work_per_position};
+use super::blocks::Blocks;
 use super::threads::{Tasks, share};
 use super::walk::Walk;
 use super::{Outcome, Work};
@@ -76,8 +76,8 @@ pub fn run(passes: &[Work], step: &Wavefront) -> Outcome<bool> {
     let (threads, narrowest) = (rayon::current_num_threads(), (4 * lag).max(rows.band));
     let chunks = (rows.count / narrowest).clamp(1, threads * (rows.count / (narrowest * threads)).clamp(1, 3));
     let seam = |chunk: usize| (chunk * rows.count / chunks) as isize;
-    let walks: Vec<_> = passes.iter().map(|pass| Walk::new(*pass, 0..domain.len())).collect();
-    let work = passes.iter().map(|pass| work_per_position(*pass) * rows.length).sum::<usize>();
+    let walks: Vec<_> = passes.iter().map(|pass| Walk::row_major(*pass)).collect();
+    let work = walks.iter().map(|walk| walk.work_per_position * rows.length).sum::<usize>();
     let front = Front { passes, walks: &walks, rows: &rows, reach: step.reach as isize, failed: false.into() };
 
     // Where the first axis wraps, its two ends meet in a seam like any other.

@@ -133,23 +133,25 @@ pub(crate) enum Reading {
 }
 
 /// The one device that these components are on, if they are on any.
+#[inline]
 pub(crate) fn common_device<'a>(components: impl IntoIterator<Item = &'a Component>) -> Result<Option<&'a Device>> {
-    let mut devices = components.into_iter().filter_map(|component| component.node.device.as_ref());
-    let first = devices.next();
-    first.map_or(Ok(()), |first| devices.try_for_each(|other| first.require_same(other)))?;
-    Ok(first)
+    let mut common: Option<&Device> = None;
+    for component in components {
+        match (common, &component.node.device) {
+            (Some(first), Some(other)) => first.require_same(other)?,
+            (None, device) => common = device.as_ref(),
+            (Some(_), None) => {}
+        }
+    }
+    Ok(common)
 }
 
 impl Node {
+    /// Nothing depends on the order of arrays and plain values, so they all have the id zero.
+    #[inline]
     pub fn leaf(kind: Kind, ty: Type, shape: Shape, device: Option<Device>, loops: Vec<u64>) -> Arc<Self> {
-        Arc::new(Self {
-            id: next_serial(),
-            kind,
-            inputs: Components::new(),
-            components: smallvec![(ty, shape)],
-            device,
-            loops,
-        })
+        let id = if matches!(kind, Kind::Array(_) | Kind::Constant(_)) { 0 } else { next_serial() };
+        Arc::new(Self { id, kind, inputs: Components::new(), components: smallvec![(ty, shape)], device, loops })
     }
 
     pub fn array(layout: &Layout) -> Arc<Self> {
@@ -157,7 +159,7 @@ impl Node {
         Self::leaf(
             Kind::Array(layout.clone()),
             storage.ty.clone(),
-            layout.shape.clone(),
+            Shape::from_slice(&layout.shape),
             Some(storage.device.clone()),
             Vec::new(),
         )
@@ -168,20 +170,26 @@ impl Node {
         Ok(Self::leaf(Kind::Positions(axis), Type::USIZE, checked_shape(shape)?, Some(device.clone()), Vec::new()))
     }
 
+    #[inline]
     pub fn computed(kind: Kind, inputs: Components, components: SmallVec<[(Type, Shape); 1]>) -> Result<Arc<Self>> {
         let (body, own_loop) =
             if let Kind::Iterate(own) = &kind { (&own.next[..], Some(own.id)) } else { (&[][..], None) };
         let device = common_device(inputs.iter().chain(body))?.cloned();
-        let mut loops: Vec<_> =
-            inputs.iter().chain(body).flat_map(|component| &component.node.loops).copied().collect();
-        loops.retain(|id| Some(*id) != own_loop);
-        loops.sort_unstable();
-        loops.dedup();
+        let mut loops = Vec::new();
+        for id in inputs.iter().chain(body).flat_map(|component| &component.node.loops) {
+            if let (Err(place), true) = (loops.binary_search(id), Some(*id) != own_loop) {
+                loops.insert(place, *id);
+            }
+        }
         Ok(Arc::new(Self { id: next_serial(), kind, inputs, components, device, loops }))
     }
 
+    #[inline]
     pub fn all_components(self: Arc<Self>) -> Components {
-        (0..self.components.len()).map(|index| Component { node: self.clone(), index }).collect()
+        let (mut components, last) = (Components::new(), self.components.len() - 1);
+        (0..last).for_each(|index| components.push(Component { node: self.clone(), index }));
+        components.push(Component { node: self, index: last });
+        components
     }
 
     pub fn reading(&self, input: usize) -> Reading {
@@ -226,12 +234,17 @@ impl Node {
 
     /// Moves out every reference to another node.
     fn give_up_nodes(&mut self, orphans: &mut Components) {
-        orphans.append(&mut self.inputs);
+        while let Some(input) = self.inputs.pop() {
+            if !input.node.is_leaf() {
+                orphans.push(input);
+            }
+        }
         if let Kind::Iterate(iteration) = &mut self.kind {
             orphans.extend(iteration.next.drain(..));
         }
     }
 
+    #[inline]
     pub fn is_leaf(&self) -> bool {
         matches!(
             self.kind,
@@ -253,11 +266,12 @@ impl Drop for Node {
         }
         let mut orphans = Components::new();
         self.give_up_nodes(&mut orphans);
-        while let Some(component) = orphans.pop() {
-            if !component.node.is_leaf()
-                && let Some(mut node) = Arc::into_inner(component.node)
-            {
-                node.give_up_nodes(&mut orphans);
+        while let Some(mut component) = orphans.pop() {
+            // Emptying a node where it lies saves moving it. Only a race with another thread's last share
+            // leaves that to `into_inner`.
+            match Arc::get_mut(&mut component.node) {
+                Some(node) => node.give_up_nodes(&mut orphans),
+                None => Arc::into_inner(component.node).iter_mut().for_each(|node| node.give_up_nodes(&mut orphans)),
             }
         }
     }
@@ -268,10 +282,12 @@ impl Component {
         Self { node, index: 0 }
     }
 
+    #[inline]
     pub fn ty(&self) -> &Type {
         &self.node.components[self.index].0
     }
 
+    #[inline]
     pub fn shape(&self) -> &Shape {
         &self.node.components[self.index].1
     }

@@ -5,33 +5,27 @@ use std::sync::Arc;
 use kernelsmith_codegen::Kernel;
 use kernelsmith_codegen::geometry::Shape;
 use kernelsmith_codegen::types::Type;
+use smallvec::SmallVec;
 
 use super::node::{Component, Components, Edges, Kind, Node};
-use crate::ground::shape::{broadcast_shapes, checked_shape};
+use crate::ground::shape::{broadcast_into, check_shape, checked_shape};
 use crate::kernel::registry::Registered;
 use crate::{Error, Result};
 
 /// The shape that components broadcast to. Each comes with the name of its parameter.
+#[inline]
 pub(super) fn broadcast<'l>(
     kernel: &Kernel,
     components: impl Iterator<Item = (&'static str, &'l Component)> + Clone,
 ) -> Result<Shape> {
-    let shape =
-        components.clone().try_fold(Shape::new(), |shape, (_, component)| broadcast_shapes(&shape, component.shape()));
-    shape.map_or_else(
-        || {
-            let list: Vec<_> = components
-                .clone()
-                .map(|(name, component)| format!("`{name}` has shape {:?}", component.shape()))
-                .collect();
-            let shapes: Vec<_> = components.clone().map(|(_, component)| &component.shape()[..]).collect();
-            Err(Error::shape(
-                format!("the arguments of `{}` do not broadcast: {}", kernel.name(), list.join(", ")),
-                &shapes,
-            ))
-        },
-        |shape| checked_shape(&shape),
-    )
+    let mut shape = Shape::new();
+    if components.clone().all(|(_, component)| broadcast_into(&mut shape, component.shape())) {
+        return check_shape(&shape).map(|()| shape);
+    }
+    let list: Vec<_> =
+        components.clone().map(|(name, component)| format!("`{name}` has shape {:?}", component.shape())).collect();
+    let shapes: Vec<_> = components.map(|(_, component)| &component.shape()[..]).collect();
+    Err(Error::shape(format!("the arguments of `{}` do not broadcast: {}", kernel.name(), list.join(", ")), &shapes))
 }
 
 fn require_rank(kernel: &Kernel, name: &str, component: &Component, rank: usize) -> Result<()> {
@@ -66,20 +60,32 @@ pub(crate) fn pointwise(function: &'static Registered, mut inputs: Components, e
         return Err(Error::shape(message, &[shape, &domain]));
     }
 
-    let component = |(ty, sources): (&Type, &Vec<usize>)| {
-        let Type::View(element, rank) = ty else { return Ok((ty.clone(), domain.clone())) };
-        let rows: Vec<_> =
-            sources.iter().map(|source| inputs[*source].shape()).map(|shape| &shape[shape.len() - rank..]).collect();
-        if rows.iter().any(|row| *row != rows[0]) {
-            return Err(Error::shape(
-                format!("`{}` may return views of different shapes: {rows:?}", kernel.name()),
-                &rows,
-            ));
-        }
-        Ok(((**element).clone(), checked_shape(&[&domain[..], rows[0]].concat())?))
-    };
-    let components = kernel.results.iter().zip(&kernel.result_sources).map(component).collect::<Result<_>>()?;
+    let mut components = SmallVec::new();
+    for (ty, sources) in kernel.results.iter().zip(&kernel.result_sources) {
+        components.push(match ty {
+            Type::View(element, rank) => {
+                ((**element).clone(), gathered_shape(kernel, &domain, *rank, sources, &inputs)?)
+            }
+            value => (value.clone(), Shape::from_slice(&domain)),
+        });
+    }
     Node::computed(Kind::Pointwise { function, domain, edges }, inputs, components)
+}
+
+/// The shape of a result that is a view of this rank, which may be a part of any of the `sources`.
+fn gathered_shape(
+    kernel: &Kernel,
+    domain: &[usize],
+    rank: usize,
+    sources: &[usize],
+    inputs: &[Component],
+) -> Result<Shape> {
+    let rows: Vec<_> =
+        sources.iter().map(|source| inputs[*source].shape()).map(|shape| &shape[shape.len() - rank..]).collect();
+    if rows.iter().any(|row| *row != rows[0]) {
+        return Err(Error::shape(format!("`{}` may return views of different shapes: {rows:?}", kernel.name()), &rows));
+    }
+    checked_shape(&[domain, rows[0]].concat())
 }
 
 pub(crate) fn pairwise(function: &'static Registered, mut inputs: Components) -> Result<Arc<Node>> {

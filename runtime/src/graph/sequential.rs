@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use kernelsmith_codegen::geometry::Shape;
 use kernelsmith_codegen::types::Type;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::node::{Components, Kind, Node, Sequential};
 use super::pointwise::broadcast;
@@ -34,14 +35,15 @@ pub(crate) fn reduced(
             check_axis(axis, &domain).map(|()| axis..axis + 1)?
         }
     };
-    let (mut operation, mut shape) = (Sequential::Reduce(function), domain.clone());
+    let (mut operation, mut shape) = (Sequential::Reduce(function), Shape::from_slice(&domain));
     match form {
         Form::All | Form::Axis(_) => drop(shape.drain(axes.clone())),
         Form::KeepAxis(axis) => shape[axis] = 1,
         Form::Scan { exclusive, .. } => operation = Sequential::Scan { function, exclusive },
     }
-    inputs.extend(identity);
-    let components = kernel.results.iter().map(|ty| (ty.clone(), shape.clone())).collect();
+    identity.into_iter().for_each(|component| inputs.push(component));
+    let mut components = SmallVec::new();
+    kernel.results.iter().for_each(|ty| components.push((ty.clone(), Shape::from_slice(&shape))));
     Ok(Node::computed(Kind::Sequential { operation, domain, axes }, inputs, components)?.all_components())
 }
 

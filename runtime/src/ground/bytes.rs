@@ -21,6 +21,7 @@ pub struct Bytes {
 }
 
 impl Bytes {
+    #[inline]
     pub fn zeroed(length: usize) -> Self {
         Self { chunks: smallvec![Aligned([0; MAX_ALIGNMENT]); length.div_ceil(MAX_ALIGNMENT)], length }
     }
@@ -33,7 +34,12 @@ impl Bytes {
 
     pub fn set<T: Element>(&mut self, index: usize, value: &T) {
         let target = &mut self.as_mut_slice()[index * size_of::<T>()..][..size_of::<T>()];
-        T::ty().for_each_scalar(0, &mut |offset, scalar| {
+        let ty = T::ty();
+        // A lone scalar is by far the usual case, and here its size is a constant.
+        if let Some(scalar) = ty.scalar() {
+            return target.copy_from_slice(&scalar_bits(value, 0, scalar).to_le_bytes()[..size_of::<T>().min(8)]);
+        }
+        ty.for_each_scalar(0, &mut |offset, scalar| {
             target[offset..][..scalar.size()]
                 .copy_from_slice(&scalar_bits(value, offset, scalar).to_le_bytes()[..scalar.size()]);
         });

@@ -13,9 +13,9 @@ pub mod shape;
 use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// A number that is higher than any that this process was given before.
+/// A number that is higher than any that this process was given before. It is never zero.
 pub fn next_serial() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
+    static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 

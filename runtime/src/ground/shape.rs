@@ -7,36 +7,46 @@ use kernelsmith_codegen::geometry::{MAX_RANK, Shape, Strides};
 
 use super::error::{Error, Result};
 
-pub fn checked_shape(shape: &[usize]) -> Result<Shape> {
-    let refuse = |why: String| Err(Error::shape(format!("shape {shape:?} {why}"), &[shape]));
+#[inline]
+pub fn check_shape(shape: &[usize]) -> Result<()> {
     // An empty axis does not excuse the others: it may yet be reduced away.
-    let count = shape.iter().try_fold(1usize, |count, length| count.checked_mul(*length.max(&1)));
-    if shape.len() > MAX_RANK {
-        refuse(format!("has rank {}, and the limit is {MAX_RANK}", shape.len()))
-    } else if count.is_none_or(|count| count > MAX_ELEMENTS) {
-        refuse(format!("is too large: the limit is {MAX_ELEMENTS} elements"))
-    } else {
-        Ok(shape.into())
-    }
+    let count = shape.iter().fold(1usize, |count, length| count.saturating_mul(*length.max(&1)));
+    if shape.len() <= MAX_RANK && count <= MAX_ELEMENTS { Ok(()) } else { Err(past_the_limits(shape)) }
+}
+
+#[cold]
+fn past_the_limits(shape: &[usize]) -> Error {
+    let why = match shape.len() {
+        ..=MAX_RANK => format!("is too large: the limit is {MAX_ELEMENTS} elements"),
+        rank => format!("has rank {rank}, and the limit is {MAX_RANK}"),
+    };
+    Error::shape(format!("shape {shape:?} {why}"), &[shape])
+}
+
+pub fn checked_shape(shape: &[usize]) -> Result<Shape> {
+    check_shape(shape).map(|()| Shape::from_slice(shape))
 }
 
 pub fn check_axis(axis: usize, shape: &[usize]) -> Result<()> {
     if axis < shape.len() { Ok(()) } else { Err(Error::shape(format!("shape {shape:?} has no axis {axis}"), &[shape])) }
 }
 
-/// The shape that both broadcast to, by NumPy's rules.
-pub fn broadcast_shapes(a: &[usize], b: &[usize]) -> Option<Shape> {
-    let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut shape = Shape::from_slice(long);
-    for (length, other) in shape.iter_mut().rev().zip(short.iter().rev()) {
-        match (*length, *other) {
-            (_, 1) => {}
-            (1, other) => *length = other,
-            (length, other) if length == other => {}
-            _ => return None,
-        }
+/// Widens a shape until another broadcasts to it too, by NumPy's rules. Gives `false` if they do not agree.
+#[inline]
+pub fn broadcast_into(shape: &mut Shape, other: &[usize]) -> bool {
+    for length in other[..other.len().saturating_sub(shape.len())].iter().rev() {
+        shape.insert(0, *length);
     }
-    Some(shape)
+    shape.iter_mut().rev().zip(other.iter().rev()).all(|(length, other)| {
+        *length = if *length == 1 { *other } else { *length };
+        *other == 1 || other == length
+    })
+}
+
+/// The shape that both broadcast to.
+pub fn broadcast_shapes(a: &[usize], b: &[usize]) -> Option<Shape> {
+    let mut shape = Shape::from_slice(a);
+    broadcast_into(&mut shape, b).then_some(shape)
 }
 
 /// The strides that walk a shape as if it were the domain that it broadcasts to.

@@ -141,7 +141,7 @@ impl<T: Element> Array<T> {
             // SAFETY: it is an allocation that nothing else will free.
             return Ok(unsafe { self.device().lent_stream()?.upgrade_device_ptr(address, 0) });
         }
-        let storage = &mut self.layout.storage;
+        let storage = self.unshared_storage();
         if let Some(adopted) = storage.take_adopted::<CudaSlice<T>>() {
             adopted.leak();
         } else if storage.take_card_memory().is_none() {

@@ -72,6 +72,6 @@ impl<T: Element> Array<T> {
     /// Any fault in the work that the elements came from.
     pub fn into_vec(mut self) -> Result<Vec<T>> {
         let is_good = matches!(self.layout.status, Status::Good);
-        is_good.then(|| self.layout.storage.take_adopted()).flatten().map_or_else(|| self.to_vec(), Ok)
+        is_good.then(|| self.unshared_storage().take_adopted()).flatten().map_or_else(|| self.to_vec(), Ok)
     }
 }

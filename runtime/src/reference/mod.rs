@@ -12,6 +12,7 @@ mod time_block;
 mod top_k;
 mod values;
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use kernelsmith_codegen::encoding::Report;
@@ -19,7 +20,7 @@ use kernelsmith_codegen::fusion::{Input, Pattern};
 use kernelsmith_codegen::geometry::{offset, unravel};
 
 use crate::Result;
-use crate::backend::host::frame::{Frame, advanced, pointers};
+use crate::backend::host::frame::{Frame, Numbering, advanced, pointers};
 use crate::backend::host::{Outcome, Stopped, conclude};
 use crate::backend::{Backend, Memo, Moment, Work};
 use crate::kernel::entry::Block;
@@ -39,7 +40,8 @@ impl Backend for Reference {
 }
 
 pub fn run(work: Work) -> Outcome {
-    let plain = || Frame::new(work, 1).map(Plain);
+    let numbering = LazyCell::new(|| Numbering::new(work));
+    let plain = || Frame::new(work, &numbering, 1).map(Plain);
     match work.job().fusion.pattern {
         Pattern::Map | Pattern::Stencil | Pattern::Gather | Pattern::Pairwise { .. } => plain()?.each_position(),
         Pattern::Reduce { .. } => plain()?.reduce(),
@@ -57,7 +59,8 @@ pub fn replay(work: Work, positions: impl IntoIterator<Item = Range<usize>>, pan
         if work.job().fusion.pattern.works_along_sequences() {
             return run(work);
         }
-        let mut plain = Plain(Frame::new(work, 1)?);
+        let numbering = Numbering::new(work);
+        let mut plain = Plain(Frame::new(work, &numbering, 1)?);
         Ok(positions.into_iter().flatten().try_for_each(|position| plain.evaluate(position))?)
     };
     search().err().unwrap_or_else(|| panic.report(0, 0, &work.functions()[0].kernel).into())

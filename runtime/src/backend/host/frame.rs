@@ -1,5 +1,7 @@
 //! One thread's strands for a fusion: where each input and intermediate value is, and scratch for it.
 
+use std::ops::Range;
+
 use kernelsmith_codegen::fusion::{Input, Source};
 use kernelsmith_codegen::geometry::is_dense;
 use kernelsmith_codegen::types::Type;
@@ -22,93 +24,117 @@ pub struct Scratch {
 }
 
 impl Scratch {
+    #[inline]
     pub fn new(bytes: impl Iterator<Item = usize> + Clone) -> Result<Self> {
         // The extra line keeps strands whose size is a power of two out of each other's cache sets.
         let padded = bytes.map(|bytes| bytes.next_multiple_of(CACHE_LINE) + CACHE_LINE);
         let memory = HostMemory::new(padded.clone().sum())?;
-        let starts =
-            padded.scan(memory.pointer(), |next, bytes| Some(std::mem::replace(next, next.wrapping_add(bytes))));
-        Ok(Self { strands: starts.collect(), _memory: memory })
+        let (mut strands, mut next) = (Pointers::new(), memory.pointer());
+        for bytes in padded {
+            strands.push(next);
+            next = next.wrapping_add(bytes);
+        }
+        Ok(Self { strands, _memory: memory })
     }
 }
 
 /// Each strand, so many values on.
+#[inline]
 pub fn advanced(strands: &[*mut u8], sizes: &[usize], values: usize) -> Pointers {
-    let mut strands = Pointers::from_slice(strands);
-    strands.iter_mut().zip(sizes).for_each(|(strand, size)| *strand = strand.wrapping_add(values * size));
-    strands
+    let mut advanced = Pointers::new();
+    for (strand, size) in strands.iter().zip(sizes) {
+        advanced.push(strand.wrapping_add(values * size));
+    }
+    advanced
 }
 
+#[inline]
 pub fn pointers(addresses: &[u64]) -> Pointers {
-    addresses.iter().map(|address| *address as *mut u8).collect()
+    let mut pointers = Pointers::new();
+    addresses.iter().for_each(|address| pointers.push(*address as *mut u8));
+    pointers
 }
 
-/// The bytes that one value takes in a strand.
-pub fn strand_size(ty: &Type) -> usize {
-    if matches!(ty, Type::View(..)) { size_of::<Row>() } else { ty.size() }
-}
-
-pub struct Frame<'a> {
-    pub work: Work<'a>,
-    /// Where each value's strand is: first the inputs, and then each step's results.
-    pub pointers: Pointers,
-    pub scratch: Scratch,
-    first_components: SmallVec<[usize; 4]>,
+/// How a fusion's values are numbered: first its inputs, and then each step's results. It holds no
+/// address, so one serves every job of a pass.
+pub struct Numbering {
+    /// The bytes that each value takes at a position.
+    sizes: Vec<usize>,
+    /// For each step, the values that it is given and those that it computes.
+    steps: Vec<(Vec<usize>, Range<usize>)>,
     grid: Grid,
-    _wholes: Vec<Whole<'a>>,
 }
 
-impl<'a> Frame<'a> {
-    /// With scratch for `capacity` positions. Constants fill theirs once and for all.
-    pub fn new(work: Work<'a>, capacity: usize) -> Result<Self> {
+impl Numbering {
+    pub fn new(work: Work) -> Self {
         let (fusion, operands) = (work.job().fusion, work.job().operands);
-        let results = fusion.steps.iter().flat_map(|step| &step.kernel.results);
-        let types = fusion.inputs.iter().map(Input::element).chain(results);
-        let scratch = Scratch::new(types.map(|ty| strand_size(ty) * capacity))?;
-        let first_components = fusion
-            .steps
-            .iter()
-            .scan(operands.len(), |next, step| Some(std::mem::replace(next, *next + step.kernel.results.len())));
-
-        let (mut pointers, mut grid) = (scratch.strands.clone(), Grid { shape: [1; 3], radius: [0; 3] });
-        let mut wholes = Vec::new();
-        for (index, (input, operand)) in fusion.inputs.iter().zip(operands).enumerate() {
-            match input {
-                // SAFETY: the strand has room for `capacity` of these.
-                Input::Constant(ty) => unsafe {
-                    strided::copy(pointers[index], 1, operand.bytes.as_ptr(), 0, ty.size(), capacity)
-                },
-                Input::View(..) => wholes.push(Whole { operand, input: index, radius: &[] }),
-                Input::Window(_, radius) => {
-                    wholes.push(Whole { operand, input: index, radius });
-                    for (axis, (length, radius)) in (3 - radius.len()..).zip(operand.shape.iter().zip(*radius)) {
-                        (grid.shape[axis], grid.radius[axis]) = (*length, grid.radius[axis].max(*radius));
-                    }
-                }
-                _ => {}
+        let types =
+            fusion.inputs.iter().map(Input::element).chain(fusion.steps.iter().flat_map(|step| &step.kernel.results));
+        let sizes = types.map(|ty| if matches!(ty, Type::View(..)) { size_of::<Row>() } else { ty.size() }).collect();
+        let mut numbering = Self { sizes, steps: Vec::new(), grid: Grid { shape: [1; 3], radius: [0; 3] } };
+        for step in &fusion.steps {
+            let first = numbering.steps.last().map_or(operands.len(), |(_, results)| results.end);
+            let arguments = step.arguments.iter().map(|source| numbering.value(*source)).collect();
+            numbering.steps.push((arguments, first..first + step.kernel.results.len()));
+        }
+        for (input, operand) in fusion.inputs.iter().zip(operands) {
+            let (Input::Window(_, radius), grid) = (input, &mut numbering.grid) else { continue };
+            for (axis, (length, radius)) in (3 - radius.len()..).zip(operand.shape.iter().zip(*radius)) {
+                (grid.shape[axis], grid.radius[axis]) = (*length, grid.radius[axis].max(*radius));
             }
         }
-        wholes.iter().for_each(|whole| pointers[whole.input] = std::ptr::from_ref(whole).cast_mut().cast());
-        Ok(Self { work, pointers, scratch, first_components: first_components.collect(), grid, _wholes: wholes })
+        numbering
     }
 
     pub fn value(&self, source: Source) -> usize {
         match source {
             Source::Input(input) => input,
-            Source::Step { step, component } => self.first_components[step] + component,
+            Source::Step { step, component } => self.steps[step].1.start + component,
         }
     }
+}
 
+pub struct Frame<'a> {
+    pub work: Work<'a>,
+    pub numbering: &'a Numbering,
+    /// Where each value's strand is.
+    pub pointers: Pointers,
+    pub scratch: Scratch,
+    _wholes: Vec<Whole<'a>>,
+}
+
+impl<'a> Frame<'a> {
+    /// With scratch for `capacity` positions. Constants fill theirs once and for all.
+    #[inline]
+    pub fn new(work: Work<'a>, numbering: &'a Numbering, capacity: usize) -> Result<Self> {
+        let scratch = Scratch::new(numbering.sizes.iter().map(|size| size * capacity))?;
+        let (mut pointers, mut wholes) = (Pointers::from_slice(&scratch.strands), Vec::new());
+        for (index, (input, operand)) in work.job().fusion.inputs.iter().zip(work.job().operands).enumerate() {
+            match input {
+                // SAFETY: the strand has room for `capacity` of these.
+                Input::Constant(_) => unsafe {
+                    strided::copy(pointers[index], 1, operand.bytes.as_ptr(), 0, numbering.sizes[index], capacity)
+                },
+                Input::View(..) => wholes.push(Whole { operand, input: index, radius: &[] }),
+                Input::Window(_, radius) => wholes.push(Whole { operand, input: index, radius }),
+                Input::Array(_) | Input::Position | Input::Rows(_) => {}
+                Input::Halo(..) | Input::StepNumber => unreachable!("the host takes a time block one kernel at a time"),
+            }
+        }
+        wholes.iter().for_each(|whole| pointers[whole.input] = std::ptr::from_ref(whole).cast_mut().cast());
+        Ok(Self { work, numbering, pointers, scratch, _wholes: wholes })
+    }
+
+    #[inline]
     pub fn arguments(&self, step: usize) -> Pointers {
         let mut arguments = Pointers::new();
-        for source in &self.work.job().fusion.steps[step].arguments {
-            arguments.push(self.pointers[self.value(*source)]);
-        }
+        self.numbering.steps[step].0.iter().for_each(|value| arguments.push(self.pointers[*value]));
         arguments
     }
 
+    #[inline]
     pub fn results(&self, step: usize) -> &[*mut u8] {
-        &self.pointers[self.first_components[step]..][..self.work.job().fusion.steps[step].kernel.results.len()]
+        &self.pointers[self.numbering.steps[step].1.clone()]
     }
 
     /// # Safety
@@ -116,7 +142,15 @@ impl<'a> Frame<'a> {
     pub unsafe fn call(&self, step: usize, run: BlockFn, first: usize, length: usize) {
         let arguments = self.arguments(step);
         // SAFETY: the caller's promise.
-        unsafe { run(&Block { arguments: &arguments, results: self.results(step), first, length, grid: &self.grid }) }
+        unsafe {
+            run(&Block {
+                arguments: &arguments,
+                results: self.results(step),
+                first,
+                length,
+                grid: &self.numbering.grid,
+            })
+        }
     }
 
     /// Copies an output's `length` values to where they belong, unless they were computed there.
@@ -124,7 +158,7 @@ impl<'a> Frame<'a> {
     /// # Safety
     /// They have been computed, and `to` has room for them.
     pub unsafe fn deliver(&self, output: Source, to: *mut u8, length: usize) {
-        let (job, from) = (self.work.job(), self.pointers[self.value(output)]);
+        let (job, from) = (self.work.job(), self.pointers[self.numbering.value(output)]);
         let size = self.work.output_size(output);
         match job.fusion.type_of(output) {
             _ if from == to || size == 0 => {}

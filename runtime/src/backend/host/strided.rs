@@ -1,8 +1,11 @@
 //! Copies between strided arrays and dense runs.
 
+use std::mem::MaybeUninit;
+
 use kernelsmith_codegen::geometry::{offset, unravel};
 
 use crate::ground::host_memory::CACHE_LINE;
+use crate::kernel::processor::dispatch;
 
 /// Calls `visit(done, offset, length)` for each stretch along the last axis, of `length` positions from `first`.
 #[inline]
@@ -13,6 +16,9 @@ pub fn for_each_run(
     length: usize,
     mut visit: impl FnMut(usize, isize, usize),
 ) {
+    if let [stride] = strides {
+        return visit(0, first as isize * stride, length);
+    }
     let (mut coordinates, last, mut done) = (unravel(first, shape), shape.len() - 1, 0);
     let mut start = offset(&coordinates, strides);
     while done < length {
@@ -37,27 +43,73 @@ pub fn for_each_run(
 /// All of them are in bounds on both sides, and the sides do not overlap.
 #[inline]
 pub unsafe fn copy(to: *mut u8, to_stride: usize, from: *const u8, from_stride: isize, size: usize, count: usize) {
-    // A constant size turns each copy into one move.
-    let each = |size: usize| {
-        for index in 0..count {
-            // SAFETY: the caller's promise.
-            unsafe {
-                to.add(index * to_stride * size)
-                    .copy_from_nonoverlapping(from.offset(index as isize * from_stride * size as isize), size)
-            }
+    // SAFETY: the caller's promise, for a type of this size.
+    unsafe {
+        match size {
+            _ if to_stride == 1 && from_stride == 1 && count > 8 => to.copy_from_nonoverlapping(from, count * size),
+            1 => copy_as::<u8>(to, to_stride, from, from_stride, count),
+            2 => copy_as::<u16>(to, to_stride, from, from_stride, count),
+            4 => copy_as::<u32>(to, to_stride, from, from_stride, count),
+            8 => copy_as::<u64>(to, to_stride, from, from_stride, count),
+            _ => (0..count).for_each(|index| {
+                let from = from.offset(index as isize * from_stride * size as isize);
+                to.add(index * to_stride * size).copy_from_nonoverlapping(from, size);
+            }),
         }
-    };
-    match size {
-        // SAFETY: the caller's promise.
-        _ if to_stride == 1 && from_stride == 1 && count > 8 => unsafe {
-            to.copy_from_nonoverlapping(from, count * size)
-        },
-        1 => each(1),
-        2 => each(2),
-        4 => each(4),
-        8 => each(8),
-        _ => each(size),
     }
+}
+
+/// From this many elements on, a copy is worth the call that switches to wide vectors.
+const WORTH_VECTORS: usize = 32;
+
+/// `Word` has the size of an element, which may have padding and a looser alignment.
+///
+/// # Safety
+/// As [`copy`].
+#[inline(always)]
+unsafe fn copy_as<Word: Copy>(to: *mut u8, to_stride: usize, from: *const u8, from_stride: isize, count: usize) {
+    let (to, from) = (to.cast::<MaybeUninit<Word>>(), from.cast::<MaybeUninit<Word>>());
+    if to_stride == 1 && count >= WORTH_VECTORS && (-1..=4).contains(&from_stride) {
+        // SAFETY: the caller's promise.
+        return unsafe { copy_in_vectors(to, from, from_stride, count) };
+    }
+    for index in 0..count {
+        // SAFETY: the caller's promise.
+        unsafe { to.add(index * to_stride).write_unaligned(from.offset(index as isize * from_stride).read_unaligned()) }
+    }
+}
+
+/// With a small constant stride, the compiler loads whole vectors and shuffles them. That covers a value
+/// that is broadcast, an axis in reverse, and interleaved channels.
+///
+/// # Safety
+/// As [`copy`], to a dense run. The stride is from -1 to 4.
+#[inline(never)]
+unsafe fn copy_in_vectors<Word: Copy>(to: *mut Word, from: *const Word, stride: isize, count: usize) {
+    macro_rules! with_stride {
+        ($stride:expr) => {
+            for index in 0..count {
+                // SAFETY: the caller's promise.
+                unsafe { to.add(index).write_unaligned(from.offset(index as isize * $stride).read_unaligned()) }
+            }
+        };
+    }
+    dispatch(
+        #[inline(always)]
+        move || match stride {
+            -1 => with_stride!(-1),
+            0 => {
+                // SAFETY: the caller's promise.
+                let value = unsafe { from.read_unaligned() };
+                // SAFETY: as above.
+                (0..count).for_each(|index| unsafe { to.add(index).write_unaligned(value) });
+            }
+            2 => with_stride!(2),
+            3 => with_stride!(3),
+            4 => with_stride!(4),
+            _ => with_stride!(1),
+        },
+    );
 }
 
 /// Copies `length` elements, from row-major position `first` of a strided array, to a dense run.

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::Plain;
 use crate::backend::Work;
-use crate::backend::host::frame::Frame;
+use crate::backend::host::frame::{Frame, Numbering};
 use crate::ground::warn;
 use crate::kernel::hook;
 use crate::kernel::registry::Registered;
@@ -103,7 +103,8 @@ fn subject(work: Work) -> Option<&'static Registered> {
 /// Tries the laws on a job's values, and tells whether those had any variety.
 fn try_job(work: Work) -> Result<bool> {
     let (job, sequences) = (work.job(), work.job().sequences());
-    let (mut plain, function) = (Plain(Frame::new(work, 1)?), Function::new(work)?);
+    let numbering = Numbering::new(work);
+    let (mut plain, function) = (Plain(Frame::new(work, &numbering, 1)?), Function::new(work)?);
     if job.fusion.can_fail() {
         drop(hook::put_in_front());
     }
