@@ -11,7 +11,6 @@ use kernelsmith_examples::npy;
 use kernelsmith_workloads::mahalanobis::{Mahalanobis, distances, dot, factor};
 use kernelsmith_workloads::options::Common;
 use kernelsmith_workloads::workload::demonstrate;
-use nalgebra::DMatrix;
 
 #[elementwise]
 fn shift(x: f64, origin: f64) -> f64 {
@@ -79,7 +78,7 @@ fn main() -> Result<()> {
         matrix.shape(),
         [d, d]
     );
-    let factor = factor(&device, &DMatrix::from_row_slice(d, d, &matrix.to_vec()?))?;
+    let factor = factor(&device, d, &matrix.to_vec()?)?;
     remove_offset(&mut queries, &mut points)?;
     Ok(distances(&queries, dot::on(&points, &factor), &factor).run()?.save_npy(output)?)
 }

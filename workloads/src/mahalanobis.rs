@@ -4,9 +4,8 @@
 //! each pair costs d operations in place of d². The differences are taken directly, because
 //! |a|² + |b|² − 2ab loses every digit on close points.
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use kernelsmith::prelude::*;
-use nalgebra::DMatrix;
 
 use crate::options::Size;
 use crate::random;
@@ -27,14 +26,21 @@ fn root(x: f64) -> f64 {
     x.sqrt()
 }
 
-/// Lᵀ, whose rows are what a point is multiplied with.
-pub fn factor(device: &Device, inverse_covariance: &DMatrix<f64>) -> Result<Array<f64>> {
+/// Lᵀ by Cholesky's method. Its rows are what a point is multiplied with. `inverse_covariance` holds `d` rows.
+pub fn factor(device: &Device, d: usize, inverse_covariance: &[f64]) -> Result<Array<f64>> {
     // An inverse is symmetric only to rounding, and a quadratic form sees only the symmetric part.
-    let symmetric = inverse_covariance / 2.0 + inverse_covariance.transpose() / 2.0;
-    let lower =
-        symmetric.cholesky().map(|factors| factors.unpack()).filter(|lower| lower.iter().all(|x| x.is_finite()));
-    let lower = lower.context("the inverse covariance is not positive definite")?;
-    Ok(device.array([lower.ncols(), lower.nrows()], lower.as_slice())?)
+    let symmetric = |at: usize| inverse_covariance[at] / 2.0 + inverse_covariance[at % d * d + at / d] / 2.0;
+    let mut upper: Vec<_> = (0..d * d).map(|at| if at % d < at / d { 0.0 } else { symmetric(at) }).collect();
+    for pivot in 0..d {
+        let (row, later_rows) = upper[pivot * d..].split_at_mut(d);
+        let root = row[pivot].sqrt();
+        row.iter_mut().for_each(|entry| *entry /= root);
+        ensure!(row.iter().all(|entry| entry.is_finite()), "the inverse covariance is not positive definite");
+        for (later, entries) in (pivot + 1..).zip(later_rows.chunks_mut(d)) {
+            entries[later..].iter_mut().zip(&row[later..]).for_each(|(entry, above)| *entry -= row[later] * above);
+        }
+    }
+    Ok(device.array_from_vec([d, d], upper)?)
 }
 
 pub fn distances<'a>(
@@ -49,7 +55,7 @@ pub fn distances<'a>(
 pub struct Mahalanobis {
     queries: Array<f64>,
     points: Array<f64>,
-    inverse_covariance: DMatrix<f64>,
+    inverse_covariance: Vec<f64>,
     white_points: Array<f64>,
     distances: Array<f64>,
 }
@@ -60,19 +66,21 @@ impl Mahalanobis {
     }
 
     pub fn new(device: &Device, [m, n, d]: [usize; 3]) -> Result<Self> {
-        let mixing = DMatrix::from_vec(d, d, random::uniform::<f64>(device, &[d, d], 3)?.to_vec()?);
-        let covariance = &mixing * mixing.transpose() / d as f64 + DMatrix::identity(d, d);
+        // A matrix times its own transpose is semidefinite, and adding the identity makes it definite.
+        let mixing = random::uniform::<f64>(&Device::cpu(), &[d, d], 3)?;
+        let mut inverse_covariance = dot::on(&mixing, &mixing).run()?.to_vec()?;
+        inverse_covariance.iter_mut().step_by(d + 1).for_each(|entry| *entry += 1.0);
         Ok(Self {
             queries: random::uniform(device, &[m, d], 1)?,
             points: random::uniform(device, &[n, d], 2)?,
-            inverse_covariance: covariance.try_inverse().context("a covariance has an inverse")?,
+            inverse_covariance,
             white_points: device.zeros([n, d])?,
             distances: device.zeros([m, n])?,
         })
     }
 
     fn factor(&self) -> Result<Array<f64>> {
-        factor(self.points.device(), &self.inverse_covariance)
+        factor(self.points.device(), self.points.shape()[1], &self.inverse_covariance)
     }
 }
 
