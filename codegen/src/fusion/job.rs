@@ -16,7 +16,7 @@ pub enum Edge {
     ReflectWhole = 4,
 }
 
-/// The data behind one [`Input`].
+/// The data behind one [`Input`](super::Input).
 #[derive(Clone, Debug, Default)]
 pub struct Operand<'a> {
     /// The address of the first element. For a position, this is its first value.
