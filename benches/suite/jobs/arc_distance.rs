@@ -18,7 +18,7 @@ fn arc(theta_1: f64, phi_1: f64, theta_2: f64, phi_2: f64) -> f64 {
 fn arc_by_math(theta_1: f64, phi_1: f64, theta_2: f64, phi_2: f64) -> f64 {
     let (a, b) = (math::sin((theta_2 - theta_1) / 2.0), math::sin((phi_2 - phi_1) / 2.0));
     let h = a * a + math::cos(theta_1) * math::cos(theta_2) * (b * b);
-    2.0 * h.sqrt().atan2((1.0 - h).sqrt())
+    2.0 * math::atan2(h.sqrt(), (1.0 - h).sqrt())
 }
 
 pub fn run(bench: &Bench) -> Result<Report> {

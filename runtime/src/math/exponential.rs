@@ -2,15 +2,29 @@
 
 use std::f64::consts::LOG2_E;
 
-use super::{by_type, is_f32, polynomial};
+use super::{by_type, is_f32, nearest_integer, polynomial};
 use crate::{Float, helper};
+
+/// This is the Taylor series of (2 atanh(s) - 2s) / s³, in s².
+#[rustfmt::skip]
+const LOGARITHM_SERIES: [f64; 10] = [
+    2.0 / 21.0, 2.0 / 19.0, 2.0 / 17.0, 2.0 / 15.0, 2.0 / 13.0, 2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0,
+];
+
+/// This is the Taylor series of (e^r - 1 - r) / r².
+#[rustfmt::skip]
+const EXPONENTIAL_SERIES: [f64; 12] = [
+    1.0 / 6_227_020_800.0, 1.0 / 479_001_600.0, 1.0 / 39_916_800.0, 1.0 / 3_628_800.0, 1.0 / 362_880.0, 1.0 / 40_320.0,
+    1.0 / 5_040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 1.0 / 2.0,
+];
 
 /// e to the power `x`, within 1.1 ulp.
 #[helper]
 pub fn exp<T: Float>(x: T) -> T {
     // Past these the result is zero or infinite anyway.
     let limit = by_type::<T>(110.0, 750.0);
-    let (power, excess) = split_exponential(if x.abs() > limit { limit.copysign(x) } else { x });
+    let x = if x > limit { limit } else { x };
+    let (power, excess) = split_exponential(if x < -limit { -limit } else { x });
     // In two steps, since the whole power may not fit when the result does.
     let half = power >> 1;
     (T::ONE + excess) * power_of_two(half) * power_of_two(power.wrapping_sub(half))
@@ -34,8 +48,7 @@ pub fn ln<T: Float>(x: T) -> T {
     let (power, f) = (power - scaled_by, mantissa - T::ONE);
     // ln(1 + f) = 2 atanh(s), and 2s = f - sf keeps the leading term exact.
     let s = f / (f + T::of(2.0));
-    let high = [2.0 / 21.0, 2.0 / 19.0, 2.0 / 17.0, 2.0 / 15.0, 2.0 / 13.0, 2.0 / 11.0];
-    let series = polynomial(s * s, high, [2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0]);
+    let series = polynomial(s * s, 6, LOGARITHM_SERIES);
     let correction = s.mul_add(series.mul_add(s * s, -f), power * ln_2_tail());
     if x > T::ZERO && x < T::INFINITY {
         power.mul_add(T::LN_2, f + correction)
@@ -57,15 +70,10 @@ fn ln_2_tail<T: Float>() -> T {
 /// `(k, q)` such that e^x = 2^k (1 + q).
 #[helper]
 fn split_exponential<T: Float>(x: T) -> (i32, T) {
-    let power = (x * T::of(LOG2_E)).round_ties_even();
+    let (whole_power, power) = nearest_integer(x * T::of(LOG2_E));
     let rest = (-power).mul_add(ln_2_tail(), (-power).mul_add(T::LN_2, x));
-    let high = [1.0 / 6_227_020_800.0, 1.0 / 479_001_600.0, 1.0 / 39_916_800.0, 1.0 / 3_628_800.0, 1.0 / 362_880.0];
-    let series = polynomial(
-        rest,
-        high,
-        [1.0 / 40_320.0, 1.0 / 5_040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 1.0 / 2.0],
-    );
-    (power.to_f32() as i32, series.mul_add(rest * rest, rest))
+    let series = polynomial(rest, 5, EXPONENTIAL_SERIES);
+    (whole_power, series.mul_add(rest * rest, rest))
 }
 
 /// The result must be a normal number.

@@ -18,9 +18,12 @@
 //! # Ok::<(), kernelsmith::Error>(())
 //! ```
 
+mod arctangent;
 mod circular;
 mod exponential;
+mod quadrant;
 
+pub use arctangent::atan2;
 pub use circular::{cos, sin};
 pub use exponential::{exp, ln, tanh};
 
@@ -43,7 +46,7 @@ pub fn cast<To: Scalar, From: Scalar>(value: From) -> To {
 /// A constant, so each compiler keeps only one side of a branch on it.
 #[helper]
 fn is_f32<T: Float>() -> bool {
-    T::EPSILON.to_f64() > f64::EPSILON
+    const { size_of::<T>() == 4 }
 }
 
 #[helper]
@@ -51,17 +54,28 @@ fn by_type<T: Float>(single: f64, double: f64) -> T {
     T::of(if is_f32::<T>() { single } else { double })
 }
 
-/// A polynomial, highest power first. Only `f64` needs the `high` terms.
+/// Rounds to the nearest integer, with ties to even, and gives its low 32 bits and its value. The magnitude of `x` must
+/// be below 2^22 in `f32` and 2^51 in `f64`.
+///
+/// Adding a large number leaves the integer in the sum's last bits. A cast would saturate, which does not vectorise.
 #[helper]
-fn polynomial<T: Float, const HIGH: usize, const LOW: usize>(x: T, high: [f64; HIGH], low: [f64; LOW]) -> T {
-    let mut sum = T::ZERO;
-    if !is_f32::<T>() {
-        for coefficient in high {
-            sum = sum.mul_add(x, T::of(coefficient));
-        }
-    }
-    for coefficient in low {
-        sum = sum.mul_add(x, T::of(coefficient));
+fn nearest_integer<T: Float>(x: T) -> (i32, T) {
+    let shifter = by_type::<T>((3u32 << 22) as f64, (3u64 << 51) as f64);
+    let sum = x + shifter;
+    let low_bits = if is_f32::<T>() {
+        sum.to_f32().to_bits().wrapping_sub(shifter.to_f32().to_bits())
+    } else {
+        sum.to_f64().to_bits() as u32
+    };
+    (low_bits as i32, sum - shifter)
+}
+
+/// Evaluates a polynomial, highest power first. `f32` leaves out the first `only_in_f64` terms, which it does not need.
+#[helper]
+fn polynomial<T: Float, const N: usize>(x: T, only_in_f64: usize, coefficients: [f64; N]) -> T {
+    let (first, mut sum) = (if is_f32::<T>() { only_in_f64 } else { 0 }, T::ZERO);
+    for (index, coefficient) in coefficients.into_iter().enumerate() {
+        sum = if index <= first { T::of(coefficient) } else { sum.mul_add(x, T::of(coefficient)) };
     }
     sum
 }
