@@ -20,7 +20,8 @@ const ROUNDS: usize = 5;
 /// Set in the child, whose cache is this program's to empty.
 const OWN_CACHE: &str = "COMPILE_TIMES_CACHE";
 
-/// With the number of modules that it loads. A call only queues its launches, so this leaves out the kernels' own time.
+/// Times a first call, and counts the modules that it loads. A call only queues its launches, so the time
+/// leaves out that of the kernels.
 fn first_call(make: Make, is_cold: bool) -> Result<(Duration, u64)> {
     let device = Device::cuda(0)?;
     let mut workload = make(&device, Size::Full(1))?;

@@ -83,7 +83,7 @@ fn pass_count(explanation: &str) -> usize {
 }
 
 fn report(device: &Device, name: &str, passes: usize, mut call: impl FnMut() -> Result<()>) -> Result<()> {
-    // Fewer than a driver queues before it makes its caller wait.
+    // This is fewer calls than a driver will queue before it makes its caller wait.
     const CALLS: u32 = 200;
     let mut best = f64::INFINITY;
     for _ in 0..2000 {

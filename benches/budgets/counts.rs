@@ -61,7 +61,7 @@ impl Counts {
         self.sum("/thread_instructions/total") - self.sum("/thread_instructions/move")
     }
 
-    /// Of the bytes that threads ask for, with each access taken as a full warp's.
+    /// The share of the requested bytes that 128-bit accesses move. Each access is counted as a full warp's.
     pub fn share_in_wide_accesses(&self) -> f64 {
         let tables = ["global_loads_by_width", "global_stores_by_width"].map(|name| self.heaviest()[name].as_object());
         let bytes = tables

@@ -132,7 +132,7 @@ impl Table {
     fn traffic(&mut self, counts: &Counts, compulsory: usize, budget: f64) {
         self.at_most("bytes over compulsory", counts.sum("/global_bytes") / compulsory as f64, budget);
 
-        // With no budget, for `peers/numba_counts.py` to be set beside.
+        // These counts have no budget. They are printed for comparison with `peers/numba_counts.py`.
         println!(
             "| {} | instructions for each compulsory KiB | {:.0} | |",
             self.kernel,

@@ -15,7 +15,7 @@ pub const STREAMING_GOAL: f64 = 0.95;
 /// One step of the wave reads two f32 and writes one.
 const WAVE_BYTES_PER_CELL: f64 = 12.0;
 
-/// On an H100.
+/// What a benchmark should reach on an H100.
 #[derive(Clone, Copy)]
 enum Goal {
     Streaming,
@@ -23,7 +23,8 @@ enum Goal {
     Milliseconds(f64),
 }
 
-/// How many times its full size a benchmark takes to be well beyond L2, and its goal. Any other runs at its full size.
+/// For each benchmark that needs it: how many times its full size it must be to lie well beyond the L2 cache,
+/// and its goal. Any other benchmark runs at its full size.
 const PLANS: [(&str, usize, Option<Goal>); 6] = [
     ("add_one", 10, Some(Goal::Streaming)),
     ("squared_error", 20, Some(Goal::Streaming)),

@@ -64,7 +64,7 @@ enum Step {
     Sweep,
 }
 
-/// With each one's share of the time. What a step leaves goes to those after it.
+/// The steps, with each one's share of the time. The time that a step leaves goes to the steps after it.
 const STEPS: [(Step, &str, u32); 4] = [
     (Step::Tests, "Tests", 100),
     (Step::Sanitizer, "compute-sanitizer", 45),

@@ -26,7 +26,7 @@ pub struct Timing {
     pub unit: String,
 }
 
-/// The names of what to time are still to be added.
+/// The command of a child that times things. The caller adds the names of what to time.
 pub fn measuring(runner: &Runner) -> Job {
     runner.own_job("measure").with([runner.scratch.path().join("lock")])
 }
@@ -41,7 +41,7 @@ impl Timing {
         outcome.records().into_iter().filter_map(read).collect()
     }
 
-    /// Reports a failure, and then gives none.
+    /// If the child fails, this reports that and returns `None`.
     pub fn of(runner: &mut Runner, job: &str, limit: Duration) -> Result<Option<Self>> {
         let outcome = runner.run(measuring(runner).with([job]), limit)?;
         Ok(runner.passed(job, &outcome).then(|| Self::all_in(&outcome).pop()).flatten())
@@ -121,7 +121,7 @@ impl Bench {
     }
 }
 
-/// With how much a run does, and its unit.
+/// The time of one run, with how much work that run does and the unit of that work.
 type Measured = (Duration, (usize, &'static str));
 
 fn pattern(bytes: usize) -> Vec<u8> {

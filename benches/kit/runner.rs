@@ -16,14 +16,15 @@ use crate::evidence::{Evidence, Exhibit};
 
 /// How much of a failure's output the report quotes. The archive holds all of it.
 const TAIL_LINES: usize = 80;
-/// The exit status of `timeout` when the time ran out. If it must kill, it goes with its child, and has none.
+/// The exit status of `timeout` when the time has run out. If it has to kill its child, it dies too, and has no
+/// exit status.
 const TIMED_OUT: i32 = 124;
 
 pub struct Runner {
-    /// Of the kit.
+    /// The kit's own folder.
     pub folder: PathBuf,
     pub is_small: bool,
-    /// Of the present step.
+    /// When the present step must end.
     pub deadline: Instant,
     pub failures: Vec<String>,
     pub nvrtc_folder: Option<PathBuf>,
@@ -54,7 +55,7 @@ impl Job {
 }
 
 pub struct Outcome {
-    /// Both streams.
+    /// Its standard output and its standard error.
     pub output: String,
     pub problem: Option<String>,
     pub time: Duration,
@@ -103,7 +104,7 @@ impl Runner {
         self.failures.push(what.to_string());
     }
 
-    /// Reports it if it failed, and tells whether it passed.
+    /// Returns whether a child passed, and reports it if it did not.
     pub fn passed(&mut self, what: impl Display, outcome: &Outcome) -> bool {
         if let Some(problem) = &outcome.problem {
             let lines = Vec::from_iter(outcome.output.lines());

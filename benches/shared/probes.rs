@@ -26,7 +26,7 @@ fn total(a: f32, b: f32) -> f32 {
     a + b
 }
 
-/// Of a value from 0 up to 1.
+/// Its argument is a value from 0 up to 1.
 #[elementwise]
 fn bin(x: f32, bins: u32) -> u32 {
     (x * bins as f32) as u32
@@ -78,7 +78,7 @@ fn wrapping_sum(a: u64, b: u64) -> u64 {
     a.wrapping_add(b)
 }
 
-/// A change to any one value changes it.
+/// A digest of an array, which changes if any one value does.
 fn digest<T: Float>(values: &Array<T>) -> Result<u64> {
     let positions = values.device().positions([values.len()], 0);
     Ok(wrapping_sum::on(fingerprint::on(positions, values.reshape([values.len()])?)).value()?)
@@ -109,7 +109,7 @@ impl<T: Float> Workload for Single<T> {
         Ok((self.build)(&self.inputs).run_into(&mut self.output)?)
     }
 
-    /// Against the CPU path, since the host reference would take minutes.
+    /// Compares with the CPU path, because the host reference would take minutes.
     fn check(&mut self) -> Result<()> {
         let inputs = self.inputs.iter().map(|input| input.to_device(&Device::cpu())).collect::<Result<Vec<_>, _>>()?;
         ensure!(digest(&self.output)? == digest(&(self.build)(&inputs).run()?)?, "its bits are not the CPU path's");

@@ -3,7 +3,8 @@
 use crate::cuda::{Cache, Driver, Nvrtc, survey};
 use crate::{Device, Result, elementwise};
 
-/// With no driver or card to suit, any NVRTC that a current one could use will do.
+/// The driver's version and the card's architecture that are assumed when there is none, so that NVRTC can
+/// still be looked for.
 const ASSUMED: (i32, i32) = (13_000, 90);
 
 /// Says which driver, cards, NVRTC and cache were found, and what to install if one is missing. It also runs a

@@ -86,8 +86,8 @@ impl Counts {
         self.thread_instructions[class as usize] += u64::from(mask.count_ones());
     }
 
-    /// The banks serve 128 bytes at a time, so wide accesses go by half or quarter warps. Those
-    /// groups double in size when neighbouring lanes pair up on the same addresses.
+    /// The banks serve 128 bytes at a time, so a wide access is served for half or a quarter of a warp at a
+    /// time. Those groups of lanes double in size when neighbouring lanes pair up on the same addresses.
     pub fn count_shared(&mut self, addresses: &Lanes, mask: Mask, bytes: usize) {
         let paired = |distance: usize| {
             lanes_of(mask)

@@ -14,7 +14,7 @@ pub mod workload;
 
 use workload::Make;
 
-/// Each one's name, and how to set it up on random data.
+/// Each workload's name, and the function that sets it up on random data.
 pub const ALL: [(&str, Make); 5] = [
     ("add_one", |device, size| Ok(Box::new(add_one::AddOne::random(device, size)?))),
     ("replay", |device, size| Ok(Box::new(replay::Replay::random(device, size)?))),

@@ -13,7 +13,7 @@ pub trait Workload {
     fn run(&mut self) -> Result<()>;
     /// Compares what the last run gave with the host reference.
     fn check(&mut self) -> Result<()>;
-    /// How much one run does, and the unit of a billion of that.
+    /// How much work one run does, and the name of the unit for a billion of that.
     fn work(&self) -> (usize, &'static str);
     fn cuda_source(&self) -> Result<String>;
 }

@@ -7,7 +7,8 @@
 use kernelsmith::Result;
 use kernelsmith::prelude::*;
 
-/// Each level costs an update several launches, so there are few: four for a million slots.
+/// How many children a node has. Each level costs an update several launches, so the tree is wide: a million
+/// slots take four levels.
 const FAN: usize = 32;
 
 #[derive(Clone, Copy, Element)]

@@ -35,7 +35,7 @@ pub struct Array<T> {
     element: PhantomData<T>,
 }
 
-/// A strided look at an [`Array`]. Making one copies nothing.
+/// A view of an [`Array`]'s elements, with any strides. Making one copies nothing.
 ///
 /// ```
 /// # use kernelsmith::prelude::*;
@@ -64,7 +64,7 @@ impl<T: Element> ArrayViewMut<'_, T> {
         Self { layout, memory: PhantomData }
     }
 
-    /// A view to read it by.
+    /// A view through which its elements can be read.
     pub fn view(&self) -> ArrayView<'_, T> {
         ArrayView::new(self.layout.clone())
     }
@@ -111,7 +111,7 @@ impl<T> ArrayView<'_, T> {
     }
 }
 
-/// The methods that arrays and views share. A view's own views last as long as its array does.
+/// The methods that arrays and views share. A view that is made from a view lasts as long as the array does.
 macro_rules! shared_methods {
     ($owner:ty, [$($declared:lifetime)?], $borrow:lifetime) => {
         impl<$($declared,)? T: Element> $owner {
@@ -211,7 +211,7 @@ macro_rules! shared_methods {
                 self.layout.clone().step_axis(axis, step).map(ArrayView::new)
             }
 
-            /// One axis in reverse.
+            /// A view with one axis in reverse order.
             ///
             /// # Errors
             /// If there is no such axis.
@@ -219,7 +219,7 @@ macro_rules! shared_methods {
                 self.layout.clone().invert_axis(axis).map(ArrayView::new)
             }
 
-            /// With two axes exchanged.
+            /// A view with two axes exchanged.
             ///
             /// # Errors
             /// If there is no such axis.
@@ -235,7 +235,7 @@ macro_rules! shared_methods {
                 self.layout.clone().index_axis(axis, index).map(ArrayView::new)
             }
 
-            /// With a new axis of length 1.
+            /// A view with a new axis of length 1.
             ///
             /// # Errors
             /// If `axis` is over the rank, or the rank would pass 6.
@@ -243,7 +243,7 @@ macro_rules! shared_methods {
                 self.layout.clone().insert_axis(axis).map(ArrayView::new)
             }
 
-            /// With axis `axes[i]` as axis `i`.
+            /// A view whose axis `i` is this one's axis `axes[i]`.
             ///
             /// # Errors
             /// Unless `axes` names each axis once.
@@ -251,7 +251,7 @@ macro_rules! shared_methods {
                 self.layout.clone().permuted_axes(axes.as_ref()).map(ArrayView::new)
             }
 
-            /// Repeated to fill a shape, by NumPy's rules.
+            /// A view that repeats the elements to fill a shape, by NumPy's rules of broadcasting.
             ///
             /// # Errors
             /// If the shapes do not agree.

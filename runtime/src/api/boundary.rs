@@ -41,9 +41,11 @@ pub enum Boundary<T> {
 }
 
 mod sealed {
-    /// It takes `T` too, or another crate could implement `Boundaries` for an element type of its own.
+    /// This seals `Boundaries`. Without the parameter `T`, another crate could implement that trait for an
+    /// element type of its own.
     pub trait Sides<T> {
-        /// The low and high side of each axis. Its length may differ from `rank`.
+        /// The boundaries at the low and the high end of each axis. The caller checks that there are `rank` of
+        /// them.
         fn sides(&self, rank: usize) -> Vec<[super::Boundary<T>; 2]>;
     }
 }

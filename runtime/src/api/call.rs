@@ -38,7 +38,8 @@ impl<'a> Call<'a> {
         self
     }
 
-    /// The one case of an array being both read and written. Each position reads only itself.
+    /// Adds the argument that `update` writes to. This is the only case where an array is both read and
+    /// written, and it is safe because each position reads only itself.
     pub fn updated<P, R>(mut self, target: &impl Updated<P, R>) -> Self {
         target.push_to(&mut self.components);
         self

@@ -50,7 +50,8 @@ impl<T> Expr<'_, T> {
 }
 
 impl<'a, T: Value> Expr<'a, T> {
-    /// Any operand as an expression: to start a chain in a loop, or to run several results in one pass.
+    /// Makes an expression of any operand. Use it to start a chain that a loop extends, or to run a tuple of
+    /// results in one pass.
     pub fn new(operand: impl Operand<T> + 'a) -> Self {
         Self::of_components(Operands::of(operand))
     }

@@ -18,7 +18,8 @@ pub(super) mod sealed {
     pub trait Rows: Sized {
         const AXES: usize;
 
-        /// Checks each index against the outline's shape, and gives its row-major position there.
+        /// Checks each index against the shape of `outline`, which stands for the target's first axes. It gives
+        /// the index's row-major position in that shape.
         fn rows<'a>(indices: Expr<'a, Self>, outline: Expr<'a, u8>) -> Expr<'a, usize>;
     }
 

@@ -13,7 +13,7 @@ use crate::{Array, Element, Result};
     note = "for a struct of your own, add `#[derive(Clone, Copy, Element)]`"
 )]
 pub trait Value: Output + Send + Sync + 'static {
-    /// How many of these are stored: an [`Array`], or a tuple with one for each member.
+    /// What stores many of these values: an [`Array`], or a tuple with an array for each member.
     type Arrays: Arrays<Value = Self>;
 
     #[doc(hidden)]

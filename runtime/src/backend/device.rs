@@ -32,7 +32,7 @@ pub struct Device(Kind);
 
 #[derive(Clone)]
 enum Kind {
-    /// With the reason that `auto` chose it.
+    /// If `Device::auto` chose the CPU, this holds the reason that it found no GPU.
     Cpu(Option<Arc<Error>>),
     Card(Arc<dyn Card>),
 }

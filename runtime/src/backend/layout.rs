@@ -85,7 +85,8 @@ impl Layout {
         Err(Error::shape(message, &[&self.shape]))
     }
 
-    /// An empty view keeps its offset, which could otherwise leave the storage.
+    /// Moves the start along an axis. An empty view stays where it is, because its offset could otherwise leave
+    /// the storage.
     fn advance(&mut self, axis: usize, steps: usize) {
         if self.count() > 0 {
             self.offset += steps as isize * self.strides[axis];

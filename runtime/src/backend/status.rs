@@ -57,14 +57,15 @@ impl Records {
     }
 }
 
-/// It is set when the epoch ends, to the faults in it, by rising record.
+/// This is set when the epoch ends. It then lists the epoch's faults, in order of their records.
 pub type Epoch = OnceLock<Vec<(usize, Error)>>;
 
 /// The records that an array's contents depend on.
 pub struct Pending {
     epoch: Arc<Epoch>,
     pub records: Records,
-    /// Those among them whose faults only keep a scatter from happening. The array is good once they are reported.
+    /// The records whose faults only kept a scatter from writing to the array. The array is good again once
+    /// those faults have been reported.
     spared: Records,
 }
 

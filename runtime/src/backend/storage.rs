@@ -25,7 +25,7 @@ enum Owner {
     Card,
     /// A `Vec` or a `CudaSlice`.
     Adopted(Box<dyn Any + Send + Sync>),
-    /// The lifetime of a view keeps it alive.
+    /// The memory belongs to someone else. The lifetime of the view that borrows it keeps it alive.
     Lender,
 }
 
@@ -90,7 +90,7 @@ impl Storage {
         unsafe { Self::foreign::<T>(&Device::host(None), data.as_mut_ptr() as u64, data.len(), Some(Box::new(data))) }
     }
 
-    /// Takes back what was adopted, if that is an `O` and no view is left.
+    /// Gives back the `Vec` or `CudaSlice` that was adopted, if it is of type `O` and no view of it is left.
     pub fn take_adopted<O: Any>(self: &mut Arc<Self>) -> Option<O> {
         let owner =
             &mut Arc::get_mut(self).filter(|own| matches!(&own.owner, Owner::Adopted(any) if any.is::<O>()))?.owner;

@@ -96,8 +96,10 @@ impl<'a> Blocks<'a> {
         Some(strands)
     }
 
-    /// Computes a run of positions into the job's own outputs. For a pairwise fold the frame must
-    /// point at its results for the run, which must lie in one row and fit one block.
+    /// Computes a run of positions into the job's own outputs.
+    ///
+    /// For a pairwise fold, the frame must already point at the fold's results for this run. The run must then
+    /// lie in one row, and fit one block.
     ///
     /// # Safety
     /// The positions are in the domain, and no other thread has them.
@@ -116,7 +118,7 @@ impl<'a> Blocks<'a> {
         unsafe { self.run(positions.clone(), positions.start, |output| targets[output]) }
     }
 
-    /// The outputs at these positions: where they already are, or else computed into `spare`.
+    /// Gives the outputs at these positions. They are computed into `spare`, unless they are in memory already.
     ///
     /// # Safety
     /// As [`Blocks::compute`].

@@ -1,4 +1,7 @@
-//! Pairwise folds. Each runs in order along its rows, so the vectors go across the rows of y.
+//! Pairwise folds. Each fold must take its row's elements in order, so a vector holds the folds of several rows
+//! of y.
+//!
+//! Those rows are first packed into a panel, which has element 0 of each row, then element 1, and so on.
 
 use std::ops::Range;
 
@@ -15,9 +18,9 @@ use crate::kernel::entry::Fast;
 use crate::kernel::folding::{Folding, TILE_ROWS, Tile};
 use crate::kernel::unwind::catch;
 
-/// The panels of y that one task reuses. They stay in the second-level cache.
+/// The size of the panels that one task reuses. They should stay in the second-level cache.
 const PANEL_BYTES: usize = 128 << 10;
-/// The rows of x in a task: enough to pay for packing its panels.
+/// How many rows of x a task takes. That is enough to pay for packing its panels.
 const TASK_ROWS: usize = 64 * TILE_ROWS;
 
 struct Rows<'a> {
@@ -26,7 +29,8 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    /// Past the last row, that row stands in. It faults only if it would anyway.
+    /// An index past the end gives the last row. So a tile's spare rows can only repeat a fault that a real row
+    /// has.
     fn row(&self, index: usize) -> *const u8 {
         let offset = index.min(self.operand.shape[0] - 1) as isize * self.operand.strides[0];
         (self.operand.address as *const u8).wrapping_offset(offset * self.size as isize)

@@ -23,13 +23,14 @@ struct Tree<'a> {
     sizes: &'a [usize],
     pairs: BlockFn,
     eights: BlockFn,
-    /// For each strand, a row of all outputs for each tile.
+    /// Where the tiles' results go. Each strand has one row for each tile, and a row holds all the outputs.
     partials: &'a [u64],
 }
 
 pub fn run(work: Work, memo: &mut Memo) -> Outcome {
     let (job, sequences) = (work.job(), work.job().sequences());
-    // Vectorise along each sequence if it is long and dense or there are few, and otherwise across them.
+    // Vectors run along a sequence if it is long and dense, or if there are few sequences. Otherwise each
+    // vector holds one element from each of several sequences.
     let along = sequences.count() < 16 || (sequences.inner == 1 && sequences.length >= 64);
     let walk = Walk::kept_in(memo, || Walk::sequences(work, along));
     let Combining { pairs, eights, .. } = work.combining();
@@ -110,7 +111,7 @@ impl Tree<'_> {
         unsafe { run(&Block::of(&arguments, results, length)) }
     }
 
-    /// A unit is one tile of `width` neighbouring outputs.
+    /// Folds the units that this thread claims. A unit is one tile of each of `width` neighbouring sequences.
     fn fold_units(&self, walk: &Walk, tasks: &Tasks, span: usize, units: usize, width: usize) -> Result<Caught> {
         let Sequences { length, .. } = self.sequences;
         let longest = if width == 1 { length.min(TILE) } else { width };
@@ -153,7 +154,7 @@ impl Tree<'_> {
 struct Folder<'a, 'b> {
     tree: &'a Tree<'a>,
     blocks: &'a mut Blocks<'b>,
-    /// Buffers of `longest` values each.
+    /// Each strand is cut into buffers of `longest` values.
     scratch: &'a [*mut u8],
     longest: usize,
 }
@@ -190,8 +191,10 @@ impl Folder<'_, '_> {
         }
     }
 
-    /// Folds every `gap`-th of these elements, for many outputs at once. Folding by halves ends by
-    /// combining the even elements' result with the odd ones', which makes it a recursion.
+    /// Folds every `gap`-th of these elements, for many outputs at once.
+    ///
+    /// The last step of folding by halves combines the result of the even elements with that of the odd ones.
+    /// So this can be a recursion, which needs only two buffers for each level.
     ///
     /// # Safety
     /// These elements of these outputs are in the domain, and `spare` has room for each output.

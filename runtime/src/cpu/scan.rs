@@ -1,6 +1,8 @@
-//! Scans, in place in the output. Going up the tree leaves, at each element, the total of the longest
-//! aligned run that ends there. Going down it joins those runs. Both phases take a tile at a time,
-//! and the tiles' ends are scanned in between.
+//! Scans, which work in place in the output, in two phases.
+//!
+//! The first phase goes up a tree. It leaves at each element the total of the longest aligned run that ends
+//! there. The second phase goes down the tree, and joins those runs. Both take one tile at a time. Between
+//! them, the last elements of the tiles are scanned in the same way.
 
 use std::ops::Range;
 
@@ -15,7 +17,7 @@ use crate::backend::host::frame::{advanced, pointers};
 use crate::kernel::combining::Lattice;
 use crate::kernel::unwind::{Caught, catch};
 
-/// What a tile takes of the first-level cache. One with long rows is larger.
+/// How much of the first-level cache a tile takes. A tile with long rows is larger than this.
 const TILE_BYTES: usize = 16 << 10;
 const MIN_TILE_ROWS: usize = 32;
 
@@ -24,7 +26,8 @@ struct Scan<'a> {
     sequences: Sequences,
     walk: &'a Walk,
     sizes: &'a [usize],
-    /// 1 if it is exclusive. Its results are then one place on, and its last element is never combined.
+    /// This is 1 for an exclusive scan. Its results are stored one place later, and its last element is never
+    /// combined.
     shift: usize,
     /// The size of a tile.
     rows: usize,
@@ -116,7 +119,8 @@ impl Scan<'_> {
         if self.shift == 0 || tile.elements.end < length {
             return compute(first..end, first + self.shift);
         }
-        // A sequence's last element has no place. It is computed for its faults, where the identity then goes.
+        // An exclusive scan has no result for a sequence's last element, but that element could still fault. So
+        // it is computed into the first place, which the identity then overwrites.
         compute(first..end - 1, first + 1)?;
         compute(end - 1..end, end - length)?;
         let identity = job.identity().expect("the scan is exclusive");
@@ -130,7 +134,8 @@ impl Scan<'_> {
         Ok(())
     }
 
-    /// The value that ends after `end` elements takes in the one `span` before it, and so on for every `2 * span`.
+    /// Does one level of the tree. Element `end - 1` is combined with the element `span` before it, and the
+    /// same is done every `2 * span` elements, up to the end of the tile.
     fn combine(&self, tile: &Tile, span: usize, end: usize) {
         let Sequences { length, inner, .. } = self.sequences;
         let Some(further) = tile.elements.end.min(length - self.shift).checked_sub(end) else { return };

@@ -9,12 +9,14 @@ use crate::backend::host::frame::{Pointers, Scratch, advanced, pointers};
 use crate::backend::host::scatter_rows;
 use crate::kernel::combining::Batch;
 
-/// Shorter rows would share cache lines between threads, and take no longer to write than to skip.
+/// Only rows of at least this size are shared between threads. Shorter ones would share cache lines, and take
+/// no longer to write than to skip.
 const SHARED_ROW_BYTES: usize = 256;
 
 pub fn run(work: Work) -> Outcome {
     let job = work.job();
-    // The target changes as it goes, so a failed batch could not be replayed.
+    // The target changes as the scatter runs, so a batch that failed could not be replayed. A function that can
+    // fail therefore takes the slow path.
     if job.fusion.can_fail() {
         return reference::run(work);
     }
@@ -23,7 +25,7 @@ pub fn run(work: Work) -> Outcome {
     let threads = if row_bytes >= SHARED_ROW_BYTES { rayon::current_num_threads() } else { 1 };
     share(threads, rows.len().saturating_mul(3 * row_bytes), &|tasks| {
         while let Some(thread) = tasks.claim() {
-            // A hash shares the rows evenly, whatever their spacing.
+            // Rows are dealt to threads by a hash, which is even whatever their spacing.
             let owns = |row: usize| {
                 threads == 1 || ((row.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) * threads) >> 32 == thread
             };
@@ -44,7 +46,7 @@ pub fn run(work: Work) -> Outcome {
 /// The table holds a row for each of `rows`, which are all inside the target. No other thread writes
 /// a row that `owns` accepts.
 unsafe fn overwrite(rows: &[usize], table: &Operand, target: *mut u8, size: usize, owns: impl Fn(usize) -> bool) {
-    // A constant size and length turn a row of one element into one move.
+    // When the size and the length are constants, copying a row of one element compiles to one move.
     macro_rules! each_row {
         ($size:expr, $length:expr) => {
             for (update, &row) in rows.iter().enumerate().filter(|(_, row)| owns(**row)) {

@@ -8,7 +8,8 @@ use super::{Outcome, Stopped, Work, reference};
 use crate::Result;
 use crate::kernel::unwind::Caught;
 
-/// Less work than this is over before another thread wakes. The unit is about one byte of traffic.
+/// The least work that is shared between threads. Any less is over before another thread wakes. Work is counted
+/// in units of about the time that one byte of memory traffic takes.
 pub const PARALLEL_WORK: usize = 1 << 19;
 
 /// Hands out task numbers in rising order.
@@ -23,7 +24,7 @@ impl Tasks {
         Some(self.next.fetch_add(1, Ordering::Relaxed)).filter(|task| *task < self.count)
     }
 
-    /// Where each task is `span` of `count` units: those that this thread claims.
+    /// Gives the units that this thread claims, when there are `count` units and each task has `span` of them.
     pub fn units(&self, span: usize, count: usize) -> impl Iterator<Item = usize> {
         std::iter::from_fn(|| self.claim()).flat_map(move |task| task * span..count.min((task + 1) * span))
     }
@@ -60,8 +61,8 @@ pub fn share(count: usize, work: usize, worker: &(dyn Fn(&Tasks) -> Outcome + Sy
     tasks.stopped.into_inner().map_or(Ok(()), Err)
 }
 
-/// As [`share`], for a pass that changes nothing that it reads. If a kernel panics, the reference finds the
-/// fault from the start.
+/// This is [`share`] for a pass that changes nothing that it reads. If a kernel panics, the reference backend
+/// runs the pass again from its start, to find the first fault.
 pub fn share_caught(
     pass: Work,
     count: usize,

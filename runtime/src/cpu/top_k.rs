@@ -19,7 +19,7 @@ use crate::kernel::unwind::Caught;
 const CHUNK: usize = 64;
 const FEW: usize = 32;
 
-/// The best sorts first.
+/// A candidate. A better one sorts before a worse one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
     rank: u64,
@@ -64,7 +64,8 @@ struct Best {
 }
 
 impl Best {
-    /// A few are kept in order, so that the threshold is always the tightest. More wait to be cut back together.
+    /// Adds an entry. For a small k the entries are kept in order, so that the threshold is always as tight as
+    /// it can be. For a large k they pile up, and are cut back to k together.
     #[inline]
     fn admit(&mut self, entry: Entry) {
         if self.k > FEW {
@@ -87,7 +88,8 @@ impl Best {
         self.worst = self.entries.get(self.k - 1).copied();
     }
 
-    /// `rising` says that these indices are all above those seen so far, so that no tie can win.
+    /// Admits those of these values that beat the threshold. `rising` says that their indices are above all
+    /// those seen so far, in which case a tie cannot win.
     fn offer<Bits: Copy + Into<u64>>(&mut self, values: &[Bits], rising: bool, index: impl Fn(usize) -> usize) {
         let order = self.order;
         dispatch(
@@ -153,7 +155,7 @@ pub fn run(work: Work, largest: bool, memo: &mut Memo) -> Outcome {
     let (job, sequences, each) = (work.job(), work.job().sequences(), walk.work_per_position);
     let scalar = job.fusion.type_of(job.fusion.outputs[0]).scalar().expect("only scalars are ranked");
     let best = || Best { k: job.along.k, order: Order::new(scalar, largest), entries: Vec::new(), worst: None };
-    // Too few sequences to share between threads are cut into pieces.
+    // If there are too few sequences to keep every thread busy, each is cut into pieces.
     let worthwhile = (sequences.length.saturating_mul(each) / PARALLEL_WORK).max(1);
     let pieces = (4 * rayon::current_num_threads() / sequences.count()).clamp(1, worthwhile);
     let (units, piece) = (sequences.count() * pieces, sequences.length.div_ceil(pieces));

@@ -110,7 +110,8 @@ impl Walk {
 
         let output_sizes = work.output_sizes();
         let read: usize = fusion.inputs.iter().map(|input| input.element().size()).sum();
-        // Cheap kernels vectorise. A high cost usually means a loop, which takes far longer than it says.
+        // A cheap kernel is vectorised. A high cost usually means a loop, which takes far longer than the cost
+        // says.
         let cost = fusion.cost().min(1000);
         let work_per_position = (read + 2 * output_sizes.iter().sum::<usize>() + cost * cost / 16).max(1);
         Self { shape, streams, loops: loops.collect(), numbering, outputs, output_sizes, is_lean, work_per_position }
@@ -126,7 +127,8 @@ impl Walk {
         Self::new(work, 0..work.job().domain.len())
     }
 
-    /// Positions count along one sequence after another, or else across all sequences, an element at a time.
+    /// With `along`, the walk takes one whole sequence after another. Otherwise it takes the first element of
+    /// every sequence, then the second, and so on.
     pub fn sequences(work: Work, along: bool) -> Self {
         let axes = work.job().along.axes.clone();
         let others = (0..axes.start).chain(axes.end..work.job().domain.len());
@@ -157,7 +159,7 @@ impl Walk {
         (first % self.row_length() + length <= self.row_length()).then(|| start + rest as isize * stream.strides[0])
     }
 
-    /// Where a run of a stream is, if it is dense in memory as it stands.
+    /// Gives the address of a run of a stream's values, if they are dense in memory and need no copy.
     #[inline]
     pub fn find(&self, work: Work, stream: &Stream, first: usize, length: usize) -> Option<*mut u8> {
         let start = match stream.access {

@@ -1,10 +1,12 @@
 //! Time blocking: several passes move down the rows together, each a little behind the one before,
 //! so that a row is brought into cache once for all of them.
 //!
-//! A pass may take a row once every earlier pass is `reach` rows past it. That covers both what it
-//! reads and what it overwrites, so the passes keep the buffers that they would have had one by one.
-//! Each thread takes a chunk, and gives up `reach` more rows at its ends with each pass. The
-//! triangles that this leaves at the seams are filled afterwards.
+//! A pass may take a row once every earlier pass is `reach` rows past it. That protects both what it reads and
+//! what it overwrites, so the passes can use the same buffers as if they ran one by one.
+//!
+//! Each thread takes a chunk of the rows. It cannot know what lies beyond the chunk's ends, so each pass stops
+//! `reach` rows further from them than the pass before. That leaves a triangle at each seam between two chunks,
+//! and the triangles are filled afterwards.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
@@ -17,11 +19,12 @@ use super::{Outcome, Work};
 use crate::backend::Wavefront;
 use crate::kernel::processor::second_level_cache;
 
-/// This fits any second-level cache.
+/// Arrays of this size fit any second-level cache, and gain nothing from blocking.
 const SMALL_BYTES: usize = 400 << 10;
-/// What the rows in flight may take, if too few fit the second-level cache: a share of the third.
+/// If too few rows fit the second-level cache, the rows in flight may take this much of the third-level one.
 const FAR_BYTES: usize = 4 << 20;
-/// A band is worth a call, and what one pass leaves of it is still in the first-level cache for the next.
+/// A pass takes a band of rows of about this many positions at a time. That is enough to be worth a call, and
+/// what the pass wrote is still in the first-level cache when the next pass reads it.
 const BAND_POSITIONS: usize = 2048;
 const MAX_PASSES: usize = 64;
 
@@ -29,7 +32,7 @@ const MAX_PASSES: usize = 64;
 struct Rows {
     count: usize,
     length: usize,
-    /// How many are taken at a time.
+    /// How many rows a pass takes at a time.
     band: usize,
 }
 
@@ -67,12 +70,14 @@ pub fn depth(step: &Footprint, reach: usize) -> Result<usize, &'static str> {
     }
 }
 
-/// Gives `false` after a fault. This order cannot tell which fault comes first.
+/// Returns `false` after a fault. The passes run out of order here, so the caller must find which fault comes
+/// first.
 pub fn run(passes: &[Work], step: &Wavefront) -> Outcome<bool> {
     let domain = passes[0].job().domain;
     let rows = Rows::of(domain);
     let lag = passes.len() * step.reach;
-    // Spare chunks let a fast thread take over from a slow one, so long as their seams stay a small part.
+    // There are more chunks than threads, so that a fast thread can take work from a slow one. Their number is
+    // limited so that the seams stay a small part of the rows.
     let (threads, narrowest) = (rayon::current_num_threads(), (4 * lag).max(rows.band));
     let chunks = (rows.count / narrowest).clamp(1, threads * (rows.count / (narrowest * threads)).clamp(1, 3));
     let seam = |chunk: usize| (chunk * rows.count / chunks) as isize;
@@ -101,7 +106,8 @@ struct Front<'a> {
 }
 
 impl Front<'_> {
-    /// `extent` gives a task's rows for the pass that lags by so many. Negative rows count from the end.
+    /// Runs the tasks that this thread claims. `extent` is given a task and how many rows a pass lags by, and
+    /// returns the rows of that pass. A negative row counts from the end.
     fn each(&self, tasks: &Tasks, extent: impl Fn(usize, isize) -> Range<isize>) -> Outcome {
         let (Rows { count, length, band }, longest) = (*self.rows, self.rows.band * self.rows.length);
         let passes = self.passes.iter().zip(self.walks);

@@ -1,7 +1,8 @@
-//! Compiled modules on disk. Anything wrong here is a miss, and costs only a compile.
+//! Keeps compiled modules on disk. An entry that is damaged or cannot be read is a miss, which only costs a
+//! compile.
 //!
-//! An entry is named by its key. It holds a SHA-256 of the key and the rest, the CUBIN's length as
-//! eight little-endian bytes, the CUBIN, and the PTX.
+//! An entry's file is named after its key. The file holds, in order: a SHA-256 of the key and of the rest of
+//! the file, the CUBIN's length as eight little-endian bytes, the CUBIN, and the PTX.
 
 use std::ffi::CString;
 use std::fs::{self, File};
@@ -87,7 +88,7 @@ impl Cache {
         tempfile::Builder::new().suffix(PARTIAL).tempfile_in(&self.folder)
     }
 
-    /// Its entries and their bytes, if it can be written.
+    /// Gives the number of entries and their size in bytes. It fails if the cache cannot be written to.
     pub fn usage(&self) -> io::Result<(usize, u64)> {
         self.partial_file()?;
         self.entries().map(|entries| (entries.len(), entries.iter().map(|(_, bytes, _)| bytes).sum()))
@@ -101,7 +102,8 @@ impl Cache {
         self.evict()
     }
 
-    /// Each with its last use and its size. Abandoned files go, and those that are not the cache's own are left alone.
+    /// Lists the entries, each with the time of its last use and its size. It removes abandoned partial files,
+    /// and leaves alone any file that is not the cache's own.
     fn entries(&self) -> io::Result<Vec<(SystemTime, u64, PathBuf)>> {
         let mut entries = Vec::new();
         for entry in self.folder.read_dir()?.flatten() {

@@ -53,7 +53,7 @@ pub fn survey() -> Result<(i32, usize)> {
     Ok((version, count as usize))
 }
 
-/// With the driver's version.
+/// Finds the card with this ordinal, and also gives the driver's version.
 pub fn find_card(ordinal: usize) -> Result<(sys::CUdevice, i32)> {
     let (version, count) = survey()?;
     if ordinal >= count {

@@ -23,9 +23,9 @@ const STAGED_READ_BYTES: usize = 1 << 20;
 pub struct Driver {
     pub name: String,
     pub limits: Limits,
-    /// Such as 90 for sm_90.
+    /// The card's architecture, such as 90 for sm_90.
     pub architecture: i32,
-    /// Such as 13000 for CUDA 13.0.
+    /// The driver's version, such as 13000 for CUDA 13.0.
     pub version: i32,
     /// Cards and virtual GPUs with no stream-ordered allocator have none.
     pool: Option<Pool>,
@@ -37,7 +37,8 @@ pub struct Driver {
 struct Context {
     handle: sys::CUcontext,
     device: sys::CUdevice,
-    /// The user's own stream, which holds their context. Otherwise it is the primary one, and retained here.
+    /// The user's own stream, which keeps their context alive. If there is none, the context is the card's
+    /// primary one, and this struct retains it.
     lent: Option<Arc<CudaStream>>,
 }
 
@@ -47,7 +48,7 @@ unsafe impl Send for Driver {}
 unsafe impl Sync for Driver {}
 
 pub(super) fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
-    // The driver's own words, since it may be newer than cudarc's list of errors.
+    // The driver is asked for the error's name, because it may be newer than cudarc's list of errors.
     move |error| {
         let text = |answer: Result<&CStr, _>| answer.ok().map(|text| text.to_string_lossy().into_owned());
         let name = text(error.error_name()).unwrap_or_else(|| format!("error {}", error.0 as u32));
@@ -55,7 +56,7 @@ pub(super) fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
     }
 }
 
-/// For a wait that must happen before memory is reused. Waiting twice does no harm.
+/// Waits for a stream before its memory is reused. If the wait fails it is tried again, which does no harm.
 fn wait_in_any_case(stream: sys::CUstream) {
     // SAFETY: callers pass their driver's stream, which is live.
     let wait = || unsafe { result::stream::synchronize(stream) };
@@ -282,8 +283,11 @@ impl Context {
         unsafe { result::ctx::set_current(self.handle) }
     }
 
-    /// `Drop` has nobody to tell, so a release that fails is tried once more and then left. In a broken
-    /// context the error may be an earlier kernel's and the release done, so there it is not repeated.
+    /// Releases something from a `Drop`, which has nobody to report an error to. A release that fails is tried
+    /// once more, and then given up.
+    ///
+    /// In a broken context it is not tried again, because the error may be that of an earlier kernel, and the
+    /// release may have happened.
     fn release(&self, attempt: impl Fn() -> Result<(), DriverError>) {
         let _ = self.bind().or_else(|_| self.bind());
         if attempt().is_err() && result::ctx::synchronize().is_ok() {

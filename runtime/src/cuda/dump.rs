@@ -12,7 +12,8 @@ impl Dump {
         Self(std::env::var_os("KERNELSMITH_DUMP_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from))
     }
 
-    /// `entry` is a C identifier. A part of the cache's key tells its variants apart.
+    /// The file is named after `entry`, which is a C identifier. A part of the cache's key is added, to tell
+    /// apart the variants of one kernel.
     pub fn save(&self, entry: &str, key: &str, extension: &str, text: &[u8]) -> Result<()> {
         let Some(folder) = &self.0 else { return Ok(()) };
         let path = folder.join(format!("{entry:.200}-{key:.12}.{extension}"));

@@ -33,7 +33,7 @@ pub struct Ledger {
     driver: Arc<Driver>,
     ring: DeviceMemory,
     epoch: Arc<Epoch>,
-    /// By record.
+    /// The runs that hold a record, in the order of their records.
     runs: Vec<Run>,
 }
 
@@ -142,7 +142,7 @@ impl Ledger {
         }
         let (ring, mut faults) = (self.fetch(self.runs.len(), also)?, Vec::<(usize, Error)>::new());
         for (record, run) in self.runs.iter().enumerate() {
-            // What is computed from a failed result may fail in any way, and means nothing.
+            // A run whose input had already failed may fail in any way, so its own fault is not reported.
             if !run.abandoned && !faults.iter().any(|(earlier, _)| run.upstream.contains(*earlier)) {
                 faults.extend(run.explain(&ring, record).map(|error| (record, error)));
             }

@@ -46,7 +46,8 @@ pub struct Gpu {
 
 struct State {
     ledger: Ledger,
-    /// For reductions' partial results. One serves them all, since the stream runs in order.
+    /// Memory for the partial results of reductions. One allocation serves them all, because the stream runs
+    /// them one after another.
     scratch: DeviceMemory,
 }
 

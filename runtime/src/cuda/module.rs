@@ -70,7 +70,8 @@ impl Module {
     /// the configuration of a checked job, and the caller holds the device's queue.
     pub unsafe fn launch(&self, launch: Launch, argument: &[u64]) -> Result<()> {
         let (function, reserved) = &self.entries[launch.entry];
-        // Static shared memory counts towards the 48 KiB that need no opt-in, so any amount is asked for.
+        // A launch gets 48 KiB of shared memory without asking, but static shared memory counts towards that.
+        // So the driver is asked for any amount of dynamic shared memory, however small.
         if launch.shared_bytes > reserved.load(Relaxed) {
             let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the function's module is loaded.

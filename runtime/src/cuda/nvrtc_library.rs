@@ -16,7 +16,7 @@ const ADVICE: &str = "install a CUDA toolkit, or run `pip install nvidia-cuda-nv
     `nvidia-cuda-nvrtc-cu12`) and set KERNELSMITH_NVRTC_DIR to the folder that holds libnvrtc";
 
 const OLDEST_MAJOR: i32 = 12;
-/// The newest whose file name cudarc tries.
+/// The newest major version whose file name cudarc tries.
 const NEWEST_MAJOR: i32 = 13;
 /// The oldest architecture that generated code is written for.
 const OLDEST_ARCHITECTURE: i32 = 70;
@@ -30,7 +30,8 @@ pub struct Nvrtc {
     pub path: PathBuf,
 }
 
-/// The versions that the driver can serve come first, newest first. The rest can only be refused by name.
+/// Lists the file names to try. The versions that the driver can serve come first, from the newest down. The
+/// others are listed only so that an error can name the one that was found.
 fn file_names(driver_major: i32) -> Vec<String> {
     let name = |major| if cfg!(windows) { format!("nvrtc64_{major}0_0.dll") } else { format!("libnvrtc.so.{major}") };
     let newest = driver_major.min(NEWEST_MAJOR);
@@ -52,7 +53,8 @@ fn toolkit_folders() -> impl Iterator<Item = PathBuf> {
     roots.flat_map(|root| ["lib64", "lib", "bin", "bin/x64"].map(|folder| root.join(folder)))
 }
 
-/// An empty variable must not send the search to the current folder.
+/// The folder that an environment variable names. An empty variable must not send the search to the current
+/// folder.
 fn folder_in(variable: &str) -> Option<PathBuf> {
     std::path::absolute(env::var_os(variable)?).ok()
 }
@@ -100,7 +102,7 @@ impl Nvrtc {
         Err(Error::Unavailable { reason: format!("{problem}; {ADVICE}") })
     }
 
-    /// Keeps a library loaded, if it will do.
+    /// Keeps a library loaded, if it suits the card and the driver.
     fn adopt(library: Library, path: &Path, card: i32, driver_major: i32) -> Result<(), String> {
         let Self { version, .. } = Self::examine(&library, path, card, driver_major)?;
         // NVRTC opens its builtins by name alone, which also finds a library that is already loaded.

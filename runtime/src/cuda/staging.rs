@@ -10,10 +10,11 @@ use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUresult};
 
 const CHUNK: usize = 8 << 20;
-/// One core copies more slowly than the bus. With less than this to copy, a thread is not worth starting.
+/// One core copies more slowly than the bus does, so a copy is shared between threads. A thread is not worth
+/// starting for fewer bytes than this.
 const BYTES_PER_THREAD: usize = 2 << 20;
 
-/// Elements may have padding.
+/// These bytes may be uninitialised, because elements may have padding.
 pub type Bytes = [MaybeUninit<u8>];
 
 pub struct Staging {
@@ -32,7 +33,8 @@ impl Staging {
         Self { stream, pinned: None, events: Vec::new(), next: 0, cores }
     }
 
-    /// Makes what is still missing. False if the system has no memory to pin.
+    /// Allocates the buffers and events that are still missing. It returns `false` if the system has no memory
+    /// to pin.
     pub fn prepare(&mut self) -> Result<bool, DriverError> {
         while self.events.len() < 2 {
             self.events.push(result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?);
@@ -97,7 +99,8 @@ impl Staging {
         }
     }
 
-    /// On threads of its own: rayon's may all be waiting for the lock that is held around a transfer.
+    /// Copies on new threads, because rayon's threads may all be waiting for the lock that is held around a
+    /// transfer.
     fn copy(&self, to: &mut Bytes, from: &Bytes) {
         let threads = (from.len() / BYTES_PER_THREAD).clamp(1, self.cores);
         let share = from.len().div_ceil(threads);

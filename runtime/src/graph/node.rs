@@ -48,11 +48,11 @@ pub(crate) enum Kind {
     /// Part of a loop's state.
     Placeholder,
     StepNumber,
-    /// Its input, broadcast to its own shape and stored densely.
+    /// The node's input, broadcast to the node's shape and stored densely.
     Copy,
-    /// Its input, stored densely. Its own type and shape are another reading of the same bytes.
+    /// The node's input, stored densely, and then read with the node's own type and shape.
     Reshape,
-    /// With the edges of each window, in order.
+    /// An elementwise, stencil or gather kernel. It lists the edges of each of its windows, in order.
     Pointwise {
         function: &'static Registered,
         domain: Shape,
@@ -297,7 +297,8 @@ impl Component {
         Node::computed(Kind::Copy, smallvec![self], components).map(Self::of)
     }
 
-    /// The same values, sure to have a place in memory, and a dense one if that is asked for.
+    /// Gives the same values as a component that is stored in memory. With `dense`, they are also in row-major
+    /// order.
     pub fn in_memory(self, dense: bool) -> Result<Self> {
         match &self.node.kind {
             Kind::Array(layout) if !dense || layout.is_dense() => Ok(self),

@@ -38,7 +38,7 @@ pub(crate) fn scattered(
     Node::computed(Kind::Scatter { updates: Arc::new(updates), in_place: false }, inputs, components)
 }
 
-/// The axes that indices choose along, which all of a target's arrays must share.
+/// The shape of the leading axes that the indices choose from. All of a target's arrays must share it.
 fn indexed_shape(target: &[Component], axes: usize, combined: bool) -> Result<Shape> {
     let shapes: Vec<_> = target.iter().map(|component| &component.shape()[..]).collect();
     let message = if let Some(shape) = shapes.iter().find(|shape| shape.len() < axes) {
@@ -54,7 +54,8 @@ fn indexed_shape(target: &[Component], axes: usize, combined: bool) -> Result<Sh
 }
 
 impl Table {
-    /// The values are copied only if one stride cannot walk the indices, or a row.
+    /// Views the values as a table. They are copied only if their strides cannot be reduced to one stride
+    /// between updates and one within a row.
     fn of(values: Component, indices: &[usize], row: &[usize]) -> Result<(Component, Self)> {
         let whole = checked_shape(&[indices, row].concat())?;
         let given = values.shape();

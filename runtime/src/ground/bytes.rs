@@ -13,7 +13,7 @@ pub const MAX_ALIGNMENT: usize = 16;
 #[repr(C, align(16))]
 struct Aligned([u8; MAX_ALIGNMENT]);
 
-/// Aligned for any element. Padding is zero, so every byte can be read.
+/// The bytes are aligned for any element. Padding is set to zero, so every byte can be read.
 #[derive(Clone)]
 pub struct Bytes {
     chunks: SmallVec<[Aligned; 1]>,

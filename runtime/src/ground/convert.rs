@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-/// Holds any scalar exactly, so that a cast from it is the cast from that scalar.
+/// This holds any scalar exactly, so a cast from it gives the same result as a cast from the original scalar.
 pub enum Wide {
     Signed(i64),
     Unsigned(u64),

@@ -13,8 +13,8 @@ pub const CACHE_LINE: usize = 64;
 const PAGE: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// The latest large blocks to be freed. The system would clear each page of a new one, which takes as long as
-/// filling it. A large allocation that none of them suits frees them all first.
+/// The large blocks that were freed most recently, kept for reuse. The system clears each page of a new block,
+/// which takes as long as filling it. If none of these suits a large allocation, they are all freed first.
 static KEPT: Mutex<Vec<Block>> = Mutex::new(Vec::new());
 const MAX_KEPT: usize = 4;
 
@@ -25,7 +25,7 @@ struct Block {
 
 pub struct HostMemory {
     block: ManuallyDrop<Block>,
-    /// The bytes before the first that is used.
+    /// How many bytes of the block come before the first one that is used.
     lead: usize,
 }
 
@@ -65,7 +65,7 @@ impl HostMemory {
         };
         let mut lead = block.start.align_offset(alignment);
         if large {
-            // A last huge page is worth its waste only if most of it is used.
+            // The block's tail gets a huge page only if it would use most of that page.
             let whole = ((bytes + HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE).min((layout.size() - lead) / PAGE * PAGE);
             prefer_huge_pages(block.start.as_ptr().wrapping_add(lead), whole);
             lead += next_stagger();
@@ -87,7 +87,7 @@ fn take_kept(suits: impl Fn(&Block) -> bool) -> Option<Block> {
     found
 }
 
-/// Call this before making a vector of so many bytes.
+/// Frees the kept blocks if need be. Call this before making a vector of this many bytes.
 pub fn make_room(bytes: usize) {
     if bytes >= HUGE_PAGE {
         KEPT.lock().clear();
@@ -117,14 +117,16 @@ impl Drop for Block {
     }
 }
 
-/// Large arrays start at different places in a page. A load waits for any earlier store whose address
-/// has the same low 12 bits, which arrays walked in step would otherwise meet at every element.
+/// Gives each large array a different offset within its first page. A load waits for any earlier store whose
+/// address has the same low 12 bits. If arrays began at the same offset, a loop over them would meet that at
+/// every element.
 fn next_stagger() -> usize {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     COUNT.fetch_add(25 * CACHE_LINE, Ordering::Relaxed) % PAGE
 }
 
-/// With small pages, a large array costs a page fault for each 4 KiB, and a gather misses the TLB on every row.
+/// Asks for huge pages. With small ones, a large array costs a page fault for each 4 KiB, and a gather misses
+/// the TLB on every row.
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages(start: *mut u8, bytes: usize) {
     // SAFETY: the range lies inside the allocation, and the advice changes no contents.
@@ -134,7 +136,8 @@ fn prefer_huge_pages(start: *mut u8, bytes: usize) {
 #[cfg(not(target_os = "linux"))]
 fn prefer_huge_pages(_: *mut u8, _: usize) {}
 
-/// The system may take these pages if it runs short. Until then they can be written again at no cost.
+/// Tells the system that it may take these pages if it runs short. Until it does, they can be written again at
+/// no cost.
 #[cfg(target_os = "linux")]
 fn offer_back(start: *mut u8, bytes: usize) {
     // SAFETY: the range lies inside the allocation, whose contents are no longer needed.

@@ -9,7 +9,7 @@ use super::error::{Error, Result};
 
 #[inline]
 pub fn check_shape(shape: &[usize]) -> Result<()> {
-    // An empty axis does not excuse the others: it may yet be reduced away.
+    // An empty axis counts as 1, because a reduction along it gives an array with all the other axes.
     let count = shape.iter().fold(1usize, |count, length| count.saturating_mul(*length.max(&1)));
     if shape.len() <= MAX_RANK && count <= MAX_ELEMENTS { Ok(()) } else { Err(past_the_limits(shape)) }
 }

@@ -136,7 +136,8 @@ impl<T: Element> Array<T> {
     pub fn into_cuda(mut self) -> Result<CudaSlice<T>> {
         let mut lent = self.lend()?;
         if self.is_empty() {
-            // A slice always frees its address, and an empty array has none.
+            // A `CudaSlice` always frees its address when it is dropped, and an empty array has no address to
+            // free.
             let address = self.device().card().expect("it has a stream").allocate(1)?;
             // SAFETY: it is an allocation that nothing else will free.
             return Ok(unsafe { self.device().lent_stream()?.upgrade_device_ptr(address, 0) });

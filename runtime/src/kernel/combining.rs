@@ -33,7 +33,8 @@ impl Combining {
     }
 }
 
-/// Evenly spaced runs of `width` values. Each takes in the run that lies `distance` before it.
+/// Evenly spaced runs of `width` values. Each run is combined with the run that lies `distance` values before
+/// it.
 pub(crate) struct Lattice<'a> {
     pub strands: &'a [*mut u8],
     pub first: usize,

@@ -65,7 +65,7 @@ pub(crate) struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// For a function that has no use for positions.
+    /// A block for a function that never asks for its position.
     pub fn of(arguments: &'a [*mut u8], results: &'a [*mut u8], length: usize) -> Self {
         Self { arguments, results, first: 0, length, grid: &Grid { shape: [1; 3], radius: [0; 3] } }
     }
@@ -114,8 +114,8 @@ impl Host {
     }
 }
 
-/// Reads one argument through the pointers of the results. Given two equal pointers, the compiler's
-/// check for overlap would send the loop down its scalar path.
+/// Makes an in-place kernel read its updated argument through the pointers of the results. If it were given two
+/// equal pointers, the compiler's check for overlap would send the loop down its scalar path.
 struct Updating<K>(PhantomData<K>);
 
 impl<K: Pointwise<Arguments: Parameters>> Pointwise for Updating<K> {
@@ -183,7 +183,7 @@ pub(super) unsafe fn block<K: Pointwise>(block: &Block) {
     dispatch(BlockLoop::<K>(block, PhantomData));
 }
 
-/// Made only from a block that is safe to run.
+/// This is only ever made from a block that is safe to run.
 struct BlockLoop<'a, K>(&'a Block<'a>, PhantomData<K>);
 
 impl<K: Pointwise> WithSimd for BlockLoop<'_, K> {

@@ -9,7 +9,8 @@ use super::processor::dispatch;
 use super::strands::Output;
 use crate::ground::host_memory::prefetch;
 
-/// The rows of x in a [`Tile`]. With two vectors of accumulators each, they leave enough of 16 registers for the operands.
+/// How many rows of x a [`Tile`] has. Each row takes two vectors of accumulators, which leaves enough of the 16
+/// registers for the operands.
 pub const TILE_ROWS: usize = 5;
 
 /// A few rows of x against panels of y. A panel holds element 0 of each of its rows, then element 1, and so on.
@@ -21,7 +22,8 @@ pub(crate) struct Tile<'a> {
     pub depth: usize,
     /// Cache lines that will be needed next. They are fetched a few at a time, behind the arithmetic.
     pub ahead: &'a [*const u8],
-    /// Each has a row for each row of x, as long as all the panels are wide.
+    /// The strands of the results. Each has a row for each row of x, whose length is the total width of the
+    /// panels.
     pub results: &'a [*mut u8],
 }
 
@@ -45,7 +47,7 @@ impl Folding {
         Self { tile: |tile| dispatch(TileLoop::<K, WIDTH>(tile, PhantomData)), panel_width: WIDTH }
     }
 
-    /// Arithmetic sets the pace of a fold, so 512-bit vectors pay here.
+    /// A fold is limited by arithmetic and not by memory, so 512-bit vectors pay here.
     #[cfg(target_arch = "x86_64")]
     fn wide<K: Fold, const WIDTH: usize>() -> Self {
         let tile = |tile: &Tile| {
@@ -56,7 +58,7 @@ impl Folding {
     }
 }
 
-/// Made only from a tile that is safe to run.
+/// This is only ever made from a tile that is safe to run.
 struct TileLoop<'a, K, const WIDTH: usize>(&'a Tile<'a>, PhantomData<K>);
 
 impl<K: Fold, const WIDTH: usize> WithSimd for TileLoop<'_, K, WIDTH> {

@@ -17,7 +17,7 @@ pub fn dispatch<Loop: WithSimd>(work: Loop) -> Loop::Output {
     pulp::Arch::new().dispatch(work)
 }
 
-/// One core's, in bytes.
+/// The size of one core's second-level cache, in bytes.
 pub fn second_level_cache() -> usize {
     static BYTES: LazyLock<usize> = LazyLock::new(|| cache_size::l2_cache_size().unwrap_or(512 << 10));
     *BYTES

@@ -19,7 +19,7 @@ use crate::{Error, Result};
 /// Only the attributes implement it. `DESCRIBE` describes the very function that the type's
 /// `Pointwise`, `Combine` or `Fold` calls, and that function keeps no view that it is given.
 pub unsafe trait Declared: 'static {
-    /// From its attribute.
+    /// The options that were given to its attribute.
     const OPTIONS: Options;
     /// Whether its crate was built with debug assertions.
     const DEBUG: bool;
@@ -27,7 +27,7 @@ pub unsafe trait Declared: 'static {
     const DESCRIBE: fn() -> Description;
 }
 
-/// A function as both compilers see it.
+/// A kernel in both of its forms: as IR for NVRTC, and as the loops that rustc has built.
 pub(crate) struct Registered {
     pub kernel: Kernel,
     pub host: Host,

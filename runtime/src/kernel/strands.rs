@@ -27,7 +27,7 @@ pub struct Row {
 /// Where a stencil is. Other kernels ignore it.
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
-    /// With leading zeros up to three axes.
+    /// The cell's coordinates, with leading zeros to make three of them.
     pub(crate) coordinates: [usize; 3],
     pub(crate) interior: bool,
 }
@@ -38,7 +38,7 @@ pub struct Cell {
     note = "for a struct of your own, add `#[derive(Clone, Copy, Element)]`"
 )]
 pub trait Argument: Copy {
-    /// Small enough to live in registers while a loop runs.
+    /// What a loop needs to read this argument. It is small enough to stay in registers.
     type Reader: Copy;
     const HAS_WINDOW: bool = false;
     const COMPONENT_COUNT: usize = 1;

@@ -25,7 +25,7 @@ use super::unwind::raise;
 /// ```
 #[derive(Clone, Copy)]
 pub struct Window<'a, T, const N: usize> {
-    /// The cell, in a dense array.
+    /// The address of the current cell, in a dense array.
     pub(crate) centre: *const T,
     pub(crate) position: [usize; N],
     pub(crate) shape: [usize; N],
@@ -33,7 +33,7 @@ pub struct Window<'a, T, const N: usize> {
     pub(crate) edges: *const [[Edge; 2]; N],
     pub(crate) outside: *const [[T; 2]; N],
     pub(crate) first_axis: AxisCode,
-    /// All cells within the radius are in the array. A literal wherever a window is made, so that
+    /// Whether every cell within the radius is in the array. This is a literal wherever a window is made, so
     /// the loop over interior cells compiles with no trace of the edges.
     pub(crate) interior: bool,
     pub(crate) array: PhantomData<&'a T>,

@@ -62,7 +62,7 @@ impl Scopes {
     }
 }
 
-/// Who reads a node: one group that may compute it, or else whoever needs it stored.
+/// The one group that reads a node, and so may compute it. It is `None` if the node must be stored.
 type Reader = Option<usize>;
 
 #[derive(Default)]

@@ -8,7 +8,8 @@ use smallvec::smallvec;
 use super::draft::Draft;
 use crate::program::{Buffer, BufferIds, Command, Pass, Slabs, Summary};
 
-/// It fits an H100's second-level cache, and a common third-level one, beside the rows being folded.
+/// A slab of this size fits an H100's second-level cache, or a common CPU's third-level one, beside the rows
+/// that are being folded.
 const SLAB_BYTES: usize = 20 << 20;
 /// A slab with fewer rows or columns than this spends its time loading the other side's rows.
 const SIDE: usize = 128;
@@ -60,7 +61,8 @@ fn choose_size(fold: &Pass, summary: Summary, size: usize) -> (usize, usize) {
     let wanted = (room / count.min(SIDE)).max(Sequences::TILE).max(8 * along.k);
     let part = match summary {
         _ if whole => length,
-        // Tiles are combined in adjacent pairs, so a power of two of them is a branch of that tree.
+        // A reduction combines its tiles in adjacent pairs. So a slab whose length is a power of two is a whole
+        // branch of that tree.
         Summary::Reduction(_) => length.min(1 << wanted.ilog2()),
         Summary::TopK => length.div_ceil(length.div_ceil(wanted)),
     };

@@ -158,7 +158,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Slabs' results are joined as a binary counter carries. The oldest waits in the outputs themselves.
+    /// Reduces these sequences a slab at a time. Two results are joined whenever they cover equally many slabs,
+    /// like the carries of a binary counter. The oldest result waits in the outputs themselves.
     fn reduce(&mut self, function: &'static Registered, sequences: Range<usize>) -> Result<()> {
         let (slabs, waiting) = (self.slabs, self.waiting.clone());
         let outputs = advanced(self.whole.outputs, slabs.result_sizes(), sequences.start);

@@ -52,8 +52,11 @@ pub fn run(work: Work) -> Outcome {
     }
 }
 
-/// The first fault among some positions, where the fast path met `panic`. Nothing is stored at them.
-/// A pass along sequences is run again from the start, since it cannot have changed what it reads.
+/// Finds the first fault among some positions, after a fast loop has met `panic` there. Nothing is stored at
+/// those positions.
+///
+/// A pass along sequences is run again from its start, which is safe because it cannot have changed what it
+/// reads.
 pub fn replay(work: Work, positions: impl IntoIterator<Item = Range<usize>>, panic: &Panic) -> Stopped {
     let search = || {
         if work.job().fusion.pattern.works_along_sequences() {

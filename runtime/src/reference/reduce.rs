@@ -1,4 +1,4 @@
-//! The documented tree of a reduction. Its faults rank lowest level first.
+//! The documented tree of a reduction. Of several faults, the one at the lowest level of the tree is reported.
 
 use kernelsmith_codegen::encoding::{Key, Report};
 use kernelsmith_codegen::geometry::Sequences;

@@ -66,7 +66,8 @@ fn execute_into(roots: &[Component], targets: &[&mut Layout], progress: &mut Pro
     unsafe { execute(roots, device, &addresses, &mut Layouts::new(), progress) }
 }
 
-/// Gives the targets their status. They keep the one that they had unless an error `spoils` them.
+/// Gives the targets their status after a run. After an error they keep the status that they had, unless that
+/// error `spoils` them.
 fn conclude(outcome: Result<Status>, targets: &mut [&mut Layout], spoils: impl Fn(&Error) -> bool) -> Result<()> {
     let (status, outcome) = match outcome {
         Ok(status) => (status, Ok(())),

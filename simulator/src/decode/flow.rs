@@ -63,7 +63,7 @@ pub fn link(steps: &mut [Step], labels: &[usize]) {
 #[derive(Default)]
 struct Ranks {
     blocks: FxHashMap<usize, u32>,
-    /// By loop header, the rank that follows the loop's body.
+    /// For each loop's header, the first rank after that loop's body.
     loop_ends: FxHashMap<usize, u32>,
 }
 

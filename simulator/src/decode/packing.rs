@@ -6,7 +6,7 @@ use crate::program::{Preset, Register, Step};
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
-    /// The only block that names the register, while it is also written there before any read.
+    /// The one basic block that uses the register, if that block also writes it before reading it.
     confined_to: Option<usize>,
     last_step: Option<usize>,
     row: Option<Register>,

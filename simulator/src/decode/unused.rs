@@ -9,7 +9,7 @@ use crate::program::{Action, Step};
 pub fn mark_dead_elements(steps: &mut [Step]) {
     let read = FxHashSet::from_iter(steps.iter().flat_map(|step| step.inputs.iter().copied()));
     for step in steps {
-        // A load that is wholly dead is volatile, and made for its own sake.
+        // If no part of a load is used, it must be a volatile one, which is made for its own sake.
         if let Action::Load(access, used_bytes) = &mut step.action
             && step.outputs.iter().any(|output| read.contains(output))
         {

@@ -106,7 +106,7 @@ impl Tally {
     /// callers expect text that lives for ever.
     pub fn announce(&mut self, call: &str, error: &Error) -> Status {
         let text = *self.messages.entry(error.message.clone()).or_insert_with(|| {
-            // Every valid CUBIN is declined, which is no news.
+            // The simulator declines every valid CUBIN, so that error is not worth printing.
             if error.status != Status::NO_BINARY_FOR_GPU {
                 let _ = std::io::stderr().write_all(format!("simulator: {call}: {}\n", error.message).as_bytes());
             }

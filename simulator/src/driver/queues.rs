@@ -87,7 +87,8 @@ impl Driver {
         self.wait_for(mark)
     }
 
-    /// The newest stream goes first, since the oldest is the one that others tend to assume.
+    /// Runs the work of every stream. The newest stream goes first, because programs with a missing wait tend
+    /// to assume that the oldest does.
     pub fn synchronize_context(&mut self, context: Handle) -> Result {
         let streams = self.streams.iter().rev().filter(|(_, stream)| stream.context == context);
         for mark in Vec::from_iter(streams.map(|(&handle, stream)| stream.end(handle))) {

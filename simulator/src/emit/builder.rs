@@ -43,7 +43,7 @@ pub struct Builder<'a> {
     pub scopes: Vec<Scope<'a>>,
     pub frames: Vec<Frame<'a>>,
     pub line: u32,
-    /// From a pragma, for the next load.
+    /// The mask of bytes that the next load really uses, if a pragma has given one.
     pub used_bytes: Option<u32>,
 }
 

@@ -14,7 +14,7 @@ pub struct Operation<'a, 'b> {
     pub name: &'a str,
     pub operands: &'a [Operand<'a>],
     opcode: &'a str,
-    /// Those not yet taken. One that is left over makes the instruction unknown.
+    /// The modifiers that have not been taken yet. If one is left over, the instruction is unknown.
     modifiers: Vec<&'a str>,
     literal_type: Option<Type>,
     guard: Option<Guard>,

@@ -15,7 +15,7 @@ struct Waiter<'a> {
     step: &'a Step,
     barrier: Barrier,
     number: u32,
-    /// 0 for the whole block.
+    /// How many threads the barrier waits for. Zero means the whole block.
     expected: u32,
 }
 

@@ -21,7 +21,8 @@ impl Machine<'_> {
                 None => return Ok(()),
             }
         }
-        // The lanes ahead may hold what the others wait for, so one path jumps the queue.
+        // The lanes that are ahead may have to write what the others are waiting for. So one path, chosen at
+        // random, runs out of turn.
         if let Some(path) = self.random.choice(&mut warp.ready) {
             path.rank = 0;
         }

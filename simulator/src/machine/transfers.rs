@@ -15,7 +15,7 @@ pub struct PendingCopy {
     addresses: Lanes,
     bytes: usize,
     data: [[u8; 16]; WARP_SIZE],
-    /// How many commits each lane has made since.
+    /// How many groups each lane has committed since this copy began.
     commits: Lanes,
 }
 

@@ -14,7 +14,8 @@ pub struct Buffer {
     map: MmapMut,
     /// Whether every byte counts as written, whatever its flag says.
     complete: bool,
-    /// While nothing has touched it but copies that follow one another from its start, where they end. They have no flags yet.
+    /// While the buffer has only been filled by copies that follow one another from its start, this is where
+    /// they end. Their bytes have no flags yet.
     appended: Option<usize>,
 }
 
@@ -71,7 +72,7 @@ impl Buffer {
         &self.map[range]
     }
 
-    /// Nothing if the whole range is written.
+    /// The flags of a range. It gives `None` if the whole range has been written.
     pub fn flags(&mut self, range: Range<usize>) -> Option<&[u8]> {
         self.stop_appending();
         Some(&self.map[self.len..][range]).filter(|flags| !self.complete && flags.contains(&0))

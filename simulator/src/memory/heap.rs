@@ -91,7 +91,7 @@ impl Heap {
         self.slot(address).is_some()
     }
 
-    /// The allocation in or around which an address lies, or words on why there is none.
+    /// The allocation whose slot holds an address. If there is none, the error says why.
     #[inline]
     pub fn near(&mut self, address: u64) -> Result<&mut Allocation, &'static str> {
         match self.slot(address).map(|slot| self.slots.get_mut(slot)) {

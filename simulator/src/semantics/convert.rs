@@ -89,7 +89,8 @@ fn narrow_to_half(op: &mut Operation, to: Type, mode: Round) -> impl Fn(u64) -> 
     }
 }
 
-/// Always saturates. A NaN gives 0 unless either side has 64 bits, when it gives the top bit.
+/// A conversion to an integer always saturates. A NaN gives 0, unless either type has 64 bits. In that case it
+/// gives the top bit alone.
 fn to_integer(op: &mut Operation, to: Type, from: Type, wide: Register) -> Register {
     op.take("sat");
     let for_nan = if from.bits == 64 || to.bits == 64 { to.extend(1 << (to.bits - 1)) } else { 0 };

@@ -1,4 +1,5 @@
-//! Integer arithmetic. Readers truncate, so what wraps is computed in 64 bits for every width.
+//! Integer arithmetic. Every instruction truncates the registers that it reads, so wrapping operations can be
+//! computed in 64 bits whatever their width.
 
 use crate::counts::Class;
 use crate::emit::{Decoded, Operation};

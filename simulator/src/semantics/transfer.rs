@@ -98,7 +98,8 @@ fn access(op: &mut Operation, address_index: usize) -> Decoded<(Access, Register
     Ok((access, address))
 }
 
-/// Parameters and arguments are operands or registers in machine code.
+/// In machine code, parameters and the arguments of calls are operands or registers, so they do not count as
+/// memory accesses.
 fn class_of(access: Access) -> Class {
     if access.space == Space::Param { Class::Move } else { Class::Memory }
 }

@@ -104,7 +104,8 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// With scratch for `capacity` positions. Constants fill theirs once and for all.
+    /// Makes a frame with scratch memory for `capacity` positions. The scratch of a constant input is filled
+    /// here, once.
     #[inline]
     pub fn new(work: Work<'a>, numbering: &'a Numbering, capacity: usize) -> Result<Self> {
         let scratch = Scratch::new(numbering.sizes.iter().map(|size| size * capacity))?;
@@ -156,7 +157,7 @@ impl<'a> Frame<'a> {
     /// Copies an output's `length` values to where they belong, unless they were computed there.
     ///
     /// # Safety
-    /// They have been computed, and `to` has room for them.
+    /// The values have been computed, and `to` has room for them.
     pub unsafe fn deliver(&self, output: Source, to: *mut u8, length: usize) {
         let (job, from) = (self.work.job(), self.pointers[self.numbering.value(output)]);
         let size = self.work.output_size(output);
@@ -204,5 +205,6 @@ impl<'a> Frame<'a> {
     }
 }
 
-/// Rows lie far apart, so the processor cannot guess the next ones.
+/// How many rows ahead a gather prefetches. Its rows lie far apart, so the processor cannot guess the next
+/// ones.
 const ROWS_AHEAD: usize = 8;

@@ -7,7 +7,8 @@ use kernelsmith_codegen::geometry::{offset, unravel};
 use crate::ground::host_memory::CACHE_LINE;
 use crate::kernel::processor::dispatch;
 
-/// Calls `visit(done, offset, length)` for each stretch along the last axis, of `length` positions from `first`.
+/// Takes `length` positions from `first`, and cuts them wherever a row ends. For each stretch it calls `visit`
+/// with the number of positions before it, its offset in the array, and its length.
 #[inline]
 pub fn for_each_run(
     shape: &[usize],
@@ -40,7 +41,7 @@ pub fn for_each_run(
 /// Copies `count` elements of `size` bytes. Both strides are in elements.
 ///
 /// # Safety
-/// All of them are in bounds on both sides, and the sides do not overlap.
+/// Every element is in bounds on both sides, and the two sides do not overlap.
 #[inline]
 pub unsafe fn copy(to: *mut u8, to_stride: usize, from: *const u8, from_stride: isize, size: usize, count: usize) {
     // SAFETY: the caller's promise, for a type of this size.
@@ -138,5 +139,5 @@ pub fn lines(start: *const u8, bytes: usize) -> impl Iterator<Item = *const u8> 
     (0..(lead + bytes).div_ceil(CACHE_LINE)).map(move |line| start.wrapping_sub(lead).wrapping_add(line * CACHE_LINE))
 }
 
-/// How much of a row is worth asking for. The processor's own prefetcher takes over on a longer one.
+/// How many bytes of a row are worth prefetching. On a longer row the processor's own prefetcher takes over.
 pub const PREFETCHED_BYTES: usize = 1024;

@@ -1,8 +1,9 @@
-//! Proves, at compile time, that a method call is the language's own and not a namesake from a trait.
+//! Proves, at compile time, that a method call is the language's own, and not a trait's method of the same
+//! name.
 //!
-//! That takes three things. The receiver's type has the method ([`Has`]). That type is already inferred, or
-//! `Float` is in scope, since rustc looks only at traits for a `{float}` ([`Settled`]). And no trait offers the name at an
-//! earlier step of autoderef and autoref: it is called again with a decoy in scope at the last such step ([`rivals`]).
+//! That takes three checks, which `docs/architecture.md` explains. [`Has`] shows that the receiver's type has
+//! the method. [`Settled`] shows that rustc already knew that type. The decoys in [`rivals`] show that no trait
+//! offers the name for a receiver that rustc tries earlier.
 
 use std::marker::PhantomData;
 
@@ -15,7 +16,8 @@ use crate::ground::describe::Describe;
 pub use crate::ground::markers::Clear;
 use crate::{Float, Scalar, View, Window};
 
-// The modules `method`, with a type for each name, and `rivals`, with the decoys for each number of arguments.
+// This defines two modules. `method` has a type for each method's name. `rivals` has the decoy traits, with one
+// set for each number of arguments.
 kernelsmith_macros::method_tables!();
 
 /// Implemented by a method's name for each [`kind`] of type that has it.
@@ -24,7 +26,7 @@ pub trait Of<Kind> {}
 pub mod kind {
     pub struct Signed;
     pub struct Unsigned;
-    /// What `Float` has, and so a type parameter too.
+    /// The methods of the trait `Float`, which a type parameter can have too.
     pub struct Float;
     pub struct FloatBits;
     pub struct Half;
@@ -40,14 +42,15 @@ pub mod kind {
     pub struct WindowByReference;
 }
 
-/// A kind whose methods autoderef reaches through references.
+/// A kind of type whose methods can also be called through references to it.
 pub struct Own<Kind>(PhantomData<Kind>);
 /// A type whose methods can be called by path too.
 pub struct Named;
 pub struct Unnamed;
 pub struct Behind<Depth>(PhantomData<Depth>);
 
-/// rustc infers `Kind` and `Depth`, which only keep the impls apart.
+/// Implemented by each type that has this method. `Kind` and `Depth` only keep the impls from overlapping, and
+/// rustc infers them.
 pub trait Has<Method, Kind, Depth> {
     /// The type that has the method, without references.
     type Owner;
@@ -83,7 +86,8 @@ scalars! {
 has!([T: Float] T: Float, Named, Clear, &'a Self);
 has!([T: Scalar] T: Scalar, Named, Clear, &'a Self);
 has!([T: Receiver] T: Clone, Named, Self, Clear);
-// `Float` does not imply the bounds of num-complex's own methods, so a trait's would stand in for them.
+// num-complex's methods have bounds that `Float` does not imply. On a `Complex<T>` with a type parameter, rustc
+// would pass over them and could find a trait's method, so `T` must be a primitive.
 has!([T: Float + Primitive] Complex<T>: Complex, Named, Clear, &'a Self);
 has!([T: Float + Primitive] Complex<T>: ComplexByReference, Named, Self, Clear);
 has!([T: Float] Complex<T>: NewComplex, Named, Self, Self);
@@ -101,8 +105,9 @@ impl<'r, M, Kind, Depth, T: Has<M, Own<Kind>, Depth>> Has<M, Own<Kind>, Behind<D
         Self: 'a;
 }
 
-// `Ord` is found at the first step, where a namesake makes the user's own call ambiguous. The exception is a
-// reference to a type parameter, whose bounds come first.
+// rustc finds `Ord`'s methods for the first receiver that it tries. A trait with the same name there makes the
+// user's own call ambiguous, so no rival is needed. The exception is a reference to a type parameter, because
+// the methods of the parameter's bounds come first.
 macro_rules! ordered {
     ($($ty:ty: $bound:ident, $depth:ty;)*) => {$(
         impl<M: Of<kind::Ord>, T: $bound + Ord> Has<M, kind::Ord, $depth> for $ty {
@@ -151,7 +156,8 @@ pub fn named<T>() -> TypeOf<T> {
     []
 }
 
-/// Ambiguous for a literal whose type is still open, if the `(integers, floats)` of `Guard` say [`Unproven`] of it.
+/// This bound is ambiguous for a literal whose type is still open. `Guard` is a pair of markers, for integers
+/// and for floats, and only an [`Unproven`] one makes it so.
 pub trait Settled<Guard, Route> {
     type Known;
 }
@@ -202,12 +208,13 @@ impl Unrivalled for Clear {}
 
 pub fn unrivalled<T: Unrivalled>(_: T) {}
 
-/// The last step before a method that takes `self`.
+/// The last receiver that rustc tries before it finds a method that takes `self`.
 pub trait BeforeValue {}
 impl BeforeValue for Clear {}
 impl<T: Receiver> BeforeValue for &mut &T {}
 
-/// The last step before a method that takes `&self`. An array's methods are its slice's, which come last of all.
+/// The last receiver that rustc tries before it finds a method that takes `&self`. An array's methods are those
+/// of its slice, which come last of all.
 pub trait BeforeReference {}
 impl BeforeReference for Clear {}
 impl<T, const N: usize> BeforeReference for &mut [T; N] {}
@@ -222,7 +229,8 @@ impl<T, const N: usize> BeforeReference for &mut &&Window<'_, T, N> {}
 pub trait AnyValue {}
 impl<T> AnyValue for T {}
 
-/// Answers `Float::is_in_scope` when that trait is not. The halves need no trait for their conversions.
+/// Supplies `is_in_scope` where the trait `Float` is not in scope, so the type of that call tells whether it
+/// is. The half types have their conversions without any trait.
 pub trait WithoutFloat {
     type Verdict;
 
@@ -240,8 +248,10 @@ macro_rules! without_float {
 }
 without_float!(f32 Unproven f64 Unproven f16 Clear bf16 Clear);
 
-/// A type parameter's bound could supply an `into` of its own. std's gives the type that an `Into` bound names or,
-/// if there is none, any type that it is asked for.
+/// Proves that a call of `into` is std's, since a type parameter's bound could supply another.
+///
+/// If the parameter has an `Into` bound, std's method returns the type that the bound names. If it has none,
+/// std's method can return any type that has a `From`, including one that only this module knows.
 pub mod into {
     use super::{Describe, TypeOf};
 
@@ -271,7 +281,7 @@ pub mod into {
     impl<T> Bounded for T {}
 }
 
-/// Each function has a type of its own.
+/// Every function has a type of its own, so this compiles only if `written` is std's `From::from`.
 pub fn kernels_need_stds_from<F>(written: F, _of_std: F) -> F {
     written
 }

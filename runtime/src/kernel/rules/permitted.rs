@@ -7,7 +7,7 @@ use super::probes::Probe as TypeOf;
 pub use crate::ground::markers::{BuiltIn, Equatable, Number, Ordered, Receiver};
 use crate::{Float, View, Window};
 
-/// A number whose operators are not calls. A type parameter never counts as one.
+/// A number whose operators are built into the language. A type parameter never counts as one.
 pub trait Primitive {}
 pub trait Indexable {}
 pub trait Subscript {}
@@ -65,7 +65,8 @@ pub trait WithinLimit {}
 
 pub struct Radius<const WITHIN_LIMIT: bool>;
 
-/// The derive implements this too, which conflicts if the struct has `Deref`: rustc calls that unseen.
+/// rustc calls `Deref` where a macro cannot see it, so elements must not have it. Every type with `Deref` has
+/// this trait, and the derive implements it too, which makes a conflict.
 pub trait ElementsCannotImplementDerefSoReadTheField {}
 
 #[diagnostic::on_unimplemented(
@@ -96,7 +97,8 @@ pub unsafe trait Helper {}
 pub mod fallback {
     use kernelsmith_codegen::syntax::Description;
 
-    /// Has a helper's hidden items, so that the missing [`Helper`](super::Helper) is the only error.
+    /// Stands in for a function that has no attribute. It has the hidden items of a helper, so the only error
+    /// is the missing [`Helper`](super::Helper).
     pub struct PlainFunction {}
 
     impl PlainFunction {

@@ -9,7 +9,7 @@ use crate::driver::contexts::{CURRENT, check_device};
 use crate::error::{Status, ensure};
 
 thread_local! {
-    /// The contexts beneath the current one.
+    /// The contexts that lie below the current one on this thread's stack.
     static PUSHED: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) };
 }
 

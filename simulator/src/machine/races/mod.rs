@@ -16,14 +16,15 @@ use order::{Order, Time};
 use shadow::Shadow;
 pub use stamps::{Conflict, Earlier};
 
-/// Beyond this a backlog would be no smaller than the cells that it spares.
+/// A backlog of reads is kept only up to this size. A larger one would take as much memory as the cells that it
+/// saves.
 const BACKLOG_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct RaceDetector {
     pub order: Order,
     shadow: Shadow,
-    /// By the buffer's address.
+    /// The backlog of each buffer, by that buffer's address.
     backlogs: FxHashMap<u64, Backlog>,
 }
 

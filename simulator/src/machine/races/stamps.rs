@@ -32,9 +32,9 @@ pub enum Earlier {
 pub struct Conflict {
     pub with: Earlier,
     pub is_non_coherent: bool,
-    /// Nothing if it is one of several readers.
+    /// This is `None` if several threads read the bytes.
     pub thread: Option<usize>,
-    /// Nothing if it is the current block.
+    /// This is `None` for the current block.
     pub block: Option<u64>,
 }
 
@@ -80,7 +80,8 @@ impl Judge<'_> {
         let merged = if old.time() < self.horizon || self.follows_in_block(old) {
             new.0
         } else if old.time() < self.order.block_start {
-            // A plain read by an earlier block conflicts with more than any by this one can.
+            // Only one read is remembered. A plain read by an earlier block is kept, because it conflicts with
+            // more later accesses than any read by this block can.
             if old.has(Stamp::STRONG) { new.0 } else { old.0 }
         } else {
             let same_warp = old.thread() / WARP_SIZE == new.thread() / WARP_SIZE;
