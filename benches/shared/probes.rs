@@ -53,6 +53,11 @@ fn wave(u: Window<f32, 2>, previous: f32) -> f32 {
 }
 
 #[stencil]
+fn wave_in_medium(u: Window<f32, 2>, previous: f32, stiffness: f32) -> f32 {
+    2.0 * u[[0, 0]] - previous + 0.5 * stiffness * (u[[1, 0]] + u[[-1, 0]] + u[[0, 1]] + u[[0, -1]] - 4.0 * u[[0, 0]])
+}
+
+#[stencil]
 fn laplacian(u: Window<f32, 3>) -> f32 {
     u[[1, 0, 0]] + u[[-1, 0, 0]] + u[[0, 1, 0]] + u[[0, -1, 0]] + u[[0, 0, 1]] + u[[0, 0, -1]] - 6.0 * u[[0, 0, 0]]
 }
@@ -149,6 +154,7 @@ const FACTOR: Axes = &[(128, 128), (20, 128)];
 const FEW_POINTS: Axes = &[(50, 1000), (40, 1000)];
 const LINE: Axes = &[(20_000, 1 << 26)];
 const SHORT_ROWS: Axes = &[(20, 65_536), (1024, 1024)];
+const TINY_ROWS: Axes = &[(300, 1 << 22), (16, 16)];
 const EDGE: Boundary<f32> = Boundary::Constant(0.0);
 
 fn shuffled(table: &Array<f32>) -> Expr<'_, f32> {
@@ -160,6 +166,13 @@ pub const ALL: &[Probe] = &[
     computing("wave_120_steps", "time_block", |device, size| {
         single(device, size, &[GRID; 2], |x| {
             iterate(120, (&x[0], &x[1]), |(u, previous), _| (wave::on(u.window(EDGE), previous), u)).unzip().0
+        })
+    }),
+    computing("wave_in_medium_120_steps", "time_block", |device, size| {
+        single(device, size, &[GRID; 3], |x| {
+            iterate(120, (&x[0], &x[1]), |(u, previous), _| (wave_in_medium::on(u.window(EDGE), previous, &x[2]), u))
+                .unzip()
+                .0
         })
     }),
     computing("distance", "pairwise", |device, size| {
@@ -177,6 +190,12 @@ pub const ALL: &[Probe] = &[
     streaming("row_sums", "reduce", |device, size| single(device, size, &[SHORT_ROWS], |x| total::on(&x[0]).axis(1))),
     streaming("column_sums", "reduce", |device, size| {
         single(device, size, &[&[(130, 1024), (200, 65_536)]], |x| total::on(&x[0]).axis(0))
+    }),
+    streaming("tiny_row_sums", "reduce", |device, size| {
+        single(device, size, &[TINY_ROWS], |x| total::on(&x[0]).axis(1))
+    }),
+    streaming("few_column_sums", "reduce", |device, size| {
+        single(device, size, &[TINY_ROWS], |x| total::on(&x[0]).axis(0))
     }),
     streaming("long_rows", "gather", |device, size| {
         single(device, size, &[&[(5, 10_000), (7056, 7056)]], |x| shuffled(&x[0]))
@@ -196,6 +215,9 @@ pub const ALL: &[Probe] = &[
     }),
     computing("scan", "scan", |device, size| single(device, size, &[LINE], |x| total::on(&x[0]).scan(0))),
     streaming("row_scans", "scan", |device, size| single(device, size, &[SHORT_ROWS], |x| total::on(&x[0]).scan(1))),
+    streaming("tiny_row_scans", "scan", |device, size| {
+        single(device, size, &[TINY_ROWS], |x| total::on(&x[0]).scan(1))
+    }),
     streaming("top_10", "topk", |device, size| {
         single::<f32>(device, size, &[LINE], |x| Expr::new(&x[0]).top_k(10, 0).unzip().0)
     }),

@@ -13,6 +13,12 @@ fn ir_of(description: Description, options: Options) -> String {
     Kernel::new(&description, options, || true).unwrap().ir()
 }
 
+/// `docs/architecture.md` shows this one at every stage.
+#[elementwise]
+fn share(people: u32) -> f32 {
+    (12 / people) as f32
+}
+
 #[elementwise]
 fn mean(total: i32, count: i32) -> i32 {
     (total + count / 2) / count
@@ -101,6 +107,7 @@ macro_rules! snapshots {
 }
 
 snapshots! {
+    share: Options::default();
     mean: Options::default();
     calls: Options::default();
     branches: Options::default();

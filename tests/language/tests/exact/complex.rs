@@ -18,7 +18,7 @@ fn both<T: Float>(z: Complex<T>) -> u64 {
 
 macro_rules! complex {
     ($($ty:ident)*) => {$(
-        sweep! { $ty, Complex<$ty>, edges(), |a, b, c|
+        over_edges! { $ty, Complex<$ty>, edges(), |a, b, c|
             both(a + b), both(a - b), both(a * b), both(a / b), both(a % b), both(-a), a == b, a != b,
             both(a + b.re), both(a - b.re), both(a * b.re), both(a / b.re), both(a % b.re),
             both(a.im + b), both(a.im - b), both(a.im * b), both(a.im / b), both(a.im % b),

@@ -21,7 +21,7 @@ pub fn word<T: Float>(x: T) -> u64 {
 
 macro_rules! float {
     ($($ty:ident)*) => {$(
-        sweep! { $ty, $ty, edges(), |a, b, c|
+        over_edges! { $ty, $ty, edges(), |a, b, c|
             word(a + b), word(a - b), word(a * b), word(a / b), word(a % b), word(-a), word(a * b + c), word(a / 3.0),
             word(a - (b - c)), word(a / (b * c)), word(-(-a)), word(a + 0.0), word(a * 0.0), word(0.0 - a),
             a == b, a != b, a < b, a <= b, a > b, a >= b, !(a < b), (a..b).contains(&c),
@@ -49,7 +49,7 @@ mod signs {
 
     macro_rules! signs {
         ($($ty:ident)*) => {$(
-            sweep! { $ty, $ty, {
+            over_edges! { $ty, $ty, {
                 let nans = [0, 1, 77, 4099].map(|payload| $ty::from_bits($ty::NAN.to_bits() | payload));
                 let signalling = $ty::from_bits($ty::INFINITY.to_bits() | 1);
                 nans.into_iter().chain([signalling, 0.0, 1.5]).flat_map(|value| [value, -value]).collect()

@@ -22,7 +22,7 @@ macro_rules! half {
                 plain.into_iter().chain(special).flat_map(|value| [value, -value]).collect()
             }
 
-            sweep! { operations, $ty, edges(), |a, b, c|
+            over_edges! { operations, $ty, edges(), |a, b, c|
                 word(a + b), word(a - b), word(a * b), word(a / b), word(a % b), word(-a), word(a * b + c),
                 a == b, a != b, a < b, a <= b, a > b, a >= b, word(if a < b { c } else { $ty::ONE }),
                 { let mut x = a; x += b; x -= c; x *= b; x /= c; x %= b; word(x) },

@@ -39,7 +39,7 @@ fn flagged((value, flag): (u64, bool)) -> u64 {
 
 macro_rules! integer {
     ($ty:ident, |$a:ident, $b:ident, $c:ident| $($own:expr,)*) => {
-        sweep! { $ty, $ty, edges!($ty), |$a, $b, $c|
+        over_edges! { $ty, $ty, edges!($ty), |$a, $b, $c|
             $a + $b, $a - $b, $a * $b, $a / $b, $a % $b, $a & $b, $a | $b, $a ^ $b, !$a,
             $a << $b, $a >> $b, $a << ($b as i8), $a >> ($b as u64), $a << 3, $a >> 3, $a / 7, $a % 7, $a / 1,
             $a == $b, $a != $b, $a < $b, $a <= $b, $a > $b, $a >= $b, $a.wrapping_add(1) > $a,
@@ -90,14 +90,14 @@ macro_rules! unsigned {
 signed!(i8 i16 i32 i64 isize);
 unsigned!(u8 u16 u32 u64 usize);
 
-sweep! { bool, bool, vec![false, true], |a, b, c|
+over_edges! { bool, bool, vec![false, true], |a, b, c|
     !a, a & b, a | b, a ^ b, a && b, a || b, a == b, a != b, a < b, a <= b, a > b, a >= b, a.min(b), a.max(b),
     (a ^ b) == c, (a | b) & c, a.clamp(b, c), a as i8, a as u16, a as isize, u8::from(a), bits(f64::from(a)),
     { let mut x = a; x ^= b; x |= c; x &= a; x },
 }
 
 // Outside a macro each operation has a line of its own, which a fault must name as rustc does.
-sweep! { lines_of_faults, i32, edges!(i32), |a, b, c|
+over_edges! { lines_of_faults, i32, edges!(i32), |a, b, c|
     a.div_euclid(b),
     a.rem_euclid(b),
     a.wrapping_div(b),

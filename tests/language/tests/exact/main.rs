@@ -1,7 +1,7 @@
 //! Results and faults against rustc's. Two packages build these tests: one with overflow checks, and one without.
 
 /// Compares each expression with rustc's value of it, over every pair of `$edges`. The third operand varies with the pair.
-macro_rules! sweep {
+macro_rules! over_edges {
     ($name:ident, $ty:ty, $edges:expr, |$a:ident, $b:ident, $c:ident| $($operation:expr,)*) => {
         #[test]
         fn $name() {

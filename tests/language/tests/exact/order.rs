@@ -18,7 +18,7 @@ fn add_at<T: Scalar + std::ops::AddAssign>(mut x: [T; 2], i: usize, j: usize) ->
     x[0]
 }
 
-sweep! { assignments_inside_expressions, usize, vec![0, 1, 2, 5], |a, b, c|
+over_edges! { assignments_inside_expressions, usize, vec![0, 1, 2, 5], |a, b, c|
     { let mut x = a; x + { x = b; x } * x },
     { let mut x = a; choose(x > 0, x, { x += 7; x }) },
     { let mut x = a; x += { x = b; c }; x },
@@ -39,7 +39,7 @@ sweep! { assignments_inside_expressions, usize, vec![0, 1, 2, 5], |a, b, c|
     { let mut calls = 0; (0..6).map(|i| { calls += 1; i * calls }).filter(|i| *i > b).sum::<usize>() + calls },
 }
 
-sweep! { the_first_of_two_faults, usize, vec![0, 1, 2, 5], |a, b, c|
+over_edges! { the_first_of_two_faults, usize, vec![0, 1, 2, 5], |a, b, c|
     [1, 2][a] + 6 / b,
     { let mut x = [1, 2]; x[a] = 6 / b; x[0] },
     { let mut x = [1, 2]; x[a] += 6 / b; x[0] },
