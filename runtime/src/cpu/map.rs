@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::blocks::Blocks;
+use super::blocks::{BLOCK, Blocks};
 use super::threads::{PARALLEL_WORK, share};
 use super::walk::{Access, Walk};
 use super::{Outcome, Work, reference};
@@ -34,7 +34,9 @@ pub fn run(work: Work, memo: &mut Memo) -> Outcome {
                 .try_for_each(|row| store(&mut blocks, row))
         });
     }
-    let span = (PARALLEL_WORK / 2 / walk.work_per_position).next_power_of_two().min(count);
+    // A costly kernel still needs runs that fill its vectors, as long as that leaves each thread many tasks.
+    let shortest = (count / (16 * rayon::current_num_threads())).min(BLOCK / 4);
+    let span = (PARALLEL_WORK / 2 / walk.work_per_position).max(shortest).next_power_of_two().min(count);
     share(count.div_ceil(span), total, &|tasks| {
         let mut blocks = Blocks::new(work, walk, span)?;
         std::iter::from_fn(|| tasks.claim())

@@ -90,8 +90,9 @@ unsafe fn copy_in_vectors<Word: Copy>(to: *mut Word, from: *const Word, stride: 
     macro_rules! with_stride {
         ($stride:expr) => {
             for index in 0..count {
+                let offset = (index as isize).wrapping_mul($stride);
                 // SAFETY: the caller's promise.
-                unsafe { to.add(index).write_unaligned(from.offset(index as isize * $stride).read_unaligned()) }
+                unsafe { to.add(index).write_unaligned(from.offset(offset).read_unaligned()) }
             }
         };
     }
