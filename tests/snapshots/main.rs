@@ -2,6 +2,7 @@
 //!
 //! After a deliberate change, run with `INSTA_UPDATE=always` and read the difference.
 
+#[expect(clippy::needless_return, reason = "the snapshots must show a `return`")]
 mod ir;
 mod plans;
 use std::ffi::{CStr, CString};
