@@ -70,8 +70,8 @@ fn until_step_three(u: Window<u32, 1>, step: usize) -> u32 {
 }
 
 #[test]
-fn no_step_is_rehearsed_before_the_first() -> Result<()> {
-    let start = Device::cpu().array([4], &START)?;
+fn an_endless_loop_starts_at_once_and_stops_at_its_fault() -> Result<()> {
+    let start = device().array([4], &START)?;
     let endless = iterate(usize::MAX, &start, |u, step| {
         (0..1000).fold(u, |u, _| until_step_three::on(u.window(Boundary::Wrap), step.clone()))
     });

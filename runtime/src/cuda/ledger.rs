@@ -16,6 +16,9 @@ use crate::backend::report::Context;
 use crate::backend::status::{Epoch, Pending, Records, Status};
 use crate::{Error, Result};
 
+/// A long run looks for a fault of its own after this many jobs. The card idles for about one launch each time.
+const JOBS_BETWEEN_LOOKS: u64 = 4096;
+
 pub struct Run {
     /// Only a run that can fail has a record, and an account for its fault to go to.
     record: Option<usize>,
@@ -113,6 +116,19 @@ impl Ledger {
     /// The fault so far of a run that is under way. This waits for the stream.
     pub fn own_fault(&self, run: &Run) -> Result<Option<Error>> {
         run.record.map_or(Ok(None), |record| Ok(run.explain(&self.fetch(record + 1, None)?, record)))
+    }
+
+    /// Now and then, waits for the stream and fails if the run has. A loop of millions of steps would otherwise
+    /// queue them all after a fault in its first.
+    #[inline]
+    pub fn stop_at_fault(&self, run: &Run) -> Result<()> {
+        let Some(own) = run.record.filter(|_| run.jobs.is_multiple_of(JOBS_BETWEEN_LOOKS)) else { return Ok(()) };
+        let ring = self.fetch(own + 1, None)?;
+        // After an input's fault the run's own means nothing, and the first read reports the input's.
+        if (0..own).any(|record| run.upstream.contains(record) && ring.record(record).is_some()) {
+            return Ok(());
+        }
+        hand_over(run.explain(&ring, own).map_or(Ok(()), Err))
     }
 
     /// Makes a copy, and learns in the same wait whether its bytes are good.

@@ -85,6 +85,7 @@ impl Backend for Queue<'_> {
         let expected = self.consult_reference(work, moment, &module)?;
         // SAFETY: it was just made for this job, or bound to it.
         unsafe { self.send(prepared, &module, work, moment)? };
-        expected.map_or(Ok(()), |expected| self.compare(work, &module, expected))
+        expected.map_or(Ok(()), |expected| self.compare(work, &module, expected))?;
+        self.state.ledger.stop_at_fault(&self.run)
     }
 }
