@@ -34,6 +34,9 @@ fn a_warm_call_into_a_reused_output_only_launches() {
             neighbours::on(ones.window(Boundary::Wrap)).run_into(&mut line)?;
             divide::update(&mut line, &ones)?;
             total::on(divide::on(&line, 1)).run_into(&mut sum)?;
+            // This one has a temporary array, which holds the first stencil's result.
+            let inner = neighbours::on(ones.window(Boundary::Wrap));
+            neighbours::on(inner.window(Boundary::Wrap)).run_into(&mut line)?;
             row::on(ones.slice_axis(0, ..4)?, &table).run_into(&mut square)?;
             quotients::on(&table, &table).run_into(&mut square)
         };

@@ -24,6 +24,15 @@ pub trait Backend {
     fn launch_wavefront(&mut self, _passes: &[Work], _: &Wavefront) -> Result<bool> {
         Ok(false)
     }
+
+    /// Offers memory for a temporary array, until it is taken back or the run ends. It is aligned as a new
+    /// allocation is. If this gives `None`, the caller allocates.
+    fn lend(&mut self, _bytes: usize) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Ends a loan. Launches that were already made may still use the memory.
+    fn take_back(&mut self, _address: u64) {}
 }
 
 /// What a backend worked out for a launch, kept for the next time that the same command runs.

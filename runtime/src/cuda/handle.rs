@@ -103,6 +103,7 @@ impl Card for Handle {
         let run = state.ledger.begin(inputs, can_fail.then_some(&self.account))?;
         let mut queue = Queue { handle: self, state, run };
         let outcome = launch_all(&mut queue);
+        queue.state.spares.take_all_back();
         let status = queue.state.ledger.end(queue.run, outcome.is_ok());
         outcome.map(|()| status)
     }

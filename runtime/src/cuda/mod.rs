@@ -14,6 +14,7 @@ mod nvrtc;
 mod nvrtc_library;
 mod oracle;
 mod queue;
+mod spares;
 mod staging;
 
 use std::sync::{Arc, Weak};
@@ -32,6 +33,7 @@ use driver::DeviceMemory;
 use ledger::Ledger;
 use modules::Modules;
 use oracle::Checking;
+use spares::Spares;
 
 /// One stream of one card, with its memory pool and its modules. Programs reach it through a [`Handle`].
 pub struct Gpu {
@@ -49,13 +51,15 @@ struct State {
     /// Memory for the partial results of reductions. One allocation serves them all, because the stream runs
     /// them one after another.
     scratch: DeviceMemory,
+    spares: Spares,
 }
 
 impl Gpu {
     pub fn new(driver: Driver) -> Result<Arc<Self>> {
         let (driver, checking) = (Arc::new(driver), Checking::from_environment()?);
         let modules = Modules::new(&driver)?;
-        let state = State { ledger: Ledger::new(&driver)?, scratch: DeviceMemory::new(&driver, 0)? };
+        let (ledger, scratch) = (Ledger::new(&driver)?, DeviceMemory::new(&driver, 0)?);
+        let state = State { ledger, scratch, spares: Spares::default() };
         Ok(Arc::new(Self { driver, serial: next_serial(), checking, modules, state: Mutex::new(state) }))
     }
 

@@ -57,7 +57,7 @@ impl Queue<'_> {
     /// # Safety
     /// `prepared` was made for this work's job, or has been bound to it since.
     unsafe fn send(&mut self, prepared: &mut Prepared, module: &Module, work: Work, moment: Moment) -> Result<()> {
-        let (job, State { ledger, scratch }) = (work.job(), &mut *self.state);
+        let (job, State { ledger, scratch, .. }) = (work.job(), &mut *self.state);
         let context = || prepared.context.get_or_insert_with(|| Arc::new(Context::new(job))).clone();
         let (log, configuration) = (ledger.log(&mut self.run, context, moment), &mut prepared.configuration);
         for number in 0..configuration.launches.len() {
@@ -87,5 +87,13 @@ impl Backend for Queue<'_> {
         unsafe { self.send(prepared, &module, work, moment)? };
         expected.map_or(Ok(()), |expected| self.compare(work, &module, expected))?;
         self.state.ledger.stop_at_fault(&self.run)
+    }
+
+    fn lend(&mut self, bytes: usize) -> Result<Option<u64>> {
+        self.state.spares.lend(&self.handle.gpu.driver, bytes)
+    }
+
+    fn take_back(&mut self, address: u64) {
+        self.state.spares.take_back(address);
     }
 }

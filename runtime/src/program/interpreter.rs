@@ -59,6 +59,8 @@ pub struct Interpreter<'a> {
     /// By buffer.
     addresses: SmallVec<[u64; 8]>,
     allocated: SmallVec<[(BufferId, Storage); 2]>,
+    /// The temporaries whose memory the backend has lent, with its address.
+    borrowed: SmallVec<[(BufferId, u64); 4]>,
     frames: Vec<Frame<'a>>,
     /// Whether any launch has been given a target to write.
     pub has_touched_target: bool,
@@ -88,6 +90,7 @@ impl<'a> Interpreter<'a> {
             arguments,
             addresses,
             allocated: SmallVec::new(),
+            borrowed: SmallVec::new(),
             frames: Vec::new(),
             has_touched_target: false,
         }
@@ -129,8 +132,7 @@ impl<'a> Interpreter<'a> {
             rest = after;
             match command {
                 Command::Allocate(buffer) => self.allocate(*buffer, mode)?,
-                Command::Free(buffer) if matches!(mode, Mode::Run { .. }) => drop(self.take(*buffer)),
-                Command::Free(_) => {}
+                Command::Free(buffer) => self.free(*buffer, mode),
                 Command::Launch(pass) => self.launch(pass, &numbers, mode)?,
                 Command::Slabs(slabs) => self.launch_slabs(slabs, &numbers, mode)?,
                 Command::Loop(number) => {
@@ -173,15 +175,26 @@ impl<'a> Interpreter<'a> {
         &looped.body
     }
 
-    fn allocate(&mut self, id: BufferId, mode: &Mode) -> Result<()> {
-        let is_given = !self.arguments.targets.is_empty() && self.program.results.contains(&id);
-        if let (Mode::Run { device, .. }, false) = (mode, is_given) {
-            let buffer = &self.program.buffers[id];
+    fn allocate(&mut self, id: BufferId, mode: &mut Mode) -> Result<()> {
+        let Mode::Run { device, backend, .. } = mode else { return Ok(()) };
+        let (buffer, is_result) = (&self.program.buffers[id], self.program.results.contains(&id));
+        if !is_result && let Some(address) = backend.lend(buffer.bytes())? {
+            self.addresses[id] = address;
+            self.borrowed.push((id, address));
+        } else if !is_result || self.arguments.targets.is_empty() {
             let storage = Storage::uninitialised(device, buffer.ty.clone(), buffer.count())?;
             self.addresses[id] = storage.address;
             self.allocated.push((id, storage));
         }
         Ok(())
+    }
+
+    fn free(&mut self, id: BufferId, mode: &mut Mode) {
+        let Mode::Run { backend, .. } = mode else { return };
+        match self.borrowed.iter().position(|(known, _)| *known == id) {
+            Some(index) => backend.take_back(self.borrowed.swap_remove(index).1),
+            None => drop(self.take(id)),
+        }
     }
 
     #[inline]
