@@ -16,7 +16,7 @@ use crate::backend::report::Context;
 use crate::backend::status::{Epoch, Pending, Records, Status};
 use crate::{Error, Result};
 
-/// A long run looks for a fault of its own after this many jobs. The card idles for about one launch each time.
+/// A long run looks for a fault of its own after this many jobs. Each look waits for the stream.
 const JOBS_BETWEEN_LOOKS: u64 = 4096;
 
 pub struct Run {
@@ -108,9 +108,7 @@ impl Ledger {
         if !run.is_watched() {
             return Ok(false);
         }
-        let ring = self.fetch(self.runs.len() + 1, None)?;
-        Ok((0..=self.runs.len())
-            .any(|record| record < RECORDS && run.records().contains(record) && ring.record(record).is_some()))
+        Ok(any_failed(&self.fetch(self.runs.len() + 1, None)?, run.records()))
     }
 
     /// The fault so far of a run that is under way. This waits for the stream.
@@ -125,7 +123,7 @@ impl Ledger {
         let Some(own) = run.record.filter(|_| run.jobs.is_multiple_of(JOBS_BETWEEN_LOOKS)) else { return Ok(()) };
         let ring = self.fetch(own + 1, None)?;
         // After an input's fault the run's own means nothing, and the first read reports the input's.
-        if (0..own).any(|record| run.upstream.contains(record) && ring.record(record).is_some()) {
+        if any_failed(&ring, run.upstream) {
             return Ok(());
         }
         hand_over(run.explain(&ring, own).map_or(Ok(()), Err))
@@ -173,6 +171,11 @@ impl Ledger {
         self.runs.clear();
         Ok(())
     }
+}
+
+/// The copy of the ring must reach as far as the last of these records.
+fn any_failed(ring: &Ring, records: Records) -> bool {
+    (0..RECORDS).any(|record| records.contains(record) && ring.record(record).is_some())
 }
 
 impl Run {

@@ -1,14 +1,14 @@
 //! Keeps the memory of small temporary arrays from one run to the next.
 //!
-//! Allocating and freeing are two driver calls, which take longer than a small pass does. Reuse needs no wait,
-//! because the stream runs every launch in order.
+//! Allocating and freeing are two driver calls, where a small pass needs only its one launch. Reuse needs no
+//! wait, because the stream runs every launch in order.
 
 use std::sync::Arc;
 
 use super::driver::{DeviceMemory, Driver};
 use crate::Result;
 
-/// The passes over a larger array take far longer than its allocation.
+/// A larger array is not kept, so that the spares hold at most 8 MiB.
 const MAX_BYTES: usize = 256 << 10;
 const MAX_SPARES: usize = 32;
 
