@@ -1,5 +1,6 @@
 //! The device suite. It runs unchanged on whichever device `KERNELSMITH_DEVICE` names.
 
+mod any_order;
 mod basics;
 mod blocking;
 mod faults;

@@ -39,6 +39,9 @@ pub struct Along {
     pub k: usize,
     /// For top-k, the elements from one of a sequence's results to the next.
     pub pitch: usize,
+    /// The user lets a reduction, scan or scatter leave its documented order. A backend may still keep to it. A scan
+    /// may only regroup its operands, since its function need not be commutative.
+    pub any_order: bool,
 }
 
 impl Along {
@@ -87,6 +90,11 @@ impl<'a> Job<'a> {
     #[inline]
     pub fn sequences(&self) -> Sequences {
         Sequences::new(self.domain, self.along.axes.clone())
+    }
+
+    /// Whether its last bits may lawfully differ from the reference's.
+    pub fn is_approximate(&self) -> bool {
+        self.along.any_order || self.fusion.is_approximate()
     }
 
     /// The coordinate of each sequence's first element.

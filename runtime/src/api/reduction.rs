@@ -32,13 +32,39 @@ pub struct Reduction<'a, T> {
     values: Expr<'a, T>,
     identity: T,
     function: Result<&'static Registered>,
+    any_order: bool,
 }
 
 pub fn reduce<'a, K: Declared + Combine<Value: Value>>(values: impl Operand<K::Value> + 'a) -> Reduction<'a, K::Value> {
-    Reduction { values: Expr::new(values), identity: K::identity(), function: register::<K>(Host::combine::<K>) }
+    let function = register::<K>(Host::combine::<K>);
+    Reduction { values: Expr::new(values), identity: K::identity(), function, any_order: false }
 }
 
 impl<'a, T: Value> Reduction<'a, T> {
+    /// Lets each device combine the values in the order that is fastest for it. This holds for the reduction, scan
+    /// or scatter that follows.
+    ///
+    /// A function that is exactly associative and commutative, such as a wrapping sum or an integer maximum, gives the
+    /// same result as before. A sum of floats may differ in its last bits, between devices and between runs, so
+    /// compare it with [`Expr::check_within`]. Whether a checked sum overflows on the way may differ too. A scan only
+    /// regroups its operands, and earlier elements stay on the left.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// #[reduction(identity = 0.0)]
+    /// fn total(a: f32, b: f32) -> f32 {
+    ///     a + b
+    /// }
+    ///
+    /// let a = Device::auto()?.array([4], &[1.0, 2.0, 3.0, 4.0])?;
+    /// assert_eq!(total::on(&a).any_order().value()?, 10.0);
+    /// total::on(&a).any_order().scan(0).check_within(1e-6)?;
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    pub fn any_order(self) -> Self {
+        Self { any_order: true, ..self }
+    }
+
     /// Reduces along one axis, which the result lacks.
     pub fn axis(self, axis: usize) -> Expr<'a, T> {
         self.over(Form::Axis(axis))
@@ -84,14 +110,16 @@ impl<'a, T: Value> Reduction<'a, T> {
     /// Combines each value into a target at its index, with the bits of this loop:
     /// `for (i, v) in indices.zip(values) { target[i] = f(target[i], v) }`. See [`Scatter`].
     pub fn scatter<I: Indices>(self, indices: impl Operand<I> + 'a) -> Scatter<'a, T> {
-        Scatter::new(Expr::new(indices), self.values, self.function.map(Some))
+        Scatter::new(Expr::new(indices), self.values, self.function.map(Some), self.any_order)
     }
 
     fn over(self, form: Form) -> Expr<'a, T> {
         let mut identity = Operands::new();
         self.identity.collect_constants(&mut identity);
         Expr::of_components(
-            self.function.and_then(|function| reduced(function, self.values.components?, identity.finish()?, form)),
+            self.function.and_then(|function| {
+                reduced(function, self.values.components?, identity.finish()?, form, self.any_order)
+            }),
         )
     }
 

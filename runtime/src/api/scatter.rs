@@ -37,6 +37,7 @@ pub struct Scatter<'a, T> {
     rows: fn(Components, Arc<Node>) -> Result<Components>,
     values: Expr<'a, T>,
     function: Result<Option<&'static Registered>>,
+    any_order: bool,
 }
 
 /// Overwrites a target at each index with its value. Where indices repeat, the last one wins. See [`Scatter`].
@@ -56,7 +57,7 @@ pub fn scatter<'a, I: Indices, T: Value>(
     indices: impl Operand<I> + 'a,
     values: impl Operand<T> + 'a,
 ) -> Scatter<'a, T> {
-    Scatter::new(Expr::new(indices), Expr::new(values), Ok(None))
+    Scatter::new(Expr::new(indices), Expr::new(values), Ok(None), false)
 }
 
 impl<'a, T: Value> Scatter<'a, T> {
@@ -64,9 +65,32 @@ impl<'a, T: Value> Scatter<'a, T> {
         indices: Expr<'a, I>,
         values: Expr<'a, T>,
         function: Result<Option<&'static Registered>>,
+        any_order: bool,
     ) -> Self {
         let rows = |indices, outline| I::rows(Expr::of_components(Ok(indices)), Expr::of_node(Ok(outline))).components;
-        Self { indices: indices.components, axes: I::AXES, rows, values, function }
+        Self { indices: indices.components, axes: I::AXES, rows, values, function, any_order }
+    }
+
+    /// Lets the updates of one element be combined in any order and any grouping, as
+    /// [`Reduction::any_order`](crate::Reduction::any_order) does. The function must then be associative and
+    /// commutative, and have its stated identity. An overwriting scatter still lets the last update win.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// #[reduction(identity = 0.0)]
+    /// fn total(a: f32, b: f32) -> f32 {
+    ///     a + b
+    /// }
+    ///
+    /// let device = Device::auto()?;
+    /// let (bins, weights) = (device.array([3], &[1, 0, 1])?, device.array([3], &[0.5, 2.0, 0.25])?);
+    /// let mut sums = device.zeros([2])?;
+    /// total::on(&weights).scatter(&bins).any_order().update(&mut sums)?;
+    /// assert_eq!(sums.to_vec()?, [2.0, 0.75]);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    pub fn any_order(self) -> Self {
+        Self { any_order: true, ..self }
     }
 
     /// Writes to the target in place. The cost follows the number of updates, whatever the target's size.
@@ -91,7 +115,7 @@ impl<'a, T: Value> Scatter<'a, T> {
 
     fn node(self, target: Components) -> Result<Arc<Node>> {
         let check_rows = |outline| (self.rows)(self.indices?, outline);
-        scattered(self.function?, self.axes, check_rows, self.values.components, target)
+        scattered(self.function?, self.any_order, self.axes, check_rows, self.values.components, target)
     }
 }
 

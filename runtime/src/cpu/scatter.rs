@@ -7,7 +7,7 @@ use super::threads::share;
 use super::{Outcome, Work, reference, strided};
 use crate::backend::host::frame::{Pointers, Scratch, advanced, pointers};
 use crate::backend::host::scatter_rows;
-use crate::kernel::combining::Batch;
+use crate::kernel::scattering::Batch;
 
 /// Only rows of at least this size are shared between threads. Shorter ones would share cache lines, and take
 /// no longer to write than to skip.
@@ -86,7 +86,7 @@ fn combine(work: Work, sizes: &[usize], shared: bool, owns: impl Fn(usize) -> bo
             let values: Pointers = tables.iter().zip(&scratch.strands).zip(sizes).map(dense).collect();
             let batch = Batch { targets: &advanced(&targets, sizes, column), values: &values, rows, pitch, width };
             // SAFETY: the rows were checked against the target, and are this thread's.
-            unsafe { (work.combining().scatter)(&batch) };
+            unsafe { (work.combining().scatter.batch)(&batch) };
         }
     }
     Ok(())

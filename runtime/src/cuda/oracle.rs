@@ -21,7 +21,7 @@ use crate::reference::{self, laws};
 use crate::{Error, Result};
 
 /// How far a float may be off, as in `check_within`, where a kernel uses std's transcendental functions
-/// or fast math.
+/// or fast math, or combines values in any order.
 const APPROXIMATE_TOLERANCE: f64 = 1e-3;
 
 /// Which launches are compared with the reference.
@@ -104,12 +104,16 @@ impl Queue<'_> {
             module.has_been_checked.store(true, Relaxed);
             return Ok(());
         };
-        if !work.job().fusion.is_approximate() {
+        if !work.job().is_approximate() {
             return Err(mismatch);
         }
         // A last bit that differs lawfully can turn a comparison, so no bound makes this certain.
         if !module.has_warned.swap(true, Relaxed) {
-            warn(&format!("{mismatch}. The kernel uses functions whose last bits may differ between devices."));
+            let cause = match work.job().along.any_order {
+                true => "combines values in any order, so its",
+                false => "uses functions whose",
+            };
+            warn(&format!("{mismatch}. The kernel {cause} last bits may differ between devices."));
         }
         module.has_been_checked.store(true, Relaxed);
         Ok(())
@@ -142,7 +146,7 @@ impl Queue<'_> {
             }
         };
         // Even a tolerance of zero lets the two zeros agree. Rust leaves open which one `min` and `max` give.
-        let tolerance = Some(if job.fusion.is_approximate() { APPROXIMATE_TOLERANCE } else { 0.0 });
+        let tolerance = Some(if job.is_approximate() { APPROXIMATE_TOLERANCE } else { 0.0 });
         for (output, (address, expected)) in job.outputs.iter().zip(expected).enumerate() {
             let written = Written::of(job, output);
             // SAFETY: it is that output's address. Both sides have room for it, which is written or zero.

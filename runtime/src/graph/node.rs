@@ -65,6 +65,7 @@ pub(crate) enum Kind {
         operation: Sequential,
         domain: Shape,
         axes: Range<usize>,
+        any_order: bool,
     },
     /// Its inputs are each update's row of the target, the components of the values, and those of the target.
     Scatter {
@@ -94,6 +95,7 @@ pub(crate) struct Edges {
 
 pub(crate) struct Updates {
     pub function: Option<&'static Registered>,
+    pub any_order: bool,
     /// The indices' shape. If the values are combined, a row's shape follows.
     pub domain: Shape,
     pub target_rows: usize,

@@ -15,6 +15,7 @@ use crate::{Error, Result};
 /// axes, checks each index against it, and gives the row of the target that each update goes to.
 pub(crate) fn scattered(
     function: Option<&'static Registered>,
+    any_order: bool,
     axes: usize,
     check_rows: impl FnOnce(Arc<Node>) -> Result<Components>,
     values: Result<Components>,
@@ -34,7 +35,8 @@ pub(crate) fn scattered(
     let domain = indices.iter().chain(row).copied().collect();
     let components = target.iter().map(|component| (component.ty().clone(), component.shape().clone())).collect();
     inputs.extend(target);
-    let updates = Updates { function, domain, target_rows: places.iter().product(), tables };
+    let any_order = any_order && function.is_some();
+    let updates = Updates { function, any_order, domain, target_rows: places.iter().product(), tables };
     Node::computed(Kind::Scatter { updates: Arc::new(updates), in_place: false }, inputs, components)
 }
 

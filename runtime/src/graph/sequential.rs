@@ -26,6 +26,7 @@ pub(crate) fn reduced(
     mut inputs: Components,
     identity: Components,
     form: Form,
+    any_order: bool,
 ) -> Result<Components> {
     let kernel = &function.kernel;
     let domain = broadcast(kernel, kernel.parameters.iter().map(|parameter| parameter.name).zip(&inputs))?;
@@ -44,7 +45,7 @@ pub(crate) fn reduced(
     identity.into_iter().for_each(|component| inputs.push(component));
     let mut components = SmallVec::new();
     kernel.results.iter().for_each(|ty| components.push((ty.clone(), Shape::from_slice(&shape))));
-    Ok(Node::computed(Kind::Sequential { operation, domain, axes }, inputs, components)?.all_components())
+    Ok(Node::computed(Kind::Sequential { operation, domain, axes, any_order }, inputs, components)?.all_components())
 }
 
 /// The best `k` values along an axis, and their indices.
@@ -57,6 +58,7 @@ pub(crate) fn select(values: Components, k: usize, axis: usize, largest: bool) -
     }
     let mut shape = domain.clone();
     shape[axis] = k;
-    let kind = Kind::Sequential { operation: Sequential::TopK { k, largest }, domain, axes: axis..axis + 1 };
+    let operation = Sequential::TopK { k, largest };
+    let kind = Kind::Sequential { operation, domain, axes: axis..axis + 1, any_order: false };
     Node::computed(kind, values, smallvec![(ty, shape.clone()), (Type::USIZE, shape)])
 }

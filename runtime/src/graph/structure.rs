@@ -204,18 +204,19 @@ impl<'g> Structure<'g> {
                 self.tagged(Tag::Pairwise, 0);
                 self.function(Some(function));
             }
-            Kind::Sequential { operation, axes, domain: _ } => {
+            Kind::Sequential { operation, axes, any_order, domain: _ } => {
                 let (tag, detail, function) = match *operation {
                     Sequential::Reduce(function) => (Tag::Reduce, node.components[0].1.len(), Some(function)),
                     Sequential::Scan { function, exclusive } => (Tag::Scan, exclusive.into(), Some(function)),
                     Sequential::TopK { k, largest } => (Tag::TopK, k << 1 | usize::from(largest), None),
                 };
-                self.tagged(tag, detail);
+                self.tagged(tag, detail << 1 | usize::from(*any_order));
                 self.function(function);
                 self.words.extend([axes.start, axes.end]);
             }
             Kind::Scatter { updates, in_place } => {
-                self.tagged(Tag::Scatter, updates.tables.len() << 1 | usize::from(*in_place));
+                let flags = usize::from(updates.any_order) << 1 | usize::from(*in_place);
+                self.tagged(Tag::Scatter, updates.tables.len() << 2 | flags);
                 self.function(updates.function);
                 self.words.push(updates.target_rows);
                 self.lengths(&updates.domain);

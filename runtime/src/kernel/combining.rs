@@ -6,6 +6,7 @@ use pulp::{Simd, WithSimd};
 
 use super::entry::{BlockFn, Combine, Pointwise, block, in_turn};
 use super::processor::dispatch;
+use super::scattering::Scattering;
 use super::strands::{Argument, Cell, Output};
 
 #[derive(Clone, Copy)]
@@ -15,7 +16,7 @@ pub(crate) struct Combining {
     /// Three levels at once.
     pub eights: BlockFn,
     pub scan: unsafe fn(&Lattice),
-    pub scatter: unsafe fn(&Batch),
+    pub scatter: Scattering,
     /// Writes the identity to strands that have room for one value.
     pub identity: unsafe fn(&[*mut u8]),
 }
@@ -26,7 +27,7 @@ impl Combining {
             pairs: block::<Pairs<K>>,
             eights: block::<Eights<K>>,
             scan: |lattice| dispatch(Loop::<K, _>(lattice, PhantomData)),
-            scatter: |batch| dispatch(Loop::<K, _>(batch, PhantomData)),
+            scatter: Scattering::of::<K>(),
             // SAFETY: the caller's promise.
             identity: |strands| unsafe { K::identity().write(K::Value::writer(&mut in_turn(strands)), 0) },
         }
@@ -41,15 +42,6 @@ pub(crate) struct Lattice<'a> {
     pub distance: usize,
     pub counts: [usize; 2],
     pub strides: [usize; 2],
-    pub width: usize,
-}
-
-/// Runs of `width` values that lie end to end, each to be combined into a row of the target.
-pub(crate) struct Batch<'a> {
-    pub targets: &'a [*mut u8],
-    pub values: &'a [*mut u8],
-    pub rows: &'a [usize],
-    pub pitch: usize,
     pub width: usize,
 }
 
@@ -83,31 +75,6 @@ impl<K: Combine> WithSimd for Loop<'_, K, Lattice<'_>> {
                                 K::combine(read(reader, index - distance), read(reader, index)).write(writer, index)
                             }
                         }
-                    }
-                }
-            };
-        }
-        if width == 1 { each_run!(1) } else { each_run!(width) }
-    }
-}
-
-impl<K: Combine> WithSimd for Loop<'_, K, Batch<'_>> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) {
-        let Batch { targets, values, rows, pitch, width } = *self.0;
-        // SAFETY: see `Loop`.
-        let (old, new) =
-            unsafe { (K::Value::reader(&mut in_turn(targets), 0), K::Value::reader(&mut in_turn(values), 0)) };
-        let writer = K::Value::writer(&mut in_turn(targets));
-        macro_rules! each_run {
-            ($width:expr) => {
-                for (run, row) in rows.iter().enumerate() {
-                    for column in 0..$width {
-                        let index = row * pitch + column;
-                        // SAFETY: see `Loop`.
-                        unsafe { K::combine(read(old, index), read(new, run * $width + column)).write(writer, index) }
                     }
                 }
             };

@@ -10,6 +10,7 @@ pub mod hook;
 pub mod processor;
 pub mod registry;
 pub mod rules;
+pub mod scattering;
 pub mod strands;
 pub mod unwind;
 pub mod view;

@@ -141,6 +141,7 @@ impl Drafter {
         pass.fusion.outputs = (1..tables.len()).map(Source::Input).collect();
         pass.outputs = self.all_buffers(node);
         pass.functions.extend(updates.function);
+        pass.along.any_order = updates.any_order;
         pass.target_rows = updates.target_rows;
         let copied = targets.iter().zip(&pass.outputs).filter(|_| !in_place);
         let mut commands: Vec<_> = copied.map(|(target, buffer)| Command::Launch(self.copy(target, *buffer))).collect();

@@ -129,8 +129,9 @@ fn describe_pass(program: &Program, pass: &Pass) -> Vec<String> {
     let (fusion, axes) = (&pass.fusion, &pass.along.axes);
     let along =
         if axes.len() == 1 && pass.domain.len() > 1 { format!(" along axis {}", axes.start) } else { String::new() };
+    let order = if pass.along.any_order { ", in any order" } else { "" };
     let mut lines =
-        vec![format!("{} over {:?}{along}: {}", fusion.pattern.noun(), pass.domain, describe_kernels(pass))];
+        vec![format!("{} over {:?}{along}{order}: {}", fusion.pattern.noun(), pass.domain, describe_kernels(pass))];
     if pass.has_nothing_to_do() {
         lines.push("empty, so nothing runs".into());
         return lines;

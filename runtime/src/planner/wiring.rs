@@ -44,12 +44,14 @@ impl Drafter {
                 Kind::Copy | Kind::Reshape => {
                     wiring.store(&node.inputs[0], wiring.drafter.wanted(node, 0).expect("a copy has a reader"))
                 }
-                Kind::Sequential { operation, axes, .. } if group.form == Form::Pairwise => {
+                Kind::Sequential { operation, axes, any_order, .. } if group.form == Form::Pairwise => {
                     let fold_pattern = wiring.pass.fusion.pattern;
-                    wiring.sequential(node, *operation, axes);
+                    wiring.sequential(node, *operation, axes, *any_order);
                     return cut_into_slabs(wiring.pass, fold_pattern, &mut self.draft);
                 }
-                Kind::Sequential { operation, axes, .. } => wiring.sequential(node, *operation, axes),
+                Kind::Sequential { operation, axes, any_order, .. } => {
+                    wiring.sequential(node, *operation, axes, *any_order)
+                }
                 Kind::Scatter { .. } | Kind::Iterate(_) => unreachable!("it is never fused"),
                 Kind::Array(_)
                 | Kind::Constant(_)
@@ -107,7 +109,7 @@ impl<'a> Wiring<'a> {
         }
     }
 
-    fn sequential(&mut self, node: &Node, operation: Sequential, axes: &Range<usize>) {
+    fn sequential(&mut self, node: &Node, operation: Sequential, axes: &Range<usize>, any_order: bool) {
         let has_identity = !matches!(operation, Sequential::TopK { .. });
         let (values, identity) = node.inputs.split_at(node.inputs.len() / if has_identity { 2 } else { 1 });
         let (sequences, buffers) = (Sequences::new(&self.pass.domain, axes.clone()), self.drafter.all_buffers(node));
@@ -119,7 +121,7 @@ impl<'a> Wiring<'a> {
         }
         self.pass.outputs = buffers;
         self.pass.fusion.outputs = values.iter().map(|component| self.value(component)).collect();
-        self.pass.along = Along::axes(axes.clone());
+        self.pass.along = Along { any_order, ..Along::axes(axes.clone()) };
         self.pass.fusion.pattern = match operation {
             Sequential::Reduce(function) => {
                 self.pass.functions.push(function);
