@@ -15,6 +15,7 @@ mod ir;
 mod kernel;
 mod lower;
 pub mod operations;
+pub mod point_reads;
 mod reach;
 pub mod schedule;
 pub mod site;

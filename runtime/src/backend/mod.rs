@@ -11,6 +11,8 @@ mod work;
 
 use std::any::Any;
 
+use kernelsmith_codegen::geometry::Shape;
+
 pub use work::Work;
 
 use crate::Result;
@@ -21,7 +23,7 @@ pub trait Backend {
 
     /// Runs the passes of several steps of a loop together. It gives `false` if a kernel failed or if
     /// this backend cannot do so. The caller then takes the steps one at a time, from the start.
-    fn launch_wavefront(&mut self, _passes: &[Work], _: &Wavefront) -> Result<bool> {
+    fn launch_wavefront(&mut self, _passes: &[(Work, &Part)], _: &Wavefront) -> Result<bool> {
         Ok(false)
     }
 
@@ -50,10 +52,50 @@ pub struct Moment {
 }
 
 /// How far the passes of a loop's step read along the first axis of the data that it changes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Wavefront {
+    /// The shape of that data, which is called the field.
+    pub domain: Shape,
     /// The furthest that any pass reads, in rows.
     pub reach: usize,
     /// Whether any of those reads wraps around the axis.
     pub wraps: bool,
+}
+
+/// What a pass of a blocked loop's step, or a value that the step computes, has to do with the field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// It is small and does not depend on the field, so it can be computed ahead of the field.
+    Prelude,
+    /// It is a part of the field. A scatter with this role writes to the field at points.
+    Field,
+    /// It is small and depends on the field at points. The field does not depend on it, so it can be computed later.
+    Observer,
+}
+
+/// What one pass does in a blocked loop's step.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub role: Role,
+    /// One for each input, or `None` for an input that the loop never writes.
+    pub origins: Vec<Option<Origin>>,
+    /// Whether it reads the same cells of the field at every step.
+    pub stays_put: bool,
+}
+
+/// The buffer behind an input that changes from step to step.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    pub role: Role,
+    pub bytes: usize,
+    /// For an observer's view of the field, the most elements that one position reads.
+    pub reads: usize,
+}
+
+impl Part {
+    /// The inputs that come from buffers with this role, with their numbers.
+    pub fn inputs_from(&self, role: Role) -> impl Iterator<Item = (usize, Origin)> {
+        let numbered = self.origins.iter().enumerate().filter_map(|(input, origin)| Some((input, (*origin)?)));
+        numbered.filter(move |(_, origin)| origin.role == role)
+    }
 }

@@ -6,9 +6,11 @@
 mod blocks;
 mod map;
 mod pairwise;
+mod points;
 mod reduce;
 mod scan;
 mod scatter;
+mod steps;
 mod threads;
 mod top_k;
 mod walk;
@@ -19,7 +21,7 @@ use kernelsmith_codegen::fusion::Pattern;
 pub use wavefront::{Footprint, depth as wavefront_depth};
 
 use crate::backend::host::{Outcome, Stopped, conclude, strided};
-use crate::backend::{Backend, Memo, Moment, Wavefront, Work};
+use crate::backend::{Backend, Memo, Moment, Part, Wavefront, Work};
 use crate::{Result, reference};
 
 pub struct Cpu;
@@ -43,8 +45,8 @@ impl Backend for Cpu {
         conclude(outcome, work, moment)
     }
 
-    fn launch_wavefront(&mut self, passes: &[Work], wavefront: &Wavefront) -> Result<bool> {
-        wavefront::run(passes, wavefront).or_else(|stopped| match stopped {
+    fn launch_wavefront(&mut self, passes: &[(Work, &Part)], wavefront: &Wavefront) -> Result<bool> {
+        steps::run(passes, wavefront).or_else(|stopped| match stopped {
             Stopped::Fault(_) => Ok(false),
             Stopped::Other(error) => Err(*error),
         })

@@ -1,18 +1,22 @@
 //! Time blocking: several passes move down the rows together, each a little behind the one before,
 //! so that a row is brought into cache once for all of them.
 //!
-//! A pass may take a row once every earlier pass is `reach` rows past it. That protects both what it reads and
-//! what it overwrites, so the passes can use the same buffers as if they ran one by one.
+//! A pass may take a row once every earlier pass has taken it. If one of the two has a window on what the other
+//! writes, the earlier one must be `reach` rows further on. That protects both what a pass reads and what it
+//! overwrites, so the passes can use the same buffers as if they ran one by one.
 //!
 //! Each thread takes a chunk of the rows. It cannot know what lies beyond the chunk's ends, so each pass stops
-//! `reach` rows further from them than the pass before. That leaves a triangle at each seam between two chunks,
+//! as far from them as it lags behind the first pass. That leaves a triangle at each seam between two chunks,
 //! and the triangles are filled afterwards.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use kernelsmith_codegen::fusion::Input;
+
 use super::blocks::Blocks;
+use super::points::{PointRead, PointWrite};
 use super::threads::{Tasks, share};
 use super::walk::Walk;
 use super::{Outcome, Work};
@@ -70,20 +74,54 @@ pub fn depth(step: &Footprint, reach: usize) -> Result<usize, &'static str> {
     }
 }
 
-/// Returns `false` after a fault. The passes run out of order here, so the caller must find which fault comes
+/// One thing that is done to each row in its turn.
+pub enum Stage<'a> {
+    /// A pass over the whole field.
+    Pass(Work<'a>),
+    Read(&'a PointRead),
+    Write(&'a PointWrite<'a>),
+}
+
+impl Stage<'_> {
+    fn outputs(&self) -> &[u64] {
+        match self {
+            Self::Pass(work) | Self::Write(PointWrite { work, .. }) => work.job().outputs,
+            Self::Read(_) => &[],
+        }
+    }
+
+    fn has_window_on(&self, other: &Self) -> bool {
+        let Self::Pass(work) = self else { return false };
+        let mut inputs = work.job().fusion.inputs.iter().zip(work.job().operands);
+        inputs.any(|(input, operand)| matches!(input, Input::Window(..)) && other.outputs().contains(&operand.address))
+    }
+}
+
+/// How many rows each stage is behind the first.
+fn lags(stages: &[Stage], reach: usize) -> Vec<isize> {
+    let mut lags: Vec<isize> = Vec::new();
+    for stage in stages {
+        let is_tied = |earlier: &Stage| stage.has_window_on(earlier) || earlier.has_window_on(stage);
+        let tied = stages[..lags.len()].iter().rposition(is_tied).map(|earlier| lags[earlier] + reach as isize);
+        lags.push(tied.max(lags.last().copied()).unwrap_or(0));
+    }
+    lags
+}
+
+/// Returns `false` after a fault. The stages run out of order here, so the caller must find which fault comes
 /// first.
-pub fn run(passes: &[Work], step: &Wavefront) -> Outcome<bool> {
-    let domain = passes[0].job().domain;
-    let rows = Rows::of(domain);
-    let lag = passes.len() * step.reach;
+pub fn run(stages: &[Stage], step: &Wavefront) -> Outcome<bool> {
+    let (rows, lags) = (Rows::of(&step.domain), lags(stages, step.reach));
+    let lag = lags.last().map_or(0, |last| last.cast_unsigned()) + step.reach;
     // There are more chunks than threads, so that a fast thread can take work from a slow one. Their number is
     // limited so that the seams stay a small part of the rows.
     let (threads, narrowest) = (rayon::current_num_threads(), (4 * lag).max(rows.band));
     let chunks = (rows.count / narrowest).clamp(1, threads * (rows.count / (narrowest * threads)).clamp(1, 3));
     let seam = |chunk: usize| (chunk * rows.count / chunks) as isize;
-    let walks: Vec<_> = passes.iter().map(|pass| Walk::row_major(*pass)).collect();
-    let work = walks.iter().map(|walk| walk.work_per_position * rows.length).sum::<usize>();
-    let front = Front { passes, walks: &walks, rows: &rows, reach: step.reach as isize, failed: false.into() };
+    let passes = stages.iter().filter_map(|stage| if let Stage::Pass(pass) = stage { Some(*pass) } else { None });
+    let walks: Vec<_> = passes.map(|pass| (pass, Walk::row_major(pass))).collect();
+    let work = walks.iter().map(|(_, walk)| walk.work_per_position * rows.length).sum::<usize>();
+    let front = Front { stages, walks: &walks, rows: &rows, lags: &lags, failed: false.into() };
 
     // Where the first axis wraps, its two ends meet in a seam like any other.
     let is_seam = |chunk: usize| isize::from(step.wraps || (chunk != 0 && chunk != chunks));
@@ -98,10 +136,11 @@ pub fn run(passes: &[Work], step: &Wavefront) -> Outcome<bool> {
 }
 
 struct Front<'a> {
-    passes: &'a [Work<'a>],
-    walks: &'a [Walk],
+    stages: &'a [Stage<'a>],
+    /// One for each stage that is a pass.
+    walks: &'a [(Work<'a>, Walk)],
     rows: &'a Rows,
-    reach: isize,
+    lags: &'a [isize],
     failed: AtomicBool,
 }
 
@@ -110,23 +149,35 @@ impl Front<'_> {
     /// returns the rows of that pass. A negative row counts from the end.
     fn each(&self, tasks: &Tasks, extent: impl Fn(usize, isize) -> Range<isize>) -> Outcome {
         let (Rows { count, length, band }, longest) = (*self.rows, self.rows.band * self.rows.length);
-        let passes = self.passes.iter().zip(self.walks);
-        let mut passes = passes.map(|(pass, walk)| Blocks::new(*pass, walk, longest)).collect::<Result<Vec<_>, _>>()?;
+        let mut passes =
+            self.walks.iter().map(|(pass, walk)| Blocks::new(*pass, walk, longest)).collect::<Result<Vec<_>, _>>()?;
         while let Some(task) = tasks.claim() {
-            let lags = (0..passes.len() as isize).map(|pass| pass * self.reach);
-            let extents: Vec<_> = lags.map(|lag| (extent(task, lag), lag)).collect();
+            let extents: Vec<_> = self.lags.iter().map(|lag| (extent(task, *lag), *lag)).collect();
             let start = extents.iter().map(|(rows, lag)| rows.start + lag).min().unwrap_or(0);
             let end = extents.iter().map(|(rows, lag)| rows.end + lag).max().unwrap_or(0);
             for row in (start..end).step_by(band) {
                 if self.failed.load(Relaxed) {
                     return Ok(());
                 }
-                for (blocks, (rows, lag)) in passes.iter_mut().zip(&extents) {
+                let mut passes = passes.iter_mut();
+                for (stage, (rows, lag)) in self.stages.iter().zip(&extents) {
+                    let mut blocks = matches!(stage, Stage::Pass(_)).then(|| passes.next()).flatten();
                     let (low, high) = (rows.start.max(row - lag), rows.end.min(row - lag + band as isize));
                     let parts = [low + count as isize..high.min(0) + count as isize, low.max(0)..high];
                     for part in parts.into_iter().filter(|part| !part.is_empty()) {
+                        let cells = part.start as usize * length..part.end as usize * length;
                         // SAFETY: no other thread has these rows, or reads them in this phase.
-                        if unsafe { blocks.store(part.start as usize * length..part.end as usize * length) }.is_err() {
+                        let has_failed = unsafe {
+                            match stage {
+                                Stage::Pass(_) => blocks.as_mut().is_some_and(|blocks| blocks.store(cells).is_err()),
+                                Stage::Write(write) => write.apply(cells).is_err(),
+                                Stage::Read(read) => {
+                                    read.record(cells);
+                                    false
+                                }
+                            }
+                        };
+                        if has_failed {
                             self.failed.store(true, Relaxed);
                             return Ok(());
                         }

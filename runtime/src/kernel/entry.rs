@@ -171,7 +171,7 @@ unsafe fn plain<K: Pointwise>(block: &Block) {
     let coordinates = if K::Arguments::HAS_WINDOW { block.grid.coordinates(block.first) } else { [0; 3] };
     // SAFETY: the caller's promise about the block.
     unsafe {
-        let reader = K::Arguments::reader(&mut in_turn(block.arguments), block.first);
+        let reader = K::Arguments::tapped(K::Arguments::reader(&mut in_turn(block.arguments), block.first));
         let result = K::call(K::Arguments::read(reader, 0, Cell { coordinates, interior: false }));
         result.write(K::Output::writer(&mut in_turn(block.results)), 0);
     }

@@ -12,6 +12,7 @@ pub mod registry;
 pub mod rules;
 pub mod scattering;
 pub mod strands;
+pub mod tap;
 pub mod unwind;
 pub mod view;
 pub mod window;

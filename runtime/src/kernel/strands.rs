@@ -47,6 +47,12 @@ pub trait Argument: Copy {
     /// `strands` yields this type's strands, for a block that starts at position `first`.
     unsafe fn reader(strands: &mut impl FnMut() -> *mut u8, first: usize) -> Self::Reader;
 
+    /// Makes each view in a reader heed this thread's taps.
+    #[inline(always)]
+    fn tapped(reader: Self::Reader) -> Self::Reader {
+        reader
+    }
+
     /// # Safety
     /// `index` is within the block, and `cell` describes it.
     unsafe fn read(reader: Self::Reader, index: usize, cell: Cell) -> Self;
@@ -113,8 +119,14 @@ impl<T: Element, const N: usize> Argument for View<'_, T, N> {
             shape,
             strides,
             first_axis: AxisCode::first_of(*input),
+            tap: None,
             array: PhantomData,
         }
+    }
+
+    #[inline(always)]
+    fn tapped(reader: Self) -> Self {
+        Self { tap: super::tap::on_input(reader.first_axis.input()), ..reader }
     }
 
     #[inline(always)]
@@ -208,6 +220,11 @@ macro_rules! tuple {
             unsafe fn reader(strands: &mut impl FnMut() -> *mut u8, first: usize) -> Self::Reader {
                 // SAFETY: a tuple's strands are its members' strands, in order.
                 unsafe { ($($member::reader(strands, first),)*) }
+            }
+
+            #[inline(always)]
+            fn tapped(reader: Self::Reader) -> Self::Reader {
+                ($($member::tapped(reader.$index),)*)
             }
 
             #[inline(always)]

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Index;
+use std::ptr::NonNull;
 
 use kernelsmith_codegen::encoding::AxisCode;
 use kernelsmith_codegen::site::Failure;
 
+use super::tap::Tap;
 use super::unwind::raise;
 
 /// A kernel parameter that takes a whole array of rank `N`. Every index is checked.
@@ -31,6 +33,8 @@ pub struct View<'a, T, const N: usize> {
     pub(crate) strides: [isize; N],
     /// The input that this is a part of, and the axis there that is this view's first.
     pub(crate) first_axis: AxisCode,
+    /// Where its reads are diverted to. This is a literal `None` in every fast loop, which so has no trace of it.
+    pub(crate) tap: Option<NonNull<Tap>>,
     pub(crate) array: PhantomData<&'a T>,
 }
 
@@ -60,6 +64,7 @@ macro_rules! ranks {
                     shape: std::array::from_fn(|axis| self.shape[$indices..][axis]),
                     strides: std::array::from_fn(|axis| self.strides[$indices..][axis]),
                     first_axis: self.first_axis.advanced($indices),
+                    tap: self.tap,
                     array: PhantomData,
                 }
             }
@@ -137,6 +142,10 @@ impl<T, const N: usize> Index<[usize; N]> for View<'_, T, N> {
     #[track_caller]
     fn index(&self, index: [usize; N]) -> &T {
         let offset = self.offset(index);
+        if let Some(tap) = self.tap {
+            // SAFETY: a tap outlives the call of the kernel, and gives a value of the view's element type.
+            return unsafe { &*tap.as_ref().read(self.data.wrapping_offset(offset).addr()).cast() };
+        }
         // SAFETY: the index is within the shape, and the runtime makes views only of live arrays.
         unsafe { &*self.data.offset(offset) }
     }

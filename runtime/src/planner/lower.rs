@@ -4,9 +4,11 @@
 use kernelsmith_codegen::fusion::{Input, Pattern};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::blocking::{LocalStep, Roles};
 use super::draft::{Draft, DraftLoop};
 use super::rotation::{Rotation, Uses};
 use super::{Target, blocking, merge};
+use crate::backend::Role;
 use crate::cpu::{Footprint, wavefront_depth};
 use crate::program::{Blocking, Buffer, BufferId, Command, Feed, Loop, Pass, Place, Program};
 
@@ -86,8 +88,18 @@ impl Lowerer<'_> {
     fn lower_loop(&mut self, number: usize, mut draft: DraftLoop) -> Loop {
         draft.step.commands = self.with_copies(std::mem::take(&mut draft.step.commands));
         let local = blocking::local_step(&draft, &self.buffers);
-        let mut blocking = Blocking::Unblocked(local.as_ref().err().cloned().unwrap_or_default());
-        if let (Target::Gpu(limits), Ok(_)) = (self.target, &local) {
+        let mut blocking = Blocking::Unblocked(
+            local.as_ref().err().cloned().unwrap_or_else(|| "its step holds a source or a probe".into()),
+        );
+        if let (Target::Gpu(limits), Ok(local)) = (self.target, &local)
+            && local.parts.iter().all(|part| part.role == Role::Field)
+            && draft
+                .step
+                .commands
+                .iter()
+                .filter_map(Command::pass)
+                .all(|pass| !matches!(pass.fusion.pattern, Pattern::Scatter { .. }))
+        {
             blocking = match merge::merge_steps(&mut draft, &mut self.buffers, *limits) {
                 Ok(steps) => Blocking::Merged { steps },
                 Err(reason) => Blocking::Unblocked(reason),
@@ -97,23 +109,15 @@ impl Lowerer<'_> {
         let mut looped = Loop { steps: draft.steps, blocking, enter, body, rotate, spares };
 
         let uses: Vec<_> = draft.step.commands.iter().map(|command| self.uses(command)).collect();
-        let rotation = Rotation::new(&mut draft, &uses, &mut self.buffers);
+        let roles = match (self.target, &local) {
+            (Target::Cpu, Ok(local)) => local.roles.clone(),
+            _ => Roles::default(),
+        };
+        let rotation = Rotation::new(&mut draft, &uses, roles, &mut self.buffers);
         self.replacements.extend(&rotation.replacements);
         let memory = rotation.place_in_memory(&draft, looped.turns(), &mut self.buffers);
         if let (Target::Cpu, Ok(local)) = (self.target, local) {
-            let rotating: usize = memory.written.iter().map(|buffer| self.buffers[*buffer].ty.size()).sum();
-            let (passes, bytes_per_position) = (draft.step.commands.len(), local.fixed_bytes + rotating);
-            looped.blocking = match wavefront_depth(
-                &Footprint { domain: &local.domain, passes, bytes_per_position },
-                local.wavefront.reach,
-            ) {
-                // The steps are shared out evenly, so that the last wavefront is not a shallow one.
-                Ok(most) => Blocking::Wavefront {
-                    steps: draft.steps.div_ceil(draft.steps.div_ceil(most)),
-                    wavefront: local.wavefront,
-                },
-                Err(reason) => Blocking::Unblocked(reason.into()),
-            };
+            looped.blocking = self.wavefront(&draft, local, &memory.written);
         }
 
         let is_outside =
@@ -126,6 +130,25 @@ impl Lowerer<'_> {
         self.outsides[number] = Outside { uses: Uses { reads, writes: memory.written }, copies };
         Loop { enter: memory.enter, body: draft.step.commands, rotate: rotation.renames, ..looped }
     }
+
+    /// `written` is all the memory that the loop writes.
+    fn wavefront(&self, draft: &DraftLoop, local: LocalStep, written: &[BufferId]) -> Blocking {
+        let LocalStep { wavefront, fixed_bytes, parts, .. } = local;
+        let domain = wavefront.domain.clone();
+        let fields = written.iter().map(|buffer| &self.buffers[*buffer]).filter(|buffer| buffer.shape == domain);
+        let bytes_per_position = fixed_bytes + fields.map(|buffer| buffer.ty.size()).sum::<usize>();
+        let steady = draft.step.commands.iter().filter_map(Command::pass).filter(|pass| pass.first_steps.is_none());
+        let passes = steady.filter(|pass| pass.domain == domain).count().max(1);
+        match wavefront_depth(&Footprint { domain: &domain, passes, bytes_per_position }, wavefront.reach) {
+            Ok(most) => Blocking::Wavefront { steps: evenly(draft.steps, most), wavefront, parts },
+            Err(reason) => Blocking::Unblocked(reason.into()),
+        }
+    }
+}
+
+/// The steps to take together, at most this many, so that the last group of them is not a shallow one.
+pub fn evenly(steps: usize, most: usize) -> usize {
+    steps.div_ceil(steps.div_ceil(most))
 }
 
 fn buffers_at(places: impl Iterator<Item = Place>) -> Vec<BufferId> {

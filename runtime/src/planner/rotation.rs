@@ -12,7 +12,9 @@ use kernelsmith_codegen::fusion::{Input, Pattern};
 use kernelsmith_codegen::types::Type;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::blocking::Roles;
 use super::draft::DraftLoop;
+use crate::backend::Role;
 use crate::program::{Buffer, BufferId, Command, Pass, Place, Rename};
 
 /// The buffers that one command touches.
@@ -37,22 +39,30 @@ impl Uses {
 
 /// Memory is only shared among values of one type. A loop's outputs may be the caller's own slices,
 /// which must never be misaligned for a value, or hold one that is invalid for their type.
-type Class = (Type, usize);
-
-fn class(buffer: &Buffer) -> Class {
-    (buffer.ty.clone(), buffer.count())
-}
+///
+/// Nor is it shared between roles, because the passes of different roles do not run in the step's order.
+type Class = (Type, usize, Option<Role>);
 
 /// The rotating buffers, and which of them are free at the point that has been reached in the step.
 #[derive(Default)]
 struct Pool {
     all: Vec<BufferId>,
     free: FxHashMap<Class, Vec<BufferId>>,
+    roles: Roles,
 }
 
 impl Pool {
+    fn class(&self, buffer: BufferId, buffers: &[Buffer]) -> Class {
+        (buffers[buffer].ty.clone(), buffers[buffer].count(), self.roles.get(&buffer).copied())
+    }
+
+    fn take_free(&mut self, like: BufferId, buffers: &[Buffer]) -> Option<BufferId> {
+        self.free.get_mut(&self.class(like, buffers)).and_then(Vec::pop)
+    }
+
     fn take(&mut self, like: BufferId, buffers: &mut Vec<Buffer>) -> BufferId {
-        self.free.get_mut(&class(&buffers[like])).and_then(Vec::pop).unwrap_or_else(|| {
+        self.take_free(like, buffers).unwrap_or_else(|| {
+            self.roles.extend(self.roles.get(&like).map(|role| (buffers.len(), *role)));
             buffers.push(buffers[like].clone());
             self.all.push(buffers.len() - 1);
             buffers.len() - 1
@@ -60,7 +70,7 @@ impl Pool {
     }
 
     fn release(&mut self, buffer: BufferId, buffers: &[Buffer]) {
-        self.free.entry(class(&buffers[buffer])).or_default().push(buffer);
+        self.free.entry(self.class(buffer, buffers)).or_default().push(buffer);
     }
 }
 
@@ -112,9 +122,9 @@ fn follow(start: usize, times: usize, next: impl Fn(usize) -> usize) -> usize {
 }
 
 impl Rotation {
-    /// `uses` are those of the step's commands.
-    pub fn new(draft: &mut DraftLoop, uses: &[Uses], buffers: &mut Vec<Buffer>) -> Self {
-        let (mut pool, endings) = (Pool::default(), Uses::endings(uses));
+    /// `uses` are those of the step's commands. Only a loop that will run as a wavefront has `roles`.
+    pub fn new(draft: &mut DraftLoop, uses: &[Uses], roles: Roles, buffers: &mut Vec<Buffer>) -> Self {
+        let (mut pool, endings) = (Pool { roles, ..Pool::default() }, Uses::endings(uses));
         let initial_turns: Vec<_> = (0..draft.state.len()).map(|part| draft.initial_turns(part)).collect();
         let homes: Vec<_> = draft
             .state
@@ -141,7 +151,9 @@ impl Rotation {
                 if holders.contains_key(&output) {
                     continue;
                 }
-                let replaced = ending.iter().position(|input| can_overwrite(command, *input, output, buffers));
+                let replaced = ending.iter().position(|input| {
+                    pool.roles.get(input) == pool.roles.get(&output) && can_overwrite(command, *input, output, buffers)
+                });
                 let holder = match replaced.map(|index| ending.swap_remove(index)) {
                     Some(input) => {
                         if let Command::Launch(pass) = command
@@ -161,7 +173,7 @@ impl Rotation {
         }
 
         let moves = homes.iter().zip(results).filter_map(|(home, result)| Some(((*home)?, holders[result])));
-        let sources = complete_permutation(moves.collect(), &pool.all, buffers);
+        let sources = complete_permutation(moves.collect(), &pool, buffers);
         holders.retain(|buffer, _| !state.contains(buffer));
         let moved =
             pool.all.iter().map(|buffer| (*buffer, sources[buffer])).filter(|(buffer, source)| buffer != source);
@@ -213,17 +225,17 @@ impl Rotation {
 /// taken that, gets the memory that a home of its class has given up.
 fn complete_permutation(
     mut sources: FxHashMap<BufferId, BufferId>,
-    all: &[BufferId],
+    Pool { all, roles, .. }: &Pool,
     buffers: &[Buffer],
 ) -> FxHashMap<BufferId, BufferId> {
-    let (taken, mut given_up) = (sources.values().copied().collect::<FxHashSet<_>>(), Pool::default());
+    let (taken, mut given_up) =
+        (sources.values().copied().collect::<FxHashSet<_>>(), Pool { roles: roles.clone(), ..Pool::default() });
     for home in all.iter().filter(|buffer| sources.contains_key(buffer) && !taken.contains(buffer)) {
         given_up.release(*home, buffers);
     }
     for buffer in all {
-        let exchanged = |given_up: &mut Pool| given_up.free.get_mut(&class(&buffers[*buffer])).and_then(Vec::pop);
         sources.entry(*buffer).or_insert_with(|| match taken.contains(buffer) {
-            true => exchanged(&mut given_up).expect("a class has as many homes as results"),
+            true => given_up.take_free(*buffer, buffers).expect("a class has as many homes as results"),
             false => *buffer,
         });
     }

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Blocking, BufferId, Command, Loop, Pass, Place, Program, Rename, Slabs, Value};
 use crate::backend::storage::Storage;
-use crate::backend::{Backend, Memo, Moment, Wavefront, Work};
+use crate::backend::{Backend, Memo, Moment, Part, Wavefront, Work};
 use crate::kernel::registry::Registered;
 use crate::{Device, Result};
 
@@ -137,9 +137,9 @@ impl<'a> Interpreter<'a> {
                 Command::Slabs(slabs) => self.launch_slabs(slabs, &numbers, mode)?,
                 Command::Loop(number) => {
                     let looped = &self.program.loops[*number];
-                    if let (Blocking::Wavefront { steps, wavefront }, Mode::Run { backend, .. }) =
+                    if let (Blocking::Wavefront { steps, wavefront, parts }, Mode::Run { backend, .. }) =
                         (&looped.blocking, &mut *mode)
-                        && self.in_wavefronts(looped, *steps, wavefront, &numbers, *backend)?
+                        && self.in_wavefronts(looped, *steps, wavefront, parts, &numbers, *backend)?
                     {
                         continue;
                     }
@@ -297,6 +297,7 @@ impl<'a> Interpreter<'a> {
         looped: &'a Loop,
         together: usize,
         wavefront: &Wavefront,
+        parts: &[Part],
         outer: &StepNumbers,
         backend: &mut dyn Backend,
     ) -> Result<bool> {
@@ -307,23 +308,24 @@ impl<'a> Interpreter<'a> {
             let numbers: Vec<StepNumbers> = steps.clone().map(numbered).collect();
             let mut passes = Vec::new();
             for (step, numbers) in steps.zip(&numbers) {
-                for pass in looped
-                    .body
-                    .iter()
-                    .filter_map(Command::pass)
-                    .filter(|pass| pass.first_steps.is_none_or(|end| step < end))
+                let is_due = |pass: &Pass| pass.first_steps.is_none_or(|end| step < end) && !pass.has_nothing_to_do();
+                for (pass, part) in
+                    looped.body.iter().filter_map(Command::pass).zip(parts).filter(|(pass, _)| is_due(pass))
                 {
                     let mut bound = Bound::empty(pass);
                     self.bind(&mut bound, numbers);
                     self.note_writes(&bound);
-                    passes.push(bound);
+                    passes.push((bound, part));
                 }
                 self.rename(&looped.rotate);
             }
-            let jobs: Vec<_> = passes.iter().map(|bound| bound.job(0..1)).collect();
+            let jobs: Vec<_> = passes.iter().map(|(bound, _)| bound.job(0..1)).collect();
             // SAFETY: as in `send`, for passes that are taken in order. A wavefront keeps that order at each row.
-            let works: Vec<_> =
-                jobs.iter().zip(&passes).map(|(job, bound)| unsafe { Work::new(job, &bound.pass.functions) }).collect();
+            let works: Vec<_> = jobs
+                .iter()
+                .zip(&passes)
+                .map(|(job, (bound, part))| (unsafe { Work::new(job, &bound.pass.functions) }, *part))
+                .collect();
             if !works.is_empty() && !backend.launch_wavefront(&works, wavefront)? {
                 return Ok(false);
             }

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 pub use interpreter::{Arguments, Interpreter, Rehearsed};
 pub use slabs::{Slabs, Summary};
 
-use crate::backend::Wavefront;
+use crate::backend::{Part, Wavefront};
 use crate::kernel::registry::Registered;
 
 /// The number of one of a program's buffers.
@@ -126,8 +126,8 @@ pub struct Rename {
 pub enum Blocking {
     /// They do not, for this reason.
     Unblocked(String),
-    /// The CPU is given the passes of this many turns at once.
-    Wavefront { steps: usize, wavefront: Wavefront },
+    /// The CPU is given the passes of this many turns at once. There is a part for each pass of the body.
+    Wavefront { steps: usize, wavefront: Wavefront, parts: Vec<Part> },
     /// The body is one time block, which takes this many steps.
     Merged { steps: usize },
 }

@@ -5,6 +5,7 @@
 
 pub mod compare;
 pub mod laws;
+pub mod probes;
 mod reduce;
 mod scan;
 mod scatter;
