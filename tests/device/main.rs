@@ -3,6 +3,7 @@
 mod any_order;
 mod basics;
 mod blocking;
+mod chains;
 mod faults;
 mod fusion;
 mod gather;

@@ -1,6 +1,7 @@
 //! The backend interface: devices, their memory, the status of a result, and the jobs that
 //! backends run. It names no backend.
 
+pub mod bands;
 pub mod device;
 pub mod host;
 pub mod layout;
@@ -25,6 +26,15 @@ pub trait Backend {
     /// this backend cannot do so. The caller then takes the steps one at a time, from the start.
     fn launch_wavefront(&mut self, _passes: &[(Work, &Part)], _: &Wavefront) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Runs the passes of a chain. Only a program for the CPU has one.
+    ///
+    /// # Safety
+    /// Each link's job keeps the promises of [`Work::new`], except for the addresses of private buffers. It cannot
+    /// fail, and it reads only its own row of what an earlier link writes.
+    unsafe fn launch_chain(&mut self, _: &bands::Bands, _: Moment) -> Result<()> {
+        unreachable!("this backend's programs have no chains")
     }
 
     /// Offers memory for a temporary array, until it is taken back or the run ends. It is aligned as a new

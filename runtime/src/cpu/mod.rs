@@ -4,6 +4,7 @@
 //! reference backend, one position at a time.
 
 mod blocks;
+mod chain;
 mod map;
 mod pairwise;
 mod points;
@@ -18,8 +19,10 @@ mod wavefront;
 
 use kernelsmith_codegen::fusion::Pattern;
 
+pub use chain::{LONGEST_ROW, band_height};
 pub use wavefront::{Footprint, depth as wavefront_depth};
 
+use crate::backend::bands::Bands;
 use crate::backend::host::{Outcome, Stopped, conclude, strided};
 use crate::backend::{Backend, Memo, Moment, Part, Wavefront, Work};
 use crate::{Result, reference};
@@ -43,6 +46,14 @@ impl Backend for Cpu {
             Pattern::TimeBlock { .. } => unreachable!("only a GPU is given merged steps"),
         };
         conclude(outcome, work, moment)
+    }
+
+    unsafe fn launch_chain(&mut self, chain: &Bands, moment: Moment) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { chain::run(chain, moment) }.map_err(|stopped| match stopped {
+            Stopped::Fault(_) => unreachable!("each launch has made its fault into an error"),
+            Stopped::Other(error) => *error,
+        })
     }
 
     fn launch_wavefront(&mut self, passes: &[(Work, &Part)], wavefront: &Wavefront) -> Result<bool> {

@@ -1,5 +1,6 @@
 //! Shares a pass between threads.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
@@ -11,6 +12,17 @@ use crate::kernel::unwind::Caught;
 /// The least work that is shared between threads. Any less is over before another thread wakes. Work is counted
 /// in units of about the time that one byte of memory traffic takes.
 pub const PARALLEL_WORK: usize = 1 << 19;
+
+thread_local! {
+    /// Whether this thread is one of several that share some work. Its own tasks are then not shared again.
+    static IS_SHARING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// How many threads would share a large pass.
+#[inline]
+pub fn available() -> usize {
+    if IS_SHARING.get() { 1 } else { rayon::current_num_threads() }
+}
 
 /// Hands out task numbers in rising order.
 pub struct Tasks {
@@ -50,12 +62,17 @@ pub fn share(count: usize, work: usize, worker: &(dyn Fn(&Tasks) -> Outcome + Sy
             tasks.note(stopped);
         }
     };
-    if work < PARALLEL_WORK || count < 2 {
+    if work < PARALLEL_WORK || count < 2 || IS_SHARING.get() {
         run();
     } else {
-        rayon::in_place_scope(|scope| {
-            (1..rayon::current_num_threads().min(count)).for_each(|_| scope.spawn(|_| run()));
+        let take_part = || {
+            let outer = IS_SHARING.replace(true);
             run();
+            IS_SHARING.set(outer);
+        };
+        rayon::in_place_scope(|scope| {
+            (1..available().min(count)).for_each(|_| scope.spawn(|_| take_part()));
+            take_part();
         });
     }
     tasks.stopped.into_inner().map_or(Ok(()), Err)

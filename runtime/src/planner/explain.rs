@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::{Planned, Target, device_of};
 use crate::graph::node::Component;
 use crate::kernel::registry::{BuiltIn, Registered};
-use crate::program::{Blocking, BufferId, Command, Loop, Pass, Place, Program, Slabs};
+use crate::program::{Blocking, BufferId, Chain, Command, Loop, Pass, Place, Program, Slabs};
 use crate::{Error, Result};
 
 /// Launches that have the same grid.
@@ -36,7 +36,7 @@ pub(crate) fn explain(roots: &[Component]) -> Result<String> {
     let own_memory = program.commands.iter().flat_map(|command| match command {
         Command::Loop(number) => program.loops[*number].spares.clone(),
         Command::Slabs(slabs) => [&slabs.slab[..], &slabs.waiting].concat(),
-        Command::Allocate(_) | Command::Free(_) | Command::Launch(_) => Vec::new(),
+        Command::Allocate(_) | Command::Free(_) | Command::Launch(_) | Command::Chain(_) => Vec::new(),
     });
     let own_memory: FxHashSet<_> = own_memory.collect();
     let temporaries: Vec<_> = freed.filter(|buffer| !own_memory.contains(buffer)).collect();
@@ -87,6 +87,7 @@ fn describe_commands(program: &Program, launches: Option<&[Vec<Launches>]>) -> S
             Command::Slabs(slabs) => {
                 [describe_pass(program, &slabs.fold), vec![describe_slabs(program, slabs)]].concat()
             }
+            Command::Chain(chain) => describe_chain(program, chain),
             Command::Loop(number) => vec![describe_loop(program, &program.loops[*number])],
         };
         for Launches { blocks, threads, count } in
@@ -101,6 +102,15 @@ fn describe_commands(program: &Program, launches: Option<&[Vec<Launches>]>) -> S
             open.push((program.loops[*number].body.iter(), 0));
         }
     }
+}
+
+fn describe_chain(program: &Program, chain: &Chain) -> Vec<String> {
+    let (passes, band, rows) = (chain.passes.len(), chain.band.min(chain.row_count()), chain.row_count());
+    let mut lines = vec![format!("a chain of {passes} passes, which takes {band} of its {rows} rows at a time:")];
+    lines.extend(chain.passes.iter().map(|pass| format!("- {}", describe_pass(program, pass)[0])));
+    let stored = chain.passes.iter().flat_map(|pass| &pass.outputs).filter(|buffer| !chain.private.contains(buffer));
+    lines.push(format!("writes {} bytes", bytes(program, &stored.copied().collect::<Vec<_>>())));
+    lines
 }
 
 fn describe_slabs(program: &Program, slabs: &Slabs) -> String {

@@ -4,12 +4,13 @@
 use kernelsmith_codegen::fusion::{Input, Pattern};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::chain::{self, Readers};
 use super::blocking::{LocalStep, Roles};
 use super::draft::{Draft, DraftLoop};
 use super::rotation::{Rotation, Uses};
 use super::{Target, blocking, merge};
 use crate::backend::Role;
-use crate::cpu::{Footprint, wavefront_depth};
+use crate::cpu::{Footprint, LONGEST_ROW, wavefront_depth};
 use crate::program::{Blocking, Buffer, BufferId, Command, Feed, Loop, Pass, Place, Program};
 
 /// A loop as the scope around it sees it.
@@ -23,6 +24,7 @@ struct Outside {
 struct Lowerer<'a> {
     buffers: Vec<Buffer>,
     target: Target<'a>,
+    readers: Readers,
     /// By loop. Inner loops are finished first.
     outsides: Vec<Outside>,
     /// Inside a loop, each buffer of the draft is replaced by one that rotates.
@@ -31,12 +33,13 @@ struct Lowerer<'a> {
 
 pub fn lower(draft: Draft, target: Target) -> Program {
     let outsides = draft.loops.iter().map(|_| Outside::default()).collect();
-    let mut lowerer = Lowerer { buffers: draft.buffers, target, outsides, replacements: FxHashMap::default() };
+    let (readers, replacements) = (Readers::of(&draft.top_level, &draft.loops), FxHashMap::default());
+    let mut lowerer = Lowerer { buffers: draft.buffers, target, readers, outsides, replacements };
     let mut loops: Vec<_> =
         draft.loops.into_iter().enumerate().rev().map(|(number, draft)| lowerer.lower_loop(number, draft)).collect();
     loops.reverse();
     let (commands, results) = (lowerer.with_copies(draft.top_level.commands), draft.top_level.results);
-    let commands = lowerer.with_allocations(commands, &results);
+    let commands = lowerer.with_allocations(lowerer.with_chains(commands), &results);
     let mut program = Program { buffers: lowerer.buffers, commands, loops, results, ..Program::default() };
     finish(&mut program, &lowerer.replacements);
     program
@@ -55,8 +58,23 @@ impl Lowerer<'_> {
                 uses.writes.extend(slabs.slab.iter().chain(&slabs.waiting));
                 uses
             }
+            Command::Chain(chain) => {
+                let (reads, writes): (Vec<_>, Vec<_>) =
+                    chain.passes.iter().map(of_pass).map(|uses| (uses.reads, uses.writes)).unzip();
+                let [reads, writes] = [reads, writes]
+                    .map(|all| all.into_iter().flatten().filter(|buffer| !chain.private.contains(buffer)).collect());
+                Uses { reads, writes }
+            }
             Command::Loop(number) => std::mem::take(&mut self.outsides[*number].uses),
             Command::Allocate(_) | Command::Free(_) => unreachable!("a draft has none"),
+        }
+    }
+
+    fn with_chains(&self, commands: Vec<Command>) -> Vec<Command> {
+        let known = (&self.buffers[..], &self.readers);
+        match self.target {
+            Target::Cpu => chain::replace_chains(commands, known, LONGEST_ROW, |found| chain::in_bands(found, known.0)),
+            Target::Gpu(_) | Target::Reference => commands,
         }
     }
 
@@ -104,6 +122,9 @@ impl Lowerer<'_> {
                 Ok(steps) => Blocking::Merged { steps },
                 Err(reason) => Blocking::Unblocked(reason),
             };
+        }
+        if local.is_err() {
+            draft.step.commands = self.with_chains(std::mem::take(&mut draft.step.commands));
         }
         let (enter, body, rotate, spares) = Default::default();
         let mut looped = Loop { steps: draft.steps, blocking, enter, body, rotate, spares };
@@ -172,19 +193,22 @@ fn finish(program: &mut Program, replacements: &FxHashMap<BufferId, BufferId>) {
     };
     program.loops.iter_mut().flat_map(|looped| &mut looped.enter).for_each(|rename| replace_at(&mut rename.from));
     for command in program.commands.iter_mut().chain(program.loops.iter_mut().flat_map(|looped| &mut looped.body)) {
-        let pass = match command {
-            Command::Launch(pass) => pass,
+        let passes = match command {
+            Command::Launch(pass) => std::slice::from_mut(&mut **pass),
+            Command::Chain(chain) => &mut chain.passes,
             Command::Slabs(slabs) => {
                 slabs.slab.iter_mut().chain(&mut slabs.waiting).for_each(replace);
                 program.can_fail |= slabs.consumer.can_fail();
-                &mut slabs.fold
+                std::slice::from_mut(&mut *slabs.fold)
             }
             Command::Allocate(_) | Command::Free(_) | Command::Loop(_) => continue,
         };
-        pass.feeds.iter_mut().for_each(|feed| replace_at(&mut feed.place));
-        pass.outputs.iter_mut().for_each(replace);
-        pass.number = program.pass_count;
-        program.pass_count += 1;
-        program.can_fail |= pass.fusion.can_fail();
+        for pass in passes {
+            pass.feeds.iter_mut().for_each(|feed| replace_at(&mut feed.place));
+            pass.outputs.iter_mut().for_each(replace);
+            pass.number = program.pass_count;
+            program.pass_count += 1;
+            program.can_fail |= pass.fusion.can_fail();
+        }
     }
 }

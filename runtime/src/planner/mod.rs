@@ -2,13 +2,14 @@
 //!
 //! 1. [`group`] decides which nodes share a pass, and in which loop's step each pass belongs.
 //! 2. [`draft`] wires each group into a pass, and gives each stored value a buffer.
-//! 3. [`lower`] decides how each loop is blocked in time and how its buffers rotate, and when memory
-//!    is allocated and freed.
+//! 3. [`lower`] decides which passes form chains, how each loop is blocked in time and how its buffers
+//!    rotate, and when memory is allocated and freed.
 //!
 //! Each takes time in proportion to the graph, whatever the number of steps, and none recurses. The
 //! passes are the same for every device, which is why all devices find the same fault.
 
 mod blocking;
+mod chain;
 mod cuda_source;
 mod draft;
 mod explain;

@@ -5,7 +5,8 @@ use std::ops::Range;
 use kernelsmith_codegen::fusion::{Job, Operand};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Blocking, BufferId, Command, Loop, Pass, Place, Program, Rename, Slabs, Value};
+use super::{Blocking, BufferId, Chain, Command, Loop, Pass, Place, Program, Rename, Slabs, Value};
+use crate::backend::bands::{Bands, Link};
 use crate::backend::storage::Storage;
 use crate::backend::{Backend, Memo, Moment, Part, Wavefront, Work};
 use crate::kernel::registry::Registered;
@@ -135,6 +136,7 @@ impl<'a> Interpreter<'a> {
                 Command::Free(buffer) => self.free(*buffer, mode),
                 Command::Launch(pass) => self.launch(pass, &numbers, mode)?,
                 Command::Slabs(slabs) => self.launch_slabs(slabs, &numbers, mode)?,
+                Command::Chain(chain) => self.launch_chain(chain, &numbers, mode)?,
                 Command::Loop(number) => {
                     let looped = &self.program.loops[*number];
                     if let (Blocking::Wavefront { steps, wavefront, parts }, Mode::Run { backend, .. }) =
@@ -289,6 +291,27 @@ impl<'a> Interpreter<'a> {
             part += 1;
             self.send(&slabs.fold, Some(part), functions, job, mode)
         })
+    }
+
+    fn launch_chain(&mut self, chain: &'a Chain, numbers: &StepNumbers, mode: &mut Mode) -> Result<()> {
+        let Mode::Run { backend, .. } = mode else { unreachable!("only a GPU's programs are rehearsed") };
+        let mut passes: Vec<_> = chain.passes.iter().map(Bound::empty).collect();
+        for bound in &mut passes {
+            self.bind(bound, numbers);
+            self.note_writes(bound);
+        }
+        let read = |place| if let Place::Buffer(buffer) = place { chain.private_number(buffer) } else { None };
+        let links = passes.iter().map(|bound| Link {
+            job: bound.job(0..1),
+            functions: &bound.pass.functions,
+            reads: bound.pass.feeds.iter().map(|feed| read(feed.place)).collect(),
+            writes: bound.pass.outputs.iter().map(|buffer| chain.private_number(*buffer)).collect(),
+        });
+        let row_bytes = |buffer: &BufferId| self.program.buffers[*buffer].bytes() / chain.row_count();
+        let (links, private_bytes): (Vec<_>, Vec<_>) = (links.collect(), chain.private.iter().map(row_bytes).collect());
+        let bands = Bands { links: &links, rows: &chain.rows, height: chain.band, private_bytes: &private_bytes };
+        // SAFETY: as in `send`, and the planner has found that each row depends on no other.
+        unsafe { backend.launch_chain(&bands, Moment::default()) }
     }
 
     /// Runs a whole loop, `together` steps at a time. Gives `false` if a kernel failed.

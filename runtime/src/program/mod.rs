@@ -3,6 +3,7 @@
 //! Every decision is already in it. It holds no addresses or values, so any arrays of the same shapes
 //! can use it. The planner makes one, the interpreter runs it, and `explain` prints it.
 
+mod chain;
 mod interpreter;
 mod slabs;
 
@@ -11,6 +12,7 @@ use kernelsmith_codegen::geometry::{Shape, Strides, row_major};
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
 
+pub use chain::Chain;
 pub use interpreter::{Arguments, Interpreter, Rehearsed};
 pub use slabs::{Slabs, Summary};
 
@@ -48,6 +50,8 @@ pub enum Command {
     Launch(Box<Pass>),
     /// Many launches, which a few sizes describe.
     Slabs(Box<Slabs>),
+    /// Several passes, which the CPU takes a few rows at a time.
+    Chain(Box<Chain>),
     /// Runs the loop with this number.
     Loop(usize),
 }
@@ -187,12 +191,12 @@ impl Pass {
 }
 
 impl Command {
-    /// For slabs, this is the fold.
+    /// The one pass of a launch. For slabs, this is the fold.
     pub fn pass(&self) -> Option<&Pass> {
         match self {
             Self::Launch(pass) => Some(pass),
             Self::Slabs(slabs) => Some(&slabs.fold),
-            Self::Allocate(_) | Self::Free(_) | Self::Loop(_) => None,
+            Self::Allocate(_) | Self::Free(_) | Self::Chain(_) | Self::Loop(_) => None,
         }
     }
 }

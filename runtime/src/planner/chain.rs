@@ -1,0 +1,157 @@
+//! Finds the runs of passes that work row by row, such as the four of a softmax.
+
+use kernelsmith_codegen::fusion::{Input, Pattern};
+use kernelsmith_codegen::geometry::Shape;
+use rustc_hash::FxHashMap;
+
+use super::draft::{DraftLoop, Scope};
+use crate::cpu::band_height;
+use crate::ground::host_memory::CACHE_LINE;
+use crate::program::{Buffer, BufferId, Chain, Command, Feed, Pass, Place};
+
+/// Each pass is compared with those before it in its chain, so this keeps planning linear.
+const MAX_PASSES: usize = 16;
+
+/// How many times each buffer is read, or given as a result, in a whole draft.
+pub struct Readers(FxHashMap<BufferId, usize>);
+
+impl Readers {
+    pub fn of(top_level: &Scope, loops: &[DraftLoop]) -> Self {
+        let scopes = || loops.iter().map(|looped| &looped.step).chain([top_level]);
+        let passes = scopes().flat_map(|scope| &scope.commands).filter_map(Command::pass);
+        let places = passes
+            .flat_map(|pass| pass.feeds.iter().map(|feed| feed.place))
+            .chain(loops.iter().flat_map(|looped| looped.initial.iter().copied()))
+            .chain(scopes().flat_map(|scope| scope.results.iter().copied().map(Place::Buffer)));
+        let mut counts = FxHashMap::default();
+        for place in places {
+            if let Place::Buffer(buffer) = place {
+                *counts.entry(buffer).or_default() += 1;
+            }
+        }
+        Self(counts)
+    }
+}
+
+/// Offers each chain among the commands to `adopt`, which gives the command to put in its place or gives it back.
+/// A chain grows only while the rows of its passes have at most `longest_row` positions.
+pub fn replace_chains(
+    commands: Vec<Command>,
+    (buffers, readers): (&[Buffer], &Readers),
+    longest_row: usize,
+    adopt: impl Fn(Chain) -> Result<Command, Box<Chain>>,
+) -> Vec<Command> {
+    let (mut all, mut passes, mut shared) = (Vec::new(), Vec::<Pass>::new(), 0);
+    let close = |passes: Vec<Pass>, shared: usize, all: &mut Vec<Command>| {
+        let is_worthwhile = passes.len() > 1 && passes.iter().any(|pass| pass.fusion.pattern != Pattern::Map);
+        let adopted = if is_worthwhile {
+            adopt(chained(passes, shared, readers)).map_err(|chain| chain.passes)
+        } else {
+            Err(passes)
+        };
+        match adopted {
+            Ok(command) => all.push(command),
+            Err(passes) => all.extend(passes.into_iter().map(|pass| Command::Launch(Box::new(pass)))),
+        }
+    };
+    for command in commands {
+        match command {
+            Command::Launch(pass) if own_axes(&pass) > 0 => {
+                let joined = shared_axes(&passes, shared, &pass, buffers).filter(|axes| {
+                    passes.iter().chain([&*pass]).all(|pass| count(&pass.domain[*axes..]) <= longest_row)
+                });
+                if joined.is_none() {
+                    close(std::mem::take(&mut passes), shared, &mut all);
+                }
+                shared = joined.unwrap_or_else(|| own_axes(&pass));
+                passes.push(*pass);
+            }
+            other => {
+                close(std::mem::take(&mut passes), shared, &mut all);
+                all.push(other);
+            }
+        }
+    }
+    close(passes, shared, &mut all);
+    all
+}
+
+/// Adopts a chain for the CPU, if its arrays are too large for the cache and its rows are not.
+pub fn in_bands(mut chain: Chain, buffers: &[Buffer]) -> Result<Command, Box<Chain>> {
+    let (rows, last) = (chain.row_count(), chain.rows.len() - 1);
+    let arrays = || {
+        let inputs = chain.passes.iter().flat_map(|pass| pass.fusion.inputs.iter().zip(&pass.feeds));
+        inputs.filter(|(input, _)| matches!(input, Input::Array(_))).map(|(input, feed)| (input.element().size(), feed))
+    };
+    let read = arrays().map(|(size, feed)| size.saturating_mul(count(&feed.shape))).max().unwrap_or(0);
+    let written = chain.passes.iter().flat_map(|pass| &pass.outputs).map(|buffer| buffers[*buffer].bytes());
+    let row_bytes = written.fold(read, usize::saturating_add).div_ceil(rows);
+    // A thin band of a transposed array would use only a part of each cache line that it reads.
+    let wastes_lines = |band: usize| {
+        arrays().any(|(size, feed)| {
+            let step = feed.strides[last].unsigned_abs();
+            (1..CACHE_LINE).contains(&(step * size * band))
+                && feed.strides[last..].iter().any(|stride| stride.unsigned_abs() > step)
+        })
+    };
+    let Some(band) = band_height(rows, row_bytes).filter(|band| !wastes_lines(*band)) else {
+        return Err(Box::new(chain));
+    };
+    chain.band = band;
+    Ok(Command::Chain(Box::new(chain)))
+}
+
+fn count(shape: &[usize]) -> usize {
+    shape.iter().product()
+}
+
+fn chained(passes: Vec<Pass>, shared: usize, readers: &Readers) -> Chain {
+    let is_private = |buffer: &BufferId| {
+        let inside = passes.iter().flat_map(|pass| &pass.feeds).filter(|feed| feed.place == Place::Buffer(*buffer));
+        inside.count() == readers.0.get(buffer).copied().unwrap_or(0)
+    };
+    let private = passes.iter().flat_map(|pass| pass.outputs.iter().copied()).filter(is_private).collect();
+    Chain { rows: Shape::from_slice(&passes[0].domain[..shared]), passes, private, band: 1 }
+}
+
+/// The number of leading axes along which a pass can be cut into parts that do not depend on each other.
+fn own_axes(pass: &Pass) -> usize {
+    match pass.fusion.pattern {
+        _ if pass.has_nothing_to_do() || pass.fusion.can_fail() => 0,
+        Pattern::Map => pass.domain.len(),
+        Pattern::Reduce { .. } | Pattern::Scan { .. } => pass.along.axes.start,
+        Pattern::Stencil
+        | Pattern::Gather
+        | Pattern::TopK { .. }
+        | Pattern::Scatter { .. }
+        | Pattern::Pairwise { .. }
+        | Pattern::TimeBlock { .. } => 0,
+    }
+}
+
+/// How many axes a chain would share with one more pass. That pass must read something that the chain has touched.
+fn shared_axes(passes: &[Pass], shared: usize, next: &Pass, buffers: &[Buffer]) -> Option<usize> {
+    let first = passes.first().filter(|_| passes.len() < MAX_PASSES)?;
+    let written = |feed: &Feed| match feed.place {
+        Place::Buffer(buffer) if passes.iter().any(|pass| pass.outputs.contains(&buffer)) => Some(&buffers[buffer]),
+        Place::Buffer(_) | Place::Argument(_) | Place::Nowhere => None,
+    };
+    let is_read = |feed: &Feed| {
+        feed.place != Place::Nowhere
+            && passes.iter().flat_map(|pass| &pass.feeds).any(|other| other.place == feed.place)
+    };
+    if !next.feeds.iter().any(|feed| written(feed).is_some() || is_read(feed)) {
+        return None;
+    }
+    (1..=shared.min(own_axes(next))).rev().find(|&axes| {
+        let rows = &first.domain[..axes];
+        let stays_in_row = |(input, feed): (&Input, &Feed)| {
+            written(feed).is_none_or(|buffer| {
+                let pitch = |axis: usize| (buffer.count() / count(&rows[..=axis])) as isize;
+                matches!(input, Input::Array(ty) if *ty == buffer.ty)
+                    && (0..axes).all(|axis| rows[axis] == 1 || feed.strides[axis] == pitch(axis))
+            })
+        };
+        *rows == next.domain[..axes] && count(rows) > 1 && next.fusion.inputs.iter().zip(&next.feeds).all(stays_in_row)
+    })
+}
