@@ -109,6 +109,8 @@ pub struct Access {
     pub element: Type,
     pub count: usize,
     pub strength: Strength,
+    /// It acts as a grid-wide fence for the accesses that follow it.
+    pub acquires: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -68,7 +68,8 @@ impl<'a> Builder<'a> {
 
     fn read_argument(&mut self, address: u64, bits: u32) -> Register {
         let element = Type::new(Kind::Unsigned, bits);
-        let access = Access { space: Space::Param, offset: 0, element, count: 1, strength: Strength::Weak };
+        let access =
+            Access { space: Space::Param, offset: 0, element, count: 1, strength: Strength::Weak, acquires: false };
         let (address, value) = (self.constant(address), self.new_register());
         self.emit(Action::Load(access, u32::MAX), None, &[address], &[value]);
         value

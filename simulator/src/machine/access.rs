@@ -156,6 +156,10 @@ impl Machine<'_> {
         };
         let buffer = buffer.map_err(|reason| (first, Problem::Invalid(reason)))?;
         let base = buffer.base;
+        if request.strength == Strength::Strong && space != Space::Shared {
+            self.has_talked = true;
+            self.races.order.talk(request.purpose != Purpose::Write, request.purpose != Purpose::Read);
+        }
         let served = in_bounds(request, N, base, buffer.len)?;
         let (bytes, flags) = buffer.parts();
         let offset = |lane: usize| (request.addresses[lane] - base) as usize;

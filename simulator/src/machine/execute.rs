@@ -4,21 +4,22 @@ use super::warp::{Path, Warp};
 use super::{Machine, Outcome};
 use crate::error::Status;
 use crate::lanes::{Mask, WARP_SIZE, first_lane, lanes_of, true_lanes};
-use crate::program::{Action, Edge, Step, Strength};
+use crate::program::{Access, Action, Edge, Step, Strength};
 use crate::settings::SETTINGS;
 
 /// A warp that has polled memory this often in one turn may be waiting for another thread.
 const POLLS_PER_TURN: u32 = 256;
 
 impl Machine<'_> {
-    /// Runs a warp until all its lanes have exited or wait at barriers, or its turn is over.
-    pub(super) fn run_warp(&mut self, warp: &mut Warp) -> Outcome {
+    /// Runs a warp until all its lanes have exited or wait at barriers, or its turn is over. It gives `true` in that
+    /// last case, where the warp may be waiting for another.
+    pub(super) fn run_warp(&mut self, warp: &mut Warp) -> Outcome<bool> {
         let mut polls = 0;
         while polls < POLLS_PER_TURN {
             match warp.next_path() {
                 Some(path) => self.run_path(warp, path, &mut polls)?,
                 None if self.release_collectives(warp)? => {}
-                None => return Ok(()),
+                None => return Ok(false),
             }
         }
         // The lanes that are ahead may have to write what the others are waiting for. So one path, chosen at
@@ -26,7 +27,7 @@ impl Machine<'_> {
         if let Some(path) = self.random.choice(&mut warp.ready) {
             path.rank = 0;
         }
-        self.release_collectives(warp).map(drop)
+        self.release_collectives(warp).map(|_| true)
     }
 
     /// Runs lanes up to the next step at which they may part, meet others or wait.
@@ -74,7 +75,10 @@ impl Machine<'_> {
     fn spend(&mut self, warp: &Warp, path: Path, steps: usize) -> Outcome {
         self.budget = self.budget.checked_sub(steps as u64).ok_or_else(|| {
             let limit = SETTINGS.instruction_limit;
-            let message = format!("the block passed the instruction limit of {limit}, and may be in an endless loop");
+            let message = format!(
+                "the block passed the instruction limit of {limit}, and may be in an endless loop, or waiting for a block \
+                 that cannot start before it ends"
+            );
             self.fault(warp.first_thread + first_lane(path.mask), Status::LAUNCH_TIMEOUT, message)
         })?;
         Ok(())
@@ -126,6 +130,11 @@ impl Machine<'_> {
             Action::Compute(_) | Action::Jump(_) | Action::Exit | Action::Barrier(_) | Action::Collective(_) => {
                 unreachable!("`run_path` performs these")
             }
+        }
+        if let Action::Load(Access { acquires: true, .. }, _) | Action::Atomic(Access { acquires: true, .. }, _) =
+            step.action
+        {
+            self.races.order.acquire();
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
-//! Runs a launch: one block at a time, and within a block one warp at a time until it must wait.
+//! Runs a launch: a few blocks in turns, and within a block one warp at a time until it must wait.
 
 mod access;
 mod barriers;
+mod blocks;
 mod collectives;
 mod console;
 mod execute;
@@ -13,16 +14,13 @@ mod warp;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use crate::counts::Counts;
 use crate::error::{Error, Result, Status};
 use crate::lanes::WARP_SIZE;
-use crate::memory::address::{shared_address, to_generic};
 use crate::memory::{Buffer, Heap};
-use crate::program::{Extent, Kernel, Preset, quote_line};
-use crate::ptx::Space;
+use crate::program::{Kernel, Preset, quote_line};
 use crate::settings::{Allowed, SETTINGS};
 use races::RaceDetector;
 use warp::Warp;
@@ -59,20 +57,18 @@ struct Machine<'a> {
     budget: u64,
     /// The line of the step that is running.
     line: u32,
+    /// The current block has just made an atomic or volatile access to global memory.
+    has_talked: bool,
 }
 
 /// Runs a launch to its end, and returns the counts for its line of the report, if there is one.
 pub fn run(launch: &Launch, heap: &mut Heap) -> Result<Option<Value>> {
     let kernel = &*launch.kernel;
-    let dynamic = Extent { offset: 0, size: launch.dynamic_shared_bytes };
-    let shared = [dynamic].into_iter().chain(kernel.shared[1..].iter().copied()).enumerate();
-    let shared =
-        shared.map(|(slot, extent)| Buffer::new(to_generic(Space::Shared, shared_address(slot, extent)), extent.size));
     let mut machine = Machine {
         launch,
         kernel,
         heap,
-        shared: shared.collect::<Result<_>>()?,
+        shared: Vec::new(),
         races: RaceDetector::default(),
         counts: Counts::default(),
         counts_traffic: SETTINGS.report.is_some(),
@@ -80,29 +76,16 @@ pub fn run(launch: &Launch, heap: &mut Heap) -> Result<Option<Value>> {
         random: Rng::with_seed(SETTINGS.seed),
         budget: 0,
         line: 0,
+        has_talked: false,
     };
-    let mut warps = launch.warps();
     let blocks = launch.grid.into_iter().map(u64::from).product();
     let blocks_run = SETTINGS.sampled_blocks.map_or(blocks, |sample| sample.min(blocks));
-    for block in shuffled(blocks, machine.random.fork()).take(blocks_run as usize) {
-        machine.run_block(block, &mut warps).map_err(|fault| launch.explain(block, *fault))?;
-    }
+    machine.run_blocks(blocks, blocks_run)?;
     Ok(machine.counts_traffic.then(|| {
         let mut counts = machine.counts.to_json(blocks_run, blocks);
         counts["blocks_run"] = blocks_run.into();
         counts
     }))
-}
-
-/// A Fisher-Yates shuffle of `0..count` that stores only the displaced items, so that a small
-/// sample of a huge grid is cheap.
-fn shuffled(count: u64, mut random: Rng) -> impl Iterator<Item = u64> {
-    let mut displaced = FxHashMap::default();
-    (0..count).map(move |next| {
-        let first = displaced.remove(&next).unwrap_or(next);
-        let pick = random.u64(next..count);
-        if pick == next { first } else { displaced.insert(pick, first).unwrap_or(pick) }
-    })
 }
 
 fn coordinates(index: u64, sizes: [u32; 3]) -> [u64; 3] {
@@ -120,7 +103,7 @@ impl Launch {
         self.block.iter().product()
     }
 
-    /// One block's warps, with the presets that all blocks share. Each block uses them in turn.
+    /// One block's warps, with the presets that all blocks share.
     fn warps(&self) -> Vec<Warp> {
         let threads = self.threads_per_block() as usize;
         let warps = (0..threads).step_by(WARP_SIZE).map(|first_thread| {
@@ -155,32 +138,6 @@ impl Launch {
 }
 
 impl Machine<'_> {
-    fn run_block(&mut self, block: u64, warps: &mut [Warp]) -> Outcome {
-        self.budget = SETTINGS.instruction_limit;
-        self.races.order.start_block(block);
-        self.shared.iter_mut().for_each(Buffer::forget_writes);
-        warps.iter_mut().for_each(Warp::restart);
-        for &(register, preset) in &self.kernel.presets {
-            let value = match preset {
-                Preset::Block(axis) => coordinates(block, self.launch.grid)[axis],
-                Preset::Sm => block % u64::from(SETTINGS.card.sms),
-                _ => continue,
-            };
-            for warp in warps.iter_mut() {
-                warp.registers[register as usize].fill(value);
-            }
-        }
-        let mut order = Vec::from_iter(0..warps.len());
-        while warps.iter().any(|warp| warp.alive != 0) {
-            self.random.shuffle(&mut order);
-            for &index in &order {
-                self.run_warp(&mut warps[index])?;
-            }
-            self.release_barriers(warps)?;
-        }
-        Ok(())
-    }
-
     #[cold]
     fn fault(&self, thread: usize, status: Status, message: impl Into<String>) -> Box<Fault> {
         Box::new(Fault { thread, line: self.line, error: status.because(message) })

@@ -89,7 +89,8 @@ fn access(op: &mut Operation, address_index: usize) -> Decoded<(Access, Register
     let space = op.take_space();
     let count = op.choose(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
     let (address, offset) = op.address(address_index, space)?;
-    let access = Access { space, offset, element: op.take_type()?, count, strength };
+    let acquires = grid_wide && matches!(ordering, Some("acquire" | "acq_rel"));
+    let access = Access { space, offset, element: op.take_type()?, count, strength, acquires };
     match access.bytes() {
         1..=16 => {}
         32 => op.require_architecture(100)?,

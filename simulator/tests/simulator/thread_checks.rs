@@ -80,8 +80,57 @@ fn the_last_block_sees_the_others_only_after_their_fences() {
     let body = "__shared__ bool is_last;
         if (i == 0) { p[1 + blockIdx.x] = 1; <<__threadfence();|>> is_last = atomicAdd(p, 1) == gridDim.x - 1; }
         __syncthreads();
-        if (is_last) { atomicAdd(p + 63, p[1 + i]); if (i == 0) p[0] = 0; }";
+        if (is_last) { __threadfence(); atomicAdd(p + 63, p[1 + i]); if (i == 0) p[0] = 0; }";
     check_twins(body, shape(8, 8), FAILED, &["races with a write by thread (0, 0, 0) of block ("]);
+}
+
+/// Each block waits for the one with the number before its own, and adds 1 to that block's value.
+fn relay(number: &str, before_read: &str, signal: &str) -> String {
+    format!(
+        "__shared__ unsigned shared_number; volatile unsigned* flags = p + 32;
+        if (i == 0) shared_number = {number};
+        __syncthreads();
+        unsigned n = shared_number, value = 0;
+        if (i > 0) return;
+        if (n > 0) {{ while (!flags[n - 1]) {{}} {before_read} value = p[n]; }}
+        p[n + 1] = value + 1; {signal}"
+    )
+}
+
+const TICKET: &str = "atomicAdd(p, 1)";
+const FENCE: &str = "__threadfence();";
+const SIGNAL: &str = "__threadfence(); flags[n] = 1;";
+
+#[test]
+fn a_flag_needs_a_fence_before_its_write_and_after_its_read() {
+    let acquiring_read = r#"<<asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(flags) : "memory");|>>"#;
+    for body in [
+        relay(TICKET, FENCE, "<<__threadfence(); flags[n] = 1;|flags[n] = 1; __threadfence();>>"),
+        relay(TICKET, FENCE, "<<__threadfence();|__threadfence_block();>> flags[n] = 1;"),
+        relay(TICKET, "<<__threadfence();|>>", SIGNAL),
+        relay(TICKET, acquiring_read, SIGNAL),
+    ] {
+        check_twins(&body, shape(24, 2), FAILED, &["races with a write by thread (0, 0, 0) of block ("]);
+    }
+}
+
+#[test]
+fn blocks_wait_for_each_other_only_in_the_order_that_they_started() {
+    under("--instruction-limit 200000", || {
+        let body = relay("<<atomicAdd(p, 1)|blockIdx.x>>", FENCE, SIGNAL);
+        check_twins(&body, shape(24, 2), CUDA_ERROR_LAUNCH_TIMEOUT, &["waiting for a block that cannot start"]);
+    });
+}
+
+#[test]
+fn a_block_that_does_not_wait_can_overtake_the_one_before_it() {
+    let source = "KERNEL k(unsigned* p) {
+        unsigned n = atomicAdd(p, 1);
+        __syncthreads();
+        p[2 + atomicAdd(p + 1, 1)] = n;
+    }";
+    let finished = run(source, shape(40, 1), &[0u32; 42]).unwrap().split_off(2);
+    assert!(!finished.is_sorted() && finished.iter().sum::<u32>() == 780, "{finished:?}");
 }
 
 #[test]

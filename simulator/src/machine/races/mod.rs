@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::lanes::{Lanes, Mask};
 use crate::program::Strength;
+pub use order::BlockOrder;
 use order::{Order, Time};
 use shadow::Shadow;
 pub use stamps::{Conflict, Earlier};
@@ -60,9 +61,9 @@ impl RaceDetector {
     /// Records an aligned access within one buffer. An error names the lane.
     pub fn record(&mut self, buffer: u64, visit: Visit, addresses: &Lanes) -> Result<(), (usize, Conflict)> {
         let backlog = self.backlogs.entry(buffer).or_default();
-        if visit.is_shared && backlog.since != self.order.barrier {
+        if visit.is_shared && backlog.since != self.order.block.barrier {
             backlog.reads.clear();
-            (backlog.since, backlog.is_bypassed, backlog.bytes) = (self.order.barrier, false, 0);
+            (backlog.since, backlog.is_bypassed, backlog.bytes) = (self.order.block.barrier, false, 0);
         }
         backlog.is_bypassed |= visit.changes.is_some() || backlog.bytes > BACKLOG_BYTES;
         if !backlog.is_bypassed {

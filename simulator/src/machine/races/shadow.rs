@@ -28,7 +28,6 @@ impl Shadow {
         time: Time,
         addresses: &Lanes,
     ) -> Result<(), (usize, Conflict)> {
-        let horizon = if visit.is_shared { order.block_start } else { 1 };
         let shift = visit.bytes.ilog2();
         let mut remaining = visit.mask;
         while remaining != 0 {
@@ -43,7 +42,7 @@ impl Shadow {
                 for lane in lanes_of(on_page) {
                     let cell = &mut page.cells[((addresses[lane] % PAGE_BYTES) >> page.cell_shift) as usize + part];
                     let new = Stamp::new(time, visit.strength, visit.first_thread + lane);
-                    let judge = Judge { order, horizon, new };
+                    let judge = Judge { order, is_shared: visit.is_shared, new };
                     let verdict = match visit.changes {
                         Some(changes) => judge.write(cell, changes >> lane & 1 == 1),
                         None => judge.read(cell),

@@ -17,8 +17,7 @@ pub struct Cell {
 /// Compares one thread's new access with the old ones.
 pub struct Judge<'a> {
     pub order: &'a Order,
-    /// Stamps before this do not count: shared memory is new in each block.
-    pub horizon: Time,
+    pub is_shared: bool,
     pub new: Stamp,
 }
 
@@ -74,13 +73,13 @@ impl Judge<'_> {
     #[inline(always)]
     pub fn read(&self, cell: &mut Cell) -> Result<(), Earlier> {
         let (new, old) = (self.new, cell.read);
-        if cell.write.time() >= self.horizon && (new.has(Stamp::NON_COHERENT) || self.races_with(cell.write)) {
+        if self.counts(cell.write) && (new.has(Stamp::NON_COHERENT) || self.races_with(cell.write)) {
             return Err(Earlier::Write);
         }
-        let merged = if old.time() < self.horizon || self.follows_in_block(old) {
+        let merged = if !self.counts(old) || self.follows_in_block(old) {
             new.0
-        } else if old.time() < self.order.block_start {
-            // Only one read is remembered. A plain read by an earlier block is kept, because it conflicts with
+        } else if !self.order.is_own(old.time()) {
+            // Only one read is remembered. A plain read by another block is kept, because it conflicts with
             // more later accesses than any read by this block can.
             if old.has(Stamp::STRONG) { new.0 } else { old.0 }
         } else {
@@ -95,22 +94,28 @@ impl Judge<'_> {
 
     #[inline(always)]
     pub fn write(&self, cell: &mut Cell, changes: bool) -> Result<(), Earlier> {
-        if cell.read.time() >= self.horizon && (cell.read.has(Stamp::NON_COHERENT) || self.races_with(cell.read)) {
+        if self.counts(cell.read) && (cell.read.has(Stamp::NON_COHERENT) || self.races_with(cell.read)) {
             return Err(Earlier::Read);
         }
         // Threads that all store one value, as to a flag, give one result in any order.
-        if changes && cell.write.time() >= self.horizon && self.races_with(cell.write) {
+        if changes && self.counts(cell.write) && self.races_with(cell.write) {
             return Err(Earlier::Write);
         }
         cell.write = self.new;
         Ok(())
     }
 
+    /// Each block has its own shared memory, though all of them use the same addresses.
+    #[inline(always)]
+    fn counts(&self, old: Stamp) -> bool {
+        old.time() != 0 && (!self.is_shared || self.order.is_own(old.time()))
+    }
+
     #[inline(always)]
     fn follows_in_block(&self, old: Stamp) -> bool {
         let (time, thread) = (old.time(), self.new.thread());
-        time >= self.order.block_start
-            && (time < self.order.barrier
+        self.order.is_own(time)
+            && (time < self.order.block.barrier
                 || old.0 & (Stamp::THREAD | Stamp::SEVERAL) == thread as u64
                 || self.order.synchronised(time, old.thread(), thread, !old.has(Stamp::SEVERAL_WARPS)))
     }
@@ -119,7 +124,8 @@ impl Judge<'_> {
     fn races_with(&self, old: Stamp) -> bool {
         let is_safe = self.follows_in_block(old)
             || old.has(self.new.0 & Stamp::STRONG)
-            || old.time() < self.order.block_start && self.order.published(old.time(), old.thread());
+            || !self.order.is_own(old.time())
+                && self.order.published(old.time(), old.thread(), self.new.has(Stamp::STRONG));
         !is_safe
     }
 
@@ -129,7 +135,7 @@ impl Judge<'_> {
             Earlier::Read => (cell.read, cell.read),
             Earlier::Write => (cell.write, self.new),
         };
-        let block = (old.time() < self.order.block_start).then(|| self.order.block_index_at(old.time()));
+        let block = (!self.order.is_own(old.time())).then(|| self.order.block_index_at(old.time()));
         let is_unnamed = block.is_none() && old.thread() == self.new.thread() && old.has(Stamp::SEVERAL);
         Conflict {
             with,
