@@ -52,7 +52,7 @@ pub enum Key {
     /// A fault in computing the value at this row-major position. Its encoding is the position itself.
     Position(usize),
     /// A fault in a reduction's tree. Levels count from 1, and `rank` is the left operand's place among
-    /// all the sequences laid end to end.
+    /// all the sequences laid end to end. For binning, the level is 1 and the rank is the update's position.
     Combining { level: u32, rank: usize },
     /// A fault in a scan, by the position of the first output that needs the operation, and then by its level.
     Scanning { position: usize, level: u32 },

@@ -29,6 +29,11 @@ table! {
     map_threads = 256 of [128, 256, 512],
     /// The packs that a thread loads before it computes any, if the pass has few streams.
     map_unroll = 4 of [1, 2, 4, 8],
+    /// A thread takes only one pack if each SM would otherwise get fewer blocks than this.
+    map_blocks_per_sm = 8 of [0, 2, 4, 8, 16],
+    /// With 1, the lanes of a warp move each other's structs and interleaved channels, so that each access takes whole
+    /// sectors. With 0, each lane moves its own. Reductions, scans and scatters follow this entry too.
+    map_spreads = 1 of [0, 1],
 
     transpose_threads = 256 of [128, 256, 512],
     /// A tile's length along the axis in which the inputs are contiguous.
@@ -36,7 +41,7 @@ table! {
     /// A tile's length along the axis in which the outputs are contiguous.
     transpose_width = 64 of [32, 64, 128],
     /// If either of those axes is shorter than this, the plain map is used.
-    transpose_shortest_axis = 16 of [8, 16, 32],
+    transpose_shortest_axis = 2 of [2, 8, 16, 32],
 
     gather_threads = 256 of [128, 256, 512],
     /// The pieces that a thread loads before it stores any. An overwriting scatter uses this entry and the next too.
@@ -49,13 +54,14 @@ table! {
     reduce_row_items = 8 of [4, 8, 16],
     /// The loads that a thread has in flight along a column.
     reduce_column_items = 16 of [4, 8, 16, 32],
-    /// The loads that a thread has in flight along a sequence that is too short for a whole warp.
+    /// The rows that a thread loads at once, if each is too short to give a warp more than one load.
     reduce_short_items = 4 of [2, 4, 8],
-    /// The neighbouring columns that a block reduces together.
-    reduce_columns = 32 of [16, 32, 64],
-    /// It takes only this many if there are few columns, or if each SM would get under `reduce_blocks_per_sm` blocks.
-    reduce_narrow_columns = 8 of [4, 8, 16],
-    reduce_blocks_per_sm = 4 of [2, 4, 8],
+    /// The most lanes that take packs of neighbouring columns.
+    reduce_columns = 32 of [8, 16, 32],
+    /// Long columns are split between blocks, until each SM has this many. With 0 they are never split.
+    reduce_blocks_per_sm = 3 of [0, 2, 3, 4, 8],
+    /// A block keeps up to this many bytes of the inputs that all rows share, such as the vector of a matrix product.
+    reduce_kept_bytes = 65536 of [0, 32768, 65536],
     /// The threads that an SM should hold of a trivial reduction. 1,280 leaves each 48 registers, enough for its loads.
     reduce_resident_threads = 1280 of [1024, 1280, 1536],
 
@@ -65,6 +71,10 @@ table! {
     scan_packs = 4 of [2, 4, 8],
     /// The lanes that scan one short sequence, so that a warp takes several sequences.
     scan_short_lanes = 8 of [4, 8, 16],
+    /// With 1, a tile looks back for the totals of earlier tiles. With 0, further launches find those.
+    scan_looks_back = 1 of [0, 1],
+    /// With 1, short, narrow and transposed sequences pass through shared memory. That needs `scan_looks_back`.
+    scan_stages = 1 of [0, 1],
 
     /// The most warps in a block.
     topk_warps = 8 of [2, 4, 8],
@@ -76,12 +86,16 @@ table! {
     topk_shortest_piece = 32 of [16, 32, 64],
 
     scatter_threads = 256 of [128, 256],
-    /// The updates that a thread has in flight, as it sorts them or adds them atomically.
+    /// The threads in a block that adds atomically.
+    scatter_atomic_threads = 512 of [128, 256, 512],
+    /// The updates that a thread has in flight as it sorts them. It loads half as many packs to add them atomically.
     scatter_items = 8 of [4, 8, 16],
     /// The most blocks for each SM that add atomically to a small target. A sort takes half as many.
     scatter_blocks_per_sm = 4 of [1, 2, 4, 8],
     /// A target of up to this many bytes is small, and each block adds to a copy of it in shared memory.
-    scatter_own_bytes = 16384 of [4096, 16384, 32768],
+    scatter_own_bytes = 65536 of [0, 16384, 32768, 65536],
+    /// A block makes up to this many copies of a very small target, so that its lanes rarely meet at one element.
+    scatter_copies = 32 of [1, 4, 32],
     /// Sorted updates of at least this many elements are folded by single threads, and shorter ones by warps.
     scatter_long_row = 16 of [4, 16, 64],
     /// The values that a thread fetches at once, when a row has many sorted updates.

@@ -2,6 +2,7 @@
 
 mod any_order;
 mod basics;
+mod binning;
 mod blocking;
 mod chains;
 mod faults;
@@ -11,6 +12,7 @@ mod graph_depth;
 mod interop;
 mod iterate;
 mod laws;
+mod layouts;
 mod messages;
 mod npy;
 mod pairwise;

@@ -75,7 +75,7 @@ fn integer_instructions_combine_into_small_and_large_targets() -> Result<()> {
         let (at, new, mut target) =
             (device.array([2500], &indices)?, device.array([2500, 2], &values)?, device.zeros([rows, 2])?);
         let lowest = least::on(&new).scatter(&at);
-        assert!(lowest.clone().onto(&target).cuda_source()?.contains("atomicMin((OWN"));
+        assert!(lowest.clone().onto(&target).cuda_source()?.contains("atomicMin(words0"));
         lowest.update(&mut target)?;
         assert_same(&target.to_vec()?, &by_loop(&vec![0; 2 * rows], &indices, &values, i64::min), rows);
     }

@@ -139,6 +139,10 @@ snapshots! {
     elementwise_transposed: squared_error::on(array(&[64, 99]).t(), &array(&[99, 64])).cuda_source();
     elementwise_wide: squared_error::on(array(&[4]).broadcast([1 << 31, 4])?, 1.0).cuda_source();
     elementwise_loop: escape_time::on(&array(&[100]), &array(&[100])).cuda_source();
+    elementwise_interleaved: {
+        let pairs = array(&[1000, 2]);
+        squared_error::on(pairs.index_axis(1, 0)?, pairs.index_axis(1, 1)?).cuda_source()
+    };
     stencil_line: blur::on::<2>(array(&[100]).window(Boundary::Wrap)).cuda_source();
     stencil_cube: laplacian::on(array(&[9, 9, 9]).window(Boundary::Clamp)).cuda_source();
     stencil_checked: advect::on(array(&[9, 9]).window(Boundary::Wrap), &array(&[9, 9])).cuda_source();
@@ -148,11 +152,16 @@ snapshots! {
     reduction_fused: total::on(squared_error::on(&array(&[100_000]), &array(&[100_000]))).cuda_source();
     reduction_rows: total::on(&array(&[100, 100])).axis(1).cuda_source();
     reduction_columns: total::on(&array(&[100, 100])).axis(0).cuda_source();
+    reduction_split: total::on(&array(&[4000, 256])).axis(0).cuda_source();
+    reduction_kept: total::on(squared_error::on(&array(&[4000, 1000]), &array(&[1000]))).axis(1).cuda_source();
     reduction_tuple: argmax::on((&array(&[100]), Device::cpu().positions([100], 0))).cuda_source();
     scan_long: total::on(&array(&[100_000])).scan(0).cuda_source();
     scan_columns: argmax::on((&array(&[20, 40]), 0)).exclusive_scan(0).cuda_source();
+    scan_transposed: total::on(array(&[500, 40]).t()).scan(1).cuda_source();
     scatter_rows: scatter(&array::<u32>(&[10]), &array::<f32>(&[10, 8])).onto(&array(&[20, 8])).cuda_source();
     scatter_atomic: count::on(1).scatter(&array::<usize>(&[10])).onto(&array(&[20])).cuda_source();
+    binning_atomic: count::on(1).scatter(&array::<u8>(&[100_000])).onto(&array(&[20])).cuda_source();
+    binning_sorted: total::on(squared_error::on(&array(&[5000]), 1.0)).scatter(&array::<u32>(&[5000])).onto(&array(&[20])).cuda_source();
     scatter_sorted: total::on(&array(&[10])).scatter(&array::<usize>(&[10])).onto(&array(&[20])).cuda_source();
     top_k: squared_error::on(&array(&[8, 1000]), 1.0).bottom_k(10, 1).cuda_source();
     pairwise_integers: hamming::on(&array(&[20, 4]), &array(&[300, 4])).cuda_source();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Fusion, Pattern, Source};
+use super::{Fusion, Pattern, Source, fieldwise_rules};
 use crate::geometry::Sequences;
 use crate::types::Type;
 
@@ -95,6 +95,12 @@ impl<'a> Job<'a> {
     /// Whether its last bits may lawfully differ from the reference's.
     pub fn is_approximate(&self) -> bool {
         self.along.any_order || self.fusion.is_approximate()
+    }
+
+    /// Whether values may be combined in any order, because the user allows it or because no order changes a bit.
+    pub fn is_order_free(&self) -> bool {
+        let rules = self.fusion.pattern.combiner().and_then(fieldwise_rules);
+        self.along.any_order || rules.is_some_and(|rules| rules.iter().all(|rule| rule.is_exact()))
     }
 
     /// The coordinate of each sequence's first element.

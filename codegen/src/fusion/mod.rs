@@ -1,9 +1,11 @@
 //! Kernels that run as one pass over a domain, and the data that one such pass is given.
 
+mod fieldwise;
 mod job;
 
 use smallvec::SmallVec;
 
+pub use fieldwise::{Operator, Rule, rules as fieldwise_rules};
 pub use job::{Along, Edge, Job, Operand, Updates};
 
 use crate::Kernel;
@@ -41,6 +43,13 @@ pub enum Pattern {
     /// It has no steps, and its inputs are the views that [`Job::updates`] names. The function combines
     /// each value with what is in the target. With none, the last writer wins.
     Scatter { function: Option<&'static Kernel> },
+    /// A scatter that computes its own updates, each of which is one element. The outputs are the components of an
+    /// update's value, and then its row. The job has no address for that last output.
+    Binning {
+        function: &'static Kernel,
+        /// The target is the user's own array, so a fault in any step must leave it as it was.
+        in_place: bool,
+    },
     /// The first step is a fold along each pair of rows, one from each of these two inputs.
     Pairwise { left: usize, right: usize },
     /// Several steps of a loop.
@@ -87,7 +96,7 @@ impl Pattern {
     /// The reduction's function, if there is one.
     pub fn combiner(self) -> Option<&'static Kernel> {
         match self {
-            Self::Reduce { function } | Self::Scan { function, .. } => Some(function),
+            Self::Reduce { function } | Self::Scan { function, .. } | Self::Binning { function, .. } => Some(function),
             Self::Scatter { function } => function,
             Self::Map
             | Self::Stencil
@@ -106,6 +115,7 @@ impl Pattern {
             | Self::Stencil
             | Self::Gather
             | Self::Scatter { .. }
+            | Self::Binning { .. }
             | Self::Pairwise { .. }
             | Self::TimeBlock { .. } => false,
         }
@@ -120,7 +130,7 @@ impl Pattern {
             Self::Reduce { .. } => "reduction",
             Self::Scan { .. } => "scan",
             Self::TopK { .. } => "top-k",
-            Self::Scatter { .. } => "scatter",
+            Self::Scatter { .. } | Self::Binning { .. } => "scatter",
             Self::Pairwise { .. } => "pairwise fold",
             Self::TimeBlock { .. } => "time block",
         }
@@ -133,7 +143,9 @@ impl Pattern {
             Self::TopK { largest: false } => "bottom_k",
             Self::Scatter { .. } => "scatter",
             Self::Map | Self::Stencil | Self::Gather | Self::TimeBlock { .. } => "copy",
-            Self::Reduce { .. } | Self::Scan { .. } | Self::Pairwise { .. } => unreachable!("it always has a function"),
+            Self::Reduce { .. } | Self::Scan { .. } | Self::Binning { .. } | Self::Pairwise { .. } => {
+                unreachable!("it always has a function")
+            }
         }
     }
 }
@@ -197,6 +209,12 @@ impl Fusion {
         }
     }
 
+    /// For binning, the row of the target that each update goes to.
+    pub fn binned_row(&self) -> Source {
+        assert!(matches!(self.pattern, Pattern::Binning { .. }));
+        self.outputs[self.outputs.len() - 1]
+    }
+
     /// The steps' kernels, then the one that combines.
     pub fn kernels(&self) -> impl Iterator<Item = &'static Kernel> {
         self.steps.iter().map(|step| step.kernel).chain(self.pattern.combiner())
@@ -220,11 +238,16 @@ impl Fusion {
         self.kernels().any(|kernel| !kernel.sites().is_empty())
     }
 
+    /// Whether one of its kernels has a loop whose length depends on data.
+    pub fn has_open_loop(&self) -> bool {
+        self.kernels().any(|kernel| kernel.function.effects.open_loop)
+    }
+
     /// Whether generated code watches for faults. Those may be its own, or earlier ones whose meaningless values could
     /// keep a loop from ending or send a scatter out of range.
     pub fn is_guarded(&self) -> bool {
         match self.pattern {
-            Pattern::Scatter { .. } => true,
+            Pattern::Scatter { .. } | Pattern::Binning { .. } => true,
             Pattern::Map
             | Pattern::Stencil
             | Pattern::Gather

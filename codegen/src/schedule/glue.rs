@@ -1,11 +1,13 @@
 //! Generates the functions that templates call. `load` reads the streams for a pack of `V` positions, `evaluate`
-//! computes the result at one of those positions, and `store` writes a pack of results.
+//! computes the result at one of those positions, and `store` writes a pack of results. `moves` has the first and
+//! the last.
 
-use super::streams::{Access, Addressing};
+use super::moves::{load, store};
+use super::streams::Addressing;
 use crate::Kernel;
 use crate::cuda::{Module, component_suffixes};
 use crate::encoding::AxisCode;
-use crate::fusion::{Fusion, Input, Source, Step};
+use crate::fusion::{Fusion, Input, Pattern, Source, Step};
 use crate::types::Type;
 
 /// Past this cost `evaluate` is not inlined, so that a schedule's many calls of it share one body.
@@ -20,6 +22,8 @@ pub enum Evaluation {
     WithWindows,
     /// It computes the first step, a pairwise fold, by itself. It passes the result to `evaluate` for the rest.
     AfterFold,
+    /// It calls `evaluate`, which also gives the row of the target that the result goes to.
+    WithRow,
     /// It calls the user's functions from code of its own, and needs no glue.
     InTemplate,
     /// It calls no function of the user's, so it needs no glue and has no faults of its own.
@@ -36,10 +40,12 @@ pub fn print(fusion: &Fusion, addressing: &Addressing, evaluation: Evaluation, m
         Evaluation::AfterFold => {
             Evaluator { extra_parameters: ", const Folded& step0", first_step: 1, is_inline: is_short }
         }
+        Evaluation::WithRow => Evaluator { extra_parameters: ", usize& row", first_step: 0, is_inline: is_short },
         Evaluation::InTemplate | Evaluation::Nothing => return String::new(),
     };
     let result = format!("typedef {} Result;\n\n", module.ty(&result_type(fusion)));
-    result + &load(fusion, addressing, module) + &evaluate(fusion, &form, module) + &store(fusion, module)
+    let (load, evaluate) = (load(fusion, addressing, module), evaluate(fusion, &form, module));
+    result + &load + &evaluate + &store(fusion, addressing.packing.as_ref(), module)
 }
 
 /// The form of the generated `evaluate`.
@@ -85,55 +91,6 @@ pub fn step_call(step: &Step, value: &impl Fn(&Source) -> String, module: &mut M
     call(step.kernel, parameters.map(|ty| module.assemble(ty, &mut components)).collect(), module)
 }
 
-fn load(fusion: &Fusion, addressing: &Addressing, module: &mut Module) -> String {
-    let (mut members, mut body) = (String::new(), String::new());
-    if addressing.accesses.iter().any(|access| *access != Access::Dense) {
-        body += if addressing.rank > 1 { "    Index c0 = position;\n" } else { "    const Index c0 = position;\n" };
-        for axis in (1..addressing.rank).rev() {
-            body += &format!("    const Index c{axis} = p.extent[{}].split(c0);\n", axis - 1);
-        }
-    }
-    let signed = if addressing.wide { "i64" } else { "i32" };
-    body += "    Inputs<V> in;\n";
-    for ((index, input), access) in fusion.streams().zip(&addressing.accesses) {
-        members += &format!("    Array<{}, V> in{index};\n", module.ty(input.element()));
-        let terms: Vec<_> =
-            (0..addressing.rank).map(|axis| format!("c{axis} * Index(p.stride{index}[{axis}])")).collect();
-        let offset =
-            if *access == Access::Dense { "position".into() } else { format!("{signed}({})", terms.join(" + ")) };
-        body += &match input {
-            Input::Position => {
-                let advance = match access {
-                    Access::Dense => " + element".into(),
-                    Access::Strided => format!(" + element * p.stride{index}[{}]", addressing.rank - 1),
-                    Access::Repeated => String::new(),
-                };
-                format!(
-                    "    for (int element = 0; element < V; ++element) in.in{index}.at[element] = p.in{index} + {offset}{advance};\n"
-                )
-            }
-            Input::Array(_) if *access == Access::Repeated => {
-                format!("    in.in{index} = array_of<V>(p.in{index}[{offset}]);\n")
-            }
-            Input::Array(_) => format!("    in.in{index} = load_pack<V>(p.in{index} + {offset});\n"),
-            Input::Constant(_)
-            | Input::View(..)
-            | Input::Window(..)
-            | Input::Rows(_)
-            | Input::Halo(..)
-            | Input::StepNumber => unreachable!("it is not a stream"),
-        };
-    }
-    if members.is_empty() {
-        body = "    const Inputs<V> in = {};\n".into();
-    }
-    format!(
-        "template <int V>\nstruct Inputs {{\n{members}}};\n\n\
-         template <int V>\n__device__ __forceinline__ Inputs<V> load(const Params& p, Index position) {{\n\
-         {body}    return in;\n}}\n\n"
-    )
-}
-
 fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
     let value = |source: &Source| match *source {
         Source::Step { step, component } => {
@@ -155,6 +112,9 @@ fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
             body += &format!("    fault.blame({});\n", index + 1);
         }
     }
+    if let Pattern::Binning { .. } = fusion.pattern {
+        body += &format!("    row = {};\n", value(&fusion.binned_row()));
+    }
     let result = module.assemble(&result_type(fusion), &mut fusion.outputs.iter().map(value));
     let inline = if form.is_inline { "__forceinline__" } else { "__noinline__" };
     format!(
@@ -162,26 +122,5 @@ fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
          const Params& p, const Inputs<V>& in, int element{}«, Faults& faults, u64 position») {{\n\
          {body}    «faults.keep(fault, position);»\n    return {result};\n}}\n\n",
         form.extra_parameters
-    )
-}
-
-pub fn store(fusion: &Fusion, module: &mut Module) -> String {
-    let mut body = String::new();
-    for (index, (output, suffix)) in fusion.outputs.iter().zip(component_suffixes(&result_type(fusion))).enumerate() {
-        match fusion.type_of(*output) {
-            Type::View(..) => {}
-            ty => {
-                body += &format!(
-                    "    Array<{}, V> out{index};\n    \
-                     for (int element = 0; element < V; ++element) out{index}.at[element] = results[element]{suffix};\n    \
-                     store_pack(p.out{index} + position, out{index});\n",
-                    module.ty(ty)
-                );
-            }
-        }
-    }
-    format!(
-        "template <int V>\n__device__ __forceinline__ void store(const Params& p, Index position, const Result* results) {{\n\
-         {body}}}\n\n"
     )
 }

@@ -1,11 +1,14 @@
 //! One result for each position.
 
+use super::packing::{Packing, Request, output_width};
 use super::params::Params;
 use super::source::Parts;
 use super::streams::Streams;
-use super::{Choice, Launch, Schedule, UNROLL_COST};
+use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, moves};
 use crate::fusion::Job;
-use crate::tuning::Tuning;
+
+/// Past this cost, half as many packs in flight are enough to hide memory's latency.
+const MODERATE_COST: usize = 40;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Map {
@@ -14,25 +17,41 @@ pub struct Map {
     width: usize,
     /// The packs that a thread loads before it computes any.
     unroll: usize,
+    /// Whether a pack reads on as far as the next position, so that the last position cannot be in one.
+    has_gaps: bool,
 }
 
-pub fn choose(job: &Job, tuning: &Tuning, streams: &mut Streams, params: &mut Params) -> Choice {
-    let (width, threads) = (streams.widen(job), tuning.map_threads);
+pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Params) -> Choice {
+    let (tuning, cost) = (&limits.tuning, job.fusion.cost());
+    // A thread takes its positions one after another, so long work is best spread over as many threads as it can be.
+    let is_long = cost > UNROLL_COST || job.fusion.has_open_loop();
+    let widest = output_width(job, if is_long { 1 } else { 16 }, 0);
+    let (width, threads) =
+        (streams.pack(job, tuning, Request { spares_last: true, ..Request::new(widest, 0) }), tuning.map_threads);
+    streams.pack_outputs(job, width);
     // A thread needs enough loads in flight to cover memory's latency, but not so many that its registers run out.
-    let unroll = match (job.fusion.cost() > UNROLL_COST, streams.accesses.len(), width) {
-        (true, ..) | (_, 9.., _) => 1,
-        (_, 3.., _) | (_, _, 16) => tuning.map_unroll.div_ceil(2),
-        (_, _, 1) => 2 * tuning.map_unroll,
+    let unroll = match (streams.accesses.len(), width) {
+        _ if is_long => 1,
+        (9.., _) => 1,
+        _ if width * streams.loaded_bytes(job) > 64 => tuning.map_unroll.div_ceil(4),
+        _ if cost > MODERATE_COST || width * streams.loaded_bytes(job) > 32 => tuning.map_unroll.div_ceil(2),
+        (3.., _) | (_, 16) => tuning.map_unroll.div_ceil(2),
+        (_, 1) => 2 * tuning.map_unroll,
         _ => tuning.map_unroll,
     };
+    // A small problem gets its loads in flight from more threads. There are only the two classes of size, so that a new
+    // size rarely needs a new module.
+    let blocks = |unroll: usize| job.count().div_ceil(threads * width * unroll);
+    let unroll = if blocks(unroll) < tuning.map_blocks_per_sm * limits.multiprocessors { 1 } else { unroll };
     params.number("count", job.count());
-    let launch = Launch::new(job.count().div_ceil(threads * width * unroll), threads);
-    Choice::one_launch(Schedule::Map(Map { threads, width, unroll }), launch)
+    let has_gaps = streams.packing.as_ref().is_some_and(Packing::has_gaps);
+    Choice::one_launch(Schedule::Map(Map { threads, width, unroll, has_gaps }), Launch::new(blocks(unroll), threads))
 }
 
 impl Map {
     pub fn parts(&self) -> Parts {
         let summary = "Each thread loads UNROLL packs of WIDTH elements before it computes any.";
-        Parts::new(summary, self.threads, &[("WIDTH", self.width), ("UNROLL", self.unroll)], include_str!("map.cu"))
+        let constants = [("WIDTH", self.width), ("UNROLL", self.unroll), ("SPARED", self.has_gaps.into())];
+        Parts { library: moves::LIBRARY, ..Parts::new(summary, self.threads, &constants, include_str!("map.cu")) }
     }
 }

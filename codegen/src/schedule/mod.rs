@@ -14,6 +14,8 @@
 mod gather;
 mod glue;
 mod map;
+mod moves;
+mod packing;
 mod pairwise;
 mod params;
 mod reduce;
@@ -30,7 +32,7 @@ mod transpose;
 
 use smallvec::SmallVec;
 
-pub use source::{entry_names, source};
+pub use source::source;
 pub use time_block::depth as time_block_depth;
 
 use crate::Unsupported;
@@ -95,7 +97,7 @@ pub struct Variant {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Launch {
-    /// Which kernel to launch, as an index into the module's [`entry_names`].
+    /// Which kernel to launch, as an index into the module's [`Configuration::entry_names`].
     pub entry: usize,
     pub blocks: usize,
     pub threads: usize,
@@ -140,14 +142,16 @@ impl Configuration {
         let (mut streams, tuning) = (Streams::new(job), &limits.tuning);
         params.wide = streams.needs_wide_indices(job);
         let Choice { schedule, launches, scratch_bytes } = match job.fusion.pattern {
-            Pattern::Map => transpose::choose(job, tuning, &streams, &mut params)
-                .unwrap_or_else(|| map::choose(job, tuning, &mut streams, &mut params)),
+            Pattern::Map => transpose::choose(job, tuning, &mut streams, &mut params)
+                .unwrap_or_else(|| map::choose(job, limits, &mut streams, &mut params)),
             Pattern::Stencil => stencil::choose(job, limits, &mut params),
             Pattern::Gather => gather::choose(job, limits, &mut params),
             Pattern::Reduce { .. } => reduce::choose(job, limits, &mut streams, &mut params)?,
-            Pattern::Scan { identity, .. } => scan::choose(job, identity, tuning, &mut streams, &mut params)?,
+            Pattern::Scan { identity, .. } => scan::choose(job, identity, limits, &mut streams, &mut params)?,
             Pattern::TopK { largest } => top_k::choose(job, largest, limits, &mut params)?,
-            Pattern::Scatter { function } => scatter::choose(job, function, limits, &mut params),
+            Pattern::Scatter { .. } | Pattern::Binning { .. } => {
+                scatter::choose(job, limits, &mut streams, &mut params)
+            }
             Pattern::Pairwise { left, right } => pairwise::choose(job, left, right, limits, &mut params)?,
             Pattern::TimeBlock { .. } => time_block::choose(job, tuning, &mut streams, &mut params),
         };
@@ -155,11 +159,18 @@ impl Configuration {
         if launches.iter().any(|launch| launch.blocks > limits.blocks_per_grid) {
             return Err(Unsupported(format!("shape {:?} needs more blocks than one launch can have", job.domain)));
         }
-        let addressing = Addressing { rank: streams.rank(), accesses: streams.accesses, wide: params.wide };
+        let (rank, Streams { accesses, packing, .. }) = (streams.rank(), streams);
+        let addressing = Addressing { rank, accesses, wide: params.wide, packing };
         Ok(Self { variant: Variant { schedule, addressing }, launches, scratch_bytes, params })
     }
 
-    /// Takes on the data of another job. That job may differ from its own only in plain values, in the number of
+    /// Whether another job's arrays lie beside each other as this one's did, wherever its loads rely on that.
+    #[inline]
+    pub fn suits(&self, job: &Job) -> bool {
+        self.variant.addressing.packing.as_ref().is_none_or(|packing| packing.suits(job))
+    }
+
+    /// Takes on the data of another job that it [suits](Self::suits). That job may differ from its own only in plain values, in the number of
     /// its first step, and in addresses that are equal modulo [`WIDEST_ACCESS`].
     pub fn rebind(&mut self, job: &Job) {
         self.params.rebind(job);

@@ -117,7 +117,7 @@ impl Params {
             self.places.push(self.words.len() as u16);
             self.field(declare, input_words(index, input, operand));
             if input.is_stream()
-                && let Some((Access::Strided | Access::Repeated, strides)) = layouts.next()
+                && let Some((Access::Strided | Access::Repeated | Access::Kept, strides)) = layouts.next()
             {
                 self.field(
                     |_| format!("isize stride{index}[{}];", strides.len()),

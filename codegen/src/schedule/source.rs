@@ -2,10 +2,10 @@
 
 use super::glue::{self, Evaluation};
 use super::params::Params;
-use super::{Configuration, Limits, Schedule, Variant, scatter, template};
+use super::{Configuration, Limits, Schedule, Variant, template};
 use crate::Unsupported;
 use crate::cuda::{self, Module};
-use crate::fusion::{Fusion, Job, Pattern};
+use crate::fusion::{Fusion, Job};
 
 /// The parts of the source that a schedule supplies.
 pub struct Parts {
@@ -52,7 +52,7 @@ impl Schedule {
             Self::Scan(scan) => scan.parts(fusion, module),
             Self::TopK(top_k) => top_k.parts(fusion, module),
             Self::OverwritingScatter(scatter) => scatter.parts(fusion, module),
-            Self::AtomicScatter(scatter) => scatter.parts(),
+            Self::AtomicScatter(scatter) => scatter.parts(fusion, module),
             Self::SortedScatter(scatter) => scatter.parts(fusion, module),
             Self::Pairwise(pairwise) => pairwise.parts(fusion, module),
             Self::TimeBlock(time_block) => time_block.parts(fusion, module),
@@ -60,33 +60,40 @@ impl Schedule {
     }
 }
 
-/// The holes that templates have for the names of their kernels, in the order of [`entry_names`].
+/// The holes that templates have for the names of their kernels, in the order of [`Configuration::entry_names`].
 const ENTRY_HOLES: [&str; 3] = ["ENTRY0", "ENTRY1", "ENTRY2"];
 
-/// The names of the module's kernels. They are named after the function that does the main work.
-pub fn entry_names(fusion: &Fusion) -> Vec<String> {
-    let (first, last) = (fusion.kernels().next(), fusion.kernels().last());
-    let (named, suffixes): (_, &[&str]) = match fusion.pattern {
-        Pattern::Map | Pattern::Stencil | Pattern::Gather => (last, &["kernel"]),
-        Pattern::Reduce { .. } => (last, &["kernel", "finish_kernel"]),
-        Pattern::Scan { .. } => (last, &["totals_kernel", "scan_kernel"]),
-        Pattern::TopK { .. } => (last, &["select_kernel"]),
-        Pattern::Scatter { function } => (last, scatter::entry_suffixes(function)),
-        Pattern::Pairwise { .. } => (first, &["kernel"]),
-        Pattern::TimeBlock { .. } => (last, &["steps_kernel"]),
-    };
-    let name = named.map_or_else(|| fusion.pattern.stand_in_name().into(), |kernel| cuda::identifier(kernel.name()));
-    suffixes.iter().map(|suffix| format!("{}_{suffix}", name.trim_end_matches('_'))).collect()
+impl Configuration {
+    /// The names of the module's kernels. They are named after the function that does the main work.
+    pub fn entry_names(&self, fusion: &Fusion) -> Vec<String> {
+        let (first, last) = (fusion.kernels().next(), fusion.kernels().last());
+        let (named, suffixes): (_, &[&str]) = match &self.variant.schedule {
+            Schedule::Map(_) | Schedule::Transpose(_) | Schedule::Stencil(_) | Schedule::Gather(_) => {
+                (last, &["kernel"])
+            }
+            Schedule::Reduce(reduce) => (last, reduce.entry_suffixes()),
+            Schedule::Scan(scan) => (last, scan.entry_suffixes()),
+            Schedule::TopK(_) => (last, &["select_kernel"]),
+            Schedule::OverwritingScatter(_) => (last, &["clear_kernel", "claim_kernel", "copy_kernel"]),
+            Schedule::AtomicScatter(scatter) => (last, scatter.entry_suffixes()),
+            Schedule::SortedScatter(_) => (last, &["count_kernel", "sort_kernel", "fold_kernel"]),
+            Schedule::Pairwise(_) => (first, &["kernel"]),
+            Schedule::TimeBlock(_) => (last, &["steps_kernel"]),
+        };
+        let name =
+            named.map_or_else(|| fusion.pattern.stand_in_name().into(), |kernel| cuda::identifier(kernel.name()));
+        suffixes.iter().map(|suffix| format!("{}_{suffix}", name.trim_end_matches('_'))).collect()
+    }
 }
 
 pub fn source(job: &Job, limits: Limits) -> Result<String, Unsupported> {
     let fusion = job.fusion;
-    let Configuration { variant, params, .. } =
-        Configuration::with(job, &limits, Params::new(job, Some(Module::new(fusion.sites()))))?;
+    let configuration = Configuration::with(job, &limits, Params::new(job, Some(Module::new(fusion.sites()))))?;
+    let (entries, Configuration { variant, params, .. }) = (configuration.entry_names(fusion), configuration);
     let (mut module, params) = params.into_declaration();
     let mut parts = variant.schedule.parts(fusion, &mut module);
     let glue = glue::print(fusion, &variant.addressing, parts.evaluation, &mut module);
-    parts.values.extend(ENTRY_HOLES.into_iter().zip(entry_names(fusion)));
+    parts.values.extend(ENTRY_HOLES.into_iter().zip(entries));
     let kernels = template::fill(&parts.template, &parts.values).map_err(Unsupported::internal)?;
     let schedule =
         template::keep_guards(&format!("{params}\n{}{glue}{kernels}", parts.declarations), fusion.is_guarded());
@@ -104,8 +111,7 @@ fn settings(fusion: &Fusion, variant: &Variant, parts: &Parts) -> String {
         text += &format!("constexpr int {name} = {value};\n");
     }
     if fusion.is_guarded() && parts.evaluation != Evaluation::Nothing {
-        let open_loops = fusion.kernels().any(|kernel| kernel.function.effects.open_loop);
-        text += &format!("constexpr bool OPEN_LOOPS = {open_loops};\n");
+        text += &format!("constexpr bool OPEN_LOOPS = {};\n", fusion.has_open_loop());
     }
     text
 }

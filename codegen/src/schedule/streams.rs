@@ -1,9 +1,12 @@
 //! How streams are addressed. A stream is an input that has a value of its own at each position.
 
+use std::cmp::Reverse;
+
 use smallvec::SmallVec;
 
-use crate::fusion::{Input, Job};
-use crate::geometry::{Shape, Strides, collapse, is_dense};
+use super::packing::Packing;
+use crate::fusion::{Input, Job, Operand};
+use crate::geometry::{Sequences, Shape, Strides, collapse, is_dense};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
@@ -13,6 +16,8 @@ pub enum Access {
     Strided,
     /// The offset comes from the coordinates, and one value fills a whole pack.
     Repeated,
+    /// The schedule keeps it in shared memory, and `load` leaves it out.
+    Kept,
 }
 
 /// All that the generated `load` needs to know about the streams.
@@ -24,6 +29,8 @@ pub struct Addressing {
     pub rank: usize,
     /// Whether indices have 64 bits, and not 32.
     pub wide: bool,
+    /// It is set for a schedule whose warps load and store together.
+    pub packing: Option<Packing>,
 }
 
 pub struct Streams {
@@ -32,29 +39,78 @@ pub struct Streams {
     /// The strides of each stream, in the order of the inputs.
     pub strides: SmallVec<[Strides; 4]>,
     pub accesses: SmallVec<[Access; 8]>,
+    pub packing: Option<Packing>,
+}
+
+/// The bytes that global memory moves at the least.
+const SECTOR: usize = 32;
+
+/// The bytes that the arrays move for each position, if neighbouring lanes step along `axis`. An array that is broadcast
+/// along it or along `other` is small, and is left out.
+fn sector_bytes(job: &Job, axis: usize, other: usize) -> usize {
+    let bytes = |(input, operand): (&Input, &Operand)| match input {
+        Input::Array(ty) if operand.strides[other] != 0 => {
+            (operand.strides[axis].unsigned_abs() * ty.size()).min(SECTOR + ty.size())
+        }
+        _ => 0,
+    };
+    job.fusion.inputs.iter().zip(job.operands).map(bytes).sum()
 }
 
 impl Streams {
     pub fn new(job: &Job) -> Self {
+        Self::in_order(job, 0..job.domain.len())
+    }
+
+    /// For a schedule whose positions count through the domain's axes in this order.
+    fn in_order(job: &Job, axes: impl Iterator<Item = usize> + Clone) -> Self {
         let streams = job.fusion.inputs.iter().zip(job.operands).filter(|(input, _)| input.is_stream());
-        let mut strides: SmallVec<[Strides; 4]> = streams.map(|(_, operand)| operand.strides.into()).collect();
-        let shape = collapse(job.domain, &mut strides);
+        let mut strides: SmallVec<[Strides; 4]> =
+            streams.map(|(_, operand)| axes.clone().map(|axis| operand.strides[axis]).collect()).collect();
+        let shape = collapse(&axes.map(|axis| job.domain[axis]).collect::<Shape>(), &mut strides);
         let access = |strides: &Strides| if is_dense(&shape, strides) { Access::Dense } else { Access::Strided };
-        Self { accesses: strides.iter().map(access).collect(), shape, strides }
+        Self { accesses: strides.iter().map(access).collect(), shape, strides, packing: None }
+    }
+
+    /// For a pattern along sequences, this reorders the domain if the arrays lie closer in memory the other way: along
+    /// sequences that the domain interleaves, or across sequences that it lays end to end. The sequences keep their
+    /// order. It gives the domain as the streams then see it.
+    pub fn follow_memory(&mut self, job: &Job) -> Sequences {
+        let (sequences, axes) = (job.sequences(), job.along.axes.clone());
+        let is_long = |axis: &usize| job.domain[*axis] > 1;
+        let others = (0..axes.start).chain(axes.end..job.domain.len());
+        let Some((along, across)) = axes.clone().rfind(is_long).zip(others.clone().rfind(is_long)) else {
+            return sequences;
+        };
+        let (along_bytes, across_bytes) = (sector_bytes(job, along, across), sector_bytes(job, across, along));
+        if sequences.inner > 1 && along_bytes < across_bytes {
+            *self = Self::in_order(job, others.chain(axes));
+            return Sequences { outer: sequences.count(), inner: 1, ..sequences };
+        }
+        if sequences.inner == 1 && across_bytes < along_bytes {
+            *self = Self::in_order(job, (0..across).chain(across + 1..job.domain.len()).chain([across]));
+            return Sequences { outer: sequences.outer / job.domain[across], inner: job.domain[across], ..sequences };
+        }
+        sequences
+    }
+
+    /// For a pass whose order does not matter, this walks the axes as its largest array lies in memory.
+    pub fn follow_largest(&mut self, job: &Job) {
+        let arrays = job.fusion.streams().filter(|(_, input)| matches!(input, Input::Array(_)));
+        let extent = |(number, input): &(usize, &Input)| {
+            let axes = job.domain.iter().zip(job.operands[*number].strides).filter(|(_, stride)| **stride != 0);
+            axes.map(|(length, _)| length).product::<usize>() * input.element().size()
+        };
+        let Some((largest, _)) = arrays.max_by_key(extent) else { return };
+        let mut axes: Shape = (0..job.domain.len()).collect();
+        // A broadcast axis goes outermost, where its zero stride cannot get in the way of packs.
+        axes.sort_by_key(|axis| Reverse(job.operands[largest].strides[*axis].unsigned_abs().wrapping_sub(1)));
+        *self = Self::in_order(job, axes.iter().copied());
     }
 
     /// Drops every stream, for a schedule that addresses them by itself.
     pub fn forget(&mut self) {
-        *self = Self { shape: Shape::new(), strides: SmallVec::new(), accesses: SmallVec::new() };
-    }
-
-    /// Undoes [`Streams::widen`]. Returns the width, which is 1.
-    pub fn narrow(&mut self) -> usize {
-        self.accesses
-            .iter_mut()
-            .filter(|access| **access == Access::Repeated)
-            .for_each(|access| *access = Access::Strided);
-        1
+        *self = Self { shape: Shape::new(), strides: SmallVec::new(), accesses: SmallVec::new(), packing: None };
     }
 
     pub fn rank(&self) -> usize {
@@ -75,36 +131,5 @@ impl Streams {
         });
         let spans = self.strides.iter().map(|strides| span(&self.shape, strides));
         spans.chain(longest_row).chain([job.count()]).any(|reach| reach >= (1 << 31) - (1 << 20))
-    }
-
-    /// Finds the longest pack that every stream and output can move in one access of up to 128 bits.
-    /// Returns its length in elements, and settles how each stream is read for that length.
-    pub fn widen(&mut self, job: &Job) -> usize {
-        let fusion = job.fusion;
-        let streams = || fusion.inputs.iter().zip(job.operands).filter(|(input, _)| input.is_stream());
-        let arrays =
-            streams().filter(|(input, _)| matches!(input, Input::Array(_))).map(|(input, _)| input.element().size());
-        let output_sizes = || fusion.outputs.iter().map(|output| fusion.type_of(*output).size());
-        let largest = arrays.chain(output_sizes()).map(|size| if size.is_power_of_two() { size } else { 16 }).max();
-        let width = (16 / largest.unwrap_or(16)).max(1);
-
-        let aligned = |address: u64, size: usize| address.is_multiple_of((width * size) as u64);
-        let inner = self.rank() - 1;
-        let streams_fit = streams().zip(&self.strides).all(|((input, operand), strides)| {
-            let rows_aligned = strides[..inner].iter().all(|stride| stride % width as isize == 0);
-            *input == Input::Position
-                || strides[inner] == 0
-                || (strides[inner] == 1 && rows_aligned && aligned(operand.address, input.element().size()))
-        });
-        let outputs_fit = job.outputs.iter().zip(output_sizes()).all(|(address, size)| aligned(*address, size));
-        if width == 1 || !streams_fit || !outputs_fit || (inner > 0 && !self.shape[inner].is_multiple_of(width)) {
-            return 1;
-        }
-        for (access, strides) in self.accesses.iter_mut().zip(&self.strides) {
-            if strides[inner] == 0 {
-                *access = Access::Repeated;
-            }
-        }
-        width
     }
 }

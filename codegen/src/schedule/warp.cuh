@@ -2,6 +2,9 @@
 template <typename T>
 using words_of = Array<u32, (sizeof(T) + 3) / 4>;
 
+//: halvings
+__device__ constexpr int halvings(u32 n) { return n > 1 ? 1 + halvings(n / 2) : 0; }
+
 //: from_lane
 // Gives the value that another lane holds. Every lane of the warp must call this together.
 template <typename T>

@@ -3,11 +3,13 @@
 //! These loops cannot tell which position failed first. So a block that fails is replayed by the
 //! reference backend, one position at a time.
 
+mod binning;
 mod blocks;
 mod chain;
 mod map;
 mod pairwise;
 mod points;
+mod private_bins;
 mod reduce;
 mod scan;
 mod scatter;
@@ -41,7 +43,8 @@ impl Backend for Cpu {
             Pattern::Reduce { .. } => reduce::run(work, memo),
             Pattern::Scan { .. } => scan::run(work, memo),
             Pattern::TopK { largest } => top_k::run(work, largest, memo),
-            Pattern::Scatter { .. } => scatter::run(work),
+            Pattern::Scatter { .. } => scatter::run(work, memo),
+            Pattern::Binning { .. } => binning::run(work, memo),
             Pattern::Pairwise { left, right } => pairwise::run(work, [left, right], memo),
             Pattern::TimeBlock { .. } => unreachable!("only a GPU is given merged steps"),
         };

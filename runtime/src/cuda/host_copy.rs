@@ -73,6 +73,7 @@ impl Written {
             Pattern::Gather => [job.domain, job.row_shape(job.fusion.outputs[output])].concat(),
             Pattern::Reduce { .. } => without(&[]),
             Pattern::Scatter { .. } => vec![job.target_rows, job.updates().values[output].shape[1]],
+            Pattern::Binning { .. } => vec![job.target_rows],
             Pattern::TopK { .. } => {
                 let (sequences, k, pitch) = (job.sequences(), job.along.k, job.along.pitch);
                 if pitch != sequences.inner {

@@ -49,7 +49,7 @@ impl Modules {
         let shelf = self.shelf(job.fusion, &configuration.variant);
         let module = match &mut *shelf.lock() {
             Some(module) => module.clone(),
-            empty => empty.insert(Arc::new(self.load(job, account)?)).clone(),
+            empty => empty.insert(Arc::new(self.load(job, &configuration, account)?)).clone(),
         };
         Ok((configuration, module))
     }
@@ -66,10 +66,10 @@ impl Modules {
         shelf
     }
 
-    fn load(&self, job: &Job, account: &Account) -> Result<Module> {
+    fn load(&self, job: &Job, configuration: &Configuration, account: &Account) -> Result<Module> {
         let source = schedule::source(job, self.driver.limits)
             .map_err(|reason| Error::unsupported(job.fusion.name(), reason))?;
-        let (key, entries) = (cache::key(&self.compiler, &source), schedule::entry_names(job.fusion));
+        let (key, entries) = (cache::key(&self.compiler, &source), configuration.entry_names(job.fusion));
         let (kernel, start) = (job.fusion.name(), Instant::now());
         self.dump.save(&entries[0], &key, "cu", source.as_bytes())?;
         let binary = if let Some(binary) = self.cache.as_ref().and_then(|cache| cache.get(&key)) {

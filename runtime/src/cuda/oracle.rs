@@ -83,7 +83,9 @@ impl Queue<'_> {
         let inputs = Inputs::download(driver, work, job.domain)?;
         let room = |(output, address): (usize, &u64)| match job.fusion.pattern {
             // SAFETY: it is that output's address. A scatter is the one pattern that keeps what is there.
-            Pattern::Scatter { .. } => unsafe { Written::of(job, output).download(driver, *address) },
+            Pattern::Scatter { .. } | Pattern::Binning { .. } => unsafe {
+                Written::of(job, output).download(driver, *address)
+            },
             _ => Written::of(job, output).room(),
         };
         let rooms = job.outputs.iter().enumerate().map(room).collect::<Result<Vec<_>>>()?;

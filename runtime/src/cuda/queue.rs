@@ -38,7 +38,9 @@ fn alignments(job: &Job) -> impl Iterator<Item = u8> {
 
 impl Prepared {
     fn suits(&self, job: &Job) -> bool {
-        self.steps == job.steps.len() && alignments(job).eq(self.alignments.iter().copied())
+        self.steps == job.steps.len()
+            && alignments(job).eq(self.alignments.iter().copied())
+            && self.configuration.suits(job)
     }
 }
 

@@ -99,8 +99,15 @@ pub(crate) struct Updates {
     /// The indices' shape. If the values are combined, a row's shape follows.
     pub domain: Shape,
     pub target_rows: usize,
-    /// How the rows to write to are read, and then each component of the values.
+    /// How the rows to write to are read, and then each component of the values. Binning has no tables.
     pub tables: Vec<Table>,
+}
+
+impl Updates {
+    /// Whether the rows and values are computed in the scatter's own pass, and not stored.
+    pub fn is_binning(&self) -> bool {
+        self.tables.is_empty()
+    }
 }
 
 /// Stored values, seen with one row for each update.
@@ -204,6 +211,7 @@ impl Node {
             Kind::Pairwise(_) if input >= self.components.len() => Reading::Rows,
             // Nothing is computed over an empty domain, and a fault that the input came from still counts.
             Kind::Sequential { domain, .. } if domain.contains(&0) => Reading::Stored,
+            Kind::Scatter { updates, .. } if updates.is_binning() && input <= self.components.len() => Reading::Values,
             Kind::Iterate(_) | Kind::Scatter { .. } => Reading::Stored,
             Kind::Pairwise(_) | Kind::Sequential { .. } | Kind::Copy | Kind::Reshape => Reading::Values,
             Kind::Array(_)

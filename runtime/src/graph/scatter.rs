@@ -11,6 +11,9 @@ use crate::ground::shape::{broadcast_shapes, broadcast_strides, checked_shape};
 use crate::kernel::registry::Registered;
 use crate::{Error, Result};
 
+/// With fewer updates than this, storing their rows costs less than the launches that keep a target safe from a fault.
+const FEWEST_BINNED: usize = 1024;
+
 /// The indices choose along the target's first `axes` axes. `check_rows` is given an outline of those
 /// axes, checks each index against it, and gives the row of the target that each update goes to.
 pub(crate) fn scattered(
@@ -25,8 +28,16 @@ pub(crate) fn scattered(
     let outline = Node::leaf(Kind::Outline, u8::ty(), places.clone(), target[0].node.device.clone(), Vec::new());
     let mut inputs = check_rows(outline)?;
     let indices = inputs[0].shape().clone();
-    let mut tables = vec![Table { shape: smallvec![indices.iter().product()], strides: smallvec![1] }];
+    let (count, target_rows) = (indices.iter().product(), places.iter().product());
+    let is_binning =
+        function.is_some() && target[0].shape().len() == axes && suits_binning(count, target_rows, &target);
+    let mut tables = Vec::from_iter((!is_binning).then(|| Table { shape: smallvec![count], strides: smallvec![1] }));
     for (values, target) in values?.into_iter().zip(&target) {
+        if is_binning {
+            shape_of_values(values.shape(), &indices, &[])?;
+            inputs.push(values);
+            continue;
+        }
         let (values, table) = Table::of(values, &indices, &target.shape()[axes..])?;
         inputs.push(values);
         tables.push(table);
@@ -36,8 +47,28 @@ pub(crate) fn scattered(
     let components = target.iter().map(|component| (component.ty().clone(), component.shape().clone())).collect();
     inputs.extend(target);
     let any_order = any_order && function.is_some();
-    let updates = Updates { function, any_order, domain, target_rows: places.iter().product(), tables };
+    let updates = Updates { function, any_order, domain, target_rows, tables };
     Node::computed(Kind::Scatter { updates: Arc::new(updates), in_place: false }, inputs, components)
+}
+
+/// Binning may have to copy its target, since it finds a bad index only after it has taken the updates before it.
+/// Storing the rows first is better if they are the smaller of the two.
+fn suits_binning(updates: usize, target_rows: usize, target: &[Component]) -> bool {
+    let target_bytes = target_rows.saturating_mul(target.iter().map(|component| component.ty().size()).sum());
+    updates >= FEWEST_BINNED && (1..=updates.saturating_mul(size_of::<usize>())).contains(&target_bytes)
+}
+
+/// The shape that a scatter's values are broadcast to.
+fn shape_of_values(given: &Shape, indices: &[usize], row: &[usize]) -> Result<Shape> {
+    let whole = checked_shape(&[indices, row].concat())?;
+    if broadcast_shapes(given, &whole).as_ref() != Some(&whole) {
+        let message = format!(
+            "a scatter with indices of shape {indices:?} and rows of shape {row:?} needs values that broadcast \
+             to {whole:?}, and was given shape {given:?}"
+        );
+        return Err(Error::shape(message, &[given, &whole]));
+    }
+    Ok(whole)
 }
 
 /// The shape of the leading axes that the indices choose from. All of a target's arrays must share it.
@@ -59,15 +90,8 @@ impl Table {
     /// Views the values as a table. They are copied only if their strides cannot be reduced to one stride
     /// between updates and one within a row.
     fn of(values: Component, indices: &[usize], row: &[usize]) -> Result<(Component, Self)> {
-        let whole = checked_shape(&[indices, row].concat())?;
         let given = values.shape();
-        if broadcast_shapes(given, &whole).as_ref() != Some(&whole) {
-            let message = format!(
-                "a scatter with indices of shape {indices:?} and rows of shape {row:?} needs values that broadcast \
-                 to {whole:?}, and was given shape {given:?}"
-            );
-            return Err(Error::shape(message, &[given, &whole]));
-        }
+        let whole = shape_of_values(given, indices, row)?;
         let own = if let Kind::Array(layout) = &values.node.kind { layout.strides.clone() } else { row_major(given) };
         let strides = broadcast_strides(given, &own, &whole);
         let one_stride = |shape: &[usize], strides: &[isize]| {

@@ -216,7 +216,10 @@ impl<'g> Structure<'g> {
             }
             Kind::Scatter { updates, in_place } => {
                 let flags = usize::from(updates.any_order) << 1 | usize::from(*in_place);
-                self.tagged(Tag::Scatter, updates.tables.len() << 2 | flags);
+                self.tagged(
+                    Tag::Scatter,
+                    (node.components.len() << 1 | usize::from(updates.is_binning())) << 2 | flags,
+                );
                 self.function(updates.function);
                 self.words.push(updates.target_rows);
                 self.lengths(&updates.domain);

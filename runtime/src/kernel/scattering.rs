@@ -10,17 +10,22 @@ use super::strands::{Argument, Cell, Output};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Scattering {
-    pub batch: unsafe fn(&Batch),
+    pub runs: unsafe fn(&Runs),
+    /// It stops at the first row that is outside the target, and gives `false` if there was one.
+    pub singles: unsafe fn(&Singles) -> bool,
 }
 
 impl Scattering {
     pub fn of<K: Combine>() -> Self {
-        Self { batch: |batch| dispatch(Loop::<K>(batch, PhantomData)) }
+        Self {
+            runs: |runs| dispatch(Loop::<K, _>(runs, PhantomData)),
+            singles: |singles| dispatch(Loop::<K, _>(singles, PhantomData)),
+        }
     }
 }
 
 /// Runs of `width` values that lie end to end, each to be combined into a row of the target.
-pub(crate) struct Batch<'a> {
+pub(crate) struct Runs<'a> {
     pub targets: &'a [*mut u8],
     pub values: &'a [*mut u8],
     pub rows: &'a [usize],
@@ -28,38 +33,85 @@ pub(crate) struct Batch<'a> {
     pub width: usize,
 }
 
-/// Made only from a batch whose strands have the function's types, and hold all that it reaches.
-struct Loop<'a, K>(&'a Batch<'a>, PhantomData<K>);
-
-/// # Safety
-/// The strands hold a value at `index`.
-#[inline(always)]
-unsafe fn read<V: Argument>(strands: V::Reader, index: usize) -> V {
-    // SAFETY: the caller's promise.
-    unsafe { V::read(strands, index, Cell::default()) }
+/// Values that lie `step` apart, each to be combined into a target whose rows are single elements.
+pub(crate) struct Singles<'a> {
+    pub targets: &'a [*mut u8],
+    pub target_rows: usize,
+    pub values: &'a [*mut u8],
+    pub step: usize,
+    pub rows: Rows<'a>,
 }
 
-impl<K: Combine> WithSimd for Loop<'_, K> {
+/// The row that each update goes to, not yet checked.
+#[derive(Clone, Copy)]
+pub(crate) enum Rows<'a> {
+    Narrow(&'a [u32]),
+    Wide(&'a [usize]),
+}
+
+/// Made only from work whose strands have the function's types, and hold all that it reaches.
+struct Loop<'a, K, Work>(&'a Work, PhantomData<K>);
+
+/// # Safety
+/// The targets hold a value at `place`, and the values hold one at `index`.
+#[inline(always)]
+unsafe fn update<K: Combine>(
+    (old, writer): (<K::Value as Argument>::Reader, <K::Value as Output>::Writer),
+    place: usize,
+    values: <K::Value as Argument>::Reader,
+    index: usize,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (old, new) = (K::Value::read(old, place, Cell::default()), K::Value::read(values, index, Cell::default()));
+        K::combine(old, new).write(writer, place);
+    }
+}
+
+impl<K: Combine> WithSimd for Loop<'_, K, Runs<'_>> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        let Batch { targets, values, rows, pitch, width } = *self.0;
+        let Runs { targets, values, rows, pitch, width } = *self.0;
         // SAFETY: see `Loop`.
-        let (old, new) =
+        unsafe {
+            let targets = (K::Value::reader(&mut in_turn(targets), 0), K::Value::writer(&mut in_turn(targets)));
+            let values = K::Value::reader(&mut in_turn(values), 0);
+            for (run, row) in rows.iter().enumerate() {
+                for column in 0..width {
+                    update::<K>(targets, row * pitch + column, values, run * width + column);
+                }
+            }
+        }
+    }
+}
+
+impl<K: Combine> WithSimd for Loop<'_, K, Singles<'_>> {
+    type Output = bool;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> bool {
+        let Singles { targets, target_rows, values, step, rows } = *self.0;
+        // SAFETY: see `Loop`.
+        let (old, values) =
             unsafe { (K::Value::reader(&mut in_turn(targets), 0), K::Value::reader(&mut in_turn(values), 0)) };
-        let writer = K::Value::writer(&mut in_turn(targets));
-        macro_rules! each_run {
-            ($width:expr) => {
-                for (run, row) in rows.iter().enumerate() {
-                    for column in 0..$width {
-                        let index = row * pitch + column;
-                        // SAFETY: see `Loop`.
-                        unsafe { K::combine(read(old, index), read(new, run * $width + column)).write(writer, index) }
+        let targets = (old, K::Value::writer(&mut in_turn(targets)));
+        macro_rules! each {
+            ($rows:expr) => {
+                for (index, row) in $rows.enumerate() {
+                    if row >= target_rows {
+                        return false;
                     }
+                    // SAFETY: the row was just checked. See `Loop` for the value.
+                    unsafe { update::<K>(targets, row, values, index * step) }
                 }
             };
         }
-        if width == 1 { each_run!(1) } else { each_run!(width) }
+        match rows {
+            Rows::Narrow(rows) => each!(rows.iter().map(|row| *row as usize)),
+            Rows::Wide(rows) => each!(rows.iter().copied()),
+        }
+        true
     }
 }

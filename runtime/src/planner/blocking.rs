@@ -50,7 +50,11 @@ fn far_reaching(command: &Command) -> Option<String> {
         Pattern::Map | Pattern::Stencil | Pattern::TimeBlock { .. } => return None,
         Pattern::TopK { .. } | Pattern::Scatter { function: None } => String::new(),
         Pattern::Pairwise { .. } => format!(", `{}`", pass.fusion.steps[0].kernel.name()),
-        Pattern::Gather | Pattern::Reduce { .. } | Pattern::Scan { .. } | Pattern::Scatter { .. } => {
+        Pattern::Gather
+        | Pattern::Reduce { .. }
+        | Pattern::Scan { .. }
+        | Pattern::Scatter { .. }
+        | Pattern::Binning { .. } => {
             format!(", {}", subject(pass))
         }
     };

@@ -124,6 +124,7 @@ fn own_axes(pass: &Pass) -> usize {
         | Pattern::Gather
         | Pattern::TopK { .. }
         | Pattern::Scatter { .. }
+        | Pattern::Binning { .. }
         | Pattern::Pairwise { .. }
         | Pattern::TimeBlock { .. } => 0,
     }

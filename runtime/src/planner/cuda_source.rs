@@ -1,6 +1,6 @@
 //! The CUDA C that a graph would have a GPU compile.
 
-use kernelsmith_codegen::schedule::{self, Limits};
+use kernelsmith_codegen::schedule::{self, Configuration, Limits};
 
 use super::{Planned, Target, device_of};
 use crate::graph::node::Component;
@@ -10,8 +10,9 @@ pub(crate) fn cuda_source(roots: &[Component]) -> Result<String> {
     let limits = device_of(roots)?.card().map_or(Limits::H100, |card| *card.limits());
     let mut modules = Vec::new();
     Planned::new(roots, Target::Gpu(&limits))?.rehearse(&mut |job, _| {
-        let source = schedule::source(job, limits).map_err(|reason| Error::unsupported(job.fusion.name(), reason))?;
-        let module = (schedule::entry_names(job.fusion), source);
+        let unsupported = |reason| Error::unsupported(job.fusion.name(), reason);
+        let entries = Configuration::new(job, limits).map_err(unsupported)?.entry_names(job.fusion);
+        let module = (entries, schedule::source(job, limits).map_err(unsupported)?);
         if !modules.contains(&module) {
             modules.push(module);
         }

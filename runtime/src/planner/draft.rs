@@ -107,7 +107,7 @@ impl Drafter {
         let commands = if let Kind::Iterate(iteration) = &node.kind {
             vec![self.iterate(node, iteration, group.scope)]
         } else if let Kind::Scatter { updates, in_place } = &node.kind {
-            self.scatter(node, updates, *in_place)
+            self.scatter(group, updates, *in_place)
         } else {
             vec![self.fuse(group)]
         };
@@ -130,23 +130,27 @@ impl Drafter {
     }
 
     /// The target is copied unless it is updated in place, and then the updates are applied to it.
-    fn scatter(&mut self, node: &Node, updates: &Updates, in_place: bool) -> Vec<Command> {
-        let (tables, targets) = node.inputs.split_at(updates.tables.len());
+    fn scatter(&mut self, group: &Group, updates: &Updates, in_place: bool) -> Vec<Command> {
+        let node = group.members[0];
+        let scatter = if updates.is_binning() { self.fuse(group) } else { self.scatter_stored(node, updates) };
+        let (targets, buffers) = (&node.inputs[1 + node.components.len()..], self.all_buffers(node));
+        let copied = targets.iter().zip(buffers).filter(|_| !in_place);
+        copied.map(|(target, buffer)| Command::Launch(self.copy(target, buffer))).chain([scatter]).collect()
+    }
+
+    fn scatter_stored(&mut self, node: &Node, updates: &Updates) -> Command {
         let function = updates.function.map(|function| &function.kernel);
         let mut pass = Pass::new(Pattern::Scatter { function }, &updates.domain);
-        for (input, table) in tables.iter().zip(&updates.tables) {
+        for (input, table) in node.inputs.iter().zip(&updates.tables) {
             let feed = Feed { strides: table.strides.clone(), ..Feed::dense(self.place(input), &table.shape) };
             pass.add_input(Input::View(input.ty().clone(), table.shape.len()), feed);
         }
-        pass.fusion.outputs = (1..tables.len()).map(Source::Input).collect();
+        pass.fusion.outputs = (1..updates.tables.len()).map(Source::Input).collect();
         pass.outputs = self.all_buffers(node);
         pass.functions.extend(updates.function);
         pass.along.any_order = updates.any_order;
         pass.target_rows = updates.target_rows;
-        let copied = targets.iter().zip(&pass.outputs).filter(|_| !in_place);
-        let mut commands: Vec<_> = copied.map(|(target, buffer)| Command::Launch(self.copy(target, *buffer))).collect();
-        commands.push(Command::Launch(pass));
-        commands
+        Command::Launch(pass)
     }
 
     /// Asks for a component to be stored.

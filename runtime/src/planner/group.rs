@@ -35,7 +35,8 @@ pub enum Form {
     /// A reduction or top-k, which can take its values from a pairwise fold.
     Summary,
     Scan,
-    /// A scatter or a loop. It reads only what is stored.
+    Binning,
+    /// Any other scatter, or a loop. It reads only what is stored.
     Alone,
 }
 
@@ -99,6 +100,7 @@ fn own_pass(node: &Node) -> (Form, &Shape) {
             (Form::Summary, domain)
         }
         Kind::Sequential { operation: Sequential::Scan { .. }, domain, .. } => (Form::Scan, domain),
+        Kind::Scatter { updates, .. } if updates.is_binning() => (Form::Binning, &updates.domain),
         Kind::Scatter { .. } | Kind::Iterate(_) => (Form::Alone, &node.components[0].1),
         Kind::Reshape => (Form::Map, node.inputs[0].shape()),
         Kind::Copy => (Form::Map, &node.components[0].1),
@@ -178,7 +180,7 @@ impl Group<'_> {
             }
             Form::Stencil => computed_once && matches!(self.form, Form::Map | Form::Stencil),
             Form::Pairwise => computed_once && matches!(self.form, Form::Map | Form::Summary),
-            Form::Gather | Form::Summary | Form::Scan | Form::Alone => false,
+            Form::Gather | Form::Summary | Form::Scan | Form::Binning | Form::Alone => false,
         };
         fits && self.weight + weight(node) <= MAX_WEIGHT
     }

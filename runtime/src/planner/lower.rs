@@ -4,8 +4,8 @@
 use kernelsmith_codegen::fusion::{Input, Pattern};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::chain::{self, Readers};
 use super::blocking::{LocalStep, Roles};
+use super::chain::{self, Readers};
 use super::draft::{Draft, DraftLoop};
 use super::rotation::{Rotation, Uses};
 use super::{Target, blocking, merge};

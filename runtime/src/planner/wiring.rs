@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::draft::Drafter;
 use super::group::{Form, Group};
 use super::slabs::cut_into_slabs;
-use crate::graph::node::{Component, Edges, Kind, Node, Reading, Sequential};
+use crate::graph::node::{Component, Edges, Kind, Node, Reading, Sequential, Updates};
 use crate::graph::structure::ValueUse;
 use crate::ground::shape::broadcast_strides;
 use crate::kernel::registry::Registered;
@@ -52,7 +52,8 @@ impl Drafter {
                 Kind::Sequential { operation, axes, any_order, .. } => {
                     wiring.sequential(node, *operation, axes, *any_order)
                 }
-                Kind::Scatter { .. } | Kind::Iterate(_) => unreachable!("it is never fused"),
+                Kind::Scatter { updates, in_place } => wiring.binning(node, updates, *in_place),
+                Kind::Iterate(_) => unreachable!("it is never fused"),
                 Kind::Array(_)
                 | Kind::Constant(_)
                 | Kind::Positions(_)
@@ -138,6 +139,16 @@ impl<'a> Wiring<'a> {
                 Pattern::TopK { largest }
             }
         };
+    }
+
+    fn binning(&mut self, node: &Node, updates: &Updates, in_place: bool) {
+        let (function, values) = (updates.function.expect("binning combines"), &node.inputs[1..=node.components.len()]);
+        self.pass.fusion.outputs = values.iter().chain([&node.inputs[0]]).map(|input| self.value(input)).collect();
+        self.pass.fusion.pattern = Pattern::Binning { function: &function.kernel, in_place };
+        self.pass.outputs = self.drafter.all_buffers(node);
+        self.pass.functions.push(function);
+        self.pass.along.any_order = updates.any_order;
+        self.pass.target_rows = updates.target_rows;
     }
 
     fn store(&mut self, component: &Component, buffer: BufferId) {

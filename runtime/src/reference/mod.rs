@@ -49,6 +49,7 @@ pub fn run(work: Work) -> Outcome {
         Pattern::Scan { .. } => plain()?.scan(),
         Pattern::TopK { largest } => plain()?.top_k(largest),
         Pattern::Scatter { .. } => scatter::run(work),
+        Pattern::Binning { .. } => plain()?.binning(),
         Pattern::TimeBlock { state } => time_block::run(work, state),
     }
 }

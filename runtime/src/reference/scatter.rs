@@ -1,11 +1,32 @@
 //! A scatter as the plain loop that defines it.
 
+use kernelsmith_codegen::encoding::Key;
 use kernelsmith_codegen::geometry::offset;
 
+use super::Plain;
 use super::values::Values;
 use crate::backend::Work;
 use crate::backend::host::frame::Pointers;
 use crate::backend::host::{Outcome, scatter_rows};
+
+impl Plain<'_> {
+    pub fn binning(&mut self) -> Outcome {
+        self.find_fault_in_input()?;
+        let (job, values) = (self.0.work.job(), Values::new(self.0.work, 1)?);
+        let update = values.at(0);
+        let (value, row) = update.split_at(job.outputs.len());
+        for position in 0..job.count() {
+            let key = Key::Combining { level: 1, rank: position }.encode();
+            // SAFETY: the list has room for one update, and its row was checked against the target.
+            unsafe {
+                self.compute(position, &update)?;
+                let target = values.output(row[0].cast::<usize>().read());
+                values.combine(&target, &target, value, key)?;
+            }
+        }
+        Ok(())
+    }
+}
 
 pub fn run(work: Work) -> Outcome {
     let (job, tables, sizes) = (work.job(), work.job().updates().values, work.output_sizes());

@@ -1,95 +1,145 @@
-//! A scatter whose function is one integer instruction. The result is then the same in any order, so atomics serve.
+//! A scatter whose function is one instruction on each scalar, and whose order cannot matter. Atomics then serve.
 
-use super::values_input;
-use crate::Kernel;
-use crate::fusion::Job;
-use crate::ir::{Expr, ExprKind, LocalId, Stmt};
-use crate::operations::Operation;
-use crate::schedule::glue::Evaluation;
+use super::bins::{self, WORD_BYTES, bin_bytes};
+use super::{LIBRARY, is_binning, stored_value, target_value};
+use crate::cuda::Module;
+use crate::fusion::{Fusion, Job, Pattern, Rule, fieldwise_rules};
+use crate::schedule::glue::{Evaluation, combine, result_type};
+use crate::schedule::moves::store;
+use crate::schedule::packing::Request;
 use crate::schedule::params::Params;
 use crate::schedule::source::Parts;
-use crate::schedule::{Choice, Launch, Limits, Schedule};
+use crate::schedule::streams::Streams;
+use crate::schedule::transpose::Transpose;
+use crate::schedule::{Choice, Launch, Limits, Schedule, UNROLL_COST};
+
+/// A block's own bins pay only if it takes in this many updates for each of them. It takes four times as many if the
+/// card is still filled.
+const UPDATES_PER_BIN: usize = 4;
+/// If bins of their own would leave work for fewer blocks than this, the blocks do without.
+const FEWEST_BLOCKS: usize = 32;
+/// The shared memory that is left for turning transposed inputs.
+const TILE_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Atomic {
-    instruction: Instruction,
+    rules: Vec<Rule>,
     threads: usize,
-    /// The updates that a thread has in flight.
-    items: usize,
-    /// The room in a block's own copy of the target, in shared memory. It is 0 if the target is too large for one.
-    own_cells: usize,
+    walk: Walk,
+    /// Each block has bins in shared memory.
+    has_own_bins: bool,
+    /// The blocks add to bins in global memory, which a last launch combines into the target.
+    is_buffered: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Instruction {
-    /// CUDA's name for it.
-    function: &'static str,
-    /// Whether it must see its operands as signed. Only a minimum or a maximum depends on the sign.
-    signed: bool,
-    bits: usize,
-    /// The bits of the value that leaves any other unchanged.
-    identity: u64,
+/// How a block goes through its updates.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Walk {
+    /// A thread loads `items` packs of `width` updates at once.
+    Packs {
+        width: usize,
+        items: usize,
+    },
+    Turned(Transpose),
 }
 
-impl Instruction {
-    /// Gives `None` unless the function is nothing but one instruction on its two parameters, and cannot fail.
-    pub fn of(kernel: &Kernel) -> Option<Self> {
-        let scalar = kernel.function.result.scalar().filter(|scalar| scalar.is_integer() && scalar.size() >= 4)?;
-        let [Stmt::Return(Some(Expr { kind: ExprKind::Operation(operation, operands), .. }))] =
-            &kernel.function.body[..]
-        else {
-            return None;
+impl Walk {
+    /// Also gives the number of pieces that blocks take, one after another.
+    fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Params) -> (Self, usize) {
+        let (tuning, threads) = (&limits.tuning, limits.tuning.scatter_atomic_threads);
+        let (width, items) = if !is_binning(job.fusion) {
+            (1, tuning.scatter_items)
+        } else if let Some((transpose, tiles)) = Transpose::new(job, tuning, threads, TILE_BYTES, streams, params) {
+            params.number("count", tiles);
+            return (Self::Turned(transpose), tiles);
+        } else if job.fusion.cost() > UNROLL_COST {
+            (streams.pack(job, tuning, Request::new(1, 0)), 1)
+        } else {
+            let width = streams.pack(job, tuning, Request::new(4, 0));
+            let is_bulky = width * streams.loaded_bytes(job) > 32;
+            (width, if is_bulky { tuning.scatter_items / 4 } else { tuning.scatter_items / 2 })
         };
-        let parameter =
-            |operand: &Expr| if let ExprKind::Local(LocalId(local)) = operand.kind { Some(local) } else { None };
-        if !matches!(operands.iter().map(parameter).collect::<Option<Vec<_>>>()?[..], [0, 1] | [1, 0]) {
-            return None;
-        }
-        let (function, identity) = match operation {
-            Operation::Add | Operation::WrappingAdd => ("atomicAdd", 0),
-            Operation::BitOr => ("atomicOr", 0),
-            Operation::BitXor => ("atomicXor", 0),
-            Operation::BitAnd => ("atomicAnd", -1),
-            Operation::Min => ("atomicMin", scalar.range().1),
-            Operation::Max => ("atomicMax", scalar.range().0),
-            _ => return None,
-        };
-        let (signed, bits) =
-            (scalar.is_signed() && matches!(operation, Operation::Min | Operation::Max), 8 * scalar.size());
-        Some(Self { function, signed, bits, identity: identity as u64 & u64::MAX >> (64 - bits) })
+        params.number("count", job.count());
+        (Self::Packs { width, items }, job.count().div_ceil(threads * width * items))
     }
 }
 
-pub fn choose(job: &Job, instruction: Instruction, limits: &Limits, params: &mut Params) -> Choice {
-    let (length, size) = (job.updates().values[0].shape[1], job.fusion.inputs[values_input(0)].element().size());
-    let tuning = &limits.tuning;
-    let (threads, items, room) = (tuning.scatter_threads, tuning.scatter_items, tuning.scatter_own_bytes / size);
-    let (cells, chunks) = (job.target_rows * length, job.count().div_ceil(threads * items));
-    let (own_cells, blocks) = if cells <= room {
-        // A block's own copy pays only if the block takes in several updates for each of its cells.
-        let worthwhile = job.count().div_ceil(4 * cells.max(1));
-        (room, chunks.min(worthwhile).min(limits.multiprocessors * tuning.scatter_blocks_per_sm))
-    } else {
-        (0, chunks)
+/// Gives `None` if atomics cannot serve.
+pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Params) -> Option<Choice> {
+    let rules = fieldwise_rules(job.fusion.pattern.combiner()?).filter(|_| job.is_order_free())?;
+    let length = if is_binning(job.fusion) { 1 } else { job.updates().values[0].shape[1] };
+    let (cells, count, tuning) = (job.target_rows * length, job.count(), &limits.tuning);
+    let is_narrow = rules.iter().any(|rule| rule.scalar.size() < WORD_BYTES);
+    // The cost of a scatter follows its updates, and a buffer's follows its target.
+    if cells == 0 || (is_narrow && cells / 8 > count) {
+        return None;
+    }
+    let is_buffered = is_narrow || matches!(job.fusion.pattern, Pattern::Binning { in_place: true, .. });
+    let (threads, (walk, pieces)) = (tuning.scatter_atomic_threads, Walk::choose(job, limits, streams, params));
+
+    let (bytes, most_blocks) = (cells * bin_bytes(&rules), limits.multiprocessors * tuning.scatter_blocks_per_sm);
+    let reserved = if matches!(walk, Walk::Turned(_)) { TILE_BYTES } else { 0 } + 1024;
+    let room = tuning.scatter_own_bytes.min(limits.shared_bytes_per_block - reserved);
+    let worthwhile = count.div_ceil(UPDATES_PER_BIN * cells);
+    let has_own_bins = bytes <= room && worthwhile >= pieces.min(FEWEST_BLOCKS);
+    let copies = (room / 4 / bytes).min(count / (UPDATES_PER_BIN * cells * pieces.min(most_blocks)));
+    let copy_bits = if has_own_bins { copies.clamp(1, tuning.scatter_copies).ilog2() as usize } else { 0 };
+    let blocks = match has_own_bins {
+        true => pieces.min(worthwhile).min((worthwhile / 4).max(limits.multiprocessors)).min(most_blocks),
+        false => pieces,
     };
-    params.number("count", job.count());
     params.number("cells", cells);
-    params.divisor("length", length);
-    let schedule = Atomic { instruction, threads, items, own_cells };
-    Choice::one_launch(Schedule::AtomicScatter(schedule), Launch::new(blocks, threads))
+    params.number("copy_bits", copy_bits);
+    params.scratch("u64* buffer;");
+    if !is_binning(job.fusion) {
+        params.divisor("length", length);
+    }
+
+    let launch =
+        Launch { shared_bytes: if has_own_bins { bytes << copy_bits } else { 0 }, ..Launch::new(blocks, threads) };
+    let schedule = Schedule::AtomicScatter(Atomic { rules, threads, walk, has_own_bins, is_buffered });
+    let mut choice = Choice::one_launch(schedule, launch);
+    if is_buffered {
+        let each_cell = |entry| Launch { entry, ..Launch::new(cells.div_ceil(threads), threads) };
+        (choice.launches, choice.scratch_bytes) = ([each_cell(1), launch, each_cell(2)][..].into(), bytes);
+    }
+    Some(choice)
 }
 
 impl Atomic {
-    pub fn parts(&self) -> Parts {
-        let Instruction { function, signed, bits, identity } = self.instruction;
-        let sign = if signed { 'i' } else { 'u' };
-        let summary = "The function is one integer instruction, so atomics give the same bits in any order.";
-        let constants = [("ITEMS", self.items), ("OWN_CELLS", self.own_cells)];
-        Parts {
-            declarations: format!("typedef {sign}{bits} Word;\nconstexpr Word IDENTITY = Word({identity:#x}u);\n\n"),
-            evaluation: Evaluation::Nothing,
-            values: vec![("ATOMIC", function.into())],
-            ..Parts::new(summary, self.threads, &constants, include_str!("atomic.cu"))
+    pub fn entry_suffixes(&self) -> &'static [&'static str] {
+        &["atomic_kernel", "clear_kernel", "merge_kernel"][..if self.is_buffered { 3 } else { 1 }]
+    }
+
+    pub fn parts(&self, fusion: &Fusion, module: &mut Module) -> Parts {
+        let summary =
+            "The function is one instruction on each scalar, and its order does not matter, so atomics serve.";
+        let constants = [("HAS_OWN_BINS", self.has_own_bins.into()), ("IS_BUFFERED", self.is_buffered.into())];
+        let (ty, mut parts) = (result_type(fusion), Parts::new(summary, self.threads, &constants, ""));
+        (parts.library, parts.evaluation) = (LIBRARY, Evaluation::WithRow);
+        if !is_binning(fusion) {
+            parts.evaluation = Evaluation::InTemplate;
+            parts.declarations = format!("typedef {} Result;\n\n{}", module.ty(&ty), store(fusion, None, module));
+            parts.template += include_str!("atomic_stored.cu");
+            parts.values.push(("VALUE", stored_value(fusion, module)));
         }
+        parts.template += &(combine(fusion, module) + &bins::declarations(&ty, &self.rules, !self.is_buffered, module));
+        match &self.walk {
+            Walk::Packs { width, items } => {
+                parts.constants.extend([("WIDTH", *width), ("ITEMS", *items)]);
+                parts.template += include_str!("atomic_packs.cu");
+            }
+            Walk::Turned(transpose) => {
+                parts.constants.push(("WIDTH", transpose.width()));
+                parts.template += include_str!("atomic_turned.cu");
+                parts = transpose.add_to(parts, fusion, module);
+            }
+        }
+        parts.template += include_str!("atomic.cu");
+        if self.is_buffered {
+            parts.template += include_str!("atomic_buffer.cu");
+            parts.values.push(("TARGET", target_value(fusion, module)));
+        }
+        parts
     }
 }

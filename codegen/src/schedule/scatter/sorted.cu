@@ -1,13 +1,13 @@
 constexpr Index NONE = ~Index(0);
 constexpr int WARPS = THREADS / 32;
 
-struct alignas(2 * sizeof(Index)) Update { Index row, number; };
-
 // The update at this place in the order that has been sorted so far. Past the last update, the row is NONE.
 __device__ __forceinline__ Update sorted(const Params& p, Index at) {
     if (at >= Index(p.updates)) return {NONE, 0};
-    return p.sorted_bits == 0 ? Update{Index(p.in0.data[at]), at} : ((const Update*)p.scratch)[p.from + at];
+    return p.sorted_bits == 0 ? unsorted(p, at) : ((const Update*)p.scratch)[p.from + at];
 }
+
+__device__ inline bool is_skipped(const Params& p) { return IS_BINNING ? must_spare_target(p.log) : p.log.follows_fault(); }
 
 __device__ inline u32 digit_of(const Params& p, Update update) { return update.row >> p.sorted_bits & (THREADS - 1); }
 
@@ -18,9 +18,14 @@ __device__ inline Index& digit_count(const Params& p, u32 block) {
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
     __shared__ u32 counts[THREADS];
     counts[threadIdx.x] = 0;
-    if (__syncthreads_or(threadIdx.x == 0 && p.log.follows_fault())) return;
+    // The launch that computes the updates goes on after a fault of its own, since a lower position may fail too.
+    if (__syncthreads_or(threadIdx.x == 0 && (p.sorted_bits == 0 ? p.log.follows_fault() : is_skipped(p)))) return;
     const Index start = blockIdx.x * Index(p.share);
     for (Index first = start + threadIdx.x; first < start + Index(p.share); first += THREADS * ITEMS) {
+        if (p.sorted_bits == 0) {
+            find_updates(p, first, [&](Update update) { atomicAdd(counts + digit_of(p, update), 1); });
+            continue;
+        }
         Update held[ITEMS];
 #pragma unroll
         for (int n = 0; n < ITEMS; ++n) held[n] = sorted(p, first + n * THREADS);
@@ -56,7 +61,7 @@ __device__ inline Index first_place(const Params& p) {
 
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_constant__ Params p) {
     __shared__ Index places[WARPS][THREADS];
-    if (__syncthreads_or(threadIdx.x == 0 && p.log.follows_fault())) return;
+    if (__syncthreads_or(threadIdx.x == 0 && is_skipped(p))) return;
     const u32 warp = threadIdx.x / 32;
     const Index start = blockIdx.x * Index(p.share), end = min(start + Index(p.share), Index(p.updates));
     Index next = first_place(p);
@@ -88,11 +93,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_const
     }
 }
 
-template <typename T>
-__device__ __forceinline__ T cell(const View<T, 2>& table, Index update, Index column) {
-    return table.data[isize(update) * table.stride[0] + isize(column) * table.stride[1]];
-}
-
 // A team is LANES threads, which are its members. A team of one has nothing to exchange.
 template <typename T>
 __device__ __forceinline__ T from_member(T value, u32 member) { return LANES > 1 ? from_lane(value, member) : value; }
@@ -101,11 +101,11 @@ __device__ __forceinline__ u32 members_with(bool holds) { return LANES > 1 ? __b
 // A team takes one column of LANES sorted updates. The thread that has a row's first update folds all of that row's
 // updates, in order.
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY2(const __grid_constant__ Params p) {
-    if (__syncthreads_or(threadIdx.x == 0 && p.log.follows_fault())) return;
+    if (__syncthreads_or(threadIdx.x == 0 && is_skipped(p))) return;
     Index team = (Index(blockIdx.x) * THREADS + threadIdx.x) / LANES;
     const u32 member = threadIdx.x % LANES;
     const Index length = Index(p.length.value), column = p.length.split(team), at = team * LANES + member;
-    const auto value_of = [&](Index update) { return $VALUE; };
+    const auto value_of = [&](Index update) { return value_at(p, update, column); };
     const Update own = sorted(p, at);
     const bool differs = own.row == NONE || at == 0 || sorted(p, at - 1).row != own.row, leads = differs && own.row != NONE;
     const u32 leaders = members_with(leads), later = members_with(differs) >> member >> 1;
@@ -120,7 +120,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY2(const __grid_const
     for (u32 step = 0; members_with(step < run); ++step) {
         const Result next = from_member(value, member + step);
         const Index number = from_member(own.number, member + step);
-        if (step < run) result = combine(result, next, faults, number * length + column);
+        if (step < run) result = combine(result, next, faults, key_of(number * length + column));
     }
 
     // The team's last row may have more updates beyond the team's own. All of the team's threads fetch those, for the
@@ -140,7 +140,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY2(const __grid_const
             for (u32 step = 0; step < count; ++step) {
                 const Result next = from_member(values[n], step);
                 const Index number = CAN_FAIL ? from_member(updates[n].number, step) : 0;
-                if (member == last) result = combine(result, next, faults, number * length + column);
+                if (member == last) result = combine(result, next, faults, key_of(number * length + column));
             }
         }
     }

@@ -1,10 +1,11 @@
 //! A scatter that combines by any function. A stable radix sort brings each row's updates together, and they
 //! are then folded in order.
 
-use super::{index_bytes, values_input};
-use crate::cuda::Module;
+use super::{LIBRARY, index_bytes, is_binning, stored_value, target_value};
+use crate::cuda::{self, Module};
 use crate::fusion::{Fusion, Job};
-use crate::schedule::glue::{Evaluation, combine, result_type, store};
+use crate::schedule::glue::{Evaluation, combine, result_type};
+use crate::schedule::moves::store;
 use crate::schedule::params::Params;
 use crate::schedule::source::Parts;
 use crate::schedule::{Choice, Launch, Limits, Schedule, UNROLL_COST, WARP};
@@ -21,8 +22,8 @@ pub struct Sorted {
     ahead: usize,
 }
 
-pub fn choose(job: &Job, limits: &Limits, params: &mut Params) -> Choice {
-    let (updates, length, tuning) = (job.updates().rows.shape[0], job.updates().values[0].shape[1], &limits.tuning);
+pub fn choose(job: &Job, updates: usize, limits: &Limits, params: &mut Params) -> Choice {
+    let (length, tuning) = (job.count() / updates, &limits.tuning);
     let (threads, items) = (tuning.scatter_threads, tuning.scatter_items);
     // Every block reads the counts of all the others, so there must be few blocks. Each takes `share` updates.
     let share =
@@ -30,6 +31,8 @@ pub fn choose(job: &Job, limits: &Limits, params: &mut Params) -> Choice {
     let blocks = updates.div_ceil(share);
     let digit_bits = threads.ilog2() as usize;
     let digits = (job.target_rows.next_power_of_two().ilog2() as usize).div_ceil(digit_bits);
+    // Binning computes its updates as it counts their first digits.
+    let digits = digits.max(is_binning(job.fusion).into());
     // With short rows a warp takes 32 updates. With long ones each thread takes one column of one update.
     let lanes = if length < tuning.scatter_long_row { WARP } else { 1 };
 
@@ -50,33 +53,38 @@ pub fn choose(job: &Job, limits: &Limits, params: &mut Params) -> Choice {
 
     let light = job.fusion.cost() <= UNROLL_COST && result_type(job.fusion).size() <= 16;
     let schedule = Sorted { threads, items, lanes, ahead: if light { tuning.scatter_ahead } else { 1 } };
-    let scratch_bytes = (4 * updates + blocks * threads) * index_bytes(params);
+    let mut scratch_bytes = (4 * updates + blocks * threads) * index_bytes(params);
+    if is_binning(job.fusion) {
+        params.number("values", 4 * updates + blocks * threads);
+        scratch_bytes += updates * cuda::size_of(&result_type(job.fusion));
+    }
     Choice { schedule: Schedule::SortedScatter(schedule), launches, scratch_bytes }
 }
 
 impl Sorted {
     pub fn parts(&self, fusion: &Fusion, module: &mut Module) -> Parts {
-        let (ty, outputs) = (result_type(fusion), 0..fusion.outputs.len());
-        let value = |output: usize| format!("cell(p.in{}, update, column)", values_input(output));
-        let values = vec![
-            ("VALUE", module.assemble(&ty, &mut outputs.clone().map(value))),
-            ("TARGET", module.assemble(&ty, &mut outputs.map(|output| format!("p.out{output}[place]")))),
-        ];
         let summary =
             "A radix sort brings each row's updates together, in their order. The first one's thread folds them.";
-        let constants = [("ITEMS", self.items), ("LANES", self.lanes), ("AHEAD", self.ahead)];
-        Parts {
-            library: include_str!("../warp.cuh"),
-            declarations: format!(
-                "constexpr bool CAN_FAIL = {};\ntypedef {} Result;\n\n{}{}",
-                fusion.can_fail(),
-                module.ty(&ty),
-                store(fusion, module),
-                combine(fusion, module)
-            ),
-            evaluation: Evaluation::InTemplate,
-            values,
-            ..Parts::new(summary, self.threads, &constants, include_str!("sorted.cu"))
+        let constants = [
+            ("ITEMS", self.items),
+            ("LANES", self.lanes),
+            ("AHEAD", self.ahead),
+            ("CAN_FAIL", fusion.pattern.combiner().is_some_and(|function| !function.sites().is_empty()).into()),
+            ("IS_BINNING", is_binning(fusion).into()),
+        ];
+        let update = "struct alignas(2 * sizeof(Index)) Update { Index row, number; };\n\n";
+        let source =
+            if is_binning(fusion) { include_str!("sorted_binning.cu") } else { include_str!("sorted_stored.cu") };
+        let template = [&combine(fusion, module)[..], update, source, include_str!("sorted.cu")].concat();
+        let mut parts = Parts::new(summary, self.threads, &constants, &template);
+        (parts.library, parts.evaluation) = (LIBRARY, Evaluation::WithRow);
+        parts.values.push(("TARGET", target_value(fusion, module)));
+        if !is_binning(fusion) {
+            let result = module.ty(&result_type(fusion));
+            parts.declarations = format!("typedef {result} Result;\n\n{}", store(fusion, None, module));
+            parts.evaluation = Evaluation::InTemplate;
+            parts.values.push(("VALUE", stored_value(fusion, module)));
         }
+        parts
     }
 }

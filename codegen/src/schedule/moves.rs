@@ -1,0 +1,157 @@
+//! Generates `load` and `store`, which move packs of `V` positions.
+//!
+//! A schedule that has a [`Packing`] can ask for either with `TOGETHER`. Every lane of the warp must then make the
+//! call, with the width that the packing is for, and `settle` must follow the load before its values are used. Without
+//! `TOGETHER`, such a schedule moves single elements only.
+
+use super::glue::result_type;
+use super::packing::{Chunks, Packing, Record};
+use super::streams::{Access, Addressing};
+use crate::cuda::{Module, component_suffixes};
+use crate::fusion::{Fusion, Input};
+use crate::types::Type;
+
+/// The support code that a schedule with a [`Packing`] needs.
+pub const LIBRARY: &str = concat!(include_str!("warp.cuh"), "\n", include_str!("spread.cuh"));
+
+fn spread(Chunks { bytes, count }: Chunks, packing: &Packing) -> String {
+    format!("Spread<{bytes}, {count}{}>", if packing.spreads { "" } else { ", false" })
+}
+
+/// The statements that find the coordinates `c0`, `c1` and so on, if any stream needs them.
+fn coordinates(addressing: &Addressing) -> String {
+    if addressing.accesses.iter().all(|access| matches!(access, Access::Dense | Access::Kept)) {
+        return String::new();
+    }
+    let mut text = String::from(if addressing.rank > 1 {
+        "    Index c0 = position;\n"
+    } else {
+        "    const Index c0 = position;\n"
+    });
+    for axis in (1..addressing.rank).rev() {
+        text += &format!("    const Index c{axis} = p.extent[{}].split(c0);\n", axis - 1);
+    }
+    text
+}
+
+fn offset(index: usize, access: Access, addressing: &Addressing) -> String {
+    if access == Access::Dense {
+        return "position".into();
+    }
+    let terms: Vec<_> = (0..addressing.rank).map(|axis| format!("c{axis} * Index(p.stride{index}[{axis}])")).collect();
+    format!("{}({})", if addressing.wide { "i64" } else { "i32" }, terms.join(" + "))
+}
+
+/// The statement that reads one stream.
+fn read(index: usize, input: &Input, access: Access, addressing: &Addressing) -> String {
+    let offset = offset(index, access, addressing);
+    if *input == Input::Position {
+        let advance = match access {
+            Access::Dense => " + element".into(),
+            Access::Strided => format!(" + element * p.stride{index}[{}]", addressing.rank - 1),
+            Access::Repeated | Access::Kept => String::new(),
+        };
+        return format!(
+            "for (int element = 0; element < V; ++element) in.in{index}.at[element] = p.in{index} + {offset}{advance};"
+        );
+    }
+    if access == Access::Repeated {
+        return format!("in.in{index} = array_of<V>(p.in{index}[{offset}]);");
+    }
+    let plain = format!("in.in{index} = load_pack<V>(p.in{index} + {offset});");
+    let mut records = addressing.packing.iter().flat_map(|packing| &packing.records);
+    match records.find(|record| record.members.iter().any(|(member, _)| *member == index)).map(|it| it.members[0]) {
+        None => plain,
+        Some((first, place)) if first == index => {
+            let start = if place > 0 { format!("p.in{index} - {place}") } else { format!("p.in{index}") };
+            format!("{{ if constexpr (TOGETHER) in.spread{index}.load({start}, {offset}); else {plain} }}")
+        }
+        Some(_) => format!("if constexpr (!TOGETHER) {plain}"),
+    }
+}
+
+pub fn load(fusion: &Fusion, addressing: &Addressing, module: &mut Module) -> String {
+    let (mut members, mut body) = (String::new(), coordinates(addressing) + "    Inputs<V> in;\n");
+    let turned = addressing.packing.as_ref().map_or(&[][..], |packing| &packing.turned);
+    for ((index, input), access) in fusion.streams().zip(&addressing.accesses) {
+        members += &format!("    Array<{}, V> in{index};\n", module.ty(input.element()));
+        if *access != Access::Kept {
+            body += &format!("    {}{}\n", turning(turned, index), read(index, input, *access, addressing));
+        }
+    }
+    if members.is_empty() {
+        body = "    const Inputs<V> in = {};\n".into();
+    }
+    let (mut options, mut settle) = ("", String::new());
+    if let Some(packing) = &addressing.packing {
+        options = if turned.is_empty() { ", bool TOGETHER = false" } else { ", bool TOGETHER, bool TURNED" };
+        for record in &packing.records {
+            members += &format!("    {} spread{};\n", spread(record.chunks, packing), record.members[0].0);
+            settle += &unpack(record, &turning(turned, record.members[0].0), fusion, module);
+        }
+        let turned = if turned.is_empty() { "" } else { "bool TURNED, " };
+        let body = if settle.is_empty() { settle } else { format!("\n{settle}") };
+        settle =
+            format!("template <{turned}int V>\n__device__ __forceinline__ void settle(Inputs<V>& in) {{{body}}}\n\n");
+    }
+    format!(
+        "template <int V>\nstruct Inputs {{\n{members}}};\n\n\
+         template <int V{options}>\n__device__ __forceinline__ Inputs<V> load(const Params& p, Index position) {{\n\
+         {body}    return in;\n}}\n\n{settle}"
+    )
+}
+
+/// What goes before a statement about this input, so that a transposing map can load its two kinds of input apart.
+fn turning(turned: &[usize], input: usize) -> String {
+    match turned.is_empty() {
+        true => String::new(),
+        false => format!("if constexpr ({}TURNED) ", if turned.contains(&input) { "" } else { "!" }),
+    }
+}
+
+/// The statements that hand the elements of a pack of records to their streams.
+fn unpack(record: &Record, condition: &str, fusion: &Fusion, module: &mut Module) -> String {
+    let (first, length) = (record.members[0].0, record.length);
+    let element = module.ty(fusion.inputs[first].element());
+    if length == 1 {
+        return format!("    {condition}in.in{first} = bits_as<Array<{element}, V>>(in.spread{first}.own());\n");
+    }
+    let member = |(input, place): &(usize, usize)| {
+        format!("            in.in{input}.at[n] = records.at[{length} * n + {place}];\n")
+    };
+    format!(
+        "    {condition}{{\n        const auto records = bits_as<Array<{element}, {length} * V>>(in.spread{first}.own());\n\
+         #pragma unroll\n        for (int n = 0; n < V; ++n) {{\n{}        }}\n    }}\n",
+        record.members.iter().map(member).collect::<String>()
+    )
+}
+
+pub fn store(fusion: &Fusion, packing: Option<&Packing>, module: &mut Module) -> String {
+    let mut body = String::new();
+    for (index, (output, suffix)) in fusion.outputs.iter().zip(component_suffixes(&result_type(fusion))).enumerate() {
+        let ty = fusion.type_of(*output);
+        if matches!(ty, Type::View(..)) {
+            continue;
+        }
+        let plain = format!("store_pack(p.out{index} + position, out{index});");
+        let write = match packing.map(|packing| packing.stores[index].map(|chunks| spread(chunks, packing))) {
+            None => plain,
+            Some(None) => format!("if (is_wanted) {plain}"),
+            Some(Some(spread)) => format!(
+                "if constexpr (TOGETHER) {spread}::store(p.out{index}, position, out{index}, is_wanted);\n    \
+                 else if (is_wanted) {plain}"
+            ),
+        };
+        body += &format!(
+            "    Array<{}, V> out{index};\n    \
+             for (int element = 0; element < V; ++element) out{index}.at[element] = results[element]{suffix};\n    {write}\n",
+            module.ty(ty)
+        );
+    }
+    let (options, wanted) =
+        if packing.is_some() { (", bool TOGETHER = false", ", bool is_wanted = true") } else { ("", "") };
+    format!(
+        "template <int V{options}>\n\
+         __device__ __forceinline__ void store(const Params& p, Index position, const Result* results{wanted}) {{\n{body}}}\n\n"
+    )
+}
