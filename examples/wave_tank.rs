@@ -16,10 +16,9 @@ use indicatif::ProgressIterator;
 use kernelsmith::math;
 use kernelsmith::prelude::*;
 use kernelsmith_examples::npy;
-use kernelsmith_kernels::ops::add;
 use kernelsmith_workloads::options::{Common, Size};
 use kernelsmith_workloads::workload::print_device;
-use scheme::{Medium, State, TURN, advance};
+use scheme::{Medium, State, advance};
 
 const LENGTH: f32 = 1.12;
 const BREADTH: f32 = 0.70;
@@ -30,6 +29,8 @@ const WALL: f32 = 0.20;
 const RECEIVER: f32 = 1.0;
 const DEEP_SPEED: f32 = 0.3;
 const SHALLOW_SPEED: f32 = 0.2;
+/// The progress bar moves after this many steps.
+const STEPS_PER_TICK: usize = 1000;
 
 #[derive(Clone, Copy, Element)]
 struct Tank {
@@ -83,7 +84,7 @@ struct Options {
 }
 
 impl Options {
-    fn tank_and_steps(&self) -> Result<(Tank, u32)> {
+    fn tank_and_steps(&self) -> Result<(Tank, usize)> {
         let (cell, wavelength) = if let Size::Small = self.common.size() { (0.00875, 0.08) } else { (0.001, 0.024) };
         let limit = cell / (DEEP_SPEED * SQRT_2);
         let time_step = self.time_step.unwrap_or(0.9 * limit);
@@ -98,7 +99,7 @@ impl Options {
             "--seconds {} makes {steps} steps, and must make from 1 to 10⁹",
             self.seconds
         );
-        Ok((Tank { cell, time_step, wavelength }, steps as u32))
+        Ok((Tank { cell, time_step, wavelength }, steps as usize))
     }
 }
 
@@ -110,27 +111,22 @@ fn main() -> Result<()> {
     let (shape, receiver) = ([cells(BREADTH), cells(LENGTH)], [cells(BREADTH / 2.0), cells(RECEIVER)]);
     let (stiffness, damping, push) = build::on(device.positions(shape, 0), device.positions(shape, 1), tank).run()?;
     let medium = Medium { stiffness, damping, push };
-    let phase_per_step = (DEEP_SPEED / tank.wavelength * tank.time_step * TURN) as u32;
+    let periods_per_step = f64::from(DEEP_SPEED / tank.wavelength * tank.time_step);
 
-    let mut state: State = (device.zeros(shape)?, device.zeros(shape)?, device.zeros(shape)?);
-    let mut trace = device.zeros::<f32>([steps as usize])?;
+    let mut state: State = (device.zeros(shape)?, device.zeros(shape)?, device.zeros([steps])?);
     let ((), time) = device.time(|| {
-        // The tape is read, on the device, before any of it runs off the grid.
-        for start in (0..steps).step_by(receiver[1]).progress() {
-            let stretch = start..steps.min(start + receiver[1] as u32);
-            let length = stretch.len();
-            state = advance(&state, &medium, stretch, phase_per_step, receiver[1]).run()?;
-            let readings = state.2.index_axis(0, receiver[0])?.slice_axis(0, receiver[1] + 1 - length..=receiver[1])?;
-            scatter(add::on(device.positions([length], 0), start as usize), readings).update(&mut trace)?;
+        for start in (0..steps).step_by(STEPS_PER_TICK).progress() {
+            let stretch = start..steps.min(start + STEPS_PER_TICK);
+            state = advance(&state, &medium, stretch, periods_per_step, receiver).run()?;
             device.synchronize()?;
         }
         anyhow::Ok(())
     })?;
-    let rate = f64::from(steps) * state.0.len() as f64 / time.as_secs_f64() / 1e9;
+    let rate = steps as f64 * state.0.len() as f64 / time.as_secs_f64() / 1e9;
     println!("time: {:.3} ms for {steps} steps of {shape:?}\nrate: {rate:.2} Gcell/s", time.as_secs_f64() * 1e3);
 
-    let readings = trace.to_vec()?;
-    let further = advance(&state, &medium, steps..steps + 4, phase_per_step, receiver[1]);
+    let readings = state.2.to_vec()?;
+    let further = advance(&state, &medium, steps.saturating_sub(4)..steps, periods_per_step, receiver);
     further.check().map_err(Into::into).and_then(|()| check_arrival(&readings, tank)).context("the result is wrong")?;
     println!(
         "check: four more steps are equal to the host reference, and the receiver's trace keeps to the wave speed"
@@ -147,7 +143,7 @@ fn main() -> Result<()> {
         };
         npy::write_with(path, |file| scene.write_png(file))?;
     }
-    Ok(options.trace.map_or(Ok(()), |path| trace.save_npy(path))?)
+    Ok(options.trace.map_or(Ok(()), |path| state.2.save_npy(path))?)
 }
 
 /// The receiver must be still until a wave can reach it, and must have moved a few periods later.

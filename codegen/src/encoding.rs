@@ -88,6 +88,34 @@ impl Key {
     }
 }
 
+/// Orders the faults of a whole stretch of a loop on a GPU, as single steps would meet them. `schedule/stretch.cuh` is
+/// the device's side of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StretchKey {
+    /// The step, counted from the stretch's first.
+    pub row: usize,
+    /// The place of the pass in the loop's step.
+    pub rank: usize,
+    /// The row-major position in that pass's domain.
+    pub position: usize,
+}
+
+impl StretchKey {
+    /// Each field is below its own one of these.
+    pub const ROWS: usize = 1 << 10;
+    pub const RANKS: usize = 1 << 6;
+    pub const POSITIONS: usize = 1 << 32;
+
+    pub fn encode(self) -> u64 {
+        ((self.row * Self::RANKS + self.rank) * Self::POSITIONS + self.position) as u64
+    }
+
+    pub fn decode(key: u64) -> Self {
+        let (pass, position) = (key as usize / Self::POSITIONS, key as usize % Self::POSITIONS);
+        Self { row: pass / Self::RANKS, rank: pass % Self::RANKS, position }
+    }
+}
+
 /// A fault as a device finds it.
 #[derive(Clone, Copy, Debug)]
 pub struct Report {
@@ -145,7 +173,7 @@ pub struct Ring(Vec<u64>);
 pub struct Record {
     pub pass: u64,
     pub step: Option<usize>,
-    key: u64,
+    pub key: u64,
     /// The site and the kernel, both counted from 1, then the axis, and then the index from its low end.
     payload: [u16; 7],
 }

@@ -45,6 +45,10 @@ pub struct Parameter {
     pub ty: Type,
     /// For a window, how far the kernel reads along each axis.
     pub radius: Vec<usize>,
+    /// The same for the low and the high side of each axis.
+    pub sides: Vec<[usize; 2]>,
+    /// For a window, whether any offset may be other than along a single axis.
+    pub reads_diagonals: bool,
 }
 
 #[derive(Debug)]
@@ -86,7 +90,10 @@ impl Kernel {
                 if let Some(radius) = radius.iter().find(|radius| **radius > MAX_RADIUS) {
                     return Err(Unsupported(format!("`{name}` has radius {radius}, and the limit is {MAX_RADIUS}")));
                 }
-                parameters.push(Parameter { name, ty, radius });
+                let found = options.radius.is_none().then(|| reach.sides(parameters.len(), radius.len())).flatten();
+                let reads_diagonals = found.is_none() || reach.reads_diagonals(parameters.len());
+                let sides = found.unwrap_or_else(|| radius.iter().map(|radius| [*radius; 2]).collect());
+                parameters.push(Parameter { name, ty, radius, sides, reads_diagonals });
             }
         }
         let results = function.result.components();
@@ -106,6 +113,11 @@ impl Kernel {
     #[doc(hidden)]
     pub fn ir(&self) -> String {
         ir::print::with_helpers(&self.function)
+    }
+
+    /// Whether it has a loop whose length depends on data.
+    pub fn has_open_loop(&self) -> bool {
+        self.function.effects.open_loop
     }
 
     /// Every place where it, or a helper of it, can fail.

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod cuda;
+mod effort;
 pub mod encoding;
 pub mod fusion;
 pub mod geometry;

@@ -5,7 +5,7 @@
 
 use crate::Kernel;
 use crate::fusion::{Fusion, Source};
-use crate::ir::{Expr, ExprKind, Function, Range, Stmt, Stride};
+use crate::ir::{Expr, ExprKind, Function, Stmt, Stride};
 use crate::types::Type;
 
 /// Helpers are followed at every call, so the time that the proof takes grows with the cost.
@@ -143,7 +143,7 @@ impl Frame<'_> {
                 let bounds = self.exprs([&range.start, &range.end].into_iter().chain(strides))?;
                 self.has_strayed |= bounds.is_tainted;
                 self.learn(counter.0, bounds);
-                self.repeat(most_turns(range), body)?;
+                self.repeat(range.most_turns(), body)?;
             }
             Stmt::Break(_) | Stmt::Continue(_) => self.has_strayed |= self.is_steered,
             Stmt::Return(value) => {
@@ -201,10 +201,4 @@ impl Frame<'_> {
             }
         }
     }
-}
-
-/// A stride of `step_by` can only make them fewer.
-fn most_turns(range: &Range) -> Option<usize> {
-    let turns = range.end.integer()? - range.start.integer()? + i128::from(range.inclusive);
-    usize::try_from(turns.max(0)).ok()
 }

@@ -80,8 +80,11 @@ fn borrows(ty: &Type) -> bool {
 
 #[derive(Default)]
 pub struct Reach {
-    /// The furthest offset, for each parameter component and axis. It is `None` where an offset has no known bound.
-    radii: HashMap<(usize, usize), Option<usize>>,
+    /// The furthest offset to each side, for each parameter component and axis. It is `None` where an offset has no
+    /// known bound.
+    sides: HashMap<(usize, usize), Option<[usize; 2]>>,
+    /// The parameter components that may be read at an offset along several axes at once.
+    diagonals: BTreeSet<usize>,
     /// The result of each call that has been analysed, by its function and arguments.
     calls: HashMap<(*const Function, Vec<Known>), Known>,
     result: Option<Known>,
@@ -99,7 +102,15 @@ pub fn analyse(function: &Function) -> Reach {
 
 impl Reach {
     pub fn radius(&self, component: usize, rank: usize) -> Option<Vec<usize>> {
-        (0..rank).map(|axis| *self.radii.get(&(component, axis)).unwrap_or(&Some(0))).collect()
+        Some(self.sides(component, rank)?.into_iter().map(|[low, high]| low.max(high)).collect())
+    }
+
+    pub fn sides(&self, component: usize, rank: usize) -> Option<Vec<[usize; 2]>> {
+        (0..rank).map(|axis| *self.sides.get(&(component, axis)).unwrap_or(&Some([0; 2]))).collect()
+    }
+
+    pub fn reads_diagonals(&self, component: usize) -> bool {
+        self.diagonals.contains(&component)
     }
 
     pub fn result_sources(&self, result: &Type) -> Vec<Vec<usize>> {
@@ -234,13 +245,17 @@ impl Frame<'_> {
         let (source, offsets) = (self.expr(base), self.expr(index));
         if let (Type::Window(_, rank), Known::PartOf(components)) = (&base.ty, &source) {
             for (component, axis) in components.iter().flat_map(|component| (0..*rank).map(|axis| (*component, axis))) {
-                let distance = match offsets.clone().member(axis) {
-                    Known::Between(low, high) => Some(low.abs().max(high.abs()) as usize),
-                    Known::Nothing => Some(0),
+                let found = match offsets.clone().member(axis) {
+                    Known::Between(low, high) => Some([-low, high].map(|distance| distance.max(0) as usize)),
+                    Known::Nothing => Some([0; 2]),
                     _ => None,
                 };
-                let radius = self.reach.radii.entry((component, axis)).or_insert(Some(0));
-                *radius = radius.zip(distance).map(|(a, b)| a.max(b));
+                let sides = self.reach.sides.entry((component, axis)).or_insert(Some([0; 2]));
+                *sides = sides.zip(found).map(|(a, b)| [a[0].max(b[0]), a[1].max(b[1])]);
+            }
+            let moves = |axis: &usize| !matches!(offsets.clone().member(*axis), Known::Between(0, 0) | Known::Nothing);
+            if (0..*rank).filter(moves).count() > 1 {
+                self.reach.diagonals.extend(components);
             }
         }
         if borrows(result) { source } else { Known::Anything }

@@ -107,6 +107,8 @@ table! {
     stencil_cells = 8 of [2, 4, 8, 16],
     /// A tile's width in two dimensions, unless the block has fewer threads than that.
     stencil_width = 64 of [32, 64, 128, 256],
+    /// Small arrays of any rank take smaller tiles and fewer planes, to give each SM this many blocks.
+    stencil_blocks_per_sm = 2 of [0, 1, 2, 4, 8],
 
     /// The first three `planes` entries mean what those of `stencil` do, for each plane of three dimensions.
     planes_threads = 256 of [128, 256, 512],
@@ -114,21 +116,23 @@ table! {
     planes_width = 64 of [32, 64, 128, 256],
     /// A block streams through more planes once there are this many blocks for each SM.
     planes_blocks_per_sm = 16 of [2, 4, 8, 16, 32],
-    /// The fewest planes that a block streams through.
+    /// The fewest planes that a block streams through, unless that leaves the card few blocks.
     planes_depth = 16 of [4, 8, 16, 32, 64],
 
-    /// The warps of a two-dimensional tile, if the loop's arrays take up to 8 bytes at each cell.
-    time_block_warps = 8 of [4, 8, 16],
-    /// The warps of such a tile if the arrays take more. Each thread then holds a half or a quarter of the rows.
-    time_block_heavy_warps = 16 of [8, 16],
-    /// The rows and columns of cells that a thread holds. A tile is 32 threads wide.
+    /// The warps of a tile in two or three dimensions, if the loop's arrays take up to 8 bytes at each cell. Here and
+    /// in the depths, 0 leaves the choice to the cost model.
+    time_block_warps = 0 of [0, 4, 8, 16],
+    /// The warps of such a tile if the arrays take more.
+    time_block_heavy_warps = 0 of [0, 8, 16],
+    /// The most rows and columns of cells that a thread holds. A tile is 32 threads wide.
     time_block_rows = 8 of [4, 8, 12, 16],
     time_block_columns = 4 of [2, 4, 8],
-    /// The steps of a launch for each 64 rows of its tile, if a step reads one cell away.
-    time_block_depth = 8 of [4, 5, 6, 8, 10, 12, 16],
-    /// The cells that a thread holds, in a time block of one dimension.
-    line_cells = 16 of [8, 16, 32],
-    /// The steps of such a launch for each 512 cells of its tile, if a step reads one cell away.
+    /// The most steps of a launch in two dimensions, and in three. With 1, no loop is blocked.
+    time_block_depth = 0 of [0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16],
+    time_block_planes_depth = 0 of [0, 1, 2, 3, 4],
+    /// The cells that a thread holds, in a time block of one dimension. With 0, the cost model chooses.
+    line_cells = 0 of [0, 8, 16, 32],
+    /// The most steps of such a launch, if a step reads one cell away.
     line_depth = 32 of [16, 32, 64, 128],
 
     pairwise_threads = 128 of [64, 128, 256],

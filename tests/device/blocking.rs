@@ -10,7 +10,7 @@ type Pair<'a> = (Expr<'a, u32>, Expr<'a, u32>);
 const KINDS: [Boundary<u32>; 5] =
     [Boundary::Constant(9), Boundary::Clamp, Boundary::Wrap, Boundary::ReflectHalf, Boundary::ReflectWhole];
 
-fn field(device: &Device, shape: &[usize], seed: u64) -> Result<Array<u32>> {
+pub fn field(device: &Device, shape: &[usize], seed: u64) -> Result<Array<u32>> {
     let values = integers(shape.iter().product(), 0..i32::MAX, seed);
     device.array_from_vec(shape, values.into_iter().map(i32::cast_unsigned).collect())
 }
@@ -32,7 +32,9 @@ fn assert_blocked(
     let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
     let looped = iterate(steps, (&start.0, &start.1), |state, number| step(state, number, &captured));
     let (explanation, found) = pool.install(|| Result::<_>::Ok((looped.explain()?, looped.run()?)))?;
-    assert!(explanation.contains("to a pass over memory") || (device.is_cuda() && shape.len() == 3), "{explanation}");
+    // A GPU gains nothing on a cube as small as a test's. The stress tests make it block those.
+    let is_too_small = device.is_cuda() && shape.len() == 3 && explanation.contains("cost model");
+    assert!(explanation.contains("to a pass over memory") || is_too_small, "{explanation}");
     assert_same(&found.0.to_vec()?, &expected.0.to_vec()?, shape);
     assert_same(&found.1.to_vec()?, &expected.1.to_vec()?, shape);
     Ok(())
@@ -40,12 +42,12 @@ fn assert_blocked(
 
 /// Any cell that is read from the wrong place or step changes the result.
 #[helper]
-fn mix(a: u32, b: u32) -> u32 {
+pub fn mix(a: u32, b: u32) -> u32 {
     a.rotate_left(7).wrapping_mul(31).wrapping_add(b)
 }
 
 #[stencil]
-fn cross(u: Window<u32, 2>, previous: u32) -> u32 {
+pub fn cross(u: Window<u32, 2>, previous: u32) -> u32 {
     mix(mix(mix(mix(previous, u[[1, 0]]), u[[-1, 0]]), u[[0, 1]]), u[[0, -1]])
 }
 

@@ -16,6 +16,7 @@ mod layouts;
 mod messages;
 mod npy;
 mod pairwise;
+mod points;
 mod programs;
 mod reduction;
 mod rotation;

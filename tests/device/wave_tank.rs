@@ -6,7 +6,7 @@ mod scheme;
 use std::f64::consts::PI;
 
 use kernelsmith::prelude::*;
-use scheme::{Medium, State, TURN, advance, drive};
+use scheme::{Medium, State, advance, drive};
 
 fn uniform_medium(device: &Device, shape: [usize; 2], stiffness: f64, damping: f64) -> Medium {
     let filled = |value: f64| device.array_from_vec(shape, vec![value as f32; shape[0] * shape[1]]).unwrap();
@@ -16,7 +16,8 @@ fn uniform_medium(device: &Device, shape: [usize; 2], stiffness: f64, damping: f
 /// The greatest error at time 0.75, in a unit square with fixed edges and a wave speed of 1.
 fn standing_wave_error(intervals: u32, decay: f64) -> f64 {
     let (device, cell, side) = (Device::auto().unwrap(), 1.0 / f64::from(intervals), intervals as usize - 1);
-    let (time_step, steps, frequency) = (cell / 2.0, 3 * intervals / 2, (5.0 * PI * PI - decay * decay).sqrt());
+    let (time_step, steps, frequency) =
+        (cell / 2.0, 3 * intervals as usize / 2, (5.0 * PI * PI - decay * decay).sqrt());
     let exact = |time: f64| {
         let mode = |waves: f64, index: usize| (waves * PI * (index + 1) as f64 * cell).sin();
         let height =
@@ -24,9 +25,9 @@ fn standing_wave_error(intervals: u32, decay: f64) -> f64 {
         Vec::from_iter((0..side * side).map(|at| height(at) as f32))
     };
     let field = |time| device.array_from_vec([side; 2], exact(time)).unwrap();
-    let state: State = (field(0.0), field(-time_step), field(0.0));
+    let state: State = (field(0.0), field(-time_step), device.zeros([steps]).unwrap());
     let medium = uniform_medium(&device, [side; 2], 0.25, decay * time_step);
-    let found = advance(&state, &medium, 0..steps, 0, 0).run().unwrap().0.to_vec().unwrap();
+    let found = advance(&state, &medium, 0..steps, 0.0, [0, 0]).run().unwrap().0.to_vec().unwrap();
     found.iter().zip(exact(0.75)).map(|(found, exact)| f64::from(found - exact).abs()).fold(0.0, f64::max)
 }
 
@@ -42,19 +43,19 @@ fn halving_the_cell_and_the_step_quarters_the_error() {
 
 #[test]
 fn the_drive_is_a_sine_once_it_has_swelled() {
-    let phase_per_step = (TURN / 64.0) as u32;
-    assert_eq!(drive(0, phase_per_step), 0.0);
+    let periods_per_step = 1.0 / 64.0;
+    assert_eq!(drive(0, periods_per_step), 0.0);
     for step in (192..256).chain(900_000_000..900_000_064) {
-        let sine = (2.0 * PI * f64::from(step % 64) / 64.0).sin();
-        assert!((f64::from(drive(step, phase_per_step)) - sine).abs() < 2e-5, "step {step}");
+        let sine = (2.0 * PI * (step % 64) as f64 / 64.0).sin();
+        assert!((f64::from(drive(step, periods_per_step)) - sine).abs() < 1e-7, "step {step}");
     }
 }
 
 #[test]
 fn the_tank_is_blocked_in_time() {
     let (device, shape) = (Device::auto().unwrap(), [700, 1120]);
-    let state: State = (device.zeros(shape).unwrap(), device.zeros(shape).unwrap(), device.zeros(shape).unwrap());
+    let state: State = (device.zeros(shape).unwrap(), device.zeros(shape).unwrap(), device.zeros([1000]).unwrap());
     let medium = uniform_medium(&device, shape, 0.25, 0.0);
-    let plan = advance(&state, &medium, 0..1000, 1, 1000).explain().unwrap();
+    let plan = advance(&state, &medium, 0..1000, 0.01, [350, 1000]).explain().unwrap();
     assert!(plan.contains("to a pass over memory"), "{plan}");
 }

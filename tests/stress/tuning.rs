@@ -119,7 +119,7 @@ fn overrides_change_every_schedule_and_no_bit() {
          pairwise_unroll=2, scan_packs=2, topk_unroll=4, scatter_items=4",
         "map_threads=512, map_unroll=8, transpose_height=64, gather_unroll=8, reduce_threads=512, reduce_row_items=16, \
          reduce_column_items=32, stencil_cells=16, stencil_width=128, planes_cells=16, planes_width=128, \
-         time_block_rows=12, time_block_depth=10, line_cells=32, pairwise_blocks_per_sm=0, pairwise_rows=13, \
+         time_block_rows=12, time_block_depth=10, line_cells=32, stencil_blocks_per_sm=0, pairwise_blocks_per_sm=0, pairwise_rows=13, \
          pairwise_columns=4, pairwise_cheap_rows=12, scan_packs=8, topk_unroll=16, scatter_items=16",
     ]
     .map(|overrides| parent.child("").env("KERNELSMITH_TUNING", overrides).answer());

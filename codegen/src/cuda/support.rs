@@ -1,7 +1,7 @@
 //! Picks the support code that a module needs.
 //!
 //! A library is a series of snippets. Each starts with a `//: name` line, and comes after the
-//! snippets that it mentions.
+//! snippets that it mentions. A snippet in a schedule's library replaces the common one of that name.
 
 use std::collections::HashSet;
 
@@ -26,9 +26,9 @@ fn identifiers(text: &str) -> impl Iterator<Item = &str> {
 pub fn needed_by(texts: &[&str], extra_library: &str) -> String {
     let mut mentioned: HashSet<_> = texts.iter().flat_map(|text| identifiers(text)).collect();
     let snippets = [LIBRARY, extra_library].into_iter().flat_map(|library| library.split("//: ").skip(1));
-    let mut needed = Vec::new();
+    let (mut needed, mut found) = (Vec::new(), HashSet::new());
     for (name, code) in snippets.filter_map(|snippet| snippet.split_once('\n')).collect::<Vec<_>>().into_iter().rev() {
-        if mentioned.contains(name) {
+        if mentioned.contains(name) && found.insert(name) {
             mentioned.extend(identifiers(code));
             needed.push(code.trim_end());
         }

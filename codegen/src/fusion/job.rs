@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Fusion, Pattern, Source, fieldwise_rules};
+use super::{Fusion, Pattern, Source, Stretch, fieldwise_rules};
 use crate::geometry::Sequences;
 use crate::types::Type;
 
@@ -71,6 +71,8 @@ pub struct Job<'a> {
     pub target_rows: usize,
     /// For a time block, the steps to take.
     pub steps: Range<usize>,
+    /// For a time block, or a map whose first axis is the step.
+    pub stretch: Option<&'a Stretch>,
     pub operands: &'a [Operand<'a>],
     /// The address of each output, which is a dense, row-major array.
     pub outputs: &'a [u64],
@@ -79,7 +81,17 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     #[inline]
     pub fn new(fusion: &'a Fusion, domain: &'a [usize], operands: &'a [Operand<'a>], outputs: &'a [u64]) -> Self {
-        Self { fusion, domain, corner: &[], along: Along::default(), target_rows: 0, steps: 0..1, operands, outputs }
+        Self {
+            fusion,
+            domain,
+            corner: &[],
+            along: Along::default(),
+            target_rows: 0,
+            steps: 0..1,
+            stretch: None,
+            operands,
+            outputs,
+        }
     }
 
     #[inline]

@@ -2,11 +2,13 @@
 
 mod fieldwise;
 mod job;
+mod stretch;
 
 use smallvec::SmallVec;
 
 pub use fieldwise::{Operator, Rule, rules as fieldwise_rules};
 pub use job::{Along, Edge, Job, Operand, Updates};
+pub use stretch::{Stepwise, Stretch, Tap};
 
 use crate::Kernel;
 use crate::site::Site;
@@ -77,6 +79,8 @@ pub enum Input {
     Halo(Type, &'static [usize], Source),
     /// In a time block, the number of the step.
     StepNumber,
+    /// A table, a list of points or a tape, with a row for each step of a stretch.
+    Stepwise(Type, Stepwise),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -164,7 +168,8 @@ impl Input {
             | Self::View(ty, _)
             | Self::Window(ty, _)
             | Self::Rows(ty)
-            | Self::Halo(ty, ..) => ty,
+            | Self::Halo(ty, ..)
+            | Self::Stepwise(ty, _) => ty,
             Self::Position | Self::StepNumber => {
                 static POSITION: Type = Type::USIZE;
                 &POSITION
@@ -181,7 +186,8 @@ impl Input {
             | Self::Window(..)
             | Self::Rows(_)
             | Self::Halo(..)
-            | Self::StepNumber => false,
+            | Self::StepNumber
+            | Self::Stepwise(..) => false,
         }
     }
 }

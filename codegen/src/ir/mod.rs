@@ -128,6 +128,13 @@ pub struct Range {
     pub open: bool,
 }
 
+impl Range {
+    /// How many turns its loop takes at most, if its bounds are constants. A stride can only make them fewer.
+    pub fn most_turns(&self) -> Option<usize> {
+        usize::try_from((self.end.integer()? - self.start.integer()? + i128::from(self.inclusive)).max(0)).ok()
+    }
+}
+
 #[derive(Debug)]
 pub enum Stride {
     Reverse,

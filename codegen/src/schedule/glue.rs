@@ -99,6 +99,7 @@ fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
         Source::Input(index) => match &fusion.inputs[index] {
             Input::Array(_) | Input::Position => format!("in.in{index}.at[element]"),
             Input::Constant(_) | Input::View(..) | Input::Rows(_) => format!("p.in{index}"),
+            Input::Stepwise(..) => format!("p.in{index}.view"),
             Input::Halo(..) | Input::StepNumber => unreachable!("only a time block has these"),
             Input::Window(..) => {
                 format!("tiles.in{index}.window(p.in{index}, p.grid, cell, {})", AxisCode::first_of(index).word())

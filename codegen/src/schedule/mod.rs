@@ -25,6 +25,7 @@ mod scatter;
 mod source;
 mod stencil;
 mod streams;
+mod stretch;
 mod template;
 mod time_block;
 mod top_k;
@@ -86,6 +87,7 @@ enum Schedule {
     SortedScatter(scatter::Sorted),
     Pairwise(pairwise::Pairwise),
     TimeBlock(time_block::TimeBlock),
+    Stretch(stretch::Stretch),
 }
 
 /// Everything but the fusion that a module's source depends on. The two together are the module's cache key.
@@ -142,6 +144,7 @@ impl Configuration {
         let (mut streams, tuning) = (Streams::new(job), &limits.tuning);
         params.wide = streams.needs_wide_indices(job);
         let Choice { schedule, launches, scratch_bytes } = match job.fusion.pattern {
+            Pattern::Map if job.stretch.is_some() => stretch::choose(job, &mut params),
             Pattern::Map => transpose::choose(job, tuning, &mut streams, &mut params)
                 .unwrap_or_else(|| map::choose(job, limits, &mut streams, &mut params)),
             Pattern::Stencil => stencil::choose(job, limits, &mut params),
@@ -153,7 +156,7 @@ impl Configuration {
                 scatter::choose(job, limits, &mut streams, &mut params)
             }
             Pattern::Pairwise { left, right } => pairwise::choose(job, left, right, limits, &mut params)?,
-            Pattern::TimeBlock { .. } => time_block::choose(job, tuning, &mut streams, &mut params),
+            Pattern::TimeBlock { .. } => time_block::choose(job, limits, &mut streams, &mut params),
         };
         params.operands(job, &streams)?;
         if launches.iter().any(|launch| launch.blocks > limits.blocks_per_grid) {
@@ -174,6 +177,11 @@ impl Configuration {
     /// its first step, and in addresses that are equal modulo [`WIDEST_ACCESS`].
     pub fn rebind(&mut self, job: &Job) {
         self.params.rebind(job);
+    }
+
+    /// Whether the argument starts with a [`FaultLog`].
+    pub fn is_guarded(&self) -> bool {
+        self.params.guarded
     }
 
     /// The words of the one argument that the launch with this number takes.

@@ -7,7 +7,7 @@ use super::streams::{Access, Streams};
 use crate::Unsupported;
 use crate::cuda::Module;
 use crate::encoding::{AxisCode, FaultLog};
-use crate::fusion::{Input, Job, Operand};
+use crate::fusion::{Input, Job, Operand, Stepwise};
 use crate::types::Type;
 
 /// The largest argument that every driver accepts.
@@ -17,7 +17,7 @@ pub struct Params {
     /// Whether indices have 64 bits, and not 32.
     pub wide: bool,
     words: SmallVec<[u64; 48]>,
-    guarded: bool,
+    pub guarded: bool,
     scratch_word: Option<usize>,
     /// The word that holds the number of a time block's first step.
     first_step_word: Option<usize>,
@@ -84,7 +84,15 @@ impl Params {
 
     pub fn first_step(&mut self, job: &Job) {
         self.first_step_word = Some(self.words.len());
-        self.number("first_step", job.steps.start);
+        self.field(|_| "usize first_step, first_row;".into(), first_step_words(job));
+    }
+
+    /// Adds what orders the faults of a stretch, if the job can have any.
+    pub fn ranks(&mut self, job: &Job) {
+        if let Some(stretch) = job.stretch.filter(|_| job.fusion.can_fail()) {
+            let ranks = stretch.ranks.iter().map(|rank| *rank as u64);
+            self.field(|_| format!("usize ranks[{}];", stretch.ranks.len()), ranks);
+        }
     }
 
     /// Adds the address of an output that the schedule writes for itself.
@@ -146,7 +154,7 @@ impl Params {
         for (index, ((input, operand), place)) in job.fusion.inputs.iter().zip(job.operands).zip(inputs).enumerate() {
             let words = &mut self.words[usize::from(*place)..];
             match input {
-                Input::Array(_) | Input::View(..) | Input::Rows(_) => words[0] = operand.address,
+                Input::Array(_) | Input::View(..) | Input::Rows(_) | Input::Stepwise(..) => words[0] = operand.address,
                 Input::Constant(_) | Input::Position | Input::StepNumber | Input::Window(..) | Input::Halo(..) => {
                     words.iter_mut().zip(&input_words(index, input, operand)).for_each(|(word, new)| *word = *new)
                 }
@@ -154,7 +162,7 @@ impl Params {
         }
         outputs.iter().zip(job.outputs).for_each(|(place, address)| self.words[usize::from(*place)] = *address);
         if let Some(word) = self.first_step_word {
-            self.words[word] = job.steps.start as u64;
+            self.words[word..][..2].copy_from_slice(&first_step_words(job));
         }
         if let Some((word, output)) = self.extra_output {
             self.words[word] = job.outputs[output];
@@ -181,6 +189,11 @@ impl Params {
     }
 }
 
+/// The number of a time block's first step, and that step's row in the stretch's tables.
+fn first_step_words(job: &Job) -> [u64; 2] {
+    [job.steps.start, job.stretch.map_or(0, |stretch| job.steps.start % stretch.length)].map(|value| value as u64)
+}
+
 fn field_type(input: &Input, module: &mut Module) -> String {
     let element = module.ty(input.element());
     match input {
@@ -189,6 +202,9 @@ fn field_type(input: &Input, module: &mut Module) -> String {
         Input::Position | Input::StepNumber => element,
         Input::View(_, rank) => format!("View<{element}, {rank}>"),
         Input::Rows(_) => format!("View<{element}, 2>"),
+        Input::Stepwise(_, Stepwise::Table | Stepwise::Values) => format!("const {element}*"),
+        Input::Stepwise(_, Stepwise::Sampled(_) | Stepwise::Updated { .. }) => "const usize*".into(),
+        Input::Stepwise(_, Stepwise::Tapped { rank, .. }) => format!("Tapped<{element}, {rank}>"),
         Input::Window(_, radius) | Input::Halo(_, radius, _) => format!("Field<{element}, {}>", radius.len()),
     }
 }
@@ -202,7 +218,13 @@ fn input_words(index: usize, input: &Input, operand: &Operand) -> SmallVec<[u64;
     let mut words = SmallVec::new();
     words.extend((!matches!(input, Input::Constant(_))).then_some(operand.address));
     match input {
-        Input::Array(_) | Input::Position | Input::StepNumber => {}
+        // The view's own address is zero, so that the address of an element tells its cell.
+        Input::Stepwise(ty, Stepwise::Tapped { rank, .. }) => words.extend(input_words(
+            index,
+            &Input::View(ty.clone(), *rank),
+            &Operand { address: 0, ..operand.clone() },
+        )),
+        Input::Array(_) | Input::Position | Input::StepNumber | Input::Stepwise(..) => {}
         Input::Constant(_) => words.extend(pack(bytes)),
         Input::View(..) | Input::Rows(_) => {
             words.extend(operand.shape.iter().map(|length| *length as u64));

@@ -55,6 +55,7 @@ impl Schedule {
             Self::AtomicScatter(scatter) => scatter.parts(fusion, module),
             Self::SortedScatter(scatter) => scatter.parts(fusion, module),
             Self::Pairwise(pairwise) => pairwise.parts(fusion, module),
+            Self::Stretch(stretch) => stretch.parts(fusion),
             Self::TimeBlock(time_block) => time_block.parts(fusion, module),
         }
     }
@@ -79,6 +80,8 @@ impl Configuration {
             Schedule::SortedScatter(_) => (last, &["count_kernel", "sort_kernel", "fold_kernel"]),
             Schedule::Pairwise(_) => (first, &["kernel"]),
             Schedule::TimeBlock(_) => (last, &["steps_kernel"]),
+            Schedule::Stretch(_) if fusion.is_traced() => (last, &["trace_kernel"]),
+            Schedule::Stretch(_) => (last, &["stretch_kernel"]),
         };
         let name =
             named.map_or_else(|| fusion.pattern.stand_in_name().into(), |kernel| cuda::identifier(kernel.name()));

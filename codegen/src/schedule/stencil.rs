@@ -5,11 +5,18 @@
 use super::glue::Evaluation;
 use super::params::Params;
 use super::source::Parts;
-use super::{Choice, Launch, Limits, Schedule, UNROLL_COST};
+use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, WARP};
+use crate::Kernel;
 use crate::cuda::{self, Module};
+use crate::effort::Effort;
 use crate::fusion::{Fusion, Input, Job};
 use crate::geometry::padded;
 use crate::types::Type;
+
+/// It is better if this many blocks fit in an SM, since one can then load while another computes.
+const RESIDENT_BLOCKS: usize = 2;
+/// With no more waves of blocks than this, it matters how full the last one is.
+const FEW_WAVES: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Stencil {
@@ -52,7 +59,8 @@ fn windows(fusion: &Fusion) -> impl Iterator<Item = (usize, &Type, [usize; 3])> 
         | Input::View(..)
         | Input::Rows(_)
         | Input::Halo(..)
-        | Input::StepNumber => None,
+        | Input::StepNumber
+        | Input::Stepwise(..) => None,
     })
 }
 
@@ -72,42 +80,72 @@ fn shared_bytes(fusion: &Fusion, rank: usize, [height, width]: [usize; 2]) -> us
     windows(fusion).map(bytes).sum()
 }
 
-/// The planes that a block streams through. With more, fewer planes are read by two blocks, but there are
-/// fewer blocks to fill the card.
-fn planes_per_block(depth: usize, tiles: usize, limits: &Limits) -> usize {
-    let chunks = (limits.tuning.planes_blocks_per_sm * limits.multiprocessors).div_ceil(tiles);
-    depth.div_ceil(chunks).clamp(limits.tuning.planes_depth, 1 << 20)
+/// The planes that a block streams through. With more, fewer planes are read by two blocks, but there are fewer
+/// blocks to fill the card. `radius` is the furthest that a window reads across planes.
+fn planes_per_block(depth: usize, tiles: usize, radius: usize, limits: &Limits) -> usize {
+    let (tuning, multiprocessors) = (&limits.tuning, limits.multiprocessors);
+    let chunks = (tuning.planes_blocks_per_sm * multiprocessors).div_ceil(tiles);
+    let usual = depth.div_ceil(chunks).clamp(tuning.planes_depth, 1 << 20);
+    let waves = |planes: usize| (depth.div_ceil(planes) * tiles).div_ceil(RESIDENT_BLOCKS * multiprocessors);
+    if tuning.stencil_blocks_per_sm == 0 || waves(usual) > FEW_WAVES {
+        return usual;
+    }
+    // A block first reads the planes around its first one, and waits once more for memory.
+    let time = |planes: &usize| waves(*planes) * (planes + 2 * radius + 1);
+    (1..=2 * usual).rev().min_by_key(time).expect("there is a choice")
+}
+
+/// A row of tiles covers the array and reads a halo for each. A narrower tile is taken if that is much less to cover.
+fn tile_width(usual: usize, length: usize, radius: usize) -> usize {
+    let covered = |width: usize| length.div_ceil(width) * (width + 2 * radius);
+    if 8 * covered(WARP) < 7 * covered(usual) { WARP } else { usual }
+}
+
+/// The most cells that a thread should compute, by the registers that they take and the size of their code.
+fn most_cells(fusion: &Fusion, rank: usize, usual: usize) -> usize {
+    let instructions = fusion.kernels().map(Kernel::effort).sum::<Effort>().written;
+    // A plane passes through registers on its way to shared memory.
+    let held: usize = windows(fusion).filter(|_| rank == 3).map(|(_, element, _)| element.size()).sum();
+    if fusion.cost() > 2 * UNROLL_COST || held > 16 {
+        2
+    } else if fusion.streams().count() > 4 || held > 4 || instructions > UNROLL_COST as f64 {
+        usual / 2
+    } else {
+        usual
+    }
 }
 
 pub fn choose(job: &Job, limits: &Limits, params: &mut Params) -> Choice {
-    let (fusion, rank) = (job.fusion, job.domain.len());
-    let (streams, tuning) = (fusion.streams().count(), &limits.tuning);
+    let (fusion, rank, tuning) = (job.fusion, job.domain.len(), &limits.tuning);
     let (threads, usual_cells, width) = match rank {
         3 => (tuning.planes_threads, tuning.planes_cells, tuning.planes_width),
         _ => (tuning.stencil_threads, tuning.stencil_cells, tuning.stencil_width),
     };
-    let width = width.min(threads);
-    let most_cells = if fusion.cost() > 2 * UNROLL_COST {
-        2
-    } else if streams > 4 {
-        usual_cells / 2
-    } else {
-        usual_cells
+    let shape = padded::<_, 3>(job.domain, 1);
+    let radius = [0, 1, 2].map(|axis| windows(fusion).map(|(.., radius)| radius[axis]).max().unwrap_or(0));
+    let width = tile_width(width.min(threads), shape[2], radius[2]);
+    let counts_for = |cells: usize| {
+        let tile = tile_shape(rank, threads, cells, width);
+        [0, 1].map(|axis| shape[axis + 1].div_ceil(tile[axis]))
     };
+    // A small array gets small tiles, so that every SM has work. A block of planes should still take a few.
+    let most_blocks = |cells: usize| counts_for(cells).iter().product::<usize>() * shape[0].div_ceil(2 + 4 * radius[0]);
+    let mut most_cells = most_cells(fusion, rank, usual_cells);
+    while most_cells > 2 && most_blocks(most_cells) < tuning.stencil_blocks_per_sm * limits.multiprocessors {
+        most_cells /= 2;
+    }
     let bytes_for = |cells: usize| shared_bytes(fusion, rank, tile_shape(rank, threads, cells, width));
     let fits =
         |limit: usize| (0..=most_cells.ilog2()).rev().map(|power| 1 << power).find(|cells| bytes_for(*cells) <= limit);
-    // It is better if two blocks fit in an SM, since one can then load while the other computes.
-    let tiled = fits(limits.shared_bytes_per_block / 2).or_else(|| fits(limits.shared_bytes_per_block));
+    let tiled = fits(limits.shared_bytes_per_block / RESIDENT_BLOCKS).or_else(|| fits(limits.shared_bytes_per_block));
     let cells = tiled.unwrap_or(1);
-    let (tile, shape) = (tile_shape(rank, threads, cells, width), padded::<_, 3>(job.domain, 1));
-    let counts = [0, 1].map(|axis| shape[axis + 1].div_ceil(tile[axis]));
+    let (tile, counts) = (tile_shape(rank, threads, cells, width), counts_for(cells));
     params.field(|_| "Grid grid;".into(), shape.map(|length| length as u64));
     params.divisor("tiles_y", counts[0]);
     params.divisor("tiles_x", counts[1]);
     let mut chunks = shape[0];
     if rank == 3 && tiled.is_some() {
-        let planes = planes_per_block(shape[0], counts[0] * counts[1], limits);
+        let planes = planes_per_block(shape[0], counts[0] * counts[1], radius[0], limits);
         params.number("planes", planes);
         chunks = shape[0].div_ceil(planes);
     }

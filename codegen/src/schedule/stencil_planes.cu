@@ -1,6 +1,6 @@
 static_assert(sizeof(Tiles) == SHARED_BYTES);
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1) $ENTRY0(const __grid_constant__ Params p) {
+extern "C" __global__ void __launch_bounds__(THREADS, THREADS <= 256 ? 2 : 1) $ENTRY0(const __grid_constant__ Params p) {
     extern __shared__ Tiles shared[];
     __builtin_assume(threadIdx.x < THREADS);
     Tiles& tiles = shared[0];

@@ -57,8 +57,11 @@ pub type Memo = Option<Box<dyn Any>>;
 pub struct Moment {
     /// Tells a program's passes apart. A pass in a loop has the same number at every step.
     pub pass: u64,
-    /// The step of the outermost loop, if the launch is inside one.
+    /// The step of the outermost loop, if the launch is inside one. For a job of that loop's stretch, it is
+    /// the stretch's first step.
     pub step: Option<usize>,
+    /// The jobs of one stretch share a number. Their faults are ordered by their keys alone.
+    pub stretch: Option<u64>,
 }
 
 /// How far the passes of a loop's step read along the first axis of the data that it changes.

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kernelsmith_codegen::encoding::{Key, Report};
-use kernelsmith_codegen::fusion::{Fusion, Input, Job};
+use kernelsmith_codegen::encoding::{Key, Report, StretchKey};
+use kernelsmith_codegen::fusion::{Fusion, Input, Job, Pattern, Stretch};
 use kernelsmith_codegen::geometry::{Shape, unravel};
 use kernelsmith_codegen::site::Failure;
 
@@ -19,16 +19,21 @@ pub struct Context {
     corner: Shape,
     axes: Range<usize>,
     shapes: Vec<Shape>,
+    pub stretch: Option<Stretch>,
 }
 
 impl Context {
     pub fn new(job: &Job) -> Self {
         let shapes = job.operands.iter().map(|operand| operand.shape.into()).collect();
         let (domain, corner, axes) = (job.domain.into(), job.corner.into(), job.along.axes.clone());
-        Self { fusion: job.fusion.clone(), domain, corner, axes, shapes }
+        Self { fusion: job.fusion.clone(), domain, corner, axes, shapes, stretch: job.stretch.cloned() }
     }
 
     fn position(&self, key: u64) -> Vec<usize> {
+        if self.stretch.is_some() {
+            let has_steps = !matches!(self.fusion.pattern, Pattern::TimeBlock { .. });
+            return unravel(StretchKey::decode(key).position, &self.domain[usize::from(has_steps)..]).to_vec();
+        }
         let (mut domain, mut corner) = (self.domain.clone(), self.corner.clone());
         corner.resize(domain.len(), 0);
         let position = match Key::decode(key, &self.fusion) {
@@ -62,6 +67,8 @@ impl Context {
             Failure::Assertion(source) => FaultKind::Assertion { source },
         };
         let kernel = self.fusion.kernels().nth(kernel).expect("reported by one of them").name();
+        let is_counted = self.stretch.as_ref().is_some_and(|stretch| stretch.is_outermost);
+        let step = step.map(|step| if is_counted { step + StretchKey::decode(key).row } else { step });
         let (position, history) = (self.position(key), History { serial: next_serial(), reported: Arc::default() });
         Error::Fault(Arc::new(Fault { kind, kernel, file: site.file, line: site.line, position, step, history }))
     }

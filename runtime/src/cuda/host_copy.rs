@@ -1,6 +1,6 @@
 //! A GPU's job, moved to host memory so that the reference backend can run it.
 
-use kernelsmith_codegen::fusion::{Input, Job, Operand, Pattern};
+use kernelsmith_codegen::fusion::{Input, Job, Operand, Pattern, Stepwise, Tap};
 use kernelsmith_codegen::geometry::Reach;
 use kernelsmith_codegen::types::Type;
 
@@ -23,14 +23,27 @@ impl<'a> Inputs<'a> {
         assert!(domain.len() == job.domain.len() && domain.iter().zip(job.domain).all(|(part, whole)| part <= whole));
         let mut operands = job.operands.to_vec();
         for (input, operand) in job.fusion.inputs.iter().zip(&mut operands) {
+            let (mut size, mut strides, tape) =
+                (input.element().size(), operand.strides, [job.count(), tape_reads(input)]);
+            let dense = [tape[1] as isize, 1];
             let shape = match input {
+                Input::Stepwise(_, Stepwise::Table | Stepwise::Values) => operand.shape,
+                Input::Stepwise(_, Stepwise::Sampled(_) | Stepwise::Updated { .. }) => {
+                    size = size_of::<usize>();
+                    operand.shape
+                }
+                Input::Stepwise(_, Stepwise::Tapped { tap: Tap::Replayed, .. }) => {
+                    strides = &dense;
+                    &tape
+                }
+                Input::Stepwise(_, Stepwise::Tapped { .. }) => continue,
                 Input::Array(_) => domain,
                 // An outline has a shape, and no elements.
                 Input::View(..) if operand.address == 0 => continue,
                 Input::View(..) | Input::Window(..) | Input::Rows(_) => operand.shape,
                 Input::Constant(_) | Input::Position | Input::Halo(..) | Input::StepNumber => continue,
             };
-            let (reach, size) = (Reach::of(shape, operand.strides), input.element().size());
+            let reach = Reach::of(shape, strides);
             let (copy, lead) = (HostMemory::new(reach.count * size)?, (reach.lowest.unsigned_abs() * size) as u64);
             // SAFETY: the work's array holds all that its strides reach, and the copy has room for that.
             driver.download([unsafe { Download::new(copy.pointer(), operand.address - lead, reach.count * size) }])?;
@@ -41,9 +54,16 @@ impl<'a> Inputs<'a> {
     }
 }
 
+/// How many elements of a tape each position has, for an input that is tapped.
+fn tape_reads(input: &Input) -> usize {
+    if let Input::Stepwise(_, Stepwise::Tapped { reads, .. }) = input { *reads } else { 0 }
+}
+
 /// The part of one output that a job writes: some runs of elements, evenly spaced.
 pub struct Written {
     pub ty: Type,
+    /// The elements at the start of each run that it does not write.
+    skipped: usize,
     pub runs: usize,
     pub run_length: usize,
     /// The elements from the start of one run to the start of the next.
@@ -64,7 +84,19 @@ impl Written {
             Some(value) => value.clone(),
             None => Type::USIZE,
         };
+        let is_traced = |input: &&Input| matches!(input, Input::Stepwise(_, Stepwise::Tapped { tap: Tap::Traced, .. }));
+        let mut skipped = 0;
         let shape = match job.fusion.pattern {
+            Pattern::Map if job.fusion.is_traced() => {
+                vec![job.count(), job.fusion.inputs.iter().filter(is_traced).map(tape_reads).sum()]
+            }
+            // A time block writes only its own steps' rows of a tape.
+            Pattern::TimeBlock { state } if output >= state => {
+                let list = job.fusion.outputs[output].input().expect("a tape has a list of points");
+                let (first, points) = (job.steps.start % job.operands[list].shape[0], job.operands[list].shape[1]);
+                skipped = first * points;
+                vec![first + job.steps.len(), points]
+            }
             Pattern::Map
             | Pattern::Stencil
             | Pattern::Scan { .. }
@@ -79,6 +111,7 @@ impl Written {
                 if pitch != sequences.inner {
                     return Self {
                         ty,
+                        skipped,
                         runs: sequences.outer * k,
                         run_length: sequences.inner,
                         pitch,
@@ -89,7 +122,7 @@ impl Written {
             }
         };
         let count = shape.iter().product();
-        Self { ty, runs: 1, run_length: count, pitch: count, shape }
+        Self { ty, skipped, runs: 1, run_length: count, pitch: count, shape }
     }
 
     /// Room for the output on the host. The gaps between its runs are zero.
@@ -103,9 +136,15 @@ impl Written {
     /// `address` is that of the output that this describes.
     pub unsafe fn download(&self, driver: &Driver, address: u64) -> Result<HostMemory> {
         let (room, size) = (self.room()?, self.ty.size());
-        driver.download((0..self.runs).map(|run| run * self.pitch * size).map(|start| {
+        driver.download((0..self.runs).map(|run| (run * self.pitch + self.skipped) * size).map(|start| {
             // SAFETY: the caller's promise, and the room is as large as the output.
-            unsafe { Download::new(room.pointer().add(start), address + start as u64, self.run_length * size) }
+            unsafe {
+                Download::new(
+                    room.pointer().add(start),
+                    address + start as u64,
+                    (self.run_length - self.skipped) * size,
+                )
+            }
         }))?;
         Ok(room)
     }

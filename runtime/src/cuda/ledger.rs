@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use kernelsmith_codegen::encoding::{FaultLog, RECORDS, RING_BYTES, Ring};
+use kernelsmith_codegen::encoding::{FaultLog, RECORDS, RING_BYTES, Ring, StretchKey};
 use smallvec::SmallVec;
 
 use super::account::{Account, hand_over};
@@ -24,8 +24,10 @@ pub struct Run {
     record: Option<usize>,
     account: Option<Arc<Account>>,
     upstream: Records,
-    /// How many jobs it has launched.
+    /// How many jobs it has launched, with all those of a stretch counted as one.
     jobs: u64,
+    /// The stretch that its last job was in.
+    stretch: Option<u64>,
     /// What it takes to explain a fault in each of its passes, by their rising numbers.
     passes: SmallVec<[(u64, Arc<Context>); 1]>,
     /// Its caller was given an error in place of its results.
@@ -67,6 +69,7 @@ impl Ledger {
             account: account.cloned(),
             upstream,
             jobs: 0,
+            stretch: None,
             passes: SmallVec::new(),
             abandoned: false,
         })
@@ -79,7 +82,8 @@ impl Ledger {
         {
             run.passes.insert(place, (moment.pass, context()));
         }
-        run.jobs += 1;
+        run.jobs += u64::from(!run.continues(moment));
+        run.stretch = moment.stretch;
         let ring = if run.is_watched() { self.ring.address() } else { 0 };
         FaultLog {
             ring,
@@ -119,8 +123,10 @@ impl Ledger {
     /// Now and then, waits for the stream and fails if the run has. A loop of millions of steps would otherwise
     /// queue them all after a fault in its first.
     #[inline]
-    pub fn stop_at_fault(&self, run: &Run) -> Result<()> {
-        let Some(own) = run.record.filter(|_| run.jobs.is_multiple_of(JOBS_BETWEEN_LOOKS)) else { return Ok(()) };
+    pub fn stop_at_fault(&self, run: &Run, next: Moment) -> Result<()> {
+        // Until a stretch is over, a later job of it may find an earlier fault.
+        let is_due = run.jobs > 0 && run.jobs.is_multiple_of(JOBS_BETWEEN_LOOKS) && !run.continues(next);
+        let Some(own) = run.record.filter(|_| is_due) else { return Ok(()) };
         let ring = self.fetch(own + 1, None)?;
         // After an input's fault the run's own means nothing, and the first read reports the input's.
         if any_failed(&ring, run.upstream) {
@@ -184,6 +190,10 @@ impl Run {
         self.record.map_or(self.upstream, |record| self.upstream.with(record))
     }
 
+    fn continues(&self, moment: Moment) -> bool {
+        moment.stretch.is_some() && moment.stretch == self.stretch
+    }
+
     fn is_watched(&self) -> bool {
         self.record.is_some() || self.upstream != Records::default()
     }
@@ -191,6 +201,16 @@ impl Run {
     fn explain(&self, ring: &Ring, record: usize) -> Option<Error> {
         let record = ring.record(record)?;
         let (_, context) = self.passes.iter().find(|(pass, _)| *pass == record.pass).expect("it was launched");
+        // Several jobs of a stretch may have failed. The record names any of them, and its key names the earliest.
+        let is_earliest = |other: &&Arc<Context>| {
+            other.stretch.as_ref().zip(context.stretch.as_ref()).is_some_and(|(other_stretch, stretch)| {
+                other_stretch.looped == stretch.looped
+                    && other_stretch.ranks.contains(&StretchKey::decode(record.key).rank)
+                    && other.fusion.can_fail()
+                    && !other.fusion.is_traced()
+            })
+        };
+        let context = self.passes.iter().map(|(_, other)| other).find(is_earliest).unwrap_or(context);
         Some(context.error(record.report(&context.fusion), record.step))
     }
 }

@@ -75,6 +75,7 @@ impl Queue<'_> {
 
 impl Backend for Queue<'_> {
     fn launch(&mut self, work: Work, moment: Moment, memo: &mut Memo) -> Result<()> {
+        self.state.ledger.stop_at_fault(&self.run, moment)?;
         let job = work.job();
         let prepared = match memo.as_mut().and_then(|memo| memo.downcast_mut::<Prepared>()) {
             Some(known) if known.suits(job) => {
@@ -87,8 +88,7 @@ impl Backend for Queue<'_> {
         let expected = self.consult_reference(work, moment, &module)?;
         // SAFETY: it was just made for this job, or bound to it.
         unsafe { self.send(prepared, &module, work, moment)? };
-        expected.map_or(Ok(()), |expected| self.compare(work, &module, expected))?;
-        self.state.ledger.stop_at_fault(&self.run)
+        expected.map_or(Ok(()), |expected| self.compare(work, &module, expected))
     }
 
     fn lend(&mut self, bytes: usize) -> Result<Option<u64>> {

@@ -34,7 +34,7 @@ pub struct LocalStep {
 }
 
 /// What a user would call the work that gives a pass's result.
-fn subject(pass: &Pass) -> String {
+pub fn subject(pass: &Pass) -> String {
     match pass.functions.last().map(|function| (function.kernel.name(), function.built_in)) {
         Some((name, None)) => format!("`{name}`"),
         Some((_, Some(BuiltIn::Slice))) => "a slice".into(),

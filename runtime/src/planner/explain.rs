@@ -129,7 +129,7 @@ fn describe_loop(program: &Program, looped: &Loop) -> String {
     let (blocking, turn) = match &looped.blocking {
         Blocking::Unblocked(reason) => (format!("not blocked in time, because {reason}"), "step"),
         Blocking::Wavefront { steps, .. } => (together(*steps), "step"),
-        Blocking::Merged { steps } => (together(*steps), "pass"),
+        Blocking::Merged { steps, .. } => (together(*steps), "pass"),
     };
     let (steps, spare) = (looped.steps, bytes(program, &looped.spares));
     format!("{steps} steps with {spare} bytes of buffers of their own, {blocking}. Each {turn}:")
@@ -146,7 +146,12 @@ fn describe_pass(program: &Program, pass: &Pass) -> Vec<String> {
         lines.push("empty, so nothing runs".into());
         return lines;
     }
-    lines.extend([describe_traffic(program, pass), describe_checks(pass)]);
+    lines.push(describe_traffic(program, pass));
+    lines.extend((!pass.fusion.is_traced()).then(|| describe_checks(pass)));
+    lines.extend(pass.turns.map(|turns| match turns.count {
+        1 if pass.stretch.is_none() && pass.is_copy() => "runs only once, before the first step".into(),
+        count => format!("runs {}, for many steps at once", counted(count, "time", "times")),
+    }));
     lines.extend(pass.first_steps.map(|steps| match steps {
         1 => "runs only in the first step, since the state is then updated in place".into(),
         steps => format!("runs only in the first {steps} steps, since the state is then updated in place"),
@@ -163,6 +168,9 @@ fn describe_kernels(pass: &Pass) -> String {
     let mut functions = pass.functions.clone();
     functions.dedup_by(|later, earlier| later.built_in.is_some() && name(later) == name(earlier));
     let names: Vec<_> = functions.iter().map(name).collect();
+    if pass.fusion.is_traced() {
+        return format!("finding the cells that {} reads", names.join(", "));
+    }
     match (&names[..], pass.fusion.pattern) {
         ([], Pattern::Scatter { .. }) => "the last writer wins".into(),
         ([], Pattern::TopK { .. }) => format!("k = {}", pass.along.k),

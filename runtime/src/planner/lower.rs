@@ -7,9 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::blocking::{LocalStep, Roles};
 use super::chain::{self, Readers};
 use super::draft::{Draft, DraftLoop};
+use super::merge::Merged;
 use super::rotation::{Rotation, Uses};
+use super::stretch::Lifted;
 use super::{Target, blocking, merge};
-use crate::backend::Role;
 use crate::cpu::{Footprint, LONGEST_ROW, wavefront_depth};
 use crate::program::{Blocking, Buffer, BufferId, Command, Feed, Loop, Pass, Place, Program};
 
@@ -106,43 +107,51 @@ impl Lowerer<'_> {
     fn lower_loop(&mut self, number: usize, mut draft: DraftLoop) -> Loop {
         draft.step.commands = self.with_copies(std::mem::take(&mut draft.step.commands));
         let local = blocking::local_step(&draft, &self.buffers);
-        let mut blocking = Blocking::Unblocked(
-            local.as_ref().err().cloned().unwrap_or_else(|| "its step holds a source or a probe".into()),
-        );
-        if let (Target::Gpu(limits), Ok(local)) = (self.target, &local)
-            && local.parts.iter().all(|part| part.role == Role::Field)
-            && draft
-                .step
-                .commands
-                .iter()
-                .filter_map(Command::pass)
-                .all(|pass| !matches!(pass.fusion.pattern, Pattern::Scatter { .. }))
-        {
-            blocking = match merge::merge_steps(&mut draft, &mut self.buffers, *limits) {
-                Ok(steps) => Blocking::Merged { steps },
-                Err(reason) => Blocking::Unblocked(reason),
-            };
-        }
+        let merged = match (self.target, &local) {
+            (_, Err(reason)) => Err(reason.clone()),
+            (Target::Gpu(limits), Ok(local)) => {
+                merge::merge_steps(number, &mut draft, local, &mut self.buffers, *limits)
+            }
+            (Target::Cpu | Target::Reference, Ok(_)) => Err(String::new()),
+        };
+        let Merged { blocking, lifted } =
+            merged.unwrap_or_else(|reason| Merged { blocking: Blocking::Unblocked(reason), lifted: Lifted::default() });
         if local.is_err() {
             draft.step.commands = self.with_chains(std::mem::take(&mut draft.step.commands));
         }
         let (enter, body, rotate, spares) = Default::default();
         let mut looped = Loop { steps: draft.steps, blocking, enter, body, rotate, spares };
 
-        let uses: Vec<_> = draft.step.commands.iter().map(|command| self.uses(command)).collect();
+        let mut uses: Vec<_> = draft.step.commands.iter().map(|command| self.uses(command)).collect();
         let roles = match (self.target, &local) {
             (Target::Cpu, Ok(local)) => local.roles.clone(),
             _ => Roles::default(),
         };
         let rotation = Rotation::new(&mut draft, &uses, roles, &mut self.buffers);
         self.replacements.extend(&rotation.replacements);
-        let memory = rotation.place_in_memory(&draft, looped.turns(), &mut self.buffers);
+        let mut memory = rotation.place_in_memory(&draft, looped.turns(), &mut self.buffers);
         if let (Target::Cpu, Ok(local)) = (self.target, local) {
             looped.blocking = self.wavefront(&draft, local, &memory.written);
         }
 
-        let is_outside =
-            |buffer: &BufferId| !draft.state.contains(buffer) && !rotation.replacements.contains_key(buffer);
+        // Tables and tapes outlast a turn, so they take no part in the rotation.
+        if let (Blocking::Merged { .. }, [Command::Launch(time_block)]) =
+            (&looped.blocking, &mut draft.step.commands[..])
+        {
+            time_block.outputs.extend(lifted.tapes);
+            let launches = |passes: Vec<Box<Pass>>| passes.into_iter().map(Command::Launch);
+            draft.step.commands =
+                launches(lifted.before).chain(draft.step.commands).chain(launches(lifted.after)).collect();
+            uses = draft.step.commands.iter().map(|command| self.uses(command)).collect();
+            memory.written.extend(lifted.tables.iter().chain(&lifted.outputs));
+            draft.outputs.extend(lifted.outputs);
+        }
+
+        let is_outside = |buffer: &BufferId| {
+            !draft.state.contains(buffer)
+                && !rotation.replacements.contains_key(buffer)
+                && !lifted.tables.contains(buffer)
+        };
         let mut reads = buffers_at(draft.initial.iter().copied());
         reads.extend(uses.iter().flat_map(|uses| &uses.reads).copied().filter(is_outside));
         let copies =
@@ -168,7 +177,7 @@ impl Lowerer<'_> {
 }
 
 /// The steps to take together, at most this many, so that the last group of them is not a shallow one.
-pub fn evenly(steps: usize, most: usize) -> usize {
+fn evenly(steps: usize, most: usize) -> usize {
     steps.div_ceil(steps.div_ceil(most))
 }
 
@@ -176,7 +185,7 @@ fn buffers_at(places: impl Iterator<Item = Place>) -> Vec<BufferId> {
     places.filter_map(|place| if let Place::Buffer(buffer) = place { Some(buffer) } else { None }).collect()
 }
 
-fn copy(from: Place, to: BufferId, Buffer { ty, shape }: &Buffer) -> Box<Pass> {
+pub fn copy(from: Place, to: BufferId, Buffer { ty, shape }: &Buffer) -> Box<Pass> {
     let mut pass = Pass::new(Pattern::Map, shape);
     let source = pass.add_input(Input::Array(ty.clone()), Feed::dense(from, shape));
     pass.add_output(source, to);

@@ -18,6 +18,7 @@ mod lower;
 mod merge;
 mod rotation;
 mod slabs;
+mod stretch;
 mod wiring;
 
 use kernelsmith_codegen::fusion::Job;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kernelsmith_codegen::fusion::{Job, Operand};
+use kernelsmith_codegen::fusion::{Input, Job, Operand};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Blocking, BufferId, Chain, Command, Loop, Pass, Place, Program, Rename, Slabs, Value};
@@ -63,6 +63,8 @@ pub struct Interpreter<'a> {
     /// The temporaries whose memory the backend has lent, with its address.
     borrowed: SmallVec<[(BufferId, u64); 4]>,
     frames: Vec<Frame<'a>>,
+    /// How many stretches have begun.
+    stretches: u64,
     /// Whether any launch has been given a target to write.
     pub has_touched_target: bool,
 }
@@ -75,9 +77,9 @@ impl<'a> Bound<'a> {
 
     #[inline(always)]
     fn job(&self, steps: Range<usize>) -> Job<'_> {
-        let Pass { fusion, domain, along, target_rows, .. } = self.pass;
-        let (along, target_rows) = (along.clone(), *target_rows);
-        Job { along, target_rows, steps, ..Job::new(fusion, domain, &self.operands, &self.outputs) }
+        let Pass { fusion, domain, along, target_rows, stretch, .. } = self.pass;
+        let (along, target_rows, stretch) = (along.clone(), *target_rows, stretch.as_deref());
+        Job { along, target_rows, steps, stretch, ..Job::new(fusion, domain, &self.operands, &self.outputs) }
     }
 }
 
@@ -93,6 +95,7 @@ impl<'a> Interpreter<'a> {
             allocated: SmallVec::new(),
             borrowed: SmallVec::new(),
             frames: Vec::new(),
+            stretches: 0,
             has_touched_target: false,
         }
     }
@@ -172,6 +175,9 @@ impl<'a> Interpreter<'a> {
             Mode::Rehearse(_) if turn == 0 || turn + 1 == all => turn + 1,
             Mode::Rehearse(_) => all - 1,
         };
+        if let Blocking::Merged { steps, stretch } = looped.blocking {
+            self.stretches += u64::from((turn * steps).is_multiple_of(stretch));
+        }
         self.frames.push(Frame { looped, turns: turn..end, resume });
         numbers.push((turn * looped.steps_per_turn()).to_le_bytes());
         &looped.body
@@ -239,7 +245,8 @@ impl<'a> Interpreter<'a> {
     fn times(&self, pass: &Pass) -> usize {
         let Some((innermost, outer)) = self.frames.split_last() else { return 1 };
         let own = innermost.turns.start..innermost.turns.end.min(pass.first_steps.unwrap_or(usize::MAX));
-        outer.iter().fold(own.len(), |times, frame| times.saturating_mul(frame.turns.len()))
+        let own = pass.turns.map_or(own.len(), |turns| turns.before(own.end) - turns.before(own.start));
+        outer.iter().fold(own, |times, frame| times.saturating_mul(frame.turns.len()))
     }
 
     /// `part` tells apart the jobs of a pass that has several. Those share no memo.
@@ -257,7 +264,12 @@ impl<'a> Interpreter<'a> {
             Mode::Run { backend, memos, .. } => {
                 let step =
                     self.frames.first().map(|outermost| outermost.turns.start * outermost.looped.steps_per_turn());
-                let moment = Moment { pass: (pass.number as u64) << u32::BITS | u64::from(part.unwrap_or(0)), step };
+                let step = match job.stretch.filter(|stretch| stretch.is_outermost) {
+                    Some(stretch) => step.map(|step| step - step % stretch.length),
+                    None => step,
+                };
+                let (number, stretch) = ((pass.number as u64) << u32::BITS, job.stretch.map(|_| self.stretches));
+                let moment = Moment { pass: number | u64::from(part.unwrap_or(0)), step, stretch };
                 // SAFETY: `run` was promised good arguments. The planner gives each buffer the type and size
                 // that its passes need, and lets an output replace only an input that is read in place.
                 let work = unsafe { Work::new(job, functions) };
@@ -268,7 +280,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn launch(&mut self, pass: &'a Pass, numbers: &StepNumbers, mode: &mut Mode) -> Result<()> {
-        if pass.has_nothing_to_do() || (pass.first_steps.is_some() && self.times(pass) == 0) {
+        if pass.has_nothing_to_do() || ((pass.first_steps.is_some() || pass.turns.is_some()) && self.times(pass) == 0) {
             return Ok(());
         }
         let steps = self.frames.last().map_or(0..1, |Frame { looped, turns, .. }| {
@@ -277,6 +289,16 @@ impl<'a> Interpreter<'a> {
         });
         let mut bound = Bound::empty(pass);
         self.bind(&mut bound, numbers);
+        if let (Some(stretch), Some(_)) = (&pass.stretch, pass.turns) {
+            let inputs = pass.fusion.inputs.iter().zip(&pass.feeds).zip(&mut bound.operands);
+            for (_, number) in
+                inputs.filter(|((input, feed), _)| **input == Input::Position && feed.value != Value::Absent)
+            {
+                number.address = (steps.start - steps.start % stretch.length) as u64;
+            }
+        }
+        // Only a time block takes steps, and no other job should seem to change with them.
+        let steps = if pass.turns.is_some() { 0..1 } else { steps };
         self.send(pass, None, &pass.functions, &bound.job(steps), mode)?;
         self.note_writes(&bound);
         Ok(())

@@ -7,7 +7,7 @@ mod chain;
 mod interpreter;
 mod slabs;
 
-use kernelsmith_codegen::fusion::{Along, Edge, Fusion, Input, Pattern, Source};
+use kernelsmith_codegen::fusion::{Along, Edge, Fusion, Input, Pattern, Source, Stretch};
 use kernelsmith_codegen::geometry::{Shape, Strides, row_major};
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
@@ -57,6 +57,7 @@ pub enum Command {
 }
 
 /// One run of a fusion over a domain.
+#[derive(Clone)]
 pub struct Pass {
     pub number: usize,
     pub fusion: Fusion,
@@ -72,6 +73,25 @@ pub struct Pass {
     /// If this is set, the pass runs only in this many first steps of its loop. It is a copy whose
     /// two sides are the same memory after that.
     pub first_steps: Option<usize>,
+    /// If this is set, the pass runs only in these turns of its loop.
+    pub turns: Option<Turns>,
+    /// It is set for a time block, and for a map whose first axis is the step.
+    pub stretch: Option<Box<Stretch>>,
+}
+
+/// Some evenly spaced turns of a loop.
+#[derive(Clone, Copy)]
+pub struct Turns {
+    pub first: usize,
+    pub every: usize,
+    pub count: usize,
+}
+
+impl Turns {
+    /// How many of them come before a turn.
+    pub fn before(self, turn: usize) -> usize {
+        turn.saturating_sub(self.first).div_ceil(self.every).min(self.count)
+    }
 }
 
 /// Where one input of a pass comes from.
@@ -102,7 +122,8 @@ pub enum Value {
     Absent,
     /// The value argument with this number.
     Argument(usize),
-    /// The number of the step, in the running loop that has this many others around it.
+    /// The number of the step, in the running loop that has this many others around it. For a position in a map
+    /// whose first axis is the step, it is that of the stretch's first step.
     StepNumber { depth: usize },
 }
 
@@ -132,8 +153,8 @@ pub enum Blocking {
     Unblocked(String),
     /// The CPU is given the passes of this many turns at once. There is a part for each pass of the body.
     Wavefront { steps: usize, wavefront: Wavefront, parts: Vec<Part> },
-    /// The body is one time block, which takes this many steps.
-    Merged { steps: usize },
+    /// The body has one time block, which takes this many steps. Its other passes run once for each `stretch` steps.
+    Merged { steps: usize, stretch: usize },
 }
 
 impl Buffer {
@@ -166,6 +187,8 @@ impl Pass {
             feeds,
             outputs,
             first_steps: None,
+            turns: None,
+            stretch: None,
         })
     }
 
@@ -204,7 +227,7 @@ impl Command {
 impl Loop {
     pub fn steps_per_turn(&self) -> usize {
         match self.blocking {
-            Blocking::Merged { steps } => steps,
+            Blocking::Merged { steps, .. } => steps,
             Blocking::Unblocked(_) | Blocking::Wavefront { .. } => 1,
         }
     }

@@ -119,7 +119,7 @@ impl Walk<'_> {
                     corner[side] as isize * operand.strides[0] * ty.size() as isize
                 }
                 Input::Constant(_) | Input::View(..) => 0,
-                Input::Window(..) | Input::Halo(..) | Input::StepNumber => {
+                Input::Window(..) | Input::Halo(..) | Input::StepNumber | Input::Stepwise(..) => {
                     unreachable!("a fold is fused with no stencil")
                 }
             };

@@ -44,6 +44,7 @@ pub fn run(work: Work) -> Outcome {
     let numbering = LazyCell::new(|| Numbering::new(work));
     let plain = || Frame::new(work, &numbering, 1).map(Plain);
     match work.job().fusion.pattern {
+        Pattern::Map if work.job().stretch.is_some() => probes::run_lifted(work),
         Pattern::Map | Pattern::Stencil | Pattern::Gather | Pattern::Pairwise { .. } => plain()?.each_position(),
         Pattern::Reduce { .. } => plain()?.reduce(),
         Pattern::Scan { .. } => plain()?.scan(),

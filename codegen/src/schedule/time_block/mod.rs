@@ -1,8 +1,10 @@
 //! Time blocking: a block holds a tile in registers for several steps of a loop.
 //!
 //! With each step, the cells at the tile's rim go stale by as far as the step reads. So tiles overlap by a
-//! *halo*, and only their middles are stored. Every grid is seen as two-dimensional, with a leading axis of length 1.
+//! *halo*, and only their middles are stored. In three dimensions a block streams planes through its tile, and each
+//! step works a few planes behind the step before.
 
+mod reach;
 mod step;
 mod tile;
 
@@ -12,52 +14,118 @@ pub use tile::depth;
 
 use super::params::Params;
 use super::streams::Streams;
-use super::{Choice, Launch, Schedule, WARP, WIDEST_ACCESS};
-use crate::fusion::Job;
+use super::{Choice, Launch, Limits, Schedule, WARP, WIDEST_ACCESS};
+use crate::fusion::{Fusion, Input, Job, Pattern, Stepwise};
 use crate::geometry::padded;
-use crate::tuning::Tuning;
-use tile::{Tile, periodic, reach};
+use reach::Boundaries;
+use tile::{Cover, Step, Tile};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TimeBlock {
     rank: usize,
     tile: Tile,
-    /// For each stream, whether its rows can be loaded in packs.
-    loads_packs: SmallVec<[bool; 16]>,
-    /// Whether the rows of every output can be stored in packs.
+    boundaries: Boundaries,
+    /// In three dimensions each step has code of its own, and this is their number. It is otherwise 1.
+    levels: usize,
+    /// One for each input.
+    loads: SmallVec<[Load; 16]>,
+    /// Whether the rows of every array of the state can be stored in packs.
     stores_packs: bool,
 }
 
-pub fn choose(job: &Job, tuning: &Tuning, streams: &mut Streams, params: &mut Params) -> Choice {
-    let (fusion, tile) = (job.fusion, Tile::new(job.fusion, job.domain.len(), tuning).expect("`depth` accepted it"));
-    let (shape, size, reach) = (padded::<_, 2>(job.domain, 1), tile.shape(), reach(job.fusion));
-    // Along x the halo is a multiple of 8 cells. Rows then start on whole memory sectors, and packs stay aligned.
-    let halo = [job.steps.len() * reach[0], (job.steps.len() * reach[1]).next_multiple_of(8)];
-    let counts = [0, 1].map(|axis| shape[axis].div_ceil(size[axis] - 2 * halo[axis]));
-    let periodic = periodic(job).expect("`depth` accepted it").map(usize::from);
-    params.field(|_| "Extent extent;".into(), shape.into_iter().chain(halo).chain(periodic).map(|value| value as u64));
-    params.divisor("tiles_x", counts[1]);
+/// How an array or a table is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Load {
+    /// It has the same value at every cell.
+    Uniform,
+    Elements,
+    Packs,
+}
+
+fn state_count(fusion: &Fusion) -> usize {
+    let Pattern::TimeBlock { state } = fusion.pattern else { unreachable!("it is a time block") };
+    state
+}
+
+/// An input's strides along the domain's axes. A table has one more before those, from step to step.
+fn cell_strides<'a>(job: &Job<'a>, input: usize) -> &'a [isize] {
+    let strides = job.operands[input].strides;
+    &strides[strides.len().saturating_sub(job.domain.len())..]
+}
+
+fn is_uniform(job: &Job, input: usize) -> bool {
+    input >= state_count(job.fusion) && cell_strides(job, input).iter().all(|stride| *stride == 0)
+}
+
+/// The inputs that list points, at which a value is read or written.
+fn point_lists(fusion: &Fusion) -> impl Iterator<Item = usize> {
+    let is_list = |input: &Input| matches!(input, Input::Stepwise(_, Stepwise::Sampled(_) | Stepwise::Updated { .. }));
+    (0..fusion.inputs.len()).filter(move |input| is_list(&fusion.inputs[*input]))
+}
+
+/// The cells that each entry of a list of points stands for.
+fn update_length(job: &Job, list: usize) -> usize {
+    match job.fusion.inputs[list] {
+        Input::Stepwise(_, Stepwise::Updated { values, .. }) => job.operands[values].shape[2],
+        _ => 1,
+    }
+}
+
+pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Params) -> Choice {
+    let (fusion, stretch) = (job.fusion, job.stretch.expect("a time block has one"));
+    // The last launch of a loop may take fewer steps. It keeps the tile of the others, and so shares their module.
+    let whole = Job { steps: 0..stretch.depth, ..job.clone() };
+    let step = Step::new(&whole, limits).expect("`depth` accepted it");
+    let Cover { tile, halo, middle, counts, shared_bytes, .. } =
+        step.best_at(stretch.depth).expect("`depth` found one");
+    let shape = padded::<_, 3>(job.domain, 1);
+    let extent = shape.into_iter().chain(middle).chain(halo.map(|[low, _]| low));
+    params.field(|_| "Extent extent;".into(), extent.map(|value| value as u64));
+    params.divisor("tiles_y", counts[1]);
+    params.divisor("tiles_x", counts[2]);
     params.first_step(job);
     params.number("steps", job.steps.len());
+    params.ranks(job);
 
-    let packs = |address: u64, [row, column]: [isize; 2]| {
-        shape[1].is_multiple_of(tile.columns)
+    let packs = |address: u64, strides: &[isize]| {
+        let [plane, row, column] = padded(strides, 0);
+        shape[2].is_multiple_of(tile.pack())
             && column == 1
-            && row % tile.columns as isize == 0
+            && [plane, row].iter().all(|stride| stride % tile.pack() as isize == 0)
             && address.is_multiple_of(WIDEST_ACCESS)
     };
-    let mut loads_packs = SmallVec::new();
-    for (index, _) in fusion.streams() {
-        let strides = padded(job.operands[index].strides, 0);
-        params.field(|_| format!("isize stride{index}[2];"), strides.map(|stride| stride as u64));
-        loads_packs.push(packs(job.operands[index].address, strides));
+    let mut loads = SmallVec::new();
+    for (index, (input, operand)) in fusion.inputs.iter().zip(job.operands).enumerate() {
+        let words = |strides: &[isize]| strides.iter().map(|stride| *stride as u64).collect::<SmallVec<[_; 4]>>();
+        let strides = cell_strides(job, index);
+        match input {
+            Input::Stepwise(_, Stepwise::Sampled(_) | Stepwise::Updated { .. }) => {
+                let length = update_length(job, index);
+                let divisors = [length, shape[1], shape[2]].map(|value| params.divisor_words(value));
+                let sizes = [operand.strides[0] as u64, (operand.shape[1] * length) as u64];
+                params.field(|_| format!("Points points{index};"), sizes.into_iter().chain(divisors.concat()));
+            }
+            Input::Stepwise(_, Stepwise::Values) => {
+                params.field(|_| format!("isize stride{index}[3];"), words(operand.strides));
+            }
+            Input::Stepwise(_, Stepwise::Table) | Input::Array(_) | Input::Position => {
+                params.field(|_| format!("isize stride{index}[3];"), words(&padded::<_, 3>(strides, 0)));
+                if !input.is_stream() {
+                    params.field(|_| format!("isize per_step{index};"), words(&operand.strides[..1]));
+                }
+            }
+            _ => {}
+        }
+        loads.push(match input {
+            Input::Array(_) | Input::Stepwise(_, Stepwise::Table) if is_uniform(job, index) => Load::Uniform,
+            Input::Array(_) if packs(operand.address, strides) => Load::Packs,
+            _ => Load::Elements,
+        });
     }
-    let stores_packs = job.outputs.iter().all(|address| packs(*address, [0, 1]));
+    let stores_packs = job.outputs[..state_count(fusion)].iter().all(|address| packs(*address, &[1]));
     streams.forget();
-    let launch =
-        Launch { shared_bytes: tile.shared_bytes(fusion), ..Launch::new(counts[0] * counts[1], WARP * tile.warps) };
-    Choice::one_launch(
-        Schedule::TimeBlock(TimeBlock { rank: job.domain.len(), tile, loads_packs, stores_packs }),
-        launch,
-    )
+    let (rank, boundaries) = (job.domain.len(), step.boundaries);
+    let levels = if rank == 3 { job.steps.len() } else { 1 };
+    let launch = Launch { shared_bytes, ..Launch::new(counts.iter().product(), WARP * tile.warps) };
+    Choice::one_launch(Schedule::TimeBlock(TimeBlock { rank, tile, boundaries, levels, loads, stores_packs }), launch)
 }

@@ -119,7 +119,9 @@ impl<'a> Frame<'a> {
                 Input::View(..) => wholes.push(Whole { operand, input: index, radius: &[] }),
                 Input::Window(_, radius) => wholes.push(Whole { operand, input: index, radius }),
                 Input::Array(_) | Input::Position | Input::Rows(_) => {}
-                Input::Halo(..) | Input::StepNumber => unreachable!("the host takes a time block one kernel at a time"),
+                Input::Halo(..) | Input::StepNumber | Input::Stepwise(..) => {
+                    unreachable!("the host takes a time block one kernel at a time")
+                }
             }
         }
         wholes.iter().for_each(|whole| pointers[whole.input] = std::ptr::from_ref(whole).cast_mut().cast());
