@@ -5,7 +5,7 @@ use kernelsmith_codegen::tuning::Tuning;
 
 use crate::benchmarks;
 use crate::measure::{Timing, measuring};
-use crate::runner::{Job, Runner};
+use crate::runner::{Job, Outcome, Runner};
 use crate::setup::Card;
 use crate::tuned_paths::{self, LARGEST_TILES};
 
@@ -75,17 +75,27 @@ fn time_ours(runner: &mut Runner, card: &Card, job: &str) -> Result<Option<Timin
     Ok(Some(timing))
 }
 
-/// None for a peer that is not installed.
-fn time_peer(
+/// Every peer needs NumPy, and so do the scripts that look for them.
+pub fn has_numpy(runner: &mut Runner) -> Result<bool> {
+    let probe = Job::new("python3").with(["-c", "import numpy; print('ready')"]);
+    let is_ready = runner.run(probe, runner.time_left())?.output.lines().any(|line| line == "ready");
+    if !is_ready {
+        runner.say("- There is no `python3` with NumPy, so there are no peers.");
+    }
+    Ok(is_ready)
+}
+
+/// The first argument names the peer. Gives `None` if that is not installed.
+pub fn run_peer(
     runner: &mut Runner,
     card: &Card,
-    peer: &str,
-    jobs: &[String],
+    script: &str,
+    arguments: &[&str],
     peers_left: usize,
-) -> Result<Option<Vec<Timing>>> {
+) -> Result<Option<Outcome>> {
     let flags = [runner.is_small.then_some("--small"), card.is_simulated.then_some("--cpu")];
-    let job = Job::new("python3").with([runner.folder.join("peers/gpu.py")]).with(flags.into_iter().flatten());
-    let outcome = runner.run(job.with([peer]).with(jobs), runner.share(peers_left))?;
+    let job = Job::new("python3").with([runner.folder.join("peers").join(script)]).with(flags.into_iter().flatten());
+    let (peer, outcome) = (arguments[0], runner.run(job.with(arguments), runner.share(peers_left))?);
     let records = outcome.records();
     if records.iter().any(|record| record["installed"] == false) {
         runner.say(format!("- {peer} is not installed."));
@@ -100,7 +110,7 @@ fn time_peer(
         times.join(", ")
     ));
     runner.passed(peer, &outcome);
-    Ok(Some(timings))
+    Ok(Some(outcome))
 }
 
 pub fn run(runner: &mut Runner, card: &Card) -> Result<()> {
@@ -113,14 +123,11 @@ pub fn run(runner: &mut Runner, card: &Card) -> Result<()> {
     let copy = timed.swap_remove(0).filter(|_| card.has_goals);
 
     let mut peers = Vec::new();
-    // Every peer needs NumPy, and so does the script that looks for them.
-    let probe = Job::new("python3").with(["-c", "import numpy; print('ready')"]);
-    if runner.run(probe, runner.time_left())?.output.lines().any(|line| line == "ready") {
-        for (index, peer) in PEERS.into_iter().enumerate() {
-            peers.extend(time_peer(runner, card, peer, &jobs, PEERS.len() - index)?.map(|timings| (peer, timings)));
-        }
-    } else {
-        runner.say("- There is no `python3` with NumPy, so there are no peers.");
+    let present = if has_numpy(runner)? { &PEERS[..] } else { &[] };
+    for (index, peer) in present.iter().enumerate() {
+        let arguments = Vec::from_iter([*peer].into_iter().chain(jobs.iter().map(String::as_str)));
+        let outcome = run_peer(runner, card, "gpu.py", &arguments, present.len() - index)?;
+        peers.extend(outcome.map(|outcome| (peer, Timing::all_in(&outcome))));
     }
 
     let names: String = peers.iter().map(|(peer, _)| format!(" {peer} |")).collect();

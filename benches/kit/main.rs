@@ -6,9 +6,16 @@
 mod benchmarks;
 mod comparison;
 mod evidence;
+#[path = "../suite/harness.rs"]
+mod harness;
+#[expect(dead_code, reason = "the variants of jobs are not timed")]
+#[path = "../suite/jobs/mod.rs"]
+mod jobs;
 mod measure;
+mod outside_jobs;
 #[path = "../shared/probes.rs"]
 mod probes;
+mod profile;
 mod progress;
 mod runner;
 mod setup;
@@ -54,6 +61,11 @@ enum Child {
     Describe,
     #[command(hide = true)]
     Measure { lock: PathBuf, jobs: Vec<String> },
+    #[command(hide = true)]
+    Suite {
+        #[arg(long)]
+        once: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -61,15 +73,19 @@ enum Step {
     Tests,
     Sanitizer,
     Benchmarks,
+    Suite,
+    Profile,
     Sweep,
 }
 
 /// The steps, with each one's share of the time. The time that a step leaves goes to the steps after it.
-const STEPS: [(Step, &str, u32); 4] = [
-    (Step::Tests, "Tests", 100),
-    (Step::Sanitizer, "compute-sanitizer", 45),
-    (Step::Benchmarks, "Benchmarks", 165),
-    (Step::Sweep, "Tuning", 150),
+const STEPS: [(Step, &str, u32); 6] = [
+    (Step::Tests, "Tests", 90),
+    (Step::Sanitizer, "compute-sanitizer", 35),
+    (Step::Profile, "The simulator beside the profiler", 30),
+    (Step::Benchmarks, "Benchmarks", 115),
+    (Step::Suite, "The suite", 130),
+    (Step::Sweep, "Tuning", 60),
 ];
 
 fn run_step(step: Step, runner: &mut Runner, card: &Card, options: &Options) -> Result<()> {
@@ -77,6 +93,8 @@ fn run_step(step: Step, runner: &mut Runner, card: &Card, options: &Options) -> 
         Step::Tests => suites::run_all(runner),
         Step::Sanitizer => suites::sanitize(runner),
         Step::Benchmarks => comparison::run(runner, card),
+        Step::Suite => outside_jobs::run(runner, card),
+        Step::Profile => profile::run(runner, card),
         Step::Sweep => sweep::run(runner, card, &options.sweep, &options.report.with_extension("sweep.json")),
     }
 }
@@ -130,6 +148,7 @@ fn main() -> Result<ExitCode> {
         None => return run(&options),
         Some(Child::Describe) => setup::describe()?,
         Some(Child::Measure { lock, jobs }) => measure::print(jobs, options.small, lock)?,
+        Some(Child::Suite { once }) => outside_jobs::print(options.small, *once)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -129,6 +129,10 @@ impl Runner {
         self.time_left() * 2 / (jobs_left as u32 + 1)
     }
 
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
     /// One of this program's own subcommands.
     pub fn own_job(&self, subcommand: &str) -> Job {
         Job::new(&self.program).with([subcommand]).with(self.is_small.then_some("--small"))

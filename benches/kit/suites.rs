@@ -15,6 +15,7 @@ const SAMPLE: &[&str] = &[
     "rows_of_strided_views",
     "the_wave_equals",
     "a_wave_is_blocked",
+    "sources_and_probes_are_blocked",
     "every_pair_is_folded",
     "tuples_reduce",
     "transposed_operands",
@@ -68,15 +69,15 @@ pub fn run_all(runner: &mut Runner) -> Result<()> {
     Ok(())
 }
 
-fn find_sanitizer() -> Option<PathBuf> {
+pub fn find_in_toolkit(program: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let toolkits = std::env::var_os("CUDA_HOME").into_iter().chain(["/usr/local/cuda".into()]);
     let folders = std::env::split_paths(&path).chain(toolkits.map(|toolkit| Path::new(&toolkit).join("bin")));
-    folders.map(|folder| folder.join("compute-sanitizer")).find(|program| program.is_file())
+    folders.map(|folder| folder.join(program)).find(|program| program.is_file())
 }
 
 pub fn sanitize(runner: &mut Runner) -> Result<()> {
-    let Some(sanitizer) = find_sanitizer() else {
+    let Some(sanitizer) = find_in_toolkit("compute-sanitizer") else {
         runner.say("It is not on the PATH, in CUDA_HOME or in /usr/local/cuda.");
         return Ok(());
     };

@@ -4,8 +4,8 @@
 
 use kernelsmith_codegen::tuning::Tuning;
 
-/// With this, small problems take the pairwise tiles that large ones do.
-pub const LARGEST_TILES: &str = "pairwise_blocks_per_sm=0";
+/// With this, small problems take the pairwise and stencil tiles that large ones do.
+pub const LARGEST_TILES: &str = "pairwise_blocks_per_sm=0,stencil_blocks_per_sm=0";
 
 /// Each tuned path of a benchmark, with the lines of CUDA C that only a module on that path has all of.
 fn paths_of(benchmark: &str, tuning: Tuning) -> Vec<(&'static str, Vec<String>)> {

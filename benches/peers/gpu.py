@@ -141,6 +141,21 @@ def best_time(run: Run, wait: Callable[[Any], None], batches: int) -> float:
     return min(mean_of(runs) for _ in range(batches))
 
 
+def open_library(peer: str, on_cpu: bool) -> Any:
+    """Print a line with its version. If it is not installed, say so and give None."""
+    packages = ["numpy"] if on_cpu and peer == "cupy" else PEERS[peer]
+    if not all(map(importlib.util.find_spec, packages)):
+        print(json.dumps({"installed": False}))
+        return None
+    if on_cpu:
+        os.environ.update(NUMBA_ENABLE_CUDASIM="1", JAX_PLATFORMS="cpu")
+    name, _, variant = peer.partition("-")
+    library = importlib.import_module(f"gpu_{name}").Library(on_cpu, **({variant: True} if variant else {}))
+    version = importlib.import_module(packages[0]).__version__
+    print(json.dumps({"version": f"({packages[0]} {version}{', on the CPU' if on_cpu else ''})"}), flush=True)
+    return library
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="use little data")
@@ -149,16 +164,9 @@ def main() -> None:
     parser.add_argument("jobs", nargs="*", metavar="BENCHMARK[:TIMES]", default=list(BENCHMARKS))
     options = parser.parse_args()
 
-    packages = ["numpy"] if options.cpu and options.peer == "cupy" else PEERS[options.peer]
-    if not all(map(importlib.util.find_spec, packages)):
-        print(json.dumps({"installed": False}))
+    library = open_library(options.peer, options.cpu)
+    if library is None:
         return
-    if options.cpu:
-        os.environ.update(NUMBA_ENABLE_CUDASIM="1", JAX_PLATFORMS="cpu")
-    name, _, variant = options.peer.partition("-")
-    library = importlib.import_module(f"gpu_{name}").Library(options.cpu, **({variant: True} if variant else {}))
-    version = importlib.import_module(packages[0]).__version__
-    print(json.dumps({"version": f"({packages[0]} {version}{', on the CPU' if options.cpu else ''})"}), flush=True)
 
     has_failed = False
     for job in options.jobs:

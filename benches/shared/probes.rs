@@ -16,6 +16,11 @@ fn add(a: f32, b: f32) -> f32 {
     a + b
 }
 
+#[elementwise]
+fn nudge(x: f32, total: f32) -> f32 {
+    x - 1e-6 * total
+}
+
 #[gather]
 fn random_row(position: usize, table: View<f32, 2>) -> View<f32, 1> {
     table.at([random::below(position, 1, table.shape()[0] as u32) as usize])
@@ -60,6 +65,11 @@ fn wave_in_medium(u: Window<f32, 2>, previous: f32, stiffness: f32) -> f32 {
 #[stencil]
 fn laplacian(u: Window<f32, 3>) -> f32 {
     u[[1, 0, 0]] + u[[-1, 0, 0]] + u[[0, 1, 0]] + u[[0, -1, 0]] + u[[0, 0, 1]] + u[[0, 0, -1]] - 6.0 * u[[0, 0, 0]]
+}
+
+#[stencil]
+fn heat(u: Window<f32, 3>) -> f32 {
+    u[[0, 0, 0]] + 0.125 * laplacian(u)
 }
 
 #[pairwise(init = 0.0)]
@@ -155,10 +165,15 @@ const FEW_POINTS: Axes = &[(50, 1000), (40, 1000)];
 const LINE: Axes = &[(20_000, 1 << 26)];
 const SHORT_ROWS: Axes = &[(20, 65_536), (1024, 1024)];
 const TINY_ROWS: Axes = &[(300, 1 << 22), (16, 16)];
+const SMALL_GRID: Axes = &[(4, 64), (8, 64)];
 const EDGE: Boundary<f32> = Boundary::Constant(0.0);
 
 fn shuffled(table: &Array<f32>) -> Expr<'_, f32> {
     random_row::on(table.device().positions([table.shape()[0]], 0), table)
+}
+
+fn shifted(steps: usize, grid: &Array<f32>) -> Expr<'_, f32> {
+    iterate(steps, grid, |u, _| nudge::on(u.clone(), total::on(u).all()))
 }
 
 /// A schedule's probes stay together. Those with most to gain come first, in case a sweep runs out of time.
@@ -173,6 +188,11 @@ pub const ALL: &[Probe] = &[
             iterate(120, (&x[0], &x[1]), |(u, previous), _| (wave_in_medium::on(u.window(EDGE), previous, &x[2]), u))
                 .unzip()
                 .0
+        })
+    }),
+    computing("heat_24_steps", "time_block", |device, size| {
+        single(device, size, &[&[(20, 256), (20, 512), (70, 512)]], |x| {
+            iterate(24, &x[0], |u, _| heat::on(u.window(EDGE)))
         })
     }),
     computing("distance", "pairwise", |device, size| {
@@ -206,8 +226,18 @@ pub const ALL: &[Probe] = &[
     streaming("wave_step", "stencil", |device, size| {
         single(device, size, &[SQUARE; 2], |x| wave::on(x[0].window(EDGE), &x[1]))
     }),
+    computing("small_wave_step", "stencil", |device, size| {
+        single(device, size, &[FEW_POINTS; 2], |x| wave::on(x[0].window(EDGE), &x[1]))
+    }),
     streaming("laplacian_3d", "planes", |device, size| {
         single(device, size, &[&[(20, 256), (20, 512), (70, 512)]], |x| laplacian::on(x[0].window(EDGE)))
+    }),
+    // A reduction in the step keeps these loops from being blocked, so each is many small launches.
+    computing("small_loop_of_500_steps", "graph", |device, size| {
+        single(device, size, &[SMALL_GRID], |x| shifted(500, &x[0]))
+    }),
+    computing("small_loop_of_3_steps", "graph", |device, size| {
+        single(device, size, &[SMALL_GRID], |x| shifted(3, &x[0]))
     }),
     streaming("transposed", "transpose", |device, size| single(device, size, &[SQUARE], |x| scale::on(x[0].t()))),
     computing("diffusion_256_steps", "line", |device, size| {
