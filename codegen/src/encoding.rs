@@ -3,6 +3,8 @@
 //! `cuda/support/fault.cuh` is the device's side of this module, and the two must agree. Nothing else
 //! knows the layout.
 
+use std::ops::Range;
+
 use crate::fusion::{Fusion, Pattern};
 use crate::geometry::MAX_RANK;
 use crate::site::Site;
@@ -129,15 +131,23 @@ pub struct Report {
     pub index: u64,
 }
 
-/// How many runs that can fail may be on a GPU before the host must read their records.
-pub const RECORDS: usize = 256;
+/// How many runs that can fail may be on a GPU before the host must have read any of their records.
+pub const RECORDS: usize = 512;
 /// The ring starts with a bit for each record, which a fault clears.
 const HEADER_WORDS: usize = RECORDS / 64;
 /// The order, the pass, the step, and seven words of [`Record::payload`].
 const RECORD_WORDS: usize = 10;
-/// The ring has one record to spare, for launches that only watch for others' faults. It is never written.
-pub const RING_BYTES: usize = 8 * (HEADER_WORDS + RECORD_WORDS * (RECORDS + 1));
+/// The ring has one record to spare, for launches that only watch for others' faults. It is never written. The
+/// mailbox follows that record.
+pub const MAILBOX_OFFSET: usize = Ring::bytes_with(RECORDS + 1);
+pub const RING_BYTES: usize = MAILBOX_OFFSET + size_of::<Mailbox>();
+/// In place of a record's number, this sends a launch to the mailbox.
+const IN_MAILBOX: u64 = u64::MAX;
 const NO_STEP: u64 = u64::MAX;
+
+/// The number of a run's record, and then its upstream bits. A graph's launches read these from device memory, so that
+/// their arguments are the same at every run.
+pub type Mailbox = [u64; 1 + HEADER_WORDS];
 
 /// Where a launch reports a fault, and whose faults its inputs may hold.
 #[derive(Clone, Copy, Debug, Default)]
@@ -161,8 +171,19 @@ impl FaultLog {
     #[inline]
     pub fn words(&self) -> [u64; Self::WORDS] {
         let (record, step) = (self.record.unwrap_or(RECORDS) as u64, self.step.map_or(NO_STEP, |step| step as u64));
-        let [a, b, c, d] = self.upstream;
-        [self.ring, record, self.order, self.pass, step, a, b, c, d]
+        let [a, b, c, d, e, f, g, h] = self.upstream;
+        [self.ring, record, self.order, self.pass, step, a, b, c, d, e, f, g, h]
+    }
+
+    pub fn mailbox(&self) -> Mailbox {
+        let [_, record, _, _, _, upstream @ ..] = self.words();
+        std::array::from_fn(|word| if word == 0 { record } else { upstream[word - 1] })
+    }
+
+    /// Changes the log at the start of a launch's argument into one that reads the mailbox of this ring.
+    pub fn refer_to_mailbox(argument: &mut [u64], ring: u64) {
+        argument[..2].copy_from_slice(&[ring, IN_MAILBOX]);
+        argument[Self::WORDS - HEADER_WORDS..Self::WORDS].fill(0);
     }
 }
 
@@ -182,16 +203,22 @@ impl Ring {
     /// A ring that is filled with this byte holds no fault.
     pub const CLEAR_BYTE: u8 = 0xff;
 
+    /// The bytes from the ring's start to the end of this many records.
+    pub const fn bytes_with(records: usize) -> usize {
+        8 * (HEADER_WORDS + RECORD_WORDS * records)
+    }
+
+    /// The two runs of bytes that hold these records, which start and end at multiples of 64.
+    pub fn bytes_of(records: Range<usize>) -> [Range<usize>; 2] {
+        [records.start / 8..records.end / 8, Self::bytes_with(records.start)..Self::bytes_with(records.end)]
+    }
+
     pub fn with_records(count: usize) -> Self {
         Self(vec![0; HEADER_WORDS + RECORD_WORDS * count])
     }
 
     pub fn words_mut(&mut self) -> &mut [u64] {
         &mut self.0
-    }
-
-    pub fn is_clear(&self) -> bool {
-        self.0[..HEADER_WORDS] == [u64::MAX; HEADER_WORDS]
     }
 
     /// `None` if that run has not failed.

@@ -127,8 +127,9 @@ table! {
     /// The most rows and columns of cells that a thread holds. A tile is 32 threads wide.
     time_block_rows = 8 of [4, 8, 12, 16],
     time_block_columns = 4 of [2, 4, 8],
-    /// The most steps of a launch in two dimensions, and in three. With 1, no loop is blocked.
+    /// The most steps of a launch in two dimensions. With 1, no loop of any rank is blocked.
     time_block_depth = 0 of [0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16],
+    /// The same in three dimensions.
     time_block_planes_depth = 0 of [0, 1, 2, 3, 4],
     /// The cells that a thread holds, in a time block of one dimension. With 0, the cost model chooses.
     line_cells = 0 of [0, 8, 16, 32],
@@ -148,6 +149,11 @@ table! {
     pairwise_unroll = 1 of [1, 2, 4, 8],
     /// Small problems take smaller tiles, to give each SM this many blocks.
     pairwise_blocks_per_sm = 1 of [0, 1, 2, 4],
+
+    /// The fewest launches of a warm run that are replayed as a CUDA graph. With 0, none are.
+    graph_launches = 4 of [0, 2, 4, 8, 16],
+    /// The most launches in one graph. The card waits for the host to prepare the first of a run's graphs.
+    graph_batch = 256 of [64, 128, 256, 512, 1024],
 }
 
 impl Tuning {

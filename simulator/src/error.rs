@@ -41,6 +41,7 @@ statuses! {
     UNSUPPORTED_PTX_VERSION = 222, "the PTX is newer than the driver";
     FILE_NOT_FOUND = 301, "file not found";
     INVALID_HANDLE = 400, "invalid handle";
+    ILLEGAL_STATE = 401, "the call is not allowed in this state";
     NOT_FOUND = 500, "no symbol has that name";
     ILLEGAL_ADDRESS = 700, "illegal memory access";
     LAUNCH_OUT_OF_RESOURCES = 701, "the launch needs too many resources";
@@ -51,6 +52,9 @@ statuses! {
     LAUNCH_FAILED = 719, "the launch failed";
     NOT_SUPPORTED = 801, "not supported";
     SYSTEM_DRIVER_MISMATCH = 803, "the driver does not match its kernel module";
+    STREAM_CAPTURE_UNSUPPORTED = 900, "not allowed while a stream is being captured";
+    STREAM_CAPTURE_INVALIDATED = 901, "the capture failed earlier";
+    CAPTURED_EVENT = 907, "not allowed on an event that was recorded in a capture";
     UNKNOWN = 999, "unknown error";
 }
 

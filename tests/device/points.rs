@@ -100,6 +100,19 @@ fn a_source_and_probes_are_blocked() -> Result<()> {
     })
 }
 
+#[gather]
+fn by_flat_index(y: i32, x: i32, u: View<u32, 1>) -> u32 {
+    u[[y as usize * SHAPE[1] + x as usize]]
+}
+
+#[test]
+fn a_probe_may_read_the_field_under_another_shape() -> Result<()> {
+    assert_blocked(&[STEPS, PROBES], |(u, previous, trace), step, at| {
+        let readings = by_flat_index::on(&at.ys, &at.xs, u.clone().reshape([SHAPE[0] * SHAPE[1]]));
+        (cross::on(u.window(EDGE), previous), u, scatter(step, readings).onto(trace))
+    })
+}
+
 /// It moves with the step, reads far apart and through a row, and lets the field choose among what it has read.
 #[gather]
 fn rover(y: i32, x: i32, step: usize, now: View<u32, 2>, before: View<u32, 2>) -> u32 {

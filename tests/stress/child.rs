@@ -84,6 +84,7 @@ impl Child {
         for summary in finished.json_lines("summary") {
             let nothing = json!({ "allocations": 0, "bytes": 0, "modules": 0, "streams": 0, "events": 0, "pools": 0 });
             assert_eq!(summary["leaked"], nothing, "{description}");
+            assert_eq!(summary["leaked_graphs"], 0, "{description}");
         }
         finished
     }

@@ -43,6 +43,8 @@ fn is_part_of_a_release(calls: &[&str]) -> Vec<bool> {
         "cuMemFreeAsync",
         "cuMemFreeHost",
         "cuEventDestroy",
+        "cuGraphDestroy",
+        "cuGraphExecDestroy",
         "cuMemPoolDestroy",
         "cuModuleUnload",
         "cuStreamDestroy",
@@ -107,6 +109,20 @@ fn staged_transfers() {
         errors.to_string()
     };
     fail_each_call_of(work, "cuEventSynchronize");
+}
+
+#[test]
+fn graphs() {
+    let work = || {
+        let mut errors = 0;
+        let device = retried(&mut errors, || Ok(Device::cuda(0)?));
+        let start = retried(&mut errors, || Ok(device.array([1], &[5])?));
+        // The second and third runs make a graph each, and the fourth updates one.
+        let ends = [(); 4].map(|()| retried(&mut errors, || Ok(crate::graphs::stirred(2, &start, 9).run()?)));
+        assert_eq!(retried(&mut errors, || Ok(ends[3].to_vec()?)), [21]);
+        errors.to_string()
+    };
+    fail_each_call_of(work, "cuGraphExecKernelNodeSetParams");
 }
 
 #[elementwise]

@@ -61,6 +61,26 @@ fn an_unread_fault_outlasts_its_array_and_many_launches() -> Result<()> {
     device.synchronize()
 }
 
+/// The host reads half of the records at a time, so a chain of runs may span several readings.
+#[test]
+fn a_fault_is_handed_down_a_long_chain_and_to_nothing_else() -> Result<()> {
+    for (before, after) in [(0, 300), (255, 2), (256, 255), (300, 600), (511, 3)] {
+        let device = gpu();
+        let mut good = device.array([8], &[1; 8])?;
+        (0..before).try_for_each(|_| divide::update(&mut good, 1))?;
+        let mut spoilt = failed_at(&device, 6);
+        for _ in 0..after {
+            // Each link would fail by itself, at another position, if its input were trusted.
+            spoilt = spoilt.and_then(|earlier| divide::on(earlier.view(), 0).run());
+            divide::update(&mut good, 1)?;
+        }
+        assert_eq!(fault_in(spoilt.and_then(|last| last.to_vec())).position, [6], "{before} and {after}");
+        assert_eq!(good.to_vec()?, [1; 8]);
+        device.synchronize()?;
+    }
+    Ok(())
+}
+
 #[test]
 fn a_fault_reaches_an_empty_result_and_another_device() -> Result<()> {
     for device in both_devices() {

@@ -55,12 +55,12 @@ fn a_warm_call_into_a_reused_output_only_launches() {
 }
 
 #[test]
-fn launches_that_can_fail_wait_once_in_256_and_a_read_waits_once() {
+fn launches_that_can_fail_do_not_wait_and_a_read_waits_once() {
     let parent = parent_of(|_| {
         let waits = |calls: Vec<String>| calls.iter().filter(|call| call.ends_with("Synchronize")).count();
         let mut a = gpu().array([4], &[8; 4])?;
-        let calls = calls_during(|| (0..600).try_for_each(|_| divide::on(&a, 1).run().map(|next| a = next)))?;
-        assert_eq!(waits(calls), 600 / 256);
+        let calls = calls_during(|| (0..1500).try_for_each(|_| divide::on(&a, 1).run().map(|next| a = next)))?;
+        assert_eq!(waits(calls), 0);
         let calls = calls_during(|| iterate(600, &a, |a, _| divide::on(a, 1)).run().map(drop))?;
         assert_eq!(waits(calls), 0);
         assert_eq!(waits(calls_during(|| a.to_vec().map(drop))?), 1);
@@ -97,7 +97,8 @@ fn a_hundred_thousand_launches_leave_memory_flat() {
         Ok(device.statistics().launches.to_string())
     });
     let Some(parent) = parent else { return };
-    assert_eq!([parent.child("cpu").answer(), parent.child("cuda").answer()], ["0", "105000"]);
+    let single_steps = parent.child("cuda").env("KERNELSMITH_TUNING", "time_block_depth=1");
+    assert_eq!([parent.child("cpu").answer(), single_steps.answer()], ["0", "105000"]);
 }
 
 #[track_caller]
@@ -166,6 +167,23 @@ fn transfers_overlap_their_chunks_and_an_upload_does_not_wait_for_the_stream() {
             "cuMemAllocAsync{wait}{up}{wait}{up}{wait}{up}\n{down} {down}{wait} {down}{wait}{wait} cuStreamSynchronize"
         )
     );
+}
+
+#[test]
+fn transfers_reuse_their_threads() {
+    let parent = parent_of(|_| {
+        let (device, data) = (gpu(), chunks(3));
+        let next_thread = || std::thread::spawn(|| format!("{:?}", std::thread::current().id())).join().unwrap();
+        let number = |id: String| id.trim_matches(|letter: char| !letter.is_ascii_digit()).parse::<usize>().unwrap();
+        let round_trip = || device.array([data.len()], &data)?.to_vec().map(|found| assert!(found == data));
+        round_trip()?;
+        // A helper takes its number when it is started, and the numbers rise by one for each thread.
+        let before = number(next_thread());
+        round_trip()?;
+        Ok((number(next_thread()) - before - 1).to_string())
+    });
+    let Some(parent) = parent else { return };
+    assert_eq!(parent.child("").answer(), "0");
 }
 
 #[test]

@@ -45,6 +45,11 @@ pub trait Backend {
 
     /// Ends a loan. Launches that were already made may still use the memory.
     fn take_back(&mut self, _address: u64) {}
+
+    /// Hands the device any launches that are being held back. Memory that they use may be freed only after this.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// What a backend worked out for a launch, kept for the next time that the same command runs.

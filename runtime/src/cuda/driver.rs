@@ -5,6 +5,7 @@
 
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
@@ -186,6 +187,21 @@ impl Driver {
         }
     }
 
+    /// Releases something that the driver itself keeps for as long as queued work needs it.
+    pub(super) fn release(&self, attempt: impl Fn() -> Result<(), DriverError>) {
+        self.context.release(attempt);
+    }
+
+    /// Whether the user is capturing their own stream into a graph, which no other graph can then be launched on.
+    pub fn is_being_captured(&self) -> Result<bool> {
+        if self.context.lent.is_none() {
+            return Ok(false);
+        }
+        // SAFETY: the stream is live.
+        let status = self.call("ask about the stream", || unsafe { result::stream::is_capturing(self.stream) })?;
+        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
     /// Waits for the stream, and then releases something that queued work may have been using.
     pub(super) fn release_after_wait(&self, attempt: impl Fn() -> Result<(), DriverError>) {
         self.context.release(|| {
@@ -325,9 +341,18 @@ impl DeviceMemory {
         self.bytes
     }
 
-    pub fn fill(&self, byte: u8) -> Result<()> {
+    pub fn fill(&self, bytes: Range<usize>, byte: u8) -> Result<()> {
+        assert!(bytes.end <= self.bytes);
         // SAFETY: it owns these bytes.
-        unsafe { self.driver.fill(self.address, byte, self.bytes) }
+        unsafe { self.driver.fill(self.address + bytes.start as u64, byte, bytes.len()) }
+    }
+
+    /// Queues the write of one word. Unlike a copy, that needs no host memory to outlive the call.
+    pub fn set(&self, offset: usize, word: u32) -> Result<()> {
+        assert!(offset + size_of::<u32>() <= self.bytes);
+        let (address, stream) = (self.address + offset as u64, self.driver.stream);
+        // SAFETY: it owns these bytes.
+        self.driver.call("set a word", || unsafe { sys::cuMemsetD32Async(address, word, 1, stream).result() })
     }
 }
 

@@ -101,8 +101,9 @@ impl Card for Handle {
     ) -> Result<Status> {
         let state = &mut *self.gpu.state.lock();
         let run = state.ledger.begin(inputs, can_fail.then_some(&self.account))?;
-        let mut queue = Queue { handle: self, state, run };
-        let outcome = launch_all(&mut queue);
+        let mut queue = Queue::new(self, state, run);
+        let outcome = launch_all(&mut queue).and_then(|()| queue.flush());
+        queue.state.batch.clear();
         queue.state.spares.take_all_back();
         let status = queue.state.ledger.end(queue.run, outcome.is_ok());
         outcome.map(|()| status)

@@ -1,10 +1,13 @@
 //! The CUDA backend: compiles passes, queues them on one stream, and collects their faults.
 
 mod account;
+mod batch;
 mod cache;
 mod card;
+mod copiers;
 mod driver;
 mod dump;
+mod graphs;
 mod handle;
 mod host_copy;
 mod ledger;
@@ -14,6 +17,7 @@ mod nvrtc;
 mod nvrtc_library;
 mod oracle;
 mod queue;
+mod snapshot;
 mod spares;
 mod staging;
 
@@ -29,7 +33,9 @@ pub use nvrtc_library::Nvrtc;
 
 use crate::Result;
 use crate::ground::next_serial;
+use batch::Batch;
 use driver::DeviceMemory;
+use graphs::Graphs;
 use ledger::Ledger;
 use modules::Modules;
 use oracle::Checking;
@@ -40,10 +46,11 @@ pub struct Gpu {
     driver: Arc<Driver>,
     serial: u64,
     checking: Checking,
+    /// Held for a whole run, so that its launches are together on the stream. Its graphs are dropped before the
+    /// modules that they launch.
+    state: Mutex<State>,
     /// It has locks of its own, so that a compile holds up no other thread's launches.
     modules: Modules,
-    /// Held for a whole run, so that its launches are together on the stream.
-    state: Mutex<State>,
 }
 
 struct State {
@@ -52,6 +59,9 @@ struct State {
     /// them one after another.
     scratch: DeviceMemory,
     spares: Spares,
+    /// It is empty between runs, and is kept for its memory.
+    batch: Batch,
+    graphs: Graphs,
 }
 
 impl Gpu {
@@ -59,7 +69,8 @@ impl Gpu {
         let (driver, checking) = (Arc::new(driver), Checking::from_environment()?);
         let modules = Modules::new(&driver)?;
         let (ledger, scratch) = (Ledger::new(&driver)?, DeviceMemory::new(&driver, 0)?);
-        let state = State { ledger, scratch, spares: Spares::default() };
+        let state =
+            State { ledger, scratch, spares: Spares::default(), batch: Batch::default(), graphs: Graphs::default() };
         Ok(Arc::new(Self { driver, serial: next_serial(), checking, modules, state: Mutex::new(state) }))
     }
 

@@ -65,10 +65,9 @@ impl Module {
         })
     }
 
-    /// # Safety
-    /// `argument` is the `Params` struct that the module's source declares. It and the launch come from
-    /// the configuration of a checked job, and the caller holds the device's queue.
-    pub unsafe fn launch(&self, launch: Launch, argument: &[u64]) -> Result<()> {
+    /// Readies one of its kernels for a launch. The caller holds the device's queue.
+    #[inline]
+    pub fn call(&self, launch: Launch) -> Result<Call> {
         let (function, reserved) = &self.entries[launch.entry];
         // A launch gets 48 KiB of shared memory without asking, but static shared memory counts towards that.
         // So the driver is asked for any amount of dynamic shared memory, however small.
@@ -80,18 +79,35 @@ impl Module {
             })?;
             reserved.store(launch.shared_bytes, Relaxed);
         }
-        let (grid, block) = ((launch.blocks as u32, 1, 1), (launch.threads as u32, 1, 1));
+        let [blocks, threads, shared_bytes] =
+            [launch.blocks, launch.threads, launch.shared_bytes].map(|size| size as u32);
+        Ok(Call { function: *function, blocks, threads, shared_bytes })
+    }
+}
+
+/// A launch as the driver takes it, but for its argument.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub struct Call {
+    pub function: sys::CUfunction,
+    pub blocks: u32,
+    pub threads: u32,
+    pub shared_bytes: u32,
+}
+
+// SAFETY: the driver's handles may be used from any thread on which their context is current.
+unsafe impl Send for Call {}
+
+impl Call {
+    /// # Safety
+    /// Its module is loaded, and `argument` is the `Params` struct that the module's source declares. Both come from
+    /// the configuration of a checked job, and the caller holds the device's queue.
+    #[inline]
+    pub unsafe fn launch(self, driver: &Driver, argument: &[u64]) -> Result<()> {
+        let (grid, block) = ((self.blocks, 1, 1), (self.threads, 1, 1));
         let mut arguments = [argument.as_ptr().cast_mut().cast::<c_void>()];
         // SAFETY: the caller's promise, and the driver copies the argument before it returns.
-        self.driver.call("launch a kernel", || unsafe {
-            result::launch_kernel(
-                *function,
-                grid,
-                block,
-                launch.shared_bytes as u32,
-                self.driver.stream,
-                &mut arguments,
-            )
+        driver.call("launch a kernel", || unsafe {
+            result::launch_kernel(self.function, grid, block, self.shared_bytes, driver.stream, &mut arguments)
         })
     }
 }

@@ -13,7 +13,7 @@ use super::module::Module;
 use super::queue::Queue;
 use crate::backend::device::Card;
 use crate::backend::host::conclude;
-use crate::backend::{Moment, Work};
+use crate::backend::{Backend, Moment, Work};
 use crate::ground::host_memory::HostMemory;
 use crate::ground::warn;
 use crate::reference::compare::{Difference, first_difference};
@@ -58,8 +58,12 @@ impl Queue<'_> {
             Checking::FirstOfEachModule => !module.has_been_checked.load(Relaxed),
             Checking::All => true,
         };
+        if !(compares || laws::are_due(work)) {
+            return Ok(None);
+        }
+        self.flush()?;
         // The data after a fault means nothing. It could keep a loop from ending, or lead out of range.
-        if !(compares || laws::are_due(work)) || self.state.ledger.follows_fault(&self.run)? {
+        if self.state.ledger.follows_fault(&self.run)? {
             return Ok(None);
         }
         if laws::are_due(work) {
@@ -102,6 +106,7 @@ impl Queue<'_> {
     /// Call this after the launch.
     #[cold]
     pub fn compare(&mut self, work: Work, module: &Module, expected: Expected) -> Result<()> {
+        self.flush()?;
         let Some(mismatch) = self.find_mismatch(work.job(), expected)? else {
             module.has_been_checked.store(true, Relaxed);
             return Ok(());

@@ -1,10 +1,11 @@
-//! Puts one run's launches on the stream.
+//! Puts one run's launches on the stream: one by one at first, and in batches that become graphs once it is warm.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use kernelsmith_codegen::fusion::Job;
 use kernelsmith_codegen::schedule::{Configuration, WIDEST_ACCESS};
+use kernelsmith_codegen::tuning::Tuning;
 
 use super::driver::DeviceMemory;
 use super::ledger::Run;
@@ -14,10 +15,18 @@ use crate::Result;
 use crate::backend::report::Context;
 use crate::backend::{Backend, Memo, Moment, Work};
 
+/// A first run is taken to be warm after this many launches, since it is then in a long loop.
+const WARM_LAUNCHES: usize = 1024;
+
 pub(super) struct Queue<'a> {
     pub handle: &'a Handle,
     pub state: &'a mut State,
     pub run: Run,
+    launches: usize,
+    /// Whether its launches are held back in the state's batch.
+    is_warm: bool,
+    /// How many batches it has flushed.
+    batches: usize,
 }
 
 /// All that a job's launches need. It is this backend's memo.
@@ -44,11 +53,22 @@ impl Prepared {
     }
 }
 
-impl Queue<'_> {
+impl<'a> Queue<'a> {
+    #[inline]
+    pub fn new(handle: &'a Handle, state: &'a mut State, run: Run) -> Self {
+        Self { handle, state, run, launches: 0, is_warm: false, batches: 0 }
+    }
+
+    #[inline]
+    fn tuning(&self) -> &'a Tuning {
+        &self.handle.gpu.driver.limits.tuning
+    }
+
     #[cold]
     fn prepare(&mut self, job: &Job) -> Result<Prepared> {
         let (configuration, module) = self.handle.gpu.modules.find(job, &self.handle.account)?;
         if configuration.scratch_bytes > self.state.scratch.bytes() {
+            self.flush()?;
             self.state.scratch =
                 DeviceMemory::new(&self.handle.gpu.driver, configuration.scratch_bytes.next_power_of_two())?;
         }
@@ -59,23 +79,55 @@ impl Queue<'_> {
     /// # Safety
     /// `prepared` was made for this work's job, or has been bound to it since.
     unsafe fn send(&mut self, prepared: &mut Prepared, module: &Module, work: Work, moment: Moment) -> Result<()> {
-        let (job, State { ledger, scratch, .. }) = (work.job(), &mut *self.state);
+        let (job, State { ledger, scratch, batch, .. }) = (work.job(), &mut *self.state);
         let context = || prepared.context.get_or_insert_with(|| Arc::new(Context::new(job))).clone();
         let (log, configuration) = (ledger.log(&mut self.run, context, moment), &mut prepared.configuration);
         for number in 0..configuration.launches.len() {
             let launch = configuration.launches[number];
             tracing::trace!(target: "kernelsmith", kernel = job.fusion.name(), shape = ?job.domain, blocks = launch.blocks, threads = launch.threads, "launch");
-            // SAFETY: the argument holds a checked job's addresses, and scratch and a ring that are large enough.
-            unsafe { module.launch(launch, configuration.argument(number, scratch.address(), log))? };
-            self.handle.account.launches.fetch_add(1, Relaxed);
+            let (call, is_guarded) = (module.call(launch)?, configuration.is_guarded());
+            let argument = configuration.argument(number, scratch.address(), log);
+            if self.is_warm {
+                batch.push(call, argument, is_guarded);
+            } else {
+                // SAFETY: the argument holds a checked job's addresses, and scratch and a ring that are large enough.
+                unsafe { call.launch(&self.handle.gpu.driver, argument)? };
+                self.handle.account.launches.fetch_add(1, Relaxed);
+            }
+            self.launches += 1;
         }
+        if batch.len() >= self.tuning().graph_batch { self.flush() } else { Ok(()) }
+    }
+
+    /// # Safety
+    /// Nothing that the batch's launches use has been freed.
+    unsafe fn send_batch(&mut self) -> Result<()> {
+        let (driver, fewest) = (&self.handle.gpu.driver, self.tuning().graph_launches);
+        let State { ledger, batch, graphs, .. } = &mut *self.state;
+        if batch.len() < fewest || driver.is_being_captured()? {
+            // SAFETY: the caller's promise, and each was made from a checked job.
+            batch.launches().try_for_each(|(call, argument)| unsafe { call.launch(driver, argument) })?;
+        } else {
+            if batch.refer_to_mailbox(ledger.ring_address()) {
+                ledger.post(&self.run)?;
+            }
+            // SAFETY: as above, and a device keeps its modules for longer than its graphs.
+            unsafe { graphs.launch(driver, batch, self.batches)? };
+            self.batches += 1;
+        }
+        self.handle.account.launches.fetch_add(batch.len() as u64, Relaxed);
         Ok(())
     }
 }
 
 impl Backend for Queue<'_> {
     fn launch(&mut self, work: Work, moment: Moment, memo: &mut Memo) -> Result<()> {
-        self.state.ledger.stop_at_fault(&self.run, moment)?;
+        if self.run.is_due_for_a_look(moment) {
+            self.flush()?;
+            self.state.ledger.stop_at_fault(&self.run)?;
+        }
+        let has_run_before = self.launches == 0 && memo.is_some();
+        self.is_warm |= (has_run_before || self.launches >= WARM_LAUNCHES) && self.tuning().graph_launches > 0;
         let job = work.job();
         let prepared = match memo.as_mut().and_then(|memo| memo.downcast_mut::<Prepared>()) {
             Some(known) if known.suits(job) => {
@@ -92,10 +144,24 @@ impl Backend for Queue<'_> {
     }
 
     fn lend(&mut self, bytes: usize) -> Result<Option<u64>> {
+        if self.state.spares.must_make_room_for(bytes) {
+            self.flush()?;
+        }
         self.state.spares.lend(&self.handle.gpu.driver, bytes)
     }
 
     fn take_back(&mut self, address: u64) {
         self.state.spares.take_back(address);
+    }
+
+    #[inline]
+    fn flush(&mut self) -> Result<()> {
+        if self.state.batch.len() == 0 {
+            return Ok(());
+        }
+        // SAFETY: memory is freed during a run only after a flush.
+        let outcome = unsafe { self.send_batch() };
+        self.state.batch.clear();
+        outcome
     }
 }

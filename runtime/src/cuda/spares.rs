@@ -41,6 +41,11 @@ impl Spares {
         Ok(Some(address))
     }
 
+    /// Whether a loan of this size may have to free another spare.
+    pub fn must_make_room_for(&self, bytes: usize) -> bool {
+        self.0.len() == MAX_SPARES && !self.0.iter().any(|spare| !spare.is_lent && spare.memory.bytes() == bytes)
+    }
+
     pub fn take_back(&mut self, address: u64) {
         self.0.iter_mut().filter(|spare| spare.memory.address() == address).for_each(|spare| spare.is_lent = false);
     }

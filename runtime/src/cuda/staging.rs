@@ -4,18 +4,13 @@
 //! stream before the next transfer, since a buffer may then be in use with no event to say so.
 
 use std::mem::MaybeUninit;
-use std::thread;
 
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUresult};
 
-const CHUNK: usize = 8 << 20;
-/// One core copies more slowly than the bus does, so a copy is shared between threads. A thread is not worth
-/// starting for fewer bytes than this.
-const BYTES_PER_THREAD: usize = 2 << 20;
+use super::copiers::{Bytes, copy};
 
-/// These bytes may be uninitialised, because elements may have padding.
-pub type Bytes = [MaybeUninit<u8>];
+const CHUNK: usize = 8 << 20;
 
 pub struct Staging {
     stream: sys::CUstream,
@@ -24,13 +19,11 @@ pub struct Staging {
     /// For each buffer, the end of the card's last use of it.
     pub events: Vec<sys::CUevent>,
     next: usize,
-    cores: usize,
 }
 
 impl Staging {
     pub fn new(stream: sys::CUstream) -> Self {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        Self { stream, pinned: None, events: Vec::new(), next: 0, cores }
+        Self { stream, pinned: None, events: Vec::new(), next: 0 }
     }
 
     /// Allocates the buffers and events that are still missing. It returns `false` if the system has no memory
@@ -65,7 +58,7 @@ impl Staging {
             // SAFETY: the buffer holds a chunk, and is the host's from its event until the next copy is queued.
             unsafe {
                 result::event::synchronize(event)?;
-                self.copy(std::slice::from_raw_parts_mut(buffer, chunk.len()), chunk);
+                copy(std::slice::from_raw_parts_mut(buffer, chunk.len()), chunk);
                 sys::cuMemcpyHtoDAsync_v2(to, buffer.cast(), chunk.len(), self.stream).result()?;
                 result::event::record(event, self.stream)?;
             }
@@ -91,25 +84,11 @@ impl Staging {
                 // SAFETY: after its event, the buffer is the host's.
                 Some((chunk, buffer, event)) => unsafe {
                     result::event::synchronize(event)?;
-                    self.copy(chunk, std::slice::from_raw_parts(buffer, chunk.len()));
+                    copy(chunk, std::slice::from_raw_parts(buffer, chunk.len()));
                 },
                 None if arriving.is_none() => return Ok(()),
                 None => {}
             }
         }
-    }
-
-    /// Copies on new threads, because rayon's threads may all be waiting for the lock that is held around a
-    /// transfer.
-    fn copy(&self, to: &mut Bytes, from: &Bytes) {
-        let threads = (from.len() / BYTES_PER_THREAD).clamp(1, self.cores);
-        let share = from.len().div_ceil(threads);
-        let pieces = parking_lot::Mutex::new(to.chunks_mut(share).zip(from.chunks(share)));
-        let work = || std::iter::from_fn(|| pieces.lock().next()).for_each(|(to, from)| to.copy_from_slice(from));
-        thread::scope(|scope| {
-            // A thread that cannot start leaves its piece to the others.
-            (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
-            work();
-        });
     }
 }

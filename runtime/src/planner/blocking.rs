@@ -102,7 +102,11 @@ pub fn local_step(draft: &DraftLoop, buffers: &[Buffer]) -> Result<LocalStep, St
         let fields = pass.outputs.iter().filter(|output| buffers[**output].shape == *domain).count();
         let is_small = count(&pass.domain) <= count(domain) / CELLS_PER_SMALL_POSITION;
         if is_local(pass) && pass.domain == *domain {
-            if fields < pass.outputs.len() {
+            // A probe may read the field under another shape, which a later step cannot.
+            let is_reshaped = |output: &&BufferId| buffers[**output].shape != *domain;
+            let is_kept =
+                |output: &BufferId| draft.step.results.contains(output) || buffers[*output].count() != count(domain);
+            if pass.outputs.iter().filter(is_reshaped).any(is_kept) {
                 return Err(format!("its step reshapes the result of {}", subject(pass)));
             }
         } else if !(is_small || pass.is_copy()) || (fields > 0 && !(is_scatter(pass) && fields == pass.outputs.len())) {
@@ -147,6 +151,8 @@ fn assign_roles(draft: &DraftLoop, passes: &[&Pass], domain: &Shape, buffers: &[
     let changing = draft.state.iter().chain(passes.iter().flat_map(|pass| &pass.outputs));
     let by_shape = |buffer: &BufferId| if buffers[*buffer].shape == *domain { Role::Field } else { Role::Prelude };
     let mut roles: Roles = changing.map(|buffer| (*buffer, by_shape(buffer))).collect();
+    let over_field = passes.iter().filter(|pass| is_local(pass) && pass.domain == *domain);
+    roles.extend(over_field.flat_map(|pass| &pass.outputs).map(|output| (*output, Role::Field)));
     loop {
         let mut has_changed = false;
         let mut observe = |buffers: &[BufferId], roles: &mut Roles| {
@@ -201,13 +207,16 @@ impl LocalStep {
         let mut part = Part { role, origins, stays_put };
         match role {
             Role::Prelude => {}
-            Role::Field => self.add_to_field(pass, &part)?,
+            Role::Field => self.add_to_field(pass, &part, buffers)?,
             Role::Observer => count_reads(pass, &mut part)?,
         }
         Ok(part)
     }
 
-    fn add_to_field(&mut self, pass: &Pass, part: &Part) -> Result<(), String> {
+    fn add_to_field(&mut self, pass: &Pass, part: &Part, buffers: &[Buffer]) -> Result<(), String> {
+        if !is_local(pass) && pass.outputs.iter().any(|output| buffers[*output].shape != self.wavefront.domain) {
+            return Err("its step scatters onto the field under another shape".into());
+        }
         for (index, (input, feed)) in pass.fusion.inputs.iter().zip(&pass.feeds).enumerate() {
             match (input, part.origins[index].map(|origin| origin.role)) {
                 (_, Some(Role::Observer)) => {

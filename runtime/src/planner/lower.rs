@@ -165,7 +165,10 @@ impl Lowerer<'_> {
     fn wavefront(&self, draft: &DraftLoop, local: LocalStep, written: &[BufferId]) -> Blocking {
         let LocalStep { wavefront, fixed_bytes, parts, .. } = local;
         let domain = wavefront.domain.clone();
-        let fields = written.iter().map(|buffer| &self.buffers[*buffer]).filter(|buffer| buffer.shape == domain);
+        let fields = written
+            .iter()
+            .map(|buffer| &self.buffers[*buffer])
+            .filter(|buffer| buffer.count() == domain.iter().product());
         let bytes_per_position = fixed_bytes + fields.map(|buffer| buffer.ty.size()).sum::<usize>();
         let steady = draft.step.commands.iter().filter_map(Command::pass).filter(|pass| pass.first_steps.is_none());
         let passes = steady.filter(|pass| pass.domain == domain).count().max(1);

@@ -136,7 +136,7 @@ impl<'a> Interpreter<'a> {
             rest = after;
             match command {
                 Command::Allocate(buffer) => self.allocate(*buffer, mode)?,
-                Command::Free(buffer) => self.free(*buffer, mode),
+                Command::Free(buffer) => self.free(*buffer, mode)?,
                 Command::Launch(pass) => self.launch(pass, &numbers, mode)?,
                 Command::Slabs(slabs) => self.launch_slabs(slabs, &numbers, mode)?,
                 Command::Chain(chain) => self.launch_chain(chain, &numbers, mode)?,
@@ -197,12 +197,13 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    fn free(&mut self, id: BufferId, mode: &mut Mode) {
-        let Mode::Run { backend, .. } = mode else { return };
+    fn free(&mut self, id: BufferId, mode: &mut Mode) -> Result<()> {
+        let Mode::Run { backend, .. } = mode else { return Ok(()) };
         match self.borrowed.iter().position(|(known, _)| *known == id) {
             Some(index) => backend.take_back(self.borrowed.swap_remove(index).1),
-            None => drop(self.take(id)),
+            None => backend.flush().map(|()| drop(self.take(id)))?,
         }
+        Ok(())
     }
 
     #[inline]

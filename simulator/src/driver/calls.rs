@@ -40,6 +40,7 @@ pub struct Leaks {
     pub modules: usize,
     pub streams: usize,
     pub events: usize,
+    pub graphs: usize,
 }
 
 /// Serves a call that is allowed before `cuInit`.
@@ -127,11 +128,12 @@ extern "C" fn at_exit() {
         driver.reset_context(context);
     }
     if let Some(summary) = &SETTINGS.summary {
-        let Leaks { allocations, bytes, modules, streams, events } = driver.tally.leaks;
+        let Leaks { allocations, bytes, modules, streams, events, graphs } = driver.tally.leaks;
         summary.append(json!({
             "process": std::process::id(),
             "calls": driver.tally.calls,
             "leaked": { "allocations": allocations, "bytes": bytes, "modules": modules, "streams": streams, "events": events, "pools": driver.created_pools.len() },
+            "leaked_graphs": graphs,
         }));
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::Handle;
 use super::modules::Function;
 use crate::card::{LOCAL_BYTES_PER_THREAD, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK};
 use crate::error::{Result, ensure};
@@ -9,7 +10,9 @@ use crate::machine::{self, Launch};
 use crate::memory::Heap;
 use crate::settings::SETTINGS;
 
+#[derive(Clone)]
 pub struct PendingLaunch {
+    pub function: Handle,
     launch: Launch,
     /// Known only if the kernel's CUBIN was offered.
     registers: Option<u32>,
@@ -17,7 +20,7 @@ pub struct PendingLaunch {
 }
 
 impl PendingLaunch {
-    pub fn new(function: &Function, launch: Launch) -> Result<Self> {
+    pub fn new(handle: Handle, function: &Function, launch: Launch) -> Result<Self> {
         let Launch { kernel, grid, block, dynamic_shared_bytes: shared, .. } = &launch;
         let name = &kernel.name;
         let within = |sizes: &[u32; 3], limits: [u32; 3]| {
@@ -61,6 +64,7 @@ impl PendingLaunch {
             "kernel `{name}`: {shared} bytes of dynamic shared memory are over the {allowed} that it has opted in to"
         );
         Ok(Self {
+            function: handle,
             registers: function.resources.map(|resources| resources.registers),
             resident_blocks: function.resident_blocks(threads, *shared),
             launch,

@@ -4,6 +4,7 @@ mod calls;
 mod contexts;
 mod cubin;
 mod exports;
+mod graphs;
 mod launches;
 mod modules;
 mod queues;
@@ -14,6 +15,7 @@ use crate::error::{Result, Status};
 use crate::memory::Heap;
 use calls::Tally;
 use contexts::Context;
+use graphs::Graph;
 use modules::{Function, Module};
 use queues::{Event, Stream};
 
@@ -28,6 +30,7 @@ pub struct Driver {
     contexts: Table<Context>,
     streams: Table<Stream>,
     events: Table<Event>,
+    graphs: Table<Graph>,
     modules: Table<Module>,
     functions: Table<Function>,
     /// The device of each pool that a program has created.

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::graphs::Capture;
 use super::launches::PendingLaunch;
 use super::{Driver, Handle, find};
 use crate::error::{Result, Status, ensure};
@@ -14,6 +15,7 @@ const QUEUE_CAPACITY: usize = 1024;
 /// `CU_STREAM_PER_THREAD`. It and the handles below it all mean the default stream here.
 const LAST_SPECIAL_STREAM: Handle = 2;
 
+#[derive(Clone)]
 pub enum Work {
     Launch(PendingLaunch),
     Upload { target: u64, bytes: Sparse },
@@ -36,17 +38,21 @@ pub struct Stream {
     is_blocking: bool,
     queue: VecDeque<Work>,
     finished: usize,
+    /// While this is set, new work is recorded here and is not queued.
+    pub capture: Option<Capture>,
 }
 
 pub struct Event {
     pub context: Handle,
     pub has_timing: bool,
     pub mark: Option<Mark>,
+    /// The stream that it was last recorded in, for as long as that is being captured.
+    pub captured_on: Option<Handle>,
 }
 
 impl Stream {
     pub fn new(context: Handle, is_blocking: bool) -> Self {
-        Self { context, is_blocking, queue: VecDeque::new(), finished: 0 }
+        Self { context, is_blocking, queue: VecDeque::new(), finished: 0, capture: None }
     }
 
     fn end(&self, handle: Handle) -> Mark {
@@ -76,6 +82,9 @@ impl Driver {
     }
 
     pub fn enqueue(&mut self, context: Handle, stream: Handle, work: Work) -> Result {
+        if self.capture_of(context, stream)?.is_some() {
+            return self.capture(context, stream, work);
+        }
         let mark = self.mark(context, stream)?;
         let queue = &mut find(&mut self.streams, mark.stream, "stream")?.queue;
         queue.push_back(work);
@@ -83,6 +92,7 @@ impl Driver {
     }
 
     pub fn synchronize_stream(&mut self, context: Handle, stream: Handle) -> Result {
+        self.refuse_in_capture(context, stream, "a wait")?;
         let mark = self.mark(context, stream)?;
         self.wait_for(mark)
     }

@@ -25,6 +25,7 @@ use crate::settings::{Allowed, SETTINGS};
 use races::RaceDetector;
 use warp::Warp;
 
+#[derive(Clone)]
 pub struct Launch {
     pub kernel: Arc<Kernel>,
     pub device: u32,

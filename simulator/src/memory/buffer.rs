@@ -115,6 +115,7 @@ impl Buffer {
 }
 
 /// Bytes on their way to a buffer. Runs of zeros are left out, so that a huge, mostly empty upload is cheap.
+#[derive(Clone)]
 pub struct Sparse {
     pub len: usize,
     chunks: Vec<(usize, Vec<u8>)>,

@@ -3,6 +3,7 @@
 //! Run them with `scripts/simulate cargo test -p kernelsmith-simulator`.
 
 mod child;
+mod graphs;
 mod instructions;
 mod launch_checks;
 mod math;

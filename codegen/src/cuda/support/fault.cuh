@@ -30,21 +30,28 @@ struct FaultRecord {
     u64 order, pass, step, payload[7];
 };
 
-// Where a launch reports its faults. The ring is device memory that starts as all ones. Its first four words have a bit
-// for each record, which a fault clears, and the records follow them.
+// Where a launch reports its faults. The ring is device memory that starts as all ones. Its first eight words have a bit
+// for each record, which a fault clears, and the records follow them. After those comes a mailbox, from which the
+// launches of a CUDA graph take `given` and `upstream`, since those differ from run to run.
 struct FaultLog {
     u64* ring;
-    u64 number, order, pass, step;
-    u64 upstream[4];
+    u64 given, order, pass, step;
+    u64 upstream[8];
 
-    __device__ FaultRecord* record() const { return (FaultRecord*)(ring + 4) + number; }
+    __device__ FaultRecord* records() const { return (FaultRecord*)(ring + 8); }
+    __device__ const u64* mailbox() const { return (const u64*)(records() + 513); }
+    __device__ u64 number() const { return ~given ? given : mailbox()[0]; }
+    __device__ FaultRecord* record() const { return records() + number(); }
 
     // Whether an earlier launch that this one depends on has failed.
     __device__ bool follows_fault() const {
         if (!ring) return false;
         const volatile u64* words = ring;
         bool failed = ((const volatile FaultRecord*)record())->order < order;
-        for (int word = 0; word < 4; ++word) failed |= upstream[word] && (~words[word] & upstream[word]);
+        for (int word = 0; word < 8; ++word) {
+            const u64 watched = ~given ? upstream[word] : mailbox()[1 + word];
+            failed |= watched && (~words[word] & watched);
+        }
         return failed;
     }
 };
@@ -74,7 +81,7 @@ struct Faults {
         if (!lowest.site) return;
         FaultRecord* record = log.record();
         if (atomicMin(&record->order, log.order) < log.order) return;
-        atomicAnd(log.ring + log.number / 64, ~(1ull << log.number % 64));
+        atomicAnd(log.ring + log.number() / 64, ~(1ull << log.number() % 64));
         atomicMin(&record->pass, log.pass);
         atomicMin(&record->step, log.step);
         const u64 index = lowest.index;

@@ -333,7 +333,7 @@ impl<'a> Step<'a> {
             2 => (tuning.time_block_depth, WARP.checked_div(farthest)),
             _ => (tuning.time_block_planes_depth, Some(MAX_DEPTH_OF_PLANES)),
         };
-        if given == 1 {
+        if given == 1 || tuning.time_block_depth == 1 {
             return Err("the tuning table asks for single steps".into());
         }
         // The steps are shared out evenly, so that the last launch is not a shallow one.

@@ -6,7 +6,7 @@ use super::{Out, Text, null_pointer};
 use crate::driver::calls::{call_in_context, call_to_destroy};
 use crate::driver::launches::PendingLaunch;
 use crate::driver::queues::Work;
-use crate::driver::{Handle, cubin};
+use crate::driver::{Driver, Handle, cubin};
 use crate::error::{Result, Status, ensure};
 use crate::lanes::WARP_SIZE;
 use crate::machine::Launch;
@@ -259,27 +259,53 @@ unsafe extern "C" fn cuLaunchKernel(
         return Status::SUCCESS;
     }
     call_in_context("cuLaunchKernel", |driver, context| {
-        ensure!(extra == 0, NOT_SUPPORTED, "arguments must come through `kernelParams`, not `extra`");
-        let device = driver.context(context)?.device;
+        let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+        let request = LaunchRequest { function, grid, block, dynamic_shared, arguments, extra };
         let stream = driver.stream(context, stream)?;
-        let stream_context = driver.streams[&stream].context;
-        let function = driver.function(function)?;
+        ensure!(
+            driver.streams[&stream].context == context,
+            INVALID_HANDLE,
+            "its stream belongs to a context that is not current"
+        );
+        // SAFETY: the driver API asks the same of its caller.
+        let launch = unsafe { request.checked(driver, context) }?;
+        driver.enqueue(context, stream, Work::Launch(launch))
+    })
+}
+
+/// What a launch is given. This is also the start of `CUDA_KERNEL_NODE_PARAMS`.
+#[repr(C)]
+pub struct LaunchRequest {
+    pub function: Handle,
+    grid: [u32; 3],
+    block: [u32; 3],
+    dynamic_shared: u32,
+    arguments: *const *const u8,
+    extra: usize,
+}
+
+impl LaunchRequest {
+    /// # Safety
+    /// The arguments point at a value for each of the kernel's parameters.
+    pub unsafe fn checked(&self, driver: &mut Driver, context: Handle) -> Result<PendingLaunch> {
+        ensure!(self.extra == 0, NOT_SUPPORTED, "arguments must come through `kernelParams`, not `extra`");
+        let device = driver.context(context)?.device;
+        let function = driver.function(self.function)?;
         let name = &function.kernel.name;
         ensure!(
-            function.context == context && stream_context == context,
+            function.context == context,
             INVALID_HANDLE,
-            "kernel `{name}` or its stream belongs to a context that is not current"
+            "kernel `{name}` belongs to a context that is not current"
         );
         let launch = Launch {
             kernel: function.kernel.clone(),
             device,
-            grid: [grid_x, grid_y, grid_z],
-            block: [block_x, block_y, block_z],
-            dynamic_shared_bytes: dynamic_shared as usize,
-            // SAFETY: the driver API asks the same of its caller.
-            parameters: unsafe { pack_parameters(&function.kernel, arguments) }?,
+            grid: self.grid,
+            block: self.block,
+            dynamic_shared_bytes: self.dynamic_shared as usize,
+            // SAFETY: the caller's promise.
+            parameters: unsafe { pack_parameters(&function.kernel, self.arguments) }?,
         };
-        let launch = PendingLaunch::new(function, launch)?;
-        driver.enqueue(context, stream, Work::Launch(launch))
-    })
+        PendingLaunch::new(self.function, function, launch)
+    }
 }

@@ -8,6 +8,7 @@ mod contexts;
 mod copies;
 mod devices;
 mod functions;
+mod graphs;
 mod memory;
 mod pools;
 mod streams;

@@ -74,6 +74,7 @@ extern "C" fn cuMemPoolDestroy(pool: Handle) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cuMemAllocFromPoolAsync(address: Out<u64>, len: usize, pool: Handle, stream: Handle) -> Status {
     call_in_context("cuMemAllocAsync", |driver, context| {
+        driver.refuse_in_capture(context, stream, "allocating memory")?;
         let stream = driver.stream(context, stream)?;
         let owner = driver.streams[&stream].context;
         ensure!(

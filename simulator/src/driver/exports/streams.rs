@@ -15,6 +15,7 @@ impl Driver {
     }
 
     fn synchronize_event(&mut self, event: Handle) -> Result {
+        self.refuse_captured_event(event)?;
         self.event(event)?.mark.map_or(Ok(()), |mark| self.wait_for(mark))
     }
 }
@@ -37,6 +38,7 @@ extern "C" fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, _prior
 extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status {
     call_to_destroy("cuStreamDestroy", |driver, context| {
         ensure!(driver.stream(context, stream)? != context, INVALID_HANDLE, "the default stream cannot be destroyed");
+        driver.capture_of(context, stream)?.take();
         let finished = driver.synchronize_stream(context, stream);
         driver.streams.remove(&stream);
         finished
@@ -55,20 +57,13 @@ extern "C" fn cuStreamQuery(stream: Handle) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) -> Status {
-    call_in_context("cuStreamWaitEvent", |driver, context| match driver.event(event)?.mark {
-        Some(mark) => driver.enqueue(context, stream, Work::Wait(mark)),
-        None => driver.stream(context, stream).map(drop),
+    call_in_context("cuStreamWaitEvent", |driver, context| {
+        let stream = driver.stream(context, stream)?;
+        let Event { mark, captured_on, .. } = *driver.event(event)?;
+        let is_forking = captured_on.is_some_and(|captured| captured != stream);
+        ensure!(!is_forking, NOT_SUPPORTED, "a capture that spans several streams is not simulated");
+        mark.map_or(Ok(()), |mark| driver.enqueue(context, stream, Work::Wait(mark)))
     })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status {
-    call_in_context("cuStreamIsCapturing", |driver, context| driver.stream(context, stream).and_then(|_| status.set(0)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamBeginCapture_v2(_stream: Handle, _mode: u32) -> Status {
-    call_in_context("cuStreamBeginCapture", |_, _| Err(Status::NOT_SUPPORTED.because("graphs are not simulated")))
 }
 
 /// The function runs before this returns, since nothing else would run it for a host that waits
@@ -86,7 +81,8 @@ extern "C" fn cuLaunchHostFunc(stream: Handle, function: extern "C" fn(usize), d
 extern "C" fn cuEventCreate(event: Out<Handle>, flags: u32) -> Status {
     call_in_context("cuEventCreate", |driver, context| {
         let handle = driver.new_handle();
-        driver.events.insert(handle, Event { context, has_timing: flags & EVENT_DISABLE_TIMING == 0, mark: None });
+        let has_timing = flags & EVENT_DISABLE_TIMING == 0;
+        driver.events.insert(handle, Event { context, has_timing, mark: None, captured_on: None });
         event.set(handle)
     })
 }
@@ -103,7 +99,10 @@ extern "C" fn cuEventDestroy_v2(event: Handle) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Status {
     call_in_context("cuEventRecord", |driver, context| {
-        driver.event(event)?.mark = Some(driver.mark(context, stream)?);
+        let is_captured = driver.capture_of(context, stream)?.is_some();
+        let (stream, mark) = (driver.stream(context, stream)?, driver.mark(context, stream)?);
+        let event = driver.event(event)?;
+        (event.captured_on, event.mark) = (is_captured.then_some(stream), (!is_captured).then_some(mark));
         Ok(())
     })
 }
