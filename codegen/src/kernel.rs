@@ -71,14 +71,33 @@ impl Kernel {
         options: Options,
         overflow_checks: fn() -> bool,
     ) -> Result<Self, Unsupported> {
-        let mode = Mode { check_radius: options.radius.is_some(), fast_math: options.fast_math, overflow_checks: None };
+        Self::within(None, description, options, overflow_checks)
+    }
+
+    /// The same, with a stencil's stated radius narrowed to one that has leading zeros to make three axes.
+    pub fn within(
+        narrowed: Option<[usize; 3]>,
+        description: &Description,
+        options: Options,
+        overflow_checks: fn() -> bool,
+    ) -> Result<Self, Unsupported> {
+        let radius = narrowed.unwrap_or([options.radius.unwrap_or(0); 3]);
+        match (narrowed.and_then(|narrowed| narrowed.into_iter().max()), options.radius) {
+            (Some(_), None) => return Err(Unsupported("it states no radius for `within` to narrow".into())),
+            (Some(widest), Some(stated)) if widest > stated => {
+                return Err(Unsupported(format!("`within` was given {widest}, and it states a radius of {stated}")));
+            }
+            _ => {}
+        }
+        let (check_radius, fast_math) = (options.radius.is_some(), options.fast_math);
+        let mode = Mode { check_radius, radius, fast_math, overflow_checks: None };
         let function = lower::lower(description, mode, overflow_checks)?;
         let reach = reach::analyse(&function);
         let mut parameters = Vec::new();
         for ((name, _), ty) in description.syntax.parameters.iter().zip(&description.parameters) {
             for ty in ty.components() {
                 let radius = match (&ty, options.radius) {
-                    (Type::Window(_, rank), Some(radius)) => vec![radius; *rank],
+                    (Type::Window(_, rank), Some(_)) => radius[3 - rank..].to_vec(),
                     (Type::Window(_, rank), None) => reach.radius(parameters.len(), *rank).ok_or_else(|| {
                         Unsupported(format!(
                             "the offsets into `{name}` are not all literals, constants or counters of constant loops; \
@@ -128,6 +147,23 @@ impl Kernel {
     /// Roughly how many instructions one call takes. Each loop counts as a fixed, large number of them.
     pub fn cost(&self) -> usize {
         self.function.effects.cost
+    }
+
+    /// Whether it may fail, or loop for as long as its data say. Such a kernel must not be given meaningless values.
+    pub fn is_guarded(&self) -> bool {
+        self.function.effects.guarded()
+    }
+
+    /// Whether it, or a helper of it, asks a window for its position.
+    pub fn reads_position(&self) -> bool {
+        self.function.effects.reads_position
+    }
+
+    /// The total size of the variables in its own body that are not just arguments, and of its result.
+    pub fn variable_bytes(&self) -> usize {
+        let locals = self.function.locals.iter().enumerate();
+        let own = locals.filter(|(index, local)| local.assigned || *index >= self.function.parameter_count);
+        own.flat_map(|(_, local)| &local.ty).chain([&self.function.result]).map(Type::size).sum()
     }
 
     /// The site to report for a failure, given the place that a panic in rustc's build points at.

@@ -69,8 +69,7 @@ pub fn laplacian<'a, T: Float>(x: impl Operand<T> + 'a, boundaries: impl Boundar
 /// The weights have the rank of `x`. A weight of zero is skipped, so it does not spread a NaN or an infinity.
 /// The terms are added in the type of `x`. For `f32`, the sum of each 1,024 terms goes into a total in `f64`.
 ///
-/// Loops are unrolled for weights up to 25 long on one axis, 5 × 5, or 3 × 3 × 3. Larger ones take a slower general
-/// loop.
+/// A GPU compiles a kernel for each shape of weights.
 pub fn convolve<'a, T: Float>(
     x: impl Operand<T> + 'a,
     weights: impl Operand<T> + 'a,
@@ -92,7 +91,7 @@ pub fn convolve<'a, T: Float>(
 /// Blurs each axis in turn by its own standard deviation, in cells. SciPy's `gaussian_filter`.
 ///
 /// The weights are cut off at four deviations, and scaled to sum to 1. A deviation of 0 leaves its axis alone, as for
-/// colour channels. Deviations up to 3 take [`convolve`]'s unrolled loops.
+/// colour channels.
 pub fn gaussian_blur<'a, T: Float>(
     x: impl Operand<T> + 'a,
     sigmas: impl AsRef<[f64]>,

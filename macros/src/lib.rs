@@ -10,6 +10,7 @@ mod crate_name;
 mod element;
 mod errors;
 mod expand;
+mod lockstep;
 mod method_tables;
 mod nesting;
 mod signature;

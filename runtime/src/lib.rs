@@ -260,5 +260,6 @@ pub mod __private {
     pub use crate::kernel::entry::{Combine, Fold, Pointwise};
     pub use crate::kernel::registry::Declared;
     pub use crate::kernel::rules::probes::{Probe, never};
+    pub use crate::kernel::team::{Each, Team, differ};
     pub use crate::kernel::unwind::{before_message, panics};
 }

@@ -44,6 +44,8 @@ pub struct LabelId(pub usize);
 pub struct Mode {
     /// Whether offsets into windows are checked at run time. They are if the attribute states a radius.
     pub check_radius: bool,
+    /// The radius that they are then checked against, with leading axes added to make three.
+    pub radius: [usize; 3],
     pub fast_math: bool,
     /// Whether the crate that compiles the function for the host has `overflow-checks`. `None` means that this is the
     /// crate which calls the kernel. That crate's setting is looked up only if an operation depends on it.
@@ -72,6 +74,8 @@ pub struct Effects {
     pub open_loop: bool,
     /// Whether it uses fast math, or a function whose last bits Rust leaves to the platform.
     pub approximate: bool,
+    /// Whether it asks a window for its position.
+    pub reads_position: bool,
     /// Roughly how many instructions it takes when it is inlined.
     pub cost: usize,
 }

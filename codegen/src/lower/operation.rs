@@ -105,6 +105,14 @@ impl Lowerer<'_> {
             (Operation::At, [view, index]) if matches!(view.ty, Type::View(..)) => {
                 return Ok(self.access(view.clone(), index.clone(), result, line));
             }
+            (Operation::Radius, [Expr { ty: Type::Window(_, rank), .. }]) if self.mode.check_radius => {
+                let distances = self.mode.radius[3 - rank..].iter().copied().map(Expr::usize).collect();
+                return Ok(Expr { ty: result, kind: ExprKind::Aggregate(distances) });
+            }
+            (Operation::Radius, _) => {
+                return unsupported("it asks for a radius, and states none; write `#[stencil(radius = R)]`".into());
+            }
+            (Operation::Position, _) => self.effects.reads_position = true,
             _ => {}
         }
         let owner = method.owner(operands.iter().take(1).map(|receiver| &receiver.ty), &result);
@@ -170,6 +178,7 @@ impl Lowerer<'_> {
         self.effects.open_loop |= function.effects.open_loop;
         self.spend(function.effects.cost);
         self.effects.approximate |= function.effects.approximate;
+        self.effects.reads_position |= function.effects.reads_position;
         let guarded = function.effects.guarded();
         let value = Expr { ty: function.result.clone(), kind: ExprKind::Call(function, arguments) };
         Ok(if guarded { self.snapshot("returned", value) } else { value })

@@ -261,6 +261,7 @@ table! {
     ToF64 = lowered_away(Form::Conversion, "to_f64", &[Float, Half]),
     Cast = lowered_away(Form::Conversion, "__cast", &[Kind::Scalar]),
     At = lowered_away(Form::Construct, "at", &[View]),
+    Radius = lowered_away(Form::Construct, "radius", &[WindowByReference]),
     New = lowered_away(Form::Construct, "new", &[NewComplex]),
     Iter = lowered_away(Form::IteratorSource, "iter", &[Array]),
 

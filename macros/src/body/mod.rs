@@ -30,6 +30,7 @@ use crate::errors::Errors;
 use crate::signature::{Kind, Signature};
 pub use proof::scope_witness;
 use scope::Scopes;
+pub use scope::context;
 use wrapping::{as_postfix, wrap, wrap_place};
 
 pub struct Body {
@@ -132,7 +133,7 @@ pub fn describe(function: &ItemFn, signature: &Signature, infer_radius: bool) ->
 
 /// Puts real parentheses inside the invisible ones that surround the arguments of a `macro_rules!` macro. rustc ignores
 /// invisible ones in a procedural macro's output, which would change how operators group.
-struct Regroup;
+pub struct Regroup;
 
 impl VisitMut for Regroup {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {

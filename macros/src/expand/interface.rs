@@ -4,8 +4,9 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Expr, Type};
 
-use super::{Checked, with_lifetime};
+use super::{Checked, rewrite, with_lifetime};
 use crate::attribute::Pattern;
+use crate::lockstep;
 use crate::signature::{Kind, Parameter, bare, borrowed, contains, is_scalar};
 
 impl Checked<'_> {
@@ -88,12 +89,20 @@ impl Checked<'_> {
         let (unpacked, output, callee) =
             (nest(values.clone()), with_lifetime(&self.signature.result, "'static"), self.callee());
         let (updated, lifetime_check) = (self.signature.updated.unwrap_or_default(), self.lifetime_check(&values));
+        let tests_position =
+            self.pattern == Pattern::Stencil && lockstep::mentions(&self.function.block, &["position"]);
+        // A reference to one member's variable could not outlive that member's turn.
+        let lockstep = (!self.body.borrows).then(|| lockstep::form(self.function, &self.signature)).flatten();
+        let (lockstep, step_like) = (lockstep.map(rewrite::guarded), self.step_like());
         let host = self.implement(
             quote!(Pointwise),
             quote! {
                 type Arguments = #types;
                 type Output = #output;
                 const UPDATED: usize = #updated;
+                const TESTS_POSITION: bool = #tests_position;
+                const STEP_LIKE: u64 = #step_like;
+                #lockstep
 
                 #[inline(always)]
                 fn call(#unpacked: Self::Arguments) -> Self::Output {
@@ -125,6 +134,17 @@ impl Checked<'_> {
             ));
         }
         (host, functions)
+    }
+
+    /// The number of a step is a `usize`, and so are coordinates and a gather's indices. One `usize` beside other
+    /// parameters is likely enough to be the step that it is worth a loop of its own.
+    fn step_like(&self) -> u64 {
+        let parameters = &self.signature.parameters;
+        let is_usize = |index: &usize| bare(&parameters[*index].ty).to_token_stream().to_string() == "usize";
+        match (0..parameters.len()).filter(is_usize).collect::<Vec<_>>()[..] {
+            [index @ ..64] if parameters.len() > 1 && self.pattern != Pattern::Gather => 1 << index,
+            _ => 0,
+        }
     }
 
     fn reduction(&self) -> (TokenStream, TokenStream) {

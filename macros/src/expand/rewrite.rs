@@ -58,6 +58,11 @@ fn add_lifetime(function: &mut syn::Signature) -> bool {
     true
 }
 
+/// Some code of the function's, with the same guards as the function itself gets.
+pub fn guarded(code: TokenStream) -> TokenStream {
+    guard_messages(&Group::new(Delimiter::Brace, code.clone())).map_or(code, |group| group.stream())
+}
+
 /// Puts a call of `before_message` at the start of each message that has something to evaluate. It gives
 /// `None` if the group holds no such message.
 fn guard_messages(group: &Group) -> Option<Group> {

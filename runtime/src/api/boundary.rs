@@ -3,10 +3,13 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use kernelsmith_codegen::MAX_RADIUS;
 use kernelsmith_codegen::fusion::Edge;
+use kernelsmith_codegen::geometry::padded;
 
 use crate::graph::node::{Component, Edges};
 use crate::ground::bytes::Bytes;
+use crate::kernel::registry::Narrowed;
 use crate::{Element, Error, Expr, Result};
 
 /// How an axis continues past one of its ends. Each rule holds however far out a stencil reads.
@@ -85,7 +88,51 @@ impl<T: Copy, const N: usize> sealed::Sides<T> for [(Boundary<T>, Boundary<T>); 
 #[must_use]
 pub struct Windows<'a, T> {
     pub(crate) source: Result<(Component, Edges)>,
+    pub(crate) radius: Narrowed,
     borrow: PhantomData<Expr<'a, T>>,
+}
+
+impl<T> Windows<'_, T> {
+    /// Narrows the radius that a stencil states, for one call. So one stencil serves sizes that are known only at run
+    /// time, and each call pays only for its own.
+    ///
+    /// `radius` has a distance for each axis. The stencil gets it from [`Window::radius`](crate::Window::radius), and
+    /// reading further is a fault. A stencil's windows share one radius, which is the widest of theirs along each
+    /// axis. A GPU compiles the stencil anew for each radius.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// #[stencil(radius = 100)]
+    /// fn moving_sum(u: Window<i32, 1>) -> i32 {
+    ///     let (radius, mut sum) = (u.radius()[0] as isize, 0);
+    ///     for offset in -radius..=radius {
+    ///         sum += u[[offset]];
+    ///     }
+    ///     sum
+    /// }
+    ///
+    /// let u = Device::auto()?.array([4], &[1, 2, 3, 4])?;
+    /// assert_eq!(moving_sum::on(u.window(Boundary::Constant(0)).within([1])).run()?.to_vec()?, [3, 6, 9, 7]);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The call fails if `radius` has the wrong number of axes, if it is past the stated radius, or if the stencil
+    /// states none.
+    pub fn within(self, radius: impl AsRef<[usize]>) -> Self {
+        let radius = radius.as_ref();
+        let source = self.source.and_then(|(component, edges)| match &component.shape()[..] {
+            shape if shape.len() != radius.len() => {
+                Err(Error::shape(format!("the radius {radius:?} does not fit shape {shape:?}"), &[shape]))
+            }
+            _ if radius.iter().any(|distance| *distance > MAX_RADIUS) => {
+                Err(Error::argument(format!("the radius is {radius:?}, and the limit is {MAX_RADIUS}")))
+            }
+            _ => Ok((component, edges)),
+        });
+        let radius = source.is_ok().then(|| padded(radius, 0));
+        Self { source, radius, ..self }
+    }
 }
 
 impl<T> fmt::Debug for Windows<'_, T> {
@@ -120,5 +167,5 @@ pub(crate) fn windows<'a, T: Element>(source: Expr<'a, T>, boundaries: &impl Bou
         let kinds = sides.as_flattened().iter().enumerate().map(kind).collect();
         Ok((component, Edges { kinds, outside }))
     });
-    Windows { source, borrow: PhantomData }
+    Windows { source, radius: None, borrow: PhantomData }
 }

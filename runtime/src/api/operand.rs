@@ -9,6 +9,7 @@ use crate::api::value::Arrays;
 use crate::backend::layout::Layout;
 use crate::graph::node::{Component, Components, Kind, Node};
 use crate::ground::bytes::Bytes;
+use crate::kernel::entry::{Plain, Plainness};
 use crate::{Array, ArrayView, ArrayViewMut, Element, Error, Expr, Result, Value};
 
 /// Gathers operands, and keeps the first error among them.
@@ -105,11 +106,16 @@ impl<'a> Targets<'a> {
 )]
 pub trait Operand<T> {
     #[doc(hidden)]
+    type Plainness: Plainness;
+
+    #[doc(hidden)]
     fn push_to(self, components: &mut Operands);
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Element> Operand<T> for T {
+    type Plainness = Plain<true>;
+
     fn push_to(self, components: &mut Operands) {
         components.push_constant(&self);
     }
@@ -118,6 +124,8 @@ impl<T: Element> Operand<T> for T {
 macro_rules! views {
     ($($ty:ty),*) => {$(
         impl<T: Element> Operand<T> for $ty {
+            type Plainness = Plain<false>;
+
             fn push_to(self, components: &mut Operands) {
                 components.push_node(Node::array(&self.layout));
             }
@@ -126,6 +134,8 @@ macro_rules! views {
 }
 
 impl<T: Element> Operand<T> for &Array<T> {
+    type Plainness = Plain<false>;
+
     fn push_to(self, components: &mut Operands) {
         components.push_node(self.as_node());
     }
@@ -134,12 +144,16 @@ impl<T: Element> Operand<T> for &Array<T> {
 views!(ArrayView<'_, T>, &ArrayView<'_, T>);
 
 impl<T: Value> Operand<T> for Expr<'_, T> {
+    type Plainness = Plain<false>;
+
     fn push_to(self, components: &mut Operands) {
         components.extend(self.components);
     }
 }
 
 impl<T: Value> Operand<T> for &Expr<'_, T> {
+    type Plainness = Plain<false>;
+
     fn push_to(self, components: &mut Operands) {
         components.extend(self.components.clone());
     }
@@ -200,6 +214,8 @@ macro_rules! tuple {
     ($(($value:ident $given:ident $index:tt))*) => {
         #[diagnostic::do_not_recommend]
         impl<$($value, $given: Operand<$value>),*> Operand<($($value,)*)> for ($($given,)*) {
+            type Plainness = Plain<false>;
+
             fn push_to(self, components: &mut Operands) {
                 $(self.$index.push_to(components);)*
             }
@@ -207,6 +223,8 @@ macro_rules! tuple {
 
         #[diagnostic::do_not_recommend]
         impl<$($value, $given: Arrays<Value = $value>),*> Operand<($($value,)*)> for &($($given,)*) {
+            type Plainness = Plain<false>;
+
             fn push_to(self, components: &mut Operands) {
                 self.push_arrays(components);
             }

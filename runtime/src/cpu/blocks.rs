@@ -3,17 +3,18 @@
 
 use std::ops::Range;
 
-use kernelsmith_codegen::fusion::{Input, Source};
+use kernelsmith_codegen::fusion::Source;
 use smallvec::SmallVec;
 
 use super::Work;
+use super::stencil::Run;
+use super::supply::Supply;
 use super::walk::{Access, Walk};
 use crate::Result;
-use crate::backend::host::frame::{Frame, Pointers};
-use crate::kernel::entry::{BlockFn, Fast};
+use crate::backend::host::frame::{Frame, Pointers, Scratch};
 use crate::kernel::unwind::{Caught, Panic, catch};
 
-/// The most positions in a block that needs scratch.
+/// Any block may have this many positions.
 pub const BLOCK: usize = 1024;
 
 /// A block that panicked. No input has changed at its positions, so it can be replayed.
@@ -27,65 +28,81 @@ pub struct Blocks<'a> {
     walk: &'a Walk,
     /// The most positions in a block.
     limit: usize,
-    /// The loop that the last step runs in place of its usual one, if it overwrites its own argument.
-    updating: Option<BlockFn>,
+    /// Whether the last step overwrites its own argument.
+    updates_in_place: bool,
     /// For each output, whether its step writes it where it belongs, and not to scratch.
     direct: SmallVec<[bool; 8]>,
-    /// For each stream that is the same all along a row, the offset of the element that its scratch is
-    /// filled with, and how many times. A long row is many blocks, and needs only one filling.
-    filled: SmallVec<[(isize, usize); 4]>,
-}
-
-/// The last step's in-place loop, if its results replace the very argument that this loop expects.
-fn updating_loop(work: Work) -> Option<BlockFn> {
-    let (job, fusion) = (work.job(), work.job().fusion);
-    let (Fast::Pointwise { updating, updated_component, .. }, step) =
-        (work.functions().last()?.host.fast, fusion.steps.last()?)
-    else {
-        return None;
-    };
-    let replaces = |(output, address): (&Source, &u64)| match *output {
-        Source::Step { step: index, component } if index + 1 == fusion.steps.len() => {
-            matches!(step.arguments.get(updated_component + component), Some(Source::Input(input))
-                if matches!(fusion.inputs[*input], Input::Array(_)) && job.operands[*input].address == *address)
-        }
-        _ => false,
-    };
-    let replaces_all =
-        fusion.outputs.len() == step.kernel.results.len() && fusion.outputs.iter().zip(job.outputs).all(replaces);
-    (replaces_all && !fusion.can_fail()).then_some(updating)
+    /// One for each stream.
+    supplies: SmallVec<[Supply; 4]>,
+    /// For each step that is a stencil, the memory for its padded copies.
+    paddings: Vec<Scratch>,
 }
 
 impl<'a> Blocks<'a> {
     /// For runs of up to `longest` positions. The walk is for this work's pass.
     #[inline]
     pub fn new(work: Work<'a>, walk: &'a Walk, longest: usize) -> Result<Self> {
-        let (job, capacity) = (work.job(), longest.min(BLOCK));
-        let (frame, mut filled) = (Frame::new(work, &walk.numbering, capacity)?, SmallVec::new());
+        let (job, capacity) = (work.job(), longest.min(walk.block));
+        let (frame, mut supplies) = (Frame::new(work, &walk.numbering, capacity)?, SmallVec::new());
         for stream in &walk.streams {
-            filled.push((0, 0));
+            supplies.push(Supply::default());
             if stream.access == Access::Uniform {
-                // SAFETY: the strand has room for `capacity` elements, and every position reads the same one.
-                unsafe { walk.fetch(work, stream, 0, capacity, frame.pointers[stream.input]) };
+                let copies = walk.numbering.copies(stream.input, capacity);
+                // SAFETY: the strand has room for that many elements, and every position reads the same one.
+                unsafe { walk.fetch(work, stream, 0, copies, frame.pointers[stream.input]) };
             }
+        }
+        let mut paddings = Vec::new();
+        for stencil in walk.steps.iter().filter_map(|step| step.stencil.as_ref()).filter(|stencil| stencil.pads()) {
+            paddings.push(Scratch::new(stencil.padded_bytes())?);
         }
 
         // An output that is also an input waits in scratch until the whole block has succeeded.
         let is_input = |address: &u64| walk.streams.iter().any(|stream| job.operands[stream.input].address == *address);
         let overwrites = job.outputs.iter().any(is_input);
-        let (updating, mut direct) = (if overwrites { updating_loop(work) } else { None }, SmallVec::new());
+        let updates_in_place = overwrites && walk.steps.last().is_some_and(|step| step.updates_in_place(work));
+        let mut direct = SmallVec::new();
         for (output, address) in walk.outputs.iter().zip(job.outputs) {
-            direct.push(output.is_computed && (!overwrites || updating.is_some() || !is_input(address)));
+            direct.push(output.is_computed && (!overwrites || updates_in_place || !is_input(address)));
         }
         let needs_no_scratch =
             walk.is_lean && walk.outputs.iter().zip(&direct).all(|(output, direct)| *direct == output.is_computed);
-        Ok(Self { frame, walk, limit: if needs_no_scratch { longest } else { capacity }, updating, direct, filled })
+        let limit = if needs_no_scratch { longest } else { capacity };
+        Ok(Self { frame, walk, limit, updates_in_place, direct, supplies, paddings })
+    }
+
+    /// As [`Blocks::new`], for a caller that takes neighbouring rows one after another, each of them whole.
+    #[inline]
+    pub fn in_order(work: Work<'a>, walk: &'a Walk, longest: usize) -> Result<Self> {
+        Self::new(work, walk, longest)?.in_bands_of(walk.row_length())
+    }
+
+    /// For a caller that takes this many positions of a row, and then the same ones of the next row.
+    #[inline]
+    pub fn in_bands_of(self, width: usize) -> Result<Self> {
+        if self.walk.crossing.is_some_and(|axis| axis + 2 == self.walk.shape.len()) {
+            self.in_tiles_of(width)
+        } else {
+            Ok(self)
+        }
+    }
+
+    /// The same, where the next row is the next along the walk's crossing axis.
+    pub fn in_tiles_of(mut self, width: usize) -> Result<Self> {
+        let (walk, width) = (self.walk, width.min(self.walk.row_length()));
+        let height = walk.band_height(width);
+        for (stream, supply) in walk.streams.iter().zip(&mut self.supplies) {
+            if let Some(axis) = stream.crossing().filter(|axis| height > 0 && Some(*axis) == walk.crossing) {
+                supply.use_bands(stream, axis, [height, width])?;
+            }
+        }
+        Ok(self)
     }
 
     /// Where the outputs for these positions already are, if there is nothing to compute or gather.
     #[inline]
     fn ready(&self, first: usize, length: usize) -> Option<Pointers> {
-        if !self.walk.loops.is_empty() {
+        if !self.walk.steps.is_empty() {
             return None;
         }
         let mut strands = Pointers::new();
@@ -144,7 +161,7 @@ impl<'a> Blocks<'a> {
         let outcome = catch(|| {
             while block.end < positions.end {
                 let first = block.end;
-                let length = self.limit.min(positions.end - first).min(self.walk.stretch(first));
+                let length = self.walk.stretch(first, self.limit.min(positions.end - first));
                 block = first..first + length;
                 // SAFETY: the caller's promise.
                 unsafe {
@@ -159,29 +176,42 @@ impl<'a> Blocks<'a> {
     /// As [`Blocks::run`], and the positions are no more than a block holds.
     unsafe fn block(&mut self, first: usize, length: usize, target: impl Fn(usize, usize) -> *mut u8) {
         let (frame, walk) = (&mut self.frame, self.walk);
-        for (stream, filled) in
-            walk.streams.iter().zip(&mut self.filled).filter(|(stream, _)| stream.access != Access::Uniform)
-        {
-            frame.pointers[stream.input] = walk.find(frame.work, stream, first, length).unwrap_or_else(|| {
-                let strand = frame.scratch.strands[stream.input];
-                let repeated =
-                    (stream.stride_in_row() == 0).then(|| walk.start_in_row(stream, first, length)).flatten();
-                if repeated != Some(filled.0) || length > filled.1 {
-                    // SAFETY: the positions are in the domain, and no more than the scratch holds.
-                    unsafe { walk.fetch(frame.work, stream, first, length, strand) };
-                    *filled = repeated.map_or((0, 0), |start| (start, length));
-                }
-                strand
-            });
-        }
         let outputs = || walk.outputs.iter().zip(&walk.output_sizes).enumerate();
+        let supplies = walk.streams.iter().zip(&mut self.supplies);
+        for (stream, supply) in supplies.filter(|(stream, _)| stream.access != Access::Uniform) {
+            // SAFETY: the positions are in the domain, and no more than the scratch or a target holds.
+            frame.pointers[stream.input] = unsafe {
+                supply.find(frame.work, walk, stream, first, length).unwrap_or_else(|| {
+                    // A plain copy needs no stop in scratch, unless that can save it from gathering again.
+                    if let ([], [output]) = (&walk.steps[..], &walk.outputs[..])
+                        && output.source == Source::Input(stream.input)
+                        && !stream.is_periodic
+                    {
+                        walk.fetch(frame.work, stream, first, length, target(0, stream.size));
+                        return target(0, stream.size);
+                    }
+                    supply.fill(frame.work, walk, stream, (first, length), frame.scratch.strands[stream.input]);
+                    frame.scratch.strands[stream.input]
+                })
+            };
+        }
         for (index, (output, size)) in outputs().filter(|(index, _)| self.direct[*index]) {
             frame.pointers[output.value] = target(index, *size);
         }
-        for (number, &(step, usual)) in (1..).zip(&walk.loops) {
-            let run = self.updating.filter(|_| number == walk.loops.len()).unwrap_or(usual);
+        let mut paddings = self.paddings.iter();
+        for (count, step) in (1..).zip(&walk.steps) {
+            let (block, in_place) = (frame.block(step.number, length), self.updates_in_place && count == walk.steps.len());
             // SAFETY: its inputs and the steps before it have filled their strands.
-            unsafe { frame.call(step, run, first, length) };
+            unsafe {
+                match &step.stencil {
+                    None => step.run_in_vectors(&block, in_place),
+                    Some(stencil) => {
+                        let padding =
+                            stencil.pads().then(|| paddings.next()).flatten().map_or(&[][..], |memory| &memory.strands);
+                        Run { step, stencil, in_place, padding }.take(&block, first);
+                    }
+                }
+            }
         }
         for (index, (output, size)) in outputs() {
             if frame.pointers[output.value] != target(index, *size) {

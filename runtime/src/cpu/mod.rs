@@ -6,6 +6,7 @@
 mod binning;
 mod blocks;
 mod chain;
+mod combiner;
 mod map;
 mod pairwise;
 mod points;
@@ -13,7 +14,10 @@ mod private_bins;
 mod reduce;
 mod scan;
 mod scatter;
+mod stencil;
+mod step;
 mod steps;
+mod supply;
 mod threads;
 mod top_k;
 mod walk;

@@ -9,7 +9,7 @@ use kernelsmith_codegen::fusion::{Operand, Source};
 
 use super::blocks::{BLOCK, Blocks};
 use super::threads::share;
-use super::walk::Walk;
+use super::walk::{Walk, kept_in};
 use super::{Outcome, Work, reference, strided};
 use crate::backend::Memo;
 use crate::backend::host::frame::Scratch;
@@ -29,11 +29,28 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    /// An index past the end gives the last row. So a tile's spare rows can only repeat a fault that a real row
+    /// An index past the end gives the last row. So a panel's spare rows can only repeat a fault that a real row
     /// has.
     fn row(&self, index: usize) -> *const u8 {
         let offset = index.min(self.operand.shape[0] - 1) as isize * self.operand.strides[0];
         (self.operand.address as *const u8).wrapping_offset(offset * self.size as isize)
+    }
+
+    /// Packs `width` rows from `first` on into a panel.
+    ///
+    /// # Safety
+    /// The panel has room for them, and the first row is one of the operand's.
+    unsafe fn pack(&self, first: usize, width: usize, panel: *mut u8) {
+        let (&[count, depth], &[down, along]) = (self.operand.shape, self.operand.strides) else {
+            unreachable!("it is a matrix")
+        };
+        let real = width.min(count - first);
+        // SAFETY: the caller's promise.
+        unsafe {
+            strided::copy_rectangle((panel, width), (self.row(first), [along, down]), self.size, [depth, real]);
+            let spare = panel.wrapping_add(real * self.size);
+            strided::copy_rectangle((spare, width), (self.row(count), [along, 0]), self.size, [depth, width - real]);
+        }
     }
 
     fn lines(&self, index: usize) -> impl Iterator<Item = *const u8> {
@@ -56,35 +73,40 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
     let panel_bytes = panel_width * depth * y.size;
     let breadth =
         (PANEL_BYTES / panel_bytes.max(1)).clamp(1, BLOCK / panel_width).min(width.div_ceil(panel_width)) * panel_width;
-    let bands = height.div_ceil(TASK_ROWS);
+    // Narrow rows of results lie end to end, so many are finished together.
+    let is_narrow = breadth >= width && width * TILE_ROWS < BLOCK / 2;
+    let together = if is_narrow { (BLOCK - 1) / width / TILE_ROWS * TILE_ROWS } else { TILE_ROWS };
+    let task_rows = TASK_ROWS.max(together * (TASK_ROWS / depth.max(1)).min(8)).next_multiple_of(together);
+    let bands = height.div_ceil(task_rows);
     let sizes: Vec<_> = step.kernel.results.iter().map(|ty| ty.size()).collect();
-    let walk = Walk::kept_in(memo, || Walk::row_major(work));
+    let walk = kept_in(memo, || Walk::row_major(work));
 
     share(bands * width.div_ceil(breadth), job.count().saturating_mul(depth + 16), &|tasks| {
-        let mut blocks = Blocks::new(work, walk, breadth)?;
+        let mut blocks = Blocks::new(work, walk, if is_narrow { together * width } else { breadth })?;
         let packed = Scratch::new([breadth * depth * y.size].into_iter())?;
-        let results = Scratch::new(sizes.iter().map(|size| size * TILE_ROWS * breadth))?;
+        let results = Scratch::new(sizes.iter().map(|size| size * (together * breadth.min(width) + panel_width)))?;
         let (mut packed_from, mut ahead) = (None, Vec::new());
         while let Some(task) = tasks.claim() {
-            let (left, top) = (task / bands * breadth, task % bands * TASK_ROWS);
+            let (left, top) = (task / bands * breadth, task % bands * task_rows);
             let columns = left..width.min(left + breadth);
             let panel_count = columns.len().div_ceil(panel_width);
             if packed_from.replace(left) != Some(left) {
-                for column in 0..panel_count * panel_width {
-                    let to = packed.strands[0]
-                        .wrapping_add(column / panel_width * panel_bytes + column % panel_width * y.size);
-                    // SAFETY: the row has `depth` elements, and so has this column of its panel.
+                for panel in 0..panel_count {
+                    // SAFETY: the scratch has room for the widest task's panels.
                     unsafe {
-                        strided::copy(to, panel_width, y.row(left + column), y.operand.strides[1], y.size, depth)
+                        y.pack(
+                            left + panel * panel_width,
+                            panel_width,
+                            packed.strands[0].wrapping_add(panel * panel_bytes),
+                        )
                     };
                 }
             }
             let positions = |row: usize| -> Range<usize> { row * width + columns.start..row * width + columns.end };
             let mut band = |first: usize| {
-                let rows = first..height.min(first + TILE_ROWS);
-                let x_rows = std::array::from_fn(|row| x.row(first + row));
+                let rows = first..height.min(first + together);
                 ahead.clear();
-                for row in rows.clone() {
+                for row in rows.clone().filter(|_| !is_narrow) {
                     for (address, size) in job.outputs.iter().zip(&walk.output_sizes) {
                         ahead.extend(lines(
                             (*address as *const u8).wrapping_add(positions(row).start * size),
@@ -94,16 +116,18 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
                     ahead.extend(x.lines(row + TILE_ROWS));
                 }
                 // Each band fetches its share of the rows that this thread is likely to pack next.
-                if bands == 1 {
+                if bands == 1 && !is_narrow {
                     let next = left + rayon::current_num_threads() * breadth;
-                    let share = breadth.div_ceil((height - top).min(TASK_ROWS).div_ceil(TILE_ROWS));
+                    let share = breadth.div_ceil((height - top).div_ceil(TILE_ROWS));
                     let start = next + (first - top) / TILE_ROWS * share;
                     ahead.extend((start..start + share).flat_map(|row| y.lines(row)));
                 }
                 let tile = Tile {
                     ahead: &ahead,
-                    x_rows,
-                    x_stride: x.operand.strides[1],
+                    x: x.row(first),
+                    x_strides: [x.operand.strides[0], x.operand.strides[1]],
+                    rows: rows.len(),
+                    columns: columns.len(),
                     panels: packed.strands[0],
                     panel_count,
                     depth,
@@ -112,20 +136,20 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
                 // SAFETY: the rows and panels are `depth` long, and the results have room for the widest tile.
                 catch(|| unsafe { fold(&tile) })
                     .map_err(|panic| reference::replay(work, rows.clone().map(positions), &panic))?;
-                for row in rows {
+                let joined = if is_narrow { rows.len() } else { 1 };
+                for row in rows.step_by(joined) {
                     for (component, (start, size)) in results.strands.iter().zip(&sizes).enumerate() {
                         let value = walk.numbering.value(Source::Step { step: 0, component });
-                        blocks.frame.pointers[value] =
-                            start.wrapping_add((row - first) * panel_count * panel_width * size);
+                        blocks.frame.pointers[value] = start.wrapping_add((row - first) * columns.len() * size);
                     }
                     // SAFETY: no other task has these positions.
-                    let stored = unsafe { blocks.store(positions(row)) };
+                    let stored = unsafe { blocks.store(positions(row).start..positions(row + joined - 1).end) };
                     stored.map_err(|failed| reference::replay(work, [failed.positions], &failed.panic))?;
                 }
                 Ok(())
             };
             // Tasks are not in row-major order, so a later one may hold a lower fault.
-            if let Err(stopped) = (top..height.min(top + TASK_ROWS)).step_by(TILE_ROWS).try_for_each(&mut band) {
+            if let Err(stopped) = (top..height.min(top + task_rows)).step_by(together).try_for_each(&mut band) {
                 tasks.note(stopped);
             }
         }

@@ -1,224 +1,302 @@
 //! Reductions. Every level of the tree is a loop over dense strands, so each vectorises as it stands.
+//!
+//! The walk is a table of `outer × length × inner` positions, in the order that suits the largest input. Folding by
+//! halves pairs whole rows of `inner` values, so the same loops serve a sum along rows and one down columns.
 
 use std::ops::Range;
 
 use kernelsmith_codegen::geometry::Sequences;
+use smallvec::SmallVec;
 
-use super::blocks::{BLOCK, Blocks};
-use super::threads::{PARALLEL_WORK, Tasks, share_caught};
-use super::walk::Walk;
+use super::blocks::Blocks;
+use super::combiner::Combiner;
+use super::threads::{self, PARALLEL_WORK, Tasks, share_caught};
+use super::walk::{Walk, kept_in, knob};
 use super::{Outcome, Work, reference};
 use crate::Result;
 use crate::backend::Memo;
-use crate::backend::host::frame::{Pointers, Scratch, advanced, pointers};
-use crate::kernel::combining::Combining;
-use crate::kernel::entry::{Block, BlockFn};
+use crate::backend::host::frame::{Pointers, pointers};
 use crate::kernel::unwind::{Caught, catch};
 
 const TILE: usize = Sequences::TILE;
+/// Short sequences are folded together, this many bytes at a time.
+const BATCH_BYTES: usize = 16 << 10;
+/// The most bytes of a row that are taken at a time. A shorter read would end before the processor fetches ahead.
+const STRIP_BYTES: usize = 8 << 10;
 
-struct Tree<'a> {
-    work: Work<'a>,
+/// How a reduction is cut up. A *leaf* of its tree is `height` rows of one strip of columns, and is read in one piece.
+struct Plan {
+    walk: Walk,
     sequences: Sequences,
-    sizes: &'a [usize],
-    pairs: BlockFn,
-    eights: BlockFn,
-    /// Where the tiles' results go. Each strand has one row for each tile, and a row holds all the outputs.
-    partials: &'a [u64],
+    /// If this is not 0, this many whole sequences are folded at a time, and there is no tree of leaves.
+    batch: usize,
+    /// A power of two. It is 1 unless a strip has every column.
+    height: usize,
+    width: usize,
+    /// A power of two. Each tile is this many tasks, which take every so many of its leaves.
+    branches: usize,
+}
+
+impl Plan {
+    fn new(work: Work) -> Self {
+        let (walk, sequences) = Walk::for_reduction(work);
+        let (Sequences { outer, length, inner }, tiles) = (sequences, sequences.tiles());
+        let size = walk.output_sizes.iter().copied().max().expect("a value has a component");
+        let batch = if tiles == 1 { (BATCH_BYTES / size / length / inner).min(outer) } else { 0 };
+        let height = 1 << (knob("LEAF", 4096) / size / inner).clamp(1, length.min(TILE)).ilog2();
+        let width =
+            if height > 1 { inner } else { inner.div_ceil((inner * size).div_ceil(knob("STRIP", STRIP_BYTES))) };
+        let wanted = match work.job().count().saturating_mul(walk.work_per_position) {
+            ..PARALLEL_WORK => 1,
+            _ => (4 * threads::available()).div_ceil(outer * tiles * inner.div_ceil(width)),
+        };
+        let fewest_leaves = (length - (tiles - 1) * TILE) / height;
+        let branches = 1 << wanted.min(fewest_leaves / 8).max(1).ilog2();
+        Self { walk, sequences, batch, height, width, branches }
+    }
+
+    fn strips(&self) -> usize {
+        self.sequences.inner.div_ceil(self.width)
+    }
+
+    fn leaf_values(&self) -> usize {
+        self.height * self.width
+    }
+
+    /// One for each tile of each strip, in the order of the walk.
+    fn trees(&self) -> usize {
+        self.sequences.outer * self.sequences.tiles() * self.strips()
+    }
+
+    fn tree(&self, number: usize) -> Tree {
+        let (Sequences { length, inner, .. }, tiles) = (self.sequences, self.sequences.tiles());
+        let (outer, tile, strip) =
+            (number / self.strips() / tiles, number / self.strips() % tiles, number % self.strips());
+        let (rows, column) = (TILE.min(length - tile * TILE), strip * self.width);
+        Tree {
+            first: (outer * length + tile * TILE) * inner + column,
+            rows,
+            leaves: rows.div_ceil(self.height),
+            width: self.width.min(inner - column),
+            result: tile * self.sequences.count() + outer * inner + column,
+        }
+    }
+}
+
+/// One tile of one strip.
+struct Tree {
+    /// Its first position in the walk.
+    first: usize,
+    rows: usize,
+    leaves: usize,
+    width: usize,
+    /// Where its results go, in strands that have every output for one tile and then for the next.
+    result: usize,
 }
 
 pub fn run(work: Work, memo: &mut Memo) -> Outcome {
-    let (job, sequences) = (work.job(), work.job().sequences());
-    // Vectors run along a sequence if it is long and dense, or if there are few sequences. Otherwise each
-    // vector holds one element from each of several sequences.
-    let along = sequences.count() < 16 || (sequences.inner == 1 && sequences.length >= 64);
-    let walk = Walk::kept_in(memo, || Walk::sequences(work, along));
-    let Combining { pairs, eights, .. } = work.combining();
-    let mut tree = Tree { work, sequences, sizes: &walk.output_sizes, pairs, eights, partials: job.outputs };
-    let scratch = (sequences.tiles() > 1).then(|| tree.scratch(sequences.tiles() * sequences.count())).transpose()?;
-    let partials: Vec<_> = scratch.iter().flat_map(|scratch| &scratch.strands).map(|strand| *strand as u64).collect();
-    if scratch.is_some() {
-        tree.partials = &partials;
+    let plan = kept_in(memo, || Plan::new(work));
+    let (combiner, outputs) = (Combiner::new(work, &plan.walk.output_sizes), pointers(work.job().outputs));
+    if plan.batch > 0 {
+        return fold_batches(work, plan, &combiner, &outputs);
     }
+    let (tiles, count) = (plan.sequences.tiles(), plan.sequences.count());
+    let of_tiles = (tiles > 1).then(|| combiner.scratch(tiles * count)).transpose()?;
+    let results = of_tiles.as_ref().map_or(&outputs[..], |scratch| &scratch.strands);
+    let (units, leaf) = (plan.trees() * plan.branches, plan.leaf_values());
+    let of_branches = (plan.branches > 1).then(|| combiner.scratch((units + 2 * plan.branches) * leaf)).transpose()?;
+    let shared =
+        Shared { work, plan, combiner, results, of_branches: of_branches.as_ref().map(|scratch| &scratch.strands[..]) };
 
-    let each = walk.work_per_position;
-    let width = if along {
-        1
-    } else {
-        (sequences.count() * sequences.tiles())
-            .div_ceil(2 * rayon::current_num_threads())
-            .clamp(64, BLOCK)
-            .min(sequences.count())
-    };
-    let units = sequences.count().div_ceil(width) * sequences.tiles();
-    let span = (PARALLEL_WORK / 2 / each / (width * sequences.length.min(TILE))).max(1);
-
-    share_caught(work, units.div_ceil(span), job.count().saturating_mul(each), &|tasks| {
-        tree.fold_units(walk, tasks, span, units, width)
-    })?;
-    if sequences.tiles() == 1 {
-        return Ok(());
-    }
-    catch(|| tree.combine_tiles()).map_err(|panic| reference::replay(work, [], &panic))
+    let each = (work.job().count() / units).max(1);
+    let span = (plan.walk.task_length() / each).max(1);
+    let total = work.job().count().saturating_mul(plan.walk.work_per_position);
+    share_caught(work, units.div_ceil(span), total, &|tasks| shared.fold_units(tasks, span, units))?;
+    // SAFETY: every unit has been folded.
+    catch(|| unsafe { shared.finish(&outputs) }).map_err(|panic| reference::replay(work, [], &panic))
 }
 
-impl Tree<'_> {
-    fn scratch(&self, values: usize) -> Result<Scratch> {
-        Scratch::new(self.sizes.iter().map(|size| size * values))
-    }
-
-    fn advanced(&self, strands: &[*mut u8], values: usize) -> Pointers {
-        advanced(strands, self.sizes, values)
-    }
-
-    fn partials_at(&self, tile: usize, output: usize) -> Pointers {
-        let (mut strands, values) = (Pointers::new(), tile * self.sequences.count() + output);
-        for (strand, size) in self.partials.iter().zip(self.sizes) {
-            strands.push((*strand as *mut u8).wrapping_add(values * size));
-        }
-        strands
-    }
-
-    /// # Safety
-    /// Both sides hold this many values, and each pair of strands is either the same or apart.
-    unsafe fn copy(&self, to: &[*mut u8], from: &[*mut u8], values: usize) {
-        for ((to, from), size) in to.iter().zip(from).zip(self.sizes).filter(|((to, from), _)| to != from) {
-            // SAFETY: the caller's promise that both hold this many.
-            unsafe { to.copy_from_nonoverlapping(*from, values * size) };
-        }
-    }
-
-    /// Combines `parts` runs of `length` values, which start `stride` values apart.
-    ///
-    /// # Safety
-    /// `run` takes that many parts. Each part holds `length` values, and `results` has room for them.
-    unsafe fn apply(
-        &self,
-        run: BlockFn,
-        values: &[*mut u8],
-        parts: usize,
-        stride: usize,
-        results: &[*mut u8],
-        length: usize,
-    ) {
-        let mut arguments = Pointers::new();
-        for part in 0..parts {
-            for (strand, size) in values.iter().zip(self.sizes) {
-                arguments.push(strand.wrapping_add(part * stride * size));
-            }
-        }
-        // SAFETY: the caller's promise that every part holds `length` values.
-        unsafe { run(&Block::of(&arguments, results, length)) }
-    }
-
-    /// Folds the units that this thread claims. A unit is one tile of each of `width` neighbouring sequences.
-    fn fold_units(&self, walk: &Walk, tasks: &Tasks, span: usize, units: usize, width: usize) -> Result<Caught> {
-        let Sequences { length, .. } = self.sequences;
-        let longest = if width == 1 { length.min(TILE) } else { width };
-        let levels = if width == 1 { 2 } else { 2 * length.min(TILE).next_power_of_two().ilog2() as usize };
-        let (mut blocks, scratch) = (Blocks::new(self.work, walk, longest)?, self.scratch(levels * longest)?);
-        let mut folder = Folder { tree: self, blocks: &mut blocks, scratch: &scratch.strands, longest };
-        let mut fold = |unit: usize| {
-            let (output, tile) = (unit / self.sequences.tiles() * width, unit % self.sequences.tiles());
-            let (elements, target) = (tile * TILE..length.min((tile + 1) * TILE), self.partials_at(tile, output));
-            let width_here = width.min(self.sequences.count() - output);
-            // SAFETY: these elements of these outputs are in the domain, and only this unit writes their partials.
+fn fold_batches(work: Work, plan: &Plan, combiner: &Combiner, outputs: &Pointers) -> Outcome {
+    let (Sequences { outer, length, inner }, batch) = (plan.sequences, plan.batch);
+    let (batches, values) = (outer.div_ceil(batch), batch * length * inner);
+    let (span, total) = ((plan.walk.task_length() / values).max(1), work.job().count() * plan.walk.work_per_position);
+    let outputs = threads::Addresses(outputs);
+    share_caught(work, batches.div_ceil(span), total, &|tasks| {
+        let (mut blocks, scratch) = (Blocks::in_order(work, &plan.walk, values)?, combiner.scratch(2 * values)?);
+        let spares = [0, values].map(|start| combiner.advanced(&scratch.strands, start));
+        let mut fold = |first: usize| {
+            let rows = batch.min(outer - first);
+            // SAFETY: these sequences are in the domain and fit the scratch, and only this batch writes their results.
             unsafe {
-                let result = if width == 1 {
-                    folder.along(output * length + elements.start..output * length + elements.end)?
-                } else {
-                    folder.across(elements, 1, output..output + width_here, &target)?
-                };
-                self.copy(&target, &result, width_here);
+                let values = blocks.values(first * length * inner..(first + rows) * length * inner, &spares[0])?;
+                let target = combiner.advanced(outputs.get(), first * inner);
+                combiner.fold(values, Sequences { outer: rows, length, inner }, &spares, &target);
             }
             Ok(())
         };
-        Ok(catch(|| tasks.units(span, units).try_for_each(&mut fold)).and_then(|outcome| outcome))
-    }
-
-    fn combine_tiles(&self) {
-        let (tiles, count) = (self.sequences.tiles(), self.sequences.count());
-        for gap in (0..tiles.next_power_of_two().ilog2()).map(|level| 1 << level) {
-            for left in (0..tiles - gap).step_by(2 * gap) {
-                let row = self.partials_at(left, 0);
-                // SAFETY: each row of partials holds every output.
-                unsafe { self.apply(self.pairs, &row, 2, gap * count, &row, count) };
-            }
-        }
-        let outputs = pointers(self.work.job().outputs);
-        // SAFETY: as above.
-        unsafe { self.copy(&outputs, &self.partials_at(0, 0), count) };
-    }
+        Ok(catch(|| tasks.units(span, batches).try_for_each(|number| fold(number * batch))).flatten())
+    })
 }
 
-struct Folder<'a, 'b> {
-    tree: &'a Tree<'a>,
-    blocks: &'a mut Blocks<'b>,
-    /// Each strand is cut into buffers of `longest` values.
-    scratch: &'a [*mut u8],
-    longest: usize,
+struct Shared<'a> {
+    work: Work<'a>,
+    plan: &'a Plan,
+    combiner: Combiner<'a>,
+    /// The results of the tiles.
+    results: &'a [*mut u8],
+    /// A leaf's room for the result of each branch of each tree, and then room to fold one tree's.
+    of_branches: Option<&'a [*mut u8]>,
 }
 
-impl Folder<'_, '_> {
-    fn buffer(&self, number: usize) -> Pointers {
-        self.tree.advanced(self.scratch, number * self.longest)
-    }
+// SAFETY: each unit writes only its own part of the strands.
+unsafe impl Sync for Shared<'_> {}
 
-    /// Folds one tile by halves, back and forth between two buffers.
-    ///
-    /// # Safety
-    /// The positions are in the domain, and no more than a buffer holds.
-    unsafe fn along(&mut self, positions: Range<usize>) -> Caught<Pointers> {
-        let (tree, mut length, mut side) = (self.tree, positions.len(), 0);
-        // SAFETY: a tile is at most `longest` long, and each level writes fewer values than it reads.
-        unsafe {
-            let mut values = self.blocks.values(positions, &self.buffer(0))?;
-            while length > 1 {
-                side = 1 - side;
-                let (next, half) = (self.buffer(side), length.next_power_of_two() / 2);
-                if length == 2 * half && length >= 8 {
-                    length /= 8;
-                    tree.apply(tree.eights, &values, 8, length, &next, length);
+impl Shared<'_> {
+    /// Folds the units that this thread claims. A unit is one branch of one tree.
+    fn fold_units(&self, tasks: &Tasks, span: usize, units: usize) -> Result<Caught> {
+        let (plan, combiner, leaf) = (self.plan, &self.combiner, self.plan.leaf_values());
+        let levels = plan.sequences.length.min(TILE).div_ceil(plan.height).next_power_of_two().ilog2() as usize;
+        // Three levels take eight buffers if they are folded together, and three if they are not.
+        let scratch = combiner.scratch((2 + levels % 3 + 8 * (levels / 3)) * leaf)?;
+        let is_in_order = plan.sequences.inner == 1;
+        let blocks = if is_in_order {
+            Blocks::in_order(self.work, &plan.walk, leaf)?
+        } else {
+            Blocks::new(self.work, &plan.walk, leaf)?
+        };
+        let mut folder = Folder { plan, combiner, blocks, scratch: &scratch.strands };
+        let spares = [folder.buffer(0), folder.buffer(1)];
+        let mut fold = |unit: usize| {
+            let (tree, branch) = (plan.tree(unit / plan.branches), unit % plan.branches);
+            // SAFETY: the tree is in the domain, and only this unit writes its results.
+            unsafe {
+                let (values, count) = if self.work.job().along.any_order {
+                    let share = tree.leaves / plan.branches;
+                    let end = if branch + 1 == plan.branches { tree.leaves } else { (branch + 1) * share };
+                    folder.in_turn(&tree, branch * share..end, &spares)?
                 } else {
-                    let paired = length - half;
-                    tree.apply(tree.pairs, &values, 2, half, &next, paired);
-                    tree.copy(&tree.advanced(&next, paired), &tree.advanced(&values, paired), half - paired);
-                    length = half;
+                    folder.by_halves(&tree, branch, plan.branches, &spares[0], 1)?
+                };
+                if let Some(strands) = self.of_branches {
+                    let start = unit / plan.branches * plan.branches * leaf + branch * count;
+                    combiner.copy(&combiner.advanced(strands, start), &values, count);
+                } else {
+                    let rest = Sequences { outer: 1, length: count / tree.width, inner: tree.width };
+                    combiner.fold(values, rest, &spares, &combiner.advanced(self.results, tree.result));
                 }
-                values = next;
             }
-            Ok(values)
-        }
+            Ok(())
+        };
+        Ok(catch(|| tasks.units(span, units).try_for_each(&mut fold)).flatten())
     }
 
-    /// Folds every `gap`-th of these elements, for many outputs at once.
-    ///
-    /// The last step of folding by halves combines the result of the even elements with that of the odd ones.
-    /// So this can be a recursion, which needs only two buffers for each level.
+    /// Joins each tree's branches, and then the tiles, in adjacent pairs.
     ///
     /// # Safety
-    /// These elements of these outputs are in the domain, and `spare` has room for each output.
-    unsafe fn across(
-        &mut self,
-        elements: Range<usize>,
-        gap: usize,
-        outputs: Range<usize>,
-        spare: &[*mut u8],
-    ) -> Caught<Pointers> {
-        let row = elements.start * self.tree.sequences.count();
-        // SAFETY: each level has two buffers of its own, as wide as the outputs.
+    /// Every unit has been folded.
+    unsafe fn finish(&self, outputs: &[*mut u8]) {
+        let (plan, combiner) = (self.plan, &self.combiner);
+        let (tiles, count) = (plan.sequences.tiles(), plan.sequences.count());
+        // SAFETY: the caller's promise, and each of these strands has the size that is used.
         unsafe {
-            if elements.len() <= gap {
-                return self.blocks.values(row + outputs.start..row + outputs.end, spare);
+            for (number, strands) in (0..plan.trees()).map_while(|number| Some((number, self.of_branches?))) {
+                let (tree, part) = (plan.tree(number), |number| {
+                    combiner.advanced(strands, number * plan.branches * plan.leaf_values())
+                });
+                let rest = Sequences { outer: 1, length: plan.branches * plan.height, inner: tree.width };
+                let spares = [part(plan.trees()), part(plan.trees() + 1)];
+                combiner.fold(part(number), rest, &spares, &combiner.advanced(self.results, tree.result));
             }
-            let level = 2 * gap.ilog2() as usize;
-            let even = self.across(elements.clone(), 2 * gap, outputs.clone(), &self.buffer(level))?;
-            let odd =
-                self.across(elements.start + gap..elements.end, 2 * gap, outputs.clone(), &self.buffer(level + 1))?;
-            let mut arguments = even;
-            arguments.extend_from_slice(&odd);
-            (self.tree.pairs)(&Block::of(&arguments, spare, outputs.len()));
+            let of_tile = |tile: usize| combiner.advanced(self.results, tile * count);
+            for gap in (0..tiles.next_power_of_two().ilog2()).map(|level| 1 << level) {
+                for left in (0..tiles - gap).step_by(2 * gap) {
+                    combiner.accumulate(&of_tile(left), &of_tile(left + gap), count);
+                }
+            }
+            combiner.copy(outputs, self.results, count);
         }
-        Ok(Pointers::from_slice(spare))
+    }
+}
+
+/// Folds a tree's leaves into one.
+struct Folder<'a> {
+    plan: &'a Plan,
+    combiner: &'a Combiner<'a>,
+    blocks: Blocks<'a>,
+    /// Each strand is cut into buffers that hold a leaf.
+    scratch: &'a [*mut u8],
+}
+
+/// Some values, and how many there are. Only a tree's last leaf may have fewer than the others.
+type Folded = (Pointers, usize);
+
+impl Folder<'_> {
+    fn buffer(&self, number: usize) -> Pointers {
+        self.combiner.advanced(self.scratch, number * self.plan.leaf_values())
+    }
+
+    /// # Safety
+    /// The tree is in the domain and has this leaf, and `spare` has room for a leaf.
+    unsafe fn leaf(&mut self, tree: &Tree, leaf: usize, spare: &[*mut u8]) -> Caught<Folded> {
+        let (height, inner) = (self.plan.height, self.plan.sequences.inner);
+        let (first, count) = (tree.first + leaf * height * inner, height.min(tree.rows - leaf * height) * tree.width);
+        // SAFETY: the caller's promise.
+        Ok((unsafe { self.blocks.values(first..first + count, spare)? }, count))
+    }
+
+    /// Folds every `gap`-th leaf from `first` on, using the buffers from `free` on.
+    ///
+    /// The last step of folding by halves combines the result of the even leaves with that of the odd ones. So
+    /// this can be a recursion, which needs only a few buffers for each level.
+    ///
+    /// # Safety
+    /// As [`Folder::leaf`].
+    unsafe fn by_halves(
+        &mut self,
+        tree: &Tree,
+        first: usize,
+        gap: usize,
+        spare: &[*mut u8],
+        free: usize,
+    ) -> Caught<Folded> {
+        let (count, whole) = ((tree.leaves - first).div_ceil(gap), self.plan.height * tree.width);
+        let has_eight_whole = first + 7 * gap < tree.rows / self.plan.height;
+        // SAFETY: the caller's promise, and no buffer is used for two things at once.
+        unsafe {
+            if count == 1 {
+                return self.leaf(tree, first, spare);
+            }
+            if has_eight_whole && count.next_power_of_two().ilog2().is_multiple_of(3) {
+                let mut parts = SmallVec::<[*mut u8; 32]>::new();
+                for part in 0..8 {
+                    parts.extend_from_slice(
+                        &self.by_halves(tree, first + part * gap, 8 * gap, &self.buffer(free + part), free + 8)?.0,
+                    );
+                }
+                self.combiner.eights(&parts, spare, whole);
+                return Ok((Pointers::from_slice(spare), whole));
+            }
+            let (even, _) = self.by_halves(tree, first, 2 * gap, spare, free)?;
+            let (odd, paired) = self.by_halves(tree, first + gap, 2 * gap, &self.buffer(free), free + 1)?;
+            self.combiner.join(spare, (&even, whole), (&odd, paired));
+        }
+        Ok((Pointers::from_slice(spare), whole))
+    }
+
+    /// Folds these leaves in the order of their addresses, for a reduction that may take any order.
+    ///
+    /// # Safety
+    /// As [`Folder::leaf`].
+    unsafe fn in_turn(&mut self, tree: &Tree, leaves: Range<usize>, spares: &[Pointers; 2]) -> Caught<Folded> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (mut total, count) = self.leaf(tree, leaves.start, &spares[0])?;
+            for leaf in leaves.skip(1) {
+                let (values, paired) = self.leaf(tree, leaf, &spares[1])?;
+                self.combiner.join(&spares[0], (&total, count), (&values, paired));
+                total.copy_from_slice(&spares[0]);
+            }
+            Ok((total, count))
+        }
     }
 }

@@ -24,6 +24,18 @@ pub fn available() -> usize {
     if IS_SHARING.get() { 1 } else { rayon::current_num_threads() }
 }
 
+/// Strands that several threads write, each in parts of its own.
+pub struct Addresses<'a>(pub &'a [*mut u8]);
+
+// SAFETY: it only hands out raw pointers.
+unsafe impl Sync for Addresses<'_> {}
+
+impl Addresses<'_> {
+    pub fn get(&self) -> &[*mut u8] {
+        self.0
+    }
+}
+
 /// Hands out task numbers in rising order.
 pub struct Tasks {
     next: AtomicUsize,

@@ -3,25 +3,51 @@
 //! None of this depends on an address, so it is worked out once and kept as the pass's memo.
 
 use kernelsmith_codegen::fusion::{Input, Pattern, Source};
-use kernelsmith_codegen::geometry::{Shape, Strides, collapse, is_dense};
+use kernelsmith_codegen::geometry::{Sequences, Shape, Strides, collapse, is_dense};
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
 
+use super::blocks::BLOCK;
+use super::step::Step;
+use super::threads::PARALLEL_WORK;
 use super::{Work, strided};
 use crate::backend::Memo;
 use crate::backend::host::frame::Numbering;
-use crate::kernel::entry::{BlockFn, Fast};
+use crate::ground::host_memory::CACHE_LINE;
 
 /// Rows at least this long are taken one at a time, so that those with unit stride need no copy.
 const LONG_ROW: usize = 256;
+/// Blocks of small elements are made longer, until their scratch takes this much of the first-level cache.
+const SCRATCH_BYTES: usize = 16 << 10;
+/// A band of a transposed stream reads this many bytes at each position of its rows, if it can.
+pub const BAND_DEPTH_BYTES: usize = 4 * CACHE_LINE;
+/// A band that has whole rows should stay in the second-level cache.
+const BAND_BYTES: usize = 256 << 10;
+
+pub fn knob(name: &str, usual: usize) -> usize {
+    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.into(), v.parse().ok()?))).collect()
+    });
+    ALL.iter().find(|known| known.0 == name).map_or(usual, |known| known.1)
+}
+
+/// What a memo holds, which is made there if this is the pass's first job.
+#[inline]
+pub fn kept_in<T: 'static>(memo: &mut Memo, make: impl FnOnce() -> T) -> &T {
+    memo.get_or_insert_with(|| Box::new(make())).downcast_ref().expect("the memo is this backend's")
+}
 
 pub struct Walk {
     /// The domain in the walk's order, with axes merged where every stream allows it.
     pub shape: Shape,
     pub streams: Vec<Stream>,
     pub numbering: Numbering,
-    /// Each step to run, with its loop.
-    pub loops: Vec<(usize, BlockFn)>,
+    /// The steps to run.
+    pub steps: Vec<Step>,
+    /// The most positions in a block that needs scratch.
+    pub block: usize,
+    /// The axis along which a transposed stream is dense, if there is one and the rows are long.
+    pub crossing: Option<usize>,
     pub outputs: Vec<Output>,
     /// The bytes that each output takes at a position.
     pub output_sizes: SmallVec<[usize; 4]>,
@@ -45,12 +71,21 @@ pub struct Stream {
     pub access: Access,
     pub size: usize,
     pub strides: Strides,
+    /// Whether every row has the same values.
+    pub is_periodic: bool,
 }
 
 impl Stream {
     #[inline]
     pub fn stride_in_row(&self) -> isize {
         self.strides[self.strides.len() - 1]
+    }
+
+    /// If each element of a row is in a cache line of its own, an axis whose neighbours share those lines.
+    pub fn crossing(&self) -> Option<usize> {
+        let bytes = |stride: isize| stride.unsigned_abs() * self.size;
+        let is_scattered = self.access == Access::Strided && bytes(self.stride_in_row()) >= CACHE_LINE;
+        self.strides.iter().position(|stride| is_scattered && (1..CACHE_LINE).contains(&bytes(*stride)))
     }
 }
 
@@ -79,19 +114,29 @@ impl Walk {
                 _ if strides.iter().all(|stride| *stride == 0) => Access::Uniform,
                 _ => Access::Strided,
             };
-            Stream { input, access, size: job.fusion.inputs[input].element().size(), strides }
+            let is_periodic = strides[..strides.len() - 1].iter().all(|stride| *stride == 0);
+            Stream { input, access, size: job.fusion.inputs[input].element().size(), strides, is_periodic }
         };
         let streams: Vec<_> = inputs().zip(strides).map(stream).collect();
 
         // A pairwise fold has loops of its own, and only what follows it is run here.
-        let (fusion, numbering) = (job.fusion, Numbering::new(work));
+        let (fusion, mut numbering) = (job.fusion, Numbering::new(work));
         let first_step = usize::from(matches!(fusion.pattern, Pattern::Pairwise { .. }));
-        let steps = work.functions()[..fusion.steps.len()].iter().enumerate().skip(first_step);
-        let loops = steps.map(|(step, function)| match function.host.fast {
-            Fast::Pointwise { block, .. } => (step, block),
-            Fast::Combine(combining) => (step, combining.pairs),
-            Fast::Pairwise(_) => unreachable!("only the first step can be a fold"),
+        let is_uniform = |input: usize| match &fusion.inputs[input] {
+            Input::Constant(_) => true,
+            _ => streams.iter().any(|stream| stream.input == input && stream.access == Access::Uniform),
+        };
+        let steps: Vec<_> = (first_step..fusion.steps.len()).map(|step| Step::new(work, step, is_uniform)).collect();
+        for (index, input) in fusion.inputs.iter().enumerate() {
+            numbering.is_single[index] = is_uniform(index) || !input.is_stream();
+        }
+        let read_whole = steps.iter().flat_map(|step| {
+            let arguments = fusion.steps[step.number].arguments.iter().enumerate();
+            arguments.filter(|(component, _)| !step.loops.is_fixed(*component)).map(|(_, source)| source)
         });
+        for input in read_whole.chain(&fusion.outputs).filter_map(|source| source.input()) {
+            numbering.is_single[input] &= !is_uniform(input);
+        }
         let output = |&source: &Source| {
             let is_result = matches!(source, Source::Step { step, .. } if step >= first_step);
             Output {
@@ -103,10 +148,17 @@ impl Walk {
         let outputs: Vec<_> = fusion.outputs.iter().map(output).collect();
 
         let results: usize = fusion.steps.iter().map(|step| step.kernel.results.len()).sum();
+        let is_in_place =
+            |input: usize| streams.iter().any(|stream| stream.input == input && stream.access == Access::Dense);
         let is_lean = (0..outputs.len()).all(|index| !fusion.outputs[..index].contains(&fusion.outputs[index]))
             && outputs.iter().filter(|output| output.is_computed).count() == results
-            && streams.iter().all(|stream| stream.access == Access::Dense)
-            && !fusion.inputs.iter().any(|input| matches!(input, Input::Constant(_)));
+            && (0..fusion.inputs.len()).all(|input| numbering.is_single[input] || is_in_place(input));
+        let copied = (0..fusion.inputs.len()).filter(|input| !numbering.is_single[*input] && !is_in_place(*input));
+        let computed = fusion.steps.iter().flat_map(|step| &step.kernel.results);
+        let scratch_bytes: usize =
+            copied.map(|input| fusion.inputs[input].element()).chain(computed).map(Type::size).sum();
+        let block = (knob("BLOCK", SCRATCH_BYTES) / scratch_bytes.max(1)).clamp(BLOCK, 4 * BLOCK) / BLOCK * BLOCK;
+        let crossing = streams.iter().find_map(Stream::crossing).filter(|_| shape[shape.len() - 1] >= LONG_ROW);
 
         let output_sizes = work.output_sizes();
         let read: usize = fusion.inputs.iter().map(|input| input.element().size()).sum();
@@ -114,38 +166,80 @@ impl Walk {
         // says.
         let cost = fusion.cost().min(1000);
         let work_per_position = (read + 2 * output_sizes.iter().sum::<usize>() + cost * cost / 16).max(1);
-        Self { shape, streams, loops: loops.collect(), numbering, outputs, output_sizes, is_lean, work_per_position }
-    }
-
-    /// The walk in a memo, which is made there if this is the pass's first job.
-    #[inline]
-    pub fn kept_in(memo: &mut Memo, make: impl FnOnce() -> Self) -> &Self {
-        memo.get_or_insert_with(|| Box::new(make())).downcast_ref().expect("the memo is this backend's")
+        Self { shape, streams, steps, block, crossing, numbering, outputs, output_sizes, is_lean, work_per_position }
     }
 
     pub fn row_major(work: Work) -> Self {
         Self::new(work, 0..work.job().domain.len())
     }
 
-    /// With `along`, the walk takes one whole sequence after another. Otherwise it takes the first element of
-    /// every sequence, then the second, and so on.
-    pub fn sequences(work: Work, along: bool) -> Self {
+    /// A walk that takes one whole sequence after another.
+    pub fn along_sequences(work: Work) -> Self {
         let axes = work.job().along.axes.clone();
-        let others = (0..axes.start).chain(axes.end..work.job().domain.len());
-        let (before, after) = if along { (0..0, axes) } else { (axes, 0..0) };
-        Self::new(work, before.chain(others).chain(after))
+        Self::new(work, (0..axes.start).chain(axes.end..work.job().domain.len()).chain(axes))
     }
 
-    fn row_length(&self) -> usize {
+    /// A walk in which the largest input is read as densely as the order of the results allows. It comes with the
+    /// shape of the sequences in that walk.
+    pub fn for_reduction(work: Work) -> (Self, Sequences) {
+        let (job, own) = (work.job(), work.job().sequences());
+        let (rank, axes) = (job.domain.len(), job.along.axes.clone());
+        let varies = |input: usize, axis: &usize| job.domain[*axis] > 1 && job.operands[input].strides[*axis] != 0;
+        let densest = |input: usize| {
+            let varying = (0..rank).rev().filter(|axis| varies(input, axis));
+            varying.min_by_key(|axis| job.operands[input].strides[*axis].unsigned_abs())
+        };
+        let count =
+            |input: usize| (0..rank).filter(|axis| varies(input, axis)).map(|axis| job.domain[axis]).product::<usize>();
+        let arrays = job.fusion.streams().filter(|(_, input)| **input != Input::Position).map(|(input, _)| input);
+        let largest = arrays.max_by_key(|input| (count(*input), densest(*input)));
+        let mut along: Shape = axes.clone().collect();
+        if let Some(input) = largest.filter(|_| job.along.any_order) {
+            let stride = |axis: &usize| job.operands[input].strides[*axis].unsigned_abs();
+            along.sort_by_key(|axis| std::cmp::Reverse(if stride(axis) == 0 { usize::MAX } else { stride(axis) }));
+        }
+        // The other axes keep their order, and this many of them come before the sequence's own.
+        let others: Shape = (0..axes.start).chain(axes.end..rank).collect();
+        let (before, sequences) = match largest.and_then(densest) {
+            Some(axis) if axis < axes.start => (0, Sequences { outer: 1, inner: own.count(), ..own }),
+            Some(axis) if axis < axes.end => (others.len(), Sequences { outer: own.count(), inner: 1, ..own }),
+            _ => (axes.start, own),
+        };
+        (Self::new(work, others[..before].iter().chain(&along).chain(&others[before..]).copied()), sequences)
+    }
+
+    /// How many rows a band of the transposed streams has, if its rows have this many positions.
+    pub fn band_height(&self, width: usize) -> usize {
+        let crossing =
+            self.streams.iter().filter(|stream| self.crossing.is_some() && stream.crossing() == self.crossing);
+        let height = |stream: &Stream| {
+            let step = stream.strides[stream.crossing().expect("it was tested")].unsigned_abs() * stream.size;
+            (knob("DEPTH", BAND_DEPTH_BYTES) / step).min(BAND_BYTES / stream.size / width)
+        };
+        crossing.map(height).min().map_or(0, |height| if height < 4 { 0 } else { 1 << height.ilog2() })
+    }
+
+    /// How many positions make a task that is worth handing out, in a pass that takes them in order.
+    #[inline]
+    pub fn task_length(&self) -> usize {
+        let bands =
+            if self.crossing.is_some() { 4 * self.band_height(self.row_length()) * self.row_length() } else { 0 };
+        (PARALLEL_WORK / 2 / self.work_per_position).max(bands)
+    }
+
+    #[inline]
+    pub fn row_length(&self) -> usize {
         self.shape[self.shape.len() - 1]
     }
 
-    /// The most positions from `first` on that are worth taking together.
-    pub fn stretch(&self, first: usize) -> usize {
-        if self.shape.len() > 1 && self.row_length() >= LONG_ROW {
-            self.row_length() - first % self.row_length()
-        } else {
-            usize::MAX
+    /// How many of the `most` positions from `first` on to take together. A block ends with a row if it can.
+    #[inline]
+    pub fn stretch(&self, first: usize, most: usize) -> usize {
+        match self.row_length() {
+            _ if self.shape.len() == 1 => most,
+            row @ LONG_ROW.. => most.min(row - first % row),
+            _ if most < self.block => most,
+            row => most - (first + most) % row,
         }
     }
 
@@ -189,14 +283,30 @@ impl Walk {
                 )
             };
         }
-        let stride = stream.stride_in_row() as usize;
-        strided::for_each_run(&self.shape, &stream.strides, first, length, |done, start, run| {
-            let mut value = address as usize + start as usize;
-            for index in done..done + run {
-                // SAFETY: the caller's promise.
-                unsafe { strand.cast::<usize>().add(index).write(value) };
-                value += stride;
+        let [down, across] = strided::last_two(&stream.strides).map(|stride| stride as usize);
+        strided::for_each_rectangle(&self.shape, &stream.strides, first, length, |done, start, [rows, columns]| {
+            let (to, first) = (strand.cast::<usize>().wrapping_add(done), address as usize + start as usize);
+            // SAFETY: the caller's promise.
+            unsafe {
+                if columns < 8 && rows > columns {
+                    (0..columns).for_each(|x| count_up(to.add(x), columns, first + x * across, down, rows));
+                } else {
+                    (0..rows).for_each(|y| count_up(to.add(y * columns), 1, first + y * down, across, columns));
+                }
             }
         });
+    }
+}
+
+/// Writes `count` numbers that rise by `step`, `stride` places apart.
+///
+/// # Safety
+/// There is room for them.
+#[inline(always)]
+unsafe fn count_up(to: *mut usize, stride: usize, mut number: usize, step: usize, count: usize) {
+    for index in 0..count {
+        // SAFETY: the caller's promise.
+        unsafe { to.add(index * stride).write(number) };
+        number += step;
     }
 }

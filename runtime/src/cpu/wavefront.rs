@@ -43,7 +43,7 @@ struct Rows {
 impl Rows {
     fn of(domain: &[usize]) -> Self {
         let length = domain[1..].iter().product();
-        Self { count: domain[0], length, band: (BAND_POSITIONS / length).max(1) }
+        Self { count: domain[0], length, band: (super::walk::knob("BAND", BAND_POSITIONS) / length).max(1) }
     }
 }
 
@@ -67,7 +67,7 @@ pub fn depth(step: &Footprint, reach: usize) -> Result<usize, &'static str> {
         let lag = (bytes / row_bytes).saturating_sub(rows.band + 2 * reach).min(chunk / 4);
         lag.checked_div(reach).unwrap_or(MAX_PASSES).min(MAX_PASSES) / step.passes
     };
-    match [second_level_cache() / 4 * 3, FAR_BYTES].map(fitting) {
+    match [super::walk::knob("NEAR", second_level_cache() / 4 * 3), super::walk::knob("FAR", FAR_BYTES)].map(fitting) {
         [near, _] if near >= 6 => Ok(near),
         [_, far] if far >= 2 => Ok(far),
         _ => Err("too few of its rows fit in cache, for the rows that a step reads"),

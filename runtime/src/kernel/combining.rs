@@ -4,8 +4,9 @@ use std::marker::PhantomData;
 
 use pulp::{Simd, WithSimd};
 
-use super::entry::{BlockFn, Combine, Pointwise, block, in_turn};
+use super::entry::{Block, BlockFn, Combine, Pointwise, in_turn};
 use super::processor::dispatch;
+use super::scanning::Scanning;
 use super::scattering::Scattering;
 use super::strands::{Argument, Cell, Output};
 
@@ -13,9 +14,11 @@ use super::strands::{Argument, Cell, Output};
 pub(crate) struct Combining {
     /// One level of folding by halves.
     pub pairs: BlockFn,
+    /// The same, where the results are also the first operands. The block's arguments are only the second ones.
+    pub accumulate: BlockFn,
     /// Three levels at once.
     pub eights: BlockFn,
-    pub scan: unsafe fn(&Lattice),
+    pub scan: Scanning,
     pub scatter: Scattering,
     /// Writes the identity to strands that have room for one value.
     pub identity: unsafe fn(&[*mut u8]),
@@ -24,9 +27,10 @@ pub(crate) struct Combining {
 impl Combining {
     pub fn of<K: Combine>() -> Self {
         Self {
-            pairs: block::<Pairs<K>>,
-            eights: block::<Eights<K>>,
-            scan: |lattice| dispatch(Loop::<K, _>(lattice, PhantomData)),
+            pairs: |block| dispatch(Level::<Pairs<K>>(block, PhantomData)),
+            accumulate: |block| dispatch(Accumulation::<K>(block, PhantomData)),
+            eights: |block| dispatch(Level::<Eights<K>>(block, PhantomData)),
+            scan: Scanning::of::<K>(),
             scatter: Scattering::of::<K>(),
             // SAFETY: the caller's promise.
             identity: |strands| unsafe { K::identity().write(K::Value::writer(&mut in_turn(strands)), 0) },
@@ -34,52 +38,49 @@ impl Combining {
     }
 }
 
-/// Evenly spaced runs of `width` values. Each run is combined with the run that lies `distance` values before
-/// it.
-pub(crate) struct Lattice<'a> {
-    pub strands: &'a [*mut u8],
-    pub first: usize,
-    pub distance: usize,
-    pub counts: [usize; 2],
-    pub strides: [usize; 2],
-    pub width: usize,
-}
+/// This is only ever made from a block that is safe to run, and that starts at the start of its strands.
+struct Level<'a, K>(&'a Block<'a>, PhantomData<K>);
 
-/// Made only from work whose strands have the function's types, and hold all that it reaches.
-struct Loop<'a, K, Work>(&'a Work, PhantomData<K>);
-
-/// # Safety
-/// The strands hold a value at `index`.
-#[inline(always)]
-unsafe fn read<V: Argument>(strands: V::Reader, index: usize) -> V {
-    // SAFETY: the caller's promise.
-    unsafe { V::read(strands, index, Cell::default()) }
-}
-
-impl<K: Combine> WithSimd for Loop<'_, K, Lattice<'_>> {
+impl<K: Pointwise> WithSimd for Level<'_, K> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        let Lattice { strands, first, distance, counts, strides, width } = *self.0;
-        // SAFETY: see `Loop`.
-        let (reader, writer) =
-            unsafe { (K::Value::reader(&mut in_turn(strands), 0), K::Value::writer(&mut in_turn(strands))) };
-        macro_rules! each_run {
-            ($width:expr) => {
-                for start in (0..counts[0]).map(|outer| first + outer * strides[0]) {
-                    for start in (0..counts[1]).map(|run| start + run * strides[1]) {
-                        for index in start..start + $width {
-                            // SAFETY: see `Loop`.
-                            unsafe {
-                                K::combine(read(reader, index - distance), read(reader, index)).write(writer, index)
-                            }
-                        }
-                    }
+        let Block { arguments, results, length, rows, pitches, .. } = *self.0;
+        // SAFETY: the block's strands are this function's, and hold all its rows.
+        unsafe {
+            let reader = K::Arguments::reader(&mut in_turn(arguments), 0);
+            let writer = K::Output::writer(&mut in_turn(results));
+            for row in 0..rows {
+                for index in 0..length {
+                    let operands = K::Arguments::read(reader, row * pitches[0] + index, Cell::default());
+                    K::call(operands).write(writer, row * pitches[1] + index);
                 }
-            };
+            }
         }
-        if width == 1 { each_run!(1) } else { each_run!(width) }
+    }
+}
+
+/// As [`Level`], for a block of one row. If that loop were given two equal pointers, the compiler's check for overlap
+/// would send it down its scalar path.
+struct Accumulation<'a, K>(&'a Block<'a>, PhantomData<K>);
+
+impl<K: Combine> WithSimd for Accumulation<'_, K> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let Block { arguments, results, length, .. } = *self.0;
+        // SAFETY: the block's strands are this function's, and hold `length` values.
+        unsafe {
+            let (old, new) = (K::Value::reader(&mut in_turn(results), 0), K::Value::reader(&mut in_turn(arguments), 0));
+            let writer = K::Value::writer(&mut in_turn(results));
+            for index in 0..length {
+                let (old, new) =
+                    (K::Value::read(old, index, Cell::default()), K::Value::read(new, index, Cell::default()));
+                K::combine(old, new).write(writer, index);
+            }
+        }
     }
 }
 

@@ -9,22 +9,26 @@ use super::processor::dispatch;
 use super::strands::Output;
 use crate::ground::host_memory::prefetch;
 
-/// How many rows of x a [`Tile`] has. Each row takes two vectors of accumulators, which leaves enough of the 16
+/// How many rows of x are folded at a time. Each row takes two vectors of accumulators, which leaves enough of the 16
 /// registers for the operands.
 pub const TILE_ROWS: usize = 5;
 
 /// A few rows of x against panels of y. A panel holds element 0 of each of its rows, then element 1, and so on.
 pub(crate) struct Tile<'a> {
-    pub x_rows: [*const u8; TILE_ROWS],
-    pub x_stride: isize,
+    /// The first row of x, and the strides between rows and along them, in elements.
+    pub x: *const u8,
+    pub x_strides: [isize; 2],
+    /// The last row is repeated to make a multiple of [`TILE_ROWS`], which can only repeat a fault that it has.
+    pub rows: usize,
     pub panels: *const u8,
     pub panel_count: usize,
     pub depth: usize,
     /// Cache lines that will be needed next. They are fetched a few at a time, behind the arithmetic.
     pub ahead: &'a [*const u8],
-    /// The strands of the results. Each has a row for each row of x, whose length is the total width of the
-    /// panels.
+    /// The strands of the results, with a row of `columns` for each row of x. The last panel is written whole, so
+    /// there must be room for it to overhang.
     pub results: &'a [*mut u8],
+    pub columns: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -66,27 +70,34 @@ impl<K: Fold, const WIDTH: usize> WithSimd for TileLoop<'_, K, WIDTH> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        let Tile { x_rows, x_stride, panels, panel_count, depth, ahead, results } = *self.0;
+        let Tile { x, x_strides, rows, panels, panel_count, depth, ahead, results, columns } = *self.0;
         let mut ahead = ahead.chunks(ahead.len().div_ceil(panel_count).max(1));
         let (writer, initial) = (K::Folded::writer(&mut in_turn(results)), K::initial());
-        for panel in 0..panel_count {
-            ahead.next().unwrap_or_default().iter().copied().for_each(prefetch);
-            let mut folded = [[initial; WIDTH]; TILE_ROWS];
-            for k in 0..depth {
-                // SAFETY: there are this many panels, each `depth` long.
-                let ys = unsafe { *panels.cast::<[K::Y; WIDTH]>().add(panel * depth + k) };
-                for (row, x_row) in folded.iter_mut().zip(x_rows) {
-                    // SAFETY: each row of x has `depth` elements at this stride.
-                    let x = unsafe { *x_row.cast::<K::X>().offset(k as isize * x_stride) };
-                    for (folded, y) in row.iter_mut().zip(ys) {
-                        *folded = K::fold(*folded, x, y);
+        // Going backwards, what overhangs a row is overwritten by the next row's first panel.
+        for top in (0..rows).step_by(TILE_ROWS) {
+            let mut x_rows = [x.cast::<K::X>(); TILE_ROWS];
+            for (row, x_row) in x_rows.iter_mut().enumerate() {
+                *x_row = x_row.wrapping_offset((top + row).min(rows - 1) as isize * x_strides[0]);
+            }
+            for panel in (0..panel_count).rev() {
+                ahead.next().unwrap_or_default().iter().copied().for_each(prefetch);
+                let mut folded = [[initial; WIDTH]; TILE_ROWS];
+                for k in 0..depth {
+                    // SAFETY: there are this many panels, each `depth` long.
+                    let ys = unsafe { *panels.cast::<[K::Y; WIDTH]>().add(panel * depth + k) };
+                    for (row, x_row) in folded.iter_mut().zip(x_rows) {
+                        // SAFETY: each row of x has `depth` elements at this stride.
+                        let x = unsafe { *x_row.offset(k as isize * x_strides[1]) };
+                        for (folded, y) in row.iter_mut().zip(ys) {
+                            *folded = K::fold(*folded, x, y);
+                        }
                     }
                 }
-            }
-            for (row, values) in folded.iter().enumerate() {
-                for (column, value) in values.iter().enumerate() {
-                    // SAFETY: the results have room for the whole tile.
-                    unsafe { value.write(writer, (row * panel_count + panel) * WIDTH + column) };
+                for (row, values) in folded.iter().enumerate() {
+                    for (column, value) in values.iter().enumerate() {
+                        // SAFETY: the results have room for the whole tile.
+                        unsafe { value.write(writer, (top + row) * columns + panel * WIDTH + column) };
+                    }
                 }
             }
         }

@@ -17,6 +17,27 @@ pub fn dispatch<Loop: WithSimd>(work: Loop) -> Loop::Output {
     pulp::Arch::new().dispatch(work)
 }
 
+/// The size of the vectors that [`dispatch`] and [`with_vectors`] compile for, at most.
+pub const VECTOR_BYTES: usize = 32;
+
+/// Whether the functions that [`with_vectors`] defines may be called.
+#[inline]
+pub fn has_vectors() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return pulp::x86::V3::is_available();
+    #[cfg(not(target_arch = "x86_64"))]
+    true
+}
+
+/// Compiles a function for the same instructions as [`dispatch`] chooses, and makes no copy for older processors.
+macro_rules! with_vectors {
+    ($function:item) => {
+        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt"))]
+        $function
+    };
+}
+pub(crate) use with_vectors;
+
 /// The size of one core's second-level cache, in bytes.
 pub fn second_level_cache() -> usize {
     static BYTES: LazyLock<usize> = LazyLock::new(|| cache_size::l2_cache_size().unwrap_or(512 << 10));

@@ -9,7 +9,8 @@ use kernelsmith_codegen::{Kernel, Options};
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::entry::Host;
+use super::entry::{Fixed, Host};
+use super::race::Race;
 use super::unwind::panics;
 use crate::{Error, Result};
 
@@ -35,6 +36,7 @@ pub(crate) struct Registered {
     pub built_in: Option<BuiltIn>,
     /// How many more reductions, and how many more scans, should try its laws unasked.
     pub law_trials: [AtomicU8; 2],
+    pub race: Race,
 }
 
 /// The operation of the user's that a kernel of the runtime's own is a part of.
@@ -54,21 +56,32 @@ impl BuiltIn {
 /// In a debug build, a function's laws are tried on up to this many inputs, until one has variety.
 const LAW_TRIALS: u8 = 4;
 
-pub(crate) fn register<K: Declared>(host: impl FnOnce() -> Host) -> Result<&'static Registered> {
-    if let Some(registered) = KERNELS.read().get(&TypeId::of::<K>()) {
+/// The radius that a call has narrowed a stencil's stated one to, with leading zeros to make three axes.
+pub(crate) type Narrowed = Option<[usize; 3]>;
+
+pub(crate) fn register<K: Declared>(host: fn() -> Host) -> Result<&'static Registered> {
+    register_for::<K, ()>(host, None)
+}
+
+/// A kernel is registered anew for each set of fixed parameters that its loops are compiled for, and each radius.
+pub(crate) fn register_for<K: Declared, F: Fixed>(host: fn() -> Host, radius: Narrowed) -> Result<&'static Registered> {
+    let key = (TypeId::of::<(K, F)>(), radius);
+    if let Some(registered) = KERNELS.read().get(&key) {
         return Ok(registered);
     }
     // This closure is generic, as the loops in `host` are. So the same crate compiles both, and `abs`
     // takes on that crate's overflow checks.
     let overflow_checks = || panics(|| black_box(i8::MIN).abs().cast_unsigned(), cfg!(debug_assertions));
     let built_in = BuiltIn::of(type_name::<K>());
-    lower(TypeId::of::<K>(), &K::DESCRIBE(), K::OPTIONS, overflow_checks, host(), built_in, K::DEBUG)
+    lower(key, &K::DESCRIBE(), K::OPTIONS, overflow_checks, host(), built_in, K::DEBUG)
 }
 
-static KERNELS: RwLock<FxHashMap<TypeId, &'static Registered>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+type Key = (TypeId, Narrowed);
+
+static KERNELS: RwLock<FxHashMap<Key, &'static Registered>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 fn lower(
-    identity: TypeId,
+    key: Key,
     description: &Description,
     options: Options,
     overflow_checks: fn() -> bool,
@@ -76,9 +89,9 @@ fn lower(
     built_in: Option<BuiltIn>,
     is_debug: bool,
 ) -> Result<&'static Registered> {
-    let kernel = Kernel::new(description, options, overflow_checks)
+    let kernel = Kernel::within(key.1, description, options, overflow_checks)
         .map_err(|reason| Error::unsupported(description.syntax.name, reason))?;
     let law_trials = [(); 2].map(|()| AtomicU8::new(if is_debug { LAW_TRIALS } else { 0 }));
-    let registered = Registered { kernel, host, built_in, law_trials };
-    Ok(KERNELS.write().entry(identity).or_insert_with(|| Box::leak(Box::new(registered))))
+    let registered = Registered { kernel, host, built_in, law_trials, race: Race::default() };
+    Ok(KERNELS.write().entry(key).or_insert_with(|| Box::leak(Box::new(registered))))
 }

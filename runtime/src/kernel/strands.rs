@@ -3,6 +3,7 @@
 //! A strand is a dense run of values of one component, reached through an untyped pointer. A tuple
 //! has a strand for each of its components.
 
+use std::hint::assert_unchecked;
 use std::marker::PhantomData;
 
 use kernelsmith_codegen::encoding::AxisCode;
@@ -11,10 +12,20 @@ use kernelsmith_codegen::fusion::Operand;
 use crate::{Element, View, Window};
 
 /// What the strand of a view or window points to.
+#[derive(Clone, Copy)]
 pub struct Whole<'a> {
     pub(crate) operand: &'a Operand<'a>,
     pub(crate) input: usize,
     pub(crate) radius: &'a [usize],
+    /// For a window, where it finds its cells. That is its array, or else a padded copy of a few rows.
+    pub(crate) cells: Cells,
+}
+
+/// Memory in which the cell `[z, y, x]` is `z * pitches[0] + y * pitches[1] + x` elements from the origin.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells {
+    pub origin: *const u8,
+    pub pitches: [isize; 2],
 }
 
 /// What the strand of a returned view holds.
@@ -29,7 +40,22 @@ pub struct Row {
 pub struct Cell {
     /// The cell's coordinates, with leading zeros to make three of them.
     pub(crate) coordinates: [usize; 3],
+    /// Whether every cell within the radius can be read from memory as it stands.
     pub(crate) interior: bool,
+    /// Whether it is known to be neither the first nor the last of its row.
+    pub(crate) is_between_ends: bool,
+}
+
+impl Cell {
+    #[inline(always)]
+    pub(crate) fn anywhere(coordinates: [usize; 3]) -> Self {
+        Self { coordinates, interior: false, is_between_ends: false }
+    }
+
+    #[inline(always)]
+    pub(crate) fn interior(coordinates: [usize; 3], is_between_ends: bool) -> Self {
+        Self { coordinates, interior: true, is_between_ends }
+    }
 }
 
 #[diagnostic::on_unimplemented(
@@ -41,6 +67,7 @@ pub trait Argument: Copy {
     /// What a loop needs to read this argument. It is small enough to stay in registers.
     type Reader: Copy;
     const HAS_WINDOW: bool = false;
+    const IS_WHOLE: bool = false;
     const COMPONENT_COUNT: usize = 1;
 
     /// # Safety
@@ -65,6 +92,9 @@ pub trait Argument: Copy {
 )]
 pub trait Output: Argument {
     type Writer: Copy;
+
+    /// The bytes that one component takes in its strand, or 0 if there is no such component.
+    fn component_size(component: usize) -> usize;
 
     fn writer(strands: &mut impl FnMut() -> *mut u8) -> Self::Writer;
 
@@ -94,6 +124,11 @@ impl<T: Element> Output for T {
     type Writer = *mut T;
 
     #[inline(always)]
+    fn component_size(component: usize) -> usize {
+        if component == 0 { size_of::<T>() } else { 0 }
+    }
+
+    #[inline(always)]
     fn writer(strands: &mut impl FnMut() -> *mut u8) -> *mut T {
         strands().cast()
     }
@@ -107,6 +142,7 @@ impl<T: Element> Output for T {
 
 impl<T: Element, const N: usize> Argument for View<'_, T, N> {
     type Reader = Self;
+    const IS_WHOLE: bool = true;
 
     #[inline(always)]
     unsafe fn reader(strands: &mut impl FnMut() -> *mut u8, _: usize) -> Self {
@@ -139,6 +175,11 @@ impl<T: Element, const N: usize> Output for View<'_, T, N> {
     type Writer = *mut Row;
 
     #[inline(always)]
+    fn component_size(component: usize) -> usize {
+        if component == 0 { size_of::<Row>() } else { 0 }
+    }
+
+    #[inline(always)]
     fn writer(strands: &mut impl FnMut() -> *mut u8) -> *mut Row {
         strands().cast()
     }
@@ -153,13 +194,15 @@ impl<T: Element, const N: usize> Output for View<'_, T, N> {
 impl<T: Element, const N: usize> Argument for Window<'_, T, N> {
     type Reader = Self;
     const HAS_WINDOW: bool = true;
+    const IS_WHOLE: bool = true;
 
     #[inline(always)]
-    unsafe fn reader(strands: &mut impl FnMut() -> *mut u8, first: usize) -> Self {
+    unsafe fn reader(strands: &mut impl FnMut() -> *mut u8, _: usize) -> Self {
         // SAFETY: a window's strand points to a `Whole`.
-        let Whole { operand, input, radius } = unsafe { &*strands().cast::<Whole>() };
+        let Whole { operand, input, radius, cells } = unsafe { &*strands().cast::<Whole>() };
         Self {
-            centre: (operand.address as *const T).wrapping_add(first),
+            centre: cells.origin.cast(),
+            pitches: std::array::from_fn(|axis| [cells.pitches[0], cells.pitches[1], 1][3 - N + axis]),
             position: [0; N],
             shape: std::array::from_fn(|axis| operand.shape[axis]),
             radius: std::array::from_fn(|axis| radius[axis]),
@@ -172,30 +215,89 @@ impl<T: Element, const N: usize> Argument for Window<'_, T, N> {
     }
 
     #[inline(always)]
-    unsafe fn read(reader: Self, index: usize, cell: Cell) -> Self {
-        let position = std::array::from_fn(|axis| cell.coordinates[3 - N + axis]);
-        // SAFETY: the caller's promise puts this cell in the array.
-        Self { centre: unsafe { reader.centre.add(index) }, position, interior: cell.interior, ..reader }
+    unsafe fn read(reader: Self, _: usize, cell: Cell) -> Self {
+        let (mut position, mut centre) = ([0; N], reader.centre);
+        #[expect(clippy::needless_range_loop, reason = "iterators make every stencil slower to compile")]
+        for axis in 0..N {
+            position[axis] = cell.coordinates[3 - N + axis];
+            centre = centre.wrapping_offset((position[axis] as isize).wrapping_mul(reader.pitches[axis]));
+        }
+        if cell.is_between_ends {
+            // Kernels that hold a rim still test for it in these ways. The compiler drops each test that it is told of.
+            let (x, length) = (position[N - 1], reader.shape[N - 1]);
+            // SAFETY: the caller's promise that the cell is as described.
+            unsafe {
+                assert_unchecked(x != 0);
+                assert_unchecked(x != length.wrapping_sub(1));
+                assert_unchecked(x < length.wrapping_sub(1));
+                assert_unchecked(x.wrapping_add(1) < length);
+            }
+        }
+        Self { centre, position, interior: cell.interior, ..reader }
     }
 }
 
 /// A kernel's parameters, as nested pairs.
 pub trait Parameters: Argument {
+    /// For each of the first 64, the low byte of its size, or 0 if it is a view or a window.
+    const VALUE_SIZES: [u8; 64];
+
     /// How many components come before one of the parameters.
     fn components_before(parameter: usize) -> usize;
+
+    /// Turns a bit for each parameter into a bit for each component.
+    fn components_of(parameters: u64) -> u128;
+
+    /// As [`Argument::read`], but each parameter that has a bit in `fixed` is read from the start of its strands.
+    ///
+    /// # Safety
+    /// As [`Argument::read`].
+    unsafe fn read_each(reader: Self::Reader, index: usize, cell: Cell, fixed: u64) -> Self;
 }
 
 impl Parameters for () {
+    const VALUE_SIZES: [u8; 64] = [0; 64];
+
     #[inline(always)]
     fn components_before(_: usize) -> usize {
         0
     }
+
+    #[inline]
+    fn components_of(_: u64) -> u128 {
+        0
+    }
+
+    #[inline(always)]
+    unsafe fn read_each((): (), _: usize, _: Cell, _: u64) {}
 }
 
 impl<First: Argument, Rest: Parameters> Parameters for (First, Rest) {
+    const VALUE_SIZES: [u8; 64] = {
+        let (mut sizes, mut parameter) = ([if First::IS_WHOLE { 0 } else { size_of::<First>() as u8 }; 64], 1);
+        while parameter < 64 {
+            sizes[parameter] = Rest::VALUE_SIZES[parameter - 1];
+            parameter += 1;
+        }
+        sizes
+    };
+
     #[inline(always)]
     fn components_before(parameter: usize) -> usize {
         if parameter == 0 { 0 } else { First::COMPONENT_COUNT + Rest::components_before(parameter - 1) }
+    }
+
+    #[inline]
+    fn components_of(parameters: u64) -> u128 {
+        // Only a parameter of one component is ever fixed.
+        u128::from(parameters & 1) | Rest::components_of(parameters >> 1).unbounded_shl(First::COMPONENT_COUNT as u32)
+    }
+
+    #[inline(always)]
+    unsafe fn read_each(reader: Self::Reader, index: usize, cell: Cell, fixed: u64) -> Self {
+        let own = if fixed & 1 == 1 { 0 } else { index };
+        // SAFETY: the caller's promise, and no strand is empty.
+        unsafe { (First::read(reader.0, own, cell), Rest::read_each(reader.1, index, cell, fixed >> 1)) }
     }
 }
 
@@ -236,6 +338,16 @@ macro_rules! tuple {
 
         impl<$($member: Output),*> Output for ($($member,)*) {
             type Writer = ($($member::Writer,)*);
+
+            #[inline(always)]
+            fn component_size(component: usize) -> usize {
+                let (mut size, mut _before) = (0, 0);
+                $(
+                    size += $member::component_size(component.wrapping_sub(_before));
+                    _before += $member::COMPONENT_COUNT;
+                )*
+                size
+            }
 
             #[inline(always)]
             fn writer(strands: &mut impl FnMut() -> *mut u8) -> Self::Writer {

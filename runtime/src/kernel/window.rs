@@ -25,15 +25,17 @@ use super::unwind::raise;
 /// ```
 #[derive(Clone, Copy)]
 pub struct Window<'a, T, const N: usize> {
-    /// The address of the current cell, in a dense array.
+    /// The address of the current cell.
     pub(crate) centre: *const T,
+    /// The elements between neighbours along each axis. The last is a literal 1.
+    pub(crate) pitches: [isize; N],
     pub(crate) position: [usize; N],
     pub(crate) shape: [usize; N],
     pub(crate) radius: [usize; N],
     pub(crate) edges: *const [[Edge; 2]; N],
     pub(crate) outside: *const [[T; 2]; N],
     pub(crate) first_axis: AxisCode,
-    /// Whether every cell within the radius is in the array. This is a literal wherever a window is made, so
+    /// Whether every cell within the radius is in memory. This is a literal wherever a window is made, so
     /// the loop over interior cells compiles with no trace of the edges.
     pub(crate) interior: bool,
     pub(crate) array: PhantomData<&'a T>,
@@ -51,6 +53,13 @@ impl<T, const N: usize> Window<'_, T, N> {
     pub fn shape(&self) -> [usize; N] {
         self.shape
     }
+
+    /// How far this window may read along each axis, in a stencil that states its radius. That is the stated radius,
+    /// unless [`Windows::within`](crate::Windows::within) has narrowed it. A GPU takes it for a constant.
+    #[inline(always)]
+    pub fn radius(&self) -> [usize; N] {
+        self.radius
+    }
 }
 
 impl<T, const N: usize> fmt::Debug for Window<'_, T, N> {
@@ -64,9 +73,11 @@ impl<T, const N: usize> Index<[isize; N]> for Window<'_, T, N> {
 
     #[inline(always)]
     #[track_caller]
-    fn index(&self, offset: [isize; N]) -> &T {
+    #[expect(clippy::needless_range_loop, reason = "iterators make every read of a window slower to compile")]
+    fn index(&self, offsets: [isize; N]) -> &T {
         let (mut distance, mut constant) = (0isize, None);
-        for (axis, mut offset) in offset.into_iter().enumerate() {
+        for axis in 0..N {
+            let mut offset = offsets[axis];
             if offset.unsigned_abs() > self.radius[axis] {
                 raise(Failure::Radius, self.first_axis.advanced(axis), offset as u64);
             }
@@ -82,7 +93,7 @@ impl<T, const N: usize> Index<[isize; N]> for Window<'_, T, N> {
                     edge => offset = fold_index(edge, position + offset, length) - position,
                 }
             }
-            distance = distance.wrapping_mul(length).wrapping_add(offset);
+            distance = distance.wrapping_add(offset.wrapping_mul(self.pitches[axis]));
         }
         // SAFETY: unless a constant stands in, every coordinate is now inside the array.
         constant.unwrap_or_else(|| unsafe { &*self.centre.offset(distance) })
@@ -90,7 +101,20 @@ impl<T, const N: usize> Index<[isize; N]> for Window<'_, T, N> {
 }
 
 /// The index inside an axis that stands for one outside it.
-fn fold_index(edge: Edge, index: isize, length: isize) -> isize {
+pub(crate) fn fold_index(edge: Edge, index: isize, length: isize) -> isize {
+    let is_before = index < 0;
+    let near = match edge {
+        Edge::Constant | Edge::Clamp => return if is_before { 0 } else { length - 1 },
+        Edge::Wrap => index + if is_before { length } else { -length },
+        Edge::ReflectHalf => -1 - index + if is_before { 0 } else { 2 * length },
+        Edge::ReflectWhole => -index + if is_before { 0 } else { 2 * length - 2 },
+    };
+    if (0..length).contains(&near) { near } else { fold_far_index(edge, index, length) }
+}
+
+/// The same for an index that is more than a whole length outside.
+#[cold]
+fn fold_far_index(edge: Edge, index: isize, length: isize) -> isize {
     let mirror = |period: isize, shift: isize| match index.rem_euclid(period) {
         inside if inside < length => inside,
         beyond => period - beyond - shift,

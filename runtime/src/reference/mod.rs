@@ -106,7 +106,7 @@ impl Plain<'_> {
                 catch_with_place(|| unsafe { self.fold([left, right], &coordinates) })
             } else {
                 // SAFETY: the inputs were just set, and earlier steps have run.
-                catch_with_place(|| unsafe { self.0.call(step, function.host.plain, position, 1) })
+                catch_with_place(|| unsafe { self.0.call(step, function.host.plain, &coordinates) })
             };
             outcome.map_err(|panic| panic.report(position as u64, step, &function.kernel))?;
         }

@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use kernelsmith_codegen::fusion::{Input, Source};
-use kernelsmith_codegen::geometry::is_dense;
+use kernelsmith_codegen::fusion::{Input, Operand, Source};
+use kernelsmith_codegen::geometry::padded;
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
 
+use super::rows::copy_rows;
 use super::strided;
 use crate::Result;
 use crate::backend::Work;
-use crate::backend::host::strided::{PREFETCHED_BYTES, lines};
-use crate::ground::host_memory::{CACHE_LINE, HostMemory, prefetch};
-use crate::kernel::entry::{Block, BlockFn, Grid};
-use crate::kernel::strands::{Row, Whole};
+use crate::ground::host_memory::{CACHE_LINE, HostMemory};
+use crate::kernel::entry::{Block, BlockFn};
+use crate::kernel::strands::{Cells, Row, Whole};
 
 pub type Pointers = SmallVec<[*mut u8; 8]>;
 
@@ -60,9 +60,10 @@ pub fn pointers(addresses: &[u64]) -> Pointers {
 pub struct Numbering {
     /// The bytes that each value takes at a position.
     sizes: Vec<usize>,
+    /// For each value, whether every loop that reads it reads only the start of its strand.
+    pub is_single: Vec<bool>,
     /// For each step, the values that it is given and those that it computes.
     steps: Vec<(Vec<usize>, Range<usize>)>,
-    grid: Grid,
 }
 
 impl Numbering {
@@ -70,22 +71,24 @@ impl Numbering {
         let (fusion, operands) = (work.job().fusion, work.job().operands);
         let types =
             fusion.inputs.iter().map(Input::element).chain(fusion.steps.iter().flat_map(|step| &step.kernel.results));
-        let sizes = types.map(|ty| if matches!(ty, Type::View(..)) { size_of::<Row>() } else { ty.size() }).collect();
-        let mut numbering = Self { sizes, steps: Vec::new(), grid: Grid { shape: [1; 3], radius: [0; 3] } };
+        let sizes =
+            types.map(|ty| if matches!(ty, Type::View(..)) { size_of::<Row>() } else { ty.size() }).collect::<Vec<_>>();
+        let mut numbering = Self { is_single: vec![false; sizes.len()], sizes, steps: Vec::new() };
         for step in &fusion.steps {
             let first = numbering.steps.last().map_or(operands.len(), |(_, results)| results.end);
             let arguments = step.arguments.iter().map(|source| numbering.value(*source)).collect();
             numbering.steps.push((arguments, first..first + step.kernel.results.len()));
         }
-        for (input, operand) in fusion.inputs.iter().zip(operands) {
-            let (Input::Window(_, radius), grid) = (input, &mut numbering.grid) else { continue };
-            for (axis, (length, radius)) in (3 - radius.len()..).zip(operand.shape.iter().zip(*radius)) {
-                (grid.shape[axis], grid.radius[axis]) = (*length, grid.radius[axis].max(*radius));
-            }
-        }
         numbering
     }
 
+    /// How many values a strand needs, to serve this many positions.
+    #[inline]
+    pub fn copies(&self, value: usize, positions: usize) -> usize {
+        if self.is_single[value] { 1 } else { positions }
+    }
+
+    #[inline]
     pub fn value(&self, source: Source) -> usize {
         match source {
             Source::Input(input) => input,
@@ -100,7 +103,14 @@ pub struct Frame<'a> {
     /// Where each value's strand is.
     pub pointers: Pointers,
     pub scratch: Scratch,
+    /// The strands of the step that is about to run.
+    gathered: Pointers,
     _wholes: Vec<Whole<'a>>,
+}
+
+fn whole<'a>(operand: &'a Operand<'a>, input: usize, radius: &'a [usize]) -> Whole<'a> {
+    let [planes, rows, _] = padded(operand.strides, 0);
+    Whole { operand, input, radius, cells: Cells { origin: operand.address as *const u8, pitches: [planes, rows] } }
 }
 
 impl<'a> Frame<'a> {
@@ -108,16 +118,25 @@ impl<'a> Frame<'a> {
     /// here, once.
     #[inline]
     pub fn new(work: Work<'a>, numbering: &'a Numbering, capacity: usize) -> Result<Self> {
-        let scratch = Scratch::new(numbering.sizes.iter().map(|size| size * capacity))?;
+        let scratch = Scratch::new(
+            (0..numbering.sizes.len()).map(|value| numbering.sizes[value] * numbering.copies(value, capacity)),
+        )?;
         let (mut pointers, mut wholes) = (Pointers::from_slice(&scratch.strands), Vec::new());
         for (index, (input, operand)) in work.job().fusion.inputs.iter().zip(work.job().operands).enumerate() {
             match input {
                 // SAFETY: the strand has room for `capacity` of these.
                 Input::Constant(_) => unsafe {
-                    strided::copy(pointers[index], 1, operand.bytes.as_ptr(), 0, numbering.sizes[index], capacity)
+                    strided::copy(
+                        pointers[index],
+                        1,
+                        operand.bytes.as_ptr(),
+                        0,
+                        numbering.sizes[index],
+                        numbering.copies(index, capacity),
+                    )
                 },
-                Input::View(..) => wholes.push(Whole { operand, input: index, radius: &[] }),
-                Input::Window(_, radius) => wholes.push(Whole { operand, input: index, radius }),
+                Input::View(..) => wholes.push(whole(operand, index, &[])),
+                Input::Window(_, radius) => wholes.push(whole(operand, index, radius)),
                 Input::Array(_) | Input::Position | Input::Rows(_) => {}
                 Input::Halo(..) | Input::StepNumber | Input::Stepwise(..) => {
                     unreachable!("the host takes a time block one kernel at a time")
@@ -125,7 +144,7 @@ impl<'a> Frame<'a> {
             }
         }
         wholes.iter().for_each(|whole| pointers[whole.input] = std::ptr::from_ref(whole).cast_mut().cast());
-        Ok(Self { work, numbering, pointers, scratch, _wholes: wholes })
+        Ok(Self { work, numbering, pointers, scratch, gathered: Pointers::new(), _wholes: wholes })
     }
 
     #[inline]
@@ -135,25 +154,31 @@ impl<'a> Frame<'a> {
         arguments
     }
 
+    /// A block of one row for a step. Its list of arguments is kept here, since moving one costs as much as making it.
+    #[inline]
+    pub fn block(&mut self, step: usize, length: usize) -> Block<'_> {
+        let ((arguments, results), pointers) = (&self.numbering.steps[step], &self.pointers[..]);
+        if self.gathered.len() < arguments.len() {
+            self.gathered.resize(arguments.len(), std::ptr::null_mut());
+        }
+        let gathered = &mut self.gathered[..arguments.len()];
+        gathered.iter_mut().zip(arguments).for_each(|(strand, value)| *strand = pointers[*value]);
+        Block::of(gathered, &pointers[results.clone()], length)
+    }
+
     #[inline]
     pub fn results(&self, step: usize) -> &[*mut u8] {
         &self.pointers[self.numbering.steps[step].1.clone()]
     }
 
+    /// Runs a step at one position.
+    ///
     /// # Safety
-    /// `run` is the step's own, and its argument and result strands hold `length` values.
-    pub unsafe fn call(&self, step: usize, run: BlockFn, first: usize, length: usize) {
+    /// `run` is the step's own, and its argument and result strands hold a value.
+    pub unsafe fn call(&self, step: usize, run: BlockFn, coordinates: &[usize]) {
         let arguments = self.arguments(step);
         // SAFETY: the caller's promise.
-        unsafe {
-            run(&Block {
-                arguments: &arguments,
-                results: self.results(step),
-                first,
-                length,
-                grid: &self.numbering.grid,
-            })
-        }
+        unsafe { run(&Block { corner: padded(coordinates, 0), ..Block::of(&arguments, self.results(step), 1) }) }
     }
 
     /// Copies an output's `length` values to where they belong, unless they were computed there.
@@ -165,48 +190,10 @@ impl<'a> Frame<'a> {
         let size = self.work.output_size(output);
         match job.fusion.type_of(output) {
             _ if from == to || size == 0 => {}
-            Type::View(element, rank) => {
-                // SAFETY: the strand of a view holds rows.
-                let (rows, shape) =
-                    (unsafe { std::slice::from_raw_parts(from.cast::<Row>(), length) }, job.row_shape(output));
-                let strides = |input: usize| &job.operands[input].strides[job.operands[input].strides.len() - rank..];
-                let dense = job.fusion.view_sources(output).all(|input| is_dense(shape, strides(input)));
-                let usual_source = job.fusion.view_sources(output).next();
-                for (index, row) in rows.iter().enumerate() {
-                    // The row's size comes from the kernel's description, which a macro that hides
-                    // code from the attribute could make untrue.
-                    assert!(
-                        usual_source == Some(row.input)
-                            || job.fusion.view_sources(output).any(|input| input == row.input)
-                    );
-                    let to = to.wrapping_add(index * size);
-                    if dense {
-                        if let Some(later) = rows.get(index + ROWS_AHEAD) {
-                            lines(later.data, size.min(PREFETCHED_BYTES)).for_each(prefetch);
-                        }
-                        // SAFETY: a view's indices were checked, so the row is inside its array.
-                        unsafe { to.copy_from_nonoverlapping(row.data, size) };
-                    } else {
-                        // SAFETY: as above.
-                        unsafe {
-                            strided::gather(
-                                to,
-                                row.data,
-                                element.size(),
-                                (shape, strides(row.input)),
-                                0,
-                                size / element.size(),
-                            )
-                        };
-                    }
-                }
-            }
+            // SAFETY: the strand of a view holds rows, and the caller promised the room.
+            Type::View(..) => unsafe { copy_rows(job, output, std::slice::from_raw_parts(from.cast(), length), to) },
             // SAFETY: the caller's promise.
             _ => unsafe { to.copy_from_nonoverlapping(from, size * length) },
         }
     }
 }
-
-/// How many rows ahead a gather prefetches. Its rows lie far apart, so the processor cannot guess the next
-/// ones.
-const ROWS_AHEAD: usize = 8;

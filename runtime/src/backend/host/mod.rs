@@ -2,6 +2,8 @@
 //! it, and reach arrays through raw pointers, on the strength of a [`Work`].
 
 pub mod frame;
+mod rows;
+mod shuffles;
 pub mod strided;
 
 use kernelsmith_codegen::encoding::Report;

@@ -1,13 +1,16 @@
 //! Top-k. Values stream past a threshold, and the few that beat it join a list that is cut back now and then.
 
+mod order;
+mod short;
+
 use std::ops::Range;
 
-use kernelsmith_codegen::types::Scalar;
+use order::{Bits, Order};
 use parking_lot::Mutex;
 
 use super::blocks::{BLOCK, Blocks};
-use super::threads::{PARALLEL_WORK, share_caught};
-use super::walk::Walk;
+use super::threads::{self, PARALLEL_WORK, share_caught};
+use super::walk::{Walk, kept_in};
 use super::{Outcome, Work};
 use crate::backend::Memo;
 use crate::backend::host::frame::Scratch;
@@ -25,34 +28,6 @@ struct Entry {
     rank: u64,
     index: usize,
     bits: u64,
-}
-
-/// Maps a value's bits to an integer that is lower for a better value.
-#[derive(Clone, Copy)]
-struct Order {
-    sign: u64,
-    infinity: Option<u64>,
-    flipped: u64,
-}
-
-impl Order {
-    fn new(scalar: Scalar, largest: bool) -> Self {
-        let sign = 1 << (8 * scalar.size() - 1);
-        let flipped = if scalar.is_signed() { sign } else { 0 } ^ if largest { u64::MAX } else { 0 };
-        Self { sign, infinity: scalar.infinity(), flipped }
-    }
-
-    #[inline(always)]
-    fn rank(self, bits: u64) -> u64 {
-        let magnitude = bits & (self.sign - 1);
-        self.flipped
-            ^ match self.infinity {
-                None => bits,
-                Some(infinity) if magnitude > infinity => u64::MAX,
-                Some(_) if bits == magnitude => self.sign + magnitude,
-                Some(_) => self.sign - magnitude,
-            }
-    }
 }
 
 struct Best {
@@ -90,22 +65,32 @@ impl Best {
 
     /// Admits those of these values that beat the threshold. `rising` says that their indices are above all
     /// those seen so far, in which case a tie cannot win.
-    fn offer<Bits: Copy + Into<u64>>(&mut self, values: &[Bits], rising: bool, index: impl Fn(usize) -> usize) {
+    fn offer<B: Bits>(&mut self, values: &[B], rising: bool, index: impl Fn(usize) -> usize) {
         let order = self.order;
         dispatch(
             #[inline(always)]
             || {
                 for (number, chunk) in values.chunks(CHUNK).enumerate() {
-                    let bar = self.worst.map_or(u64::MAX, |worst| worst.rank.saturating_sub(rising.into()));
-                    let mut passing = 0u64;
-                    for (at, bits) in chunk.iter().enumerate() {
-                        passing |= u64::from(order.rank((*bits).into()) <= bar) << at;
+                    let bar = match self.worst {
+                        Some(Entry { rank: 0, .. }) if rising => return,
+                        Some(worst) => B::saturating_from(worst.rank - u64::from(rising)),
+                        None => B::saturating_from(u64::MAX),
+                    };
+                    let mut passing = [0u8; CHUNK];
+                    match <&[B; CHUNK]>::try_from(chunk) {
+                        Ok(chunk) => (0..CHUNK).for_each(|at| passing[at] = u8::from(chunk[at].rank(order) <= bar)),
+                        Err(_) => passing[..chunk.len()].fill(1),
                     }
+                    let words = passing.as_chunks::<8>().0.iter().map(|bytes| u64::from_le_bytes(*bytes));
+                    // The multiplication gathers the low bit of each byte into the top byte.
+                    let gather =
+                        |(word, bytes): (usize, u64)| bytes.wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * word);
+                    let mut passing = words.enumerate().map(gather).fold(0, |all, bits| all | bits);
                     while passing != 0 {
                         let at = passing.trailing_zeros() as usize;
                         passing &= passing - 1;
-                        let bits = chunk[at].into();
-                        let entry = Entry { rank: order.rank(bits), index: index(number * CHUNK + at), bits };
+                        let (rank, bits) = (chunk[at].rank(order).into(), chunk[at].into());
+                        let entry = Entry { rank, index: index(number * CHUNK + at), bits };
                         if self.worst.is_none_or(|worst| entry < worst) {
                             self.admit(entry);
                         }
@@ -151,20 +136,23 @@ impl Best {
 }
 
 pub fn run(work: Work, largest: bool, memo: &mut Memo) -> Outcome {
-    let walk = Walk::kept_in(memo, || Walk::sequences(work, true));
+    let walk = kept_in(memo, || Walk::along_sequences(work));
     let (job, sequences, each) = (work.job(), work.job().sequences(), walk.work_per_position);
     let scalar = job.fusion.type_of(job.fusion.outputs[0]).scalar().expect("only scalars are ranked");
+    if short::suits(job) {
+        return short::run(work, walk, Order::new(scalar, largest));
+    }
     let best = || Best { k: job.along.k, order: Order::new(scalar, largest), entries: Vec::new(), worst: None };
     // If there are too few sequences to keep every thread busy, each is cut into pieces.
     let worthwhile = (sequences.length.saturating_mul(each) / PARALLEL_WORK).max(1);
-    let pieces = (4 * rayon::current_num_threads() / sequences.count()).clamp(1, worthwhile);
+    let pieces = (4 * threads::available() / sequences.count()).clamp(1, worthwhile);
     let (units, piece) = (sequences.count() * pieces, sequences.length.div_ceil(pieces));
-    let span = (PARALLEL_WORK / 2 / each / piece).max(1);
+    let span = (walk.task_length() / piece).max(1);
     let merged: Vec<_> = (0..if pieces > 1 { sequences.count() } else { 0 }).map(|_| Mutex::new(best())).collect();
     let (sizes, longest) = (&walk.output_sizes, piece.min(BLOCK));
 
     share_caught(work, units.div_ceil(span), job.count().saturating_mul(each), &|tasks| {
-        let (mut blocks, mut best) = (Blocks::new(work, walk, longest)?, best());
+        let (mut blocks, mut best) = (Blocks::in_order(work, walk, longest)?, best());
         let scratch = Scratch::new(sizes.iter().map(|size| size * longest))?;
         Ok(tasks.units(span, units).try_for_each(|unit| {
             let (sequence, first) = (unit / pieces, unit % pieces * piece);
