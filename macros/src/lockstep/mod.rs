@@ -14,6 +14,7 @@
 //! cannot follow simply has no lockstep form.
 
 mod jumps;
+mod length;
 mod scope;
 mod survey;
 
@@ -25,6 +26,7 @@ use syn::{Block, Expr, ExprForLoop, ExprIf, ItemFn, Lifetime, Stmt, Type, parse_
 use crate::body::Regroup;
 use crate::signature::{Kind, Signature, bare, contains};
 use jumps::{Exit, Exits, Loop};
+use length::Lengths;
 use scope::{Home, Scope};
 pub use survey::mentions;
 
@@ -39,11 +41,20 @@ pub fn form(function: &ItemFn, signature: &Signature) -> Option<TokenStream> {
     Regroup.visit_block_mut(&mut body);
     let items: Vec<_> = body.stmts.extract_if(.., |statement| matches!(statement, Stmt::Item(_))).collect();
     let has_lifetimes = function.sig.generics.lifetimes().next().is_some() || contains(&signature.result, Kind::View);
-    if has_lifetimes || !body.stmts.iter().any(survey::holds_long_loop) || !survey::is_plain(&body) {
+    let of_kind = |kind: Kind| signature.parameters.iter().filter(move |parameter| parameter.kind == kind);
+    let views = of_kind(Kind::View).filter(|_| of_kind(Kind::Window).next().is_some());
+    let lengths = Lengths { views: views.map(|view| view.name.clone()).collect() };
+    if has_lifetimes || !lengths.any_is_long(&body.stmts) || !survey::is_plain(&body) {
         return None;
     }
-    let mut writer =
-        Writer { result: &signature.result, scope: Scope::default(), loops: Vec::new(), names: 0, waits: false };
+    let mut writer = Writer {
+        result: &signature.result,
+        lengths,
+        scope: Scope::default(),
+        loops: Vec::new(),
+        names: 0,
+        waits: false,
+    };
     let parameters = writer.parameters(signature, &mut body);
     let statements = writer.block(&body.stmts, End::Result)?;
     let (team, count, size) = (name("team"), name("count"), if writer.waits { SHORT_TEAM } else { LONG_TEAM });
@@ -85,6 +96,7 @@ enum End {
 
 struct Writer<'a> {
     result: &'a Type,
+    lengths: Lengths,
     scope: Scope,
     /// The loops that the team as a whole is in, from the outermost.
     loops: Vec<Loop>,
@@ -136,7 +148,7 @@ impl Writer<'_> {
                 rest = after;
             } else if let (Stmt::Expr(expr, _), true) = (first, self.lifts(first)) {
                 // What follows a loop that returns is folded into it if it can be, so that no member is dropped.
-                let is_last_long = end == End::Result && !after.iter().any(survey::holds_long_loop);
+                let is_last_long = end == End::Result && !self.lengths.any_is_long(after);
                 let (lifted, has_taken_rest) = self.lifted(expr, own_end, Some(after).filter(|_| is_last_long))?;
                 code.extend(lifted);
                 rest = if has_taken_rest { &[] } else { after };
@@ -156,7 +168,7 @@ impl Writer<'_> {
 
     /// Whether a statement is one whose control flow the team takes together.
     fn lifts(&self, statement: &Stmt) -> bool {
-        survey::holds_long_loop(statement)
+        self.lengths.is_long(statement)
             && match statement {
                 Stmt::Expr(Expr::ForLoop(repeat), _) => {
                     survey::range_of(&repeat.expr).is_some() || self.scope.is_shared(&repeat.expr)
@@ -167,11 +179,13 @@ impl Writer<'_> {
 
     /// A segment ends before a long loop, and before a variable that such a loop could share.
     fn segment_length(&self, statements: &[Stmt]) -> usize {
-        let Some(last_loop) = statements.iter().rposition(survey::holds_long_loop) else { return statements.len() };
+        let Some(last_loop) = statements.iter().rposition(|statement| self.lengths.is_long(statement)) else {
+            return statements.len();
+        };
         let mut declared = Vec::new();
         for (index, statement) in statements[..=last_loop].iter().enumerate() {
             let is_shared = self.shared_value(statement).is_some_and(|value| !survey::mentions_any(value, &declared));
-            if index > 0 && (is_shared || survey::holds_long_loop(statement)) {
+            if index > 0 && (is_shared || self.lengths.is_long(statement)) {
                 return index;
             }
             if let Stmt::Local(local) = statement {
@@ -328,7 +342,7 @@ impl Writer<'_> {
         }
         let (mark, aliases) = (self.scope.mark(), self.declare_shared(pattern));
         let header = quote!(for #pattern in #items);
-        if !repeat.body.stmts.iter().any(survey::holds_long_loop) && jumps::ends_early(repeat) {
+        if !self.lengths.any_is_long(&repeat.body.stmts) && jumps::ends_early(repeat) {
             let turn = &repeat.body;
             let lifted = self.waiting_with(header, aliases, repeat.label.as_ref(), turn, false, (rest, mark));
             return lifted.map(|(code, has_taken_rest)| (quote!(#start #code), has_taken_rest));

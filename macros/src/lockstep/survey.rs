@@ -4,13 +4,11 @@ use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Lit, Local, Pat, RangeLimits, Stmt, Type, parse_quote};
+use syn::{Block, Expr, Local, Pat, Stmt, Type, parse_quote};
 
 use super::name;
 use crate::body::context;
 
-/// rustc unrolls nested loops with literal bounds and up to this many turns in all, and then vectorises around them.
-const UNROLLED_TURNS: i128 = 16;
 /// Each variable deepens the nesting of every later segment.
 const MAX_VARIABLES: usize = 64;
 
@@ -59,7 +57,7 @@ pub fn mentions(tokens: &impl ToTokens, words: &[&str]) -> bool {
     flattened(tokens.to_token_stream()).iter().any(is_listed)
 }
 
-pub fn mentions_any(expr: &Expr, names: &[Ident]) -> bool {
+pub fn mentions_any(expr: &impl ToTokens, names: &[Ident]) -> bool {
     let is_listed =
         |token: &TokenTree| matches!(token, TokenTree::Ident(word) if names.iter().any(|name| is_same(name, word)));
     flattened(expr.to_token_stream()).iter().any(is_listed)
@@ -137,51 +135,6 @@ pub fn can_be_stored(local: &Local) -> bool {
 
 pub fn has_semicolon(statement: &Stmt) -> bool {
     !matches!(statement, Stmt::Expr(_, None) | Stmt::Macro(syn::StmtMacro { semi_token: None, .. }))
-}
-
-/// Whether a statement is a loop that rustc would not unroll, or an `if` around one.
-pub fn holds_long_loop(statement: &Stmt) -> bool {
-    match statement {
-        Stmt::Expr(Expr::If(branch), _) => {
-            let otherwise = branch.else_branch.as_ref().is_some_and(|(_, otherwise)| match &**otherwise {
-                Expr::Block(block) => block.block.stmts.iter().any(holds_long_loop),
-                other => holds_long_loop(&Stmt::Expr(other.clone(), None)),
-            });
-            otherwise || branch.then_branch.stmts.iter().any(holds_long_loop)
-        }
-        Stmt::Expr(Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_), _) => {
-            turns(statement).is_none_or(|turns| turns > UNROLLED_TURNS)
-        }
-        _ => false,
-    }
-}
-
-/// How many times a statement runs its innermost body, if the syntax tells. A loop over an array counts as short.
-fn turns(statement: &Stmt) -> Option<i128> {
-    let Stmt::Expr(expr, _) = statement else { return Some(1) };
-    let repeat = match expr {
-        Expr::ForLoop(repeat) => repeat,
-        Expr::While(_) | Expr::Loop(_) => return None,
-        _ => return (!holds_long_loop(statement)).then_some(1),
-    };
-    let own = match range_of(&repeat.expr) {
-        Some(range) => {
-            let inclusive = i128::from(matches!(range.limits, RangeLimits::Closed(_)));
-            (integer(range.end.as_ref()?)?.saturating_sub(integer(range.start.as_ref()?)?)).saturating_add(inclusive)
-        }
-        None => 1,
-    };
-    let inner = repeat.body.stmts.iter().try_fold(1, |most, statement| Some(turns(statement)?.max(most)))?;
-    Some(own.saturating_mul(inner))
-}
-
-fn integer(expr: &Expr) -> Option<i128> {
-    match expr {
-        Expr::Lit(syn::ExprLit { lit: Lit::Int(literal), .. }) => literal.base10_parse().ok(),
-        Expr::Unary(syn::ExprUnary { op: syn::UnOp::Neg(_), expr, .. }) => Some(-integer(expr)?),
-        Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => integer(expr),
-        _ => None,
-    }
 }
 
 /// The range that a chain of an iterator's methods starts from.

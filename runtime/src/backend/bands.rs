@@ -21,6 +21,8 @@ pub struct Bands<'a> {
     pub rows: &'a [usize],
     /// The most rows in a band.
     pub height: usize,
+    /// Whether the last link reduces along the rows' one axis. The others then write only private buffers.
+    pub folds_rows: bool,
     /// The bytes that each private buffer holds for one row. The backend finds memory for those buffers.
     pub private_bytes: &'a [usize],
 }

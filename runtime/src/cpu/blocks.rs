@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::Work;
 use super::stencil::Run;
+use super::step::PIECE;
 use super::supply::Supply;
 use super::walk::{Access, Walk};
 use crate::Result;
@@ -21,6 +22,22 @@ pub const BLOCK: usize = 1024;
 pub struct Failed {
     pub positions: Range<usize>,
     pub panic: Box<Panic>,
+}
+
+/// What the last step does with its results.
+#[derive(Clone, Copy)]
+enum Ending<'a> {
+    Store,
+    /// As [`Blocks::add`].
+    Add(Option<&'a [*mut u8]>),
+}
+
+/// A piece of the one value that leaves every float as it is when it is added.
+fn negative_zeros(size: usize) -> *mut u8 {
+    #[repr(align(64))]
+    struct Aligned<T>([T; PIECE]);
+    static ZEROS: (Aligned<f32>, Aligned<f64>) = (Aligned([-0.0; PIECE]), Aligned([-0.0; PIECE]));
+    if size == size_of::<f32>() { ZEROS.0.0.as_ptr().cast_mut().cast() } else { ZEROS.1.0.as_ptr().cast_mut().cast() }
 }
 
 pub struct Blocks<'a> {
@@ -123,7 +140,7 @@ impl<'a> Blocks<'a> {
     pub unsafe fn store(&mut self, positions: Range<usize>) -> Result<(), Failed> {
         let outputs = self.frame.work.job().outputs;
         // SAFETY: the caller's promise, and the outputs cover the domain.
-        unsafe { self.run(positions, 0, |output| outputs[output] as *mut u8) }
+        unsafe { self.run(positions, 0, |output| outputs[output] as *mut u8, Ending::Store) }
     }
 
     /// Computes a run of positions into other strands.
@@ -132,7 +149,18 @@ impl<'a> Blocks<'a> {
     /// The positions are in the domain, and each target has room for that many values.
     pub unsafe fn compute(&mut self, positions: Range<usize>, targets: &[*mut u8]) -> Result<(), Failed> {
         // SAFETY: the caller's promise.
-        unsafe { self.run(positions.clone(), positions.start, |output| targets[output]) }
+        unsafe { self.run(positions.clone(), positions.start, |output| targets[output], Ending::Store) }
+    }
+
+    /// Computes a run of positions, adds each value to one of the `middle` if that is given, and adds that to a total.
+    ///
+    /// # Safety
+    /// As [`Blocks::compute`], for a walk that [`Walk::can_sum`]. The totals and the middle hold values, and lie apart.
+    pub unsafe fn add(&mut self, positions: Range<usize>, totals: &[*mut u8], middle: Option<&[*mut u8]>) -> Caught {
+        // SAFETY: the caller's promise.
+        let outcome =
+            unsafe { self.run(positions.clone(), positions.start, |output| totals[output], Ending::Add(middle)) };
+        outcome.map_err(|failed| failed.panic)
     }
 
     /// Gives the outputs at these positions. They are computed into `spare`, unless they are in memory already.
@@ -156,6 +184,7 @@ impl<'a> Blocks<'a> {
         positions: Range<usize>,
         start: usize,
         target: impl Fn(usize) -> *mut u8,
+        ending: Ending,
     ) -> Result<(), Failed> {
         let mut block = positions.start..positions.start;
         let outcome = catch(|| {
@@ -165,7 +194,12 @@ impl<'a> Blocks<'a> {
                 block = first..first + length;
                 // SAFETY: the caller's promise.
                 unsafe {
-                    self.block(first, length, |output, size| target(output).wrapping_add((first - start) * size))
+                    self.block(
+                        first,
+                        length,
+                        |output, size| target(output).wrapping_add((first - start) * size),
+                        (ending, first - start),
+                    )
                 };
             }
         });
@@ -174,7 +208,13 @@ impl<'a> Blocks<'a> {
 
     /// # Safety
     /// As [`Blocks::run`], and the positions are no more than a block holds.
-    unsafe fn block(&mut self, first: usize, length: usize, target: impl Fn(usize, usize) -> *mut u8) {
+    unsafe fn block(
+        &mut self,
+        first: usize,
+        length: usize,
+        target: impl Fn(usize, usize) -> *mut u8,
+        (ending, done): (Ending, usize),
+    ) {
         let (frame, walk) = (&mut self.frame, self.walk);
         let outputs = || walk.outputs.iter().zip(&walk.output_sizes).enumerate();
         let supplies = walk.streams.iter().zip(&mut self.supplies);
@@ -200,7 +240,18 @@ impl<'a> Blocks<'a> {
         }
         let mut paddings = self.paddings.iter();
         for (count, step) in (1..).zip(&walk.steps) {
-            let (block, in_place) = (frame.block(step.number, length), self.updates_in_place && count == walk.steps.len());
+            if let (Ending::Add(middle), true) = (ending, count == walk.steps.len()) {
+                let mut strands = Pointers::new();
+                for (index, size) in walk.output_sizes.iter().enumerate() {
+                    strands.push(
+                        middle.map_or_else(|| negative_zeros(*size), |middle| middle[index].wrapping_add(done * size)),
+                    );
+                }
+                // SAFETY: the caller's promise, and its inputs and the steps before it have filled their strands.
+                return unsafe { step.add_to_results(frame.block(step.number, length, &strands), middle.is_none()) };
+            }
+            let (block, in_place) =
+                (frame.block(step.number, length, &[]), self.updates_in_place && count == walk.steps.len());
             // SAFETY: its inputs and the steps before it have filled their strands.
             unsafe {
                 match &step.stencil {

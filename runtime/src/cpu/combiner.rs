@@ -96,6 +96,24 @@ impl<'a> Combiner<'a> {
         }
     }
 
+    /// Combines the results of a reduction's tiles in adjacent pairs. Each tile has a row of `count` values.
+    ///
+    /// # Safety
+    /// The strands hold those rows, and the outputs have room for one. They are either the first row or apart.
+    #[inline]
+    pub unsafe fn join_tiles(&self, strands: &[*mut u8], tiles: usize, count: usize, outputs: &[*mut u8]) {
+        let of_tile = |tile: usize| self.advanced(strands, tile * count);
+        // SAFETY: the caller's promise.
+        unsafe {
+            for gap in (0..tiles.next_power_of_two().ilog2()).map(|level| 1 << level) {
+                for left in (0..tiles - gap).step_by(2 * gap) {
+                    self.accumulate(&of_tile(left), &of_tile(left + gap), count);
+                }
+            }
+            self.copy(outputs, strands, count);
+        }
+    }
+
     /// Folds a dense table of sequences by halves, into a dense table of results.
     ///
     /// # Safety

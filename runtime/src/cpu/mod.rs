@@ -25,7 +25,7 @@ mod wavefront;
 
 use kernelsmith_codegen::fusion::Pattern;
 
-pub use chain::{LONGEST_ROW, band_height};
+pub use chain::{LONGEST_ROW, band_height, folded_band_height};
 pub use wavefront::{Footprint, depth as wavefront_depth};
 
 use crate::backend::bands::Bands;

@@ -8,8 +8,8 @@ use std::ops::Range;
 use kernelsmith_codegen::fusion::{Operand, Source};
 
 use super::blocks::{BLOCK, Blocks};
-use super::threads::share;
-use super::walk::{Walk, kept_in};
+use super::threads::{self, share};
+use super::walk::{Access, Walk, kept_in};
 use super::{Outcome, Work, reference, strided};
 use crate::backend::Memo;
 use crate::backend::host::frame::Scratch;
@@ -19,7 +19,7 @@ use crate::kernel::folding::{Folding, TILE_ROWS, Tile};
 use crate::kernel::unwind::catch;
 
 /// The size of the panels that one task reuses. They should stay in the second-level cache.
-const PANEL_BYTES: usize = 128 << 10;
+const PANEL_BYTES: usize = 160 << 10;
 /// How many rows of x a task takes. That is enough to pay for packing its panels.
 const TASK_ROWS: usize = 64 * TILE_ROWS;
 
@@ -71,17 +71,22 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
         inputs.map(|input| Rows { operand: &job.operands[input], size: job.fusion.inputs[input].element().size() });
     let (height, width, depth) = (job.domain[0], job.domain[1], x.operand.shape[1]);
     let panel_bytes = panel_width * depth * y.size;
-    let breadth =
-        (PANEL_BYTES / panel_bytes.max(1)).clamp(1, BLOCK / panel_width).min(width.div_ceil(panel_width)) * panel_width;
+    let breadth = (super::walk::knob("PANEL", PANEL_BYTES) / panel_bytes.max(1))
+        .clamp(1, BLOCK / panel_width)
+        .min(width.div_ceil(panel_width))
+        * panel_width;
     // Narrow rows of results lie end to end, so many are finished together.
     let is_narrow = breadth >= width && width * TILE_ROWS < BLOCK / 2;
     let together = if is_narrow { (BLOCK - 1) / width / TILE_ROWS * TILE_ROWS } else { TILE_ROWS };
     let task_rows = TASK_ROWS.max(together * (TASK_ROWS / depth.max(1)).min(8)).next_multiple_of(together);
+    // If there are plenty of panels, each is packed by one thread only.
+    let strips = width.div_ceil(breadth);
+    let task_rows = if strips >= 8 * threads::available() { task_rows.max(height) } else { task_rows };
     let bands = height.div_ceil(task_rows);
     let sizes: Vec<_> = step.kernel.results.iter().map(|ty| ty.size()).collect();
     let walk = kept_in(memo, || Walk::row_major(work));
 
-    share(bands * width.div_ceil(breadth), job.count().saturating_mul(depth + 16), &|tasks| {
+    share(bands * strips, job.count().saturating_mul(depth + 16), &|tasks| {
         let mut blocks = Blocks::new(work, walk, if is_narrow { together * width } else { breadth })?;
         let packed = Scratch::new([breadth * depth * y.size].into_iter())?;
         let results = Scratch::new(sizes.iter().map(|size| size * (together * breadth.min(width) + panel_width)))?;
@@ -113,11 +118,16 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
                             columns.len() * size,
                         ));
                     }
+                    for stream in walk.streams.iter().filter(|stream| stream.access == Access::Dense) {
+                        let first = (job.operands[stream.input].address as *const u8)
+                            .wrapping_add(positions(row).start * stream.size);
+                        ahead.extend(lines(first, columns.len() * stream.size));
+                    }
                     ahead.extend(x.lines(row + TILE_ROWS));
                 }
                 // Each band fetches its share of the rows that this thread is likely to pack next.
                 if bands == 1 && !is_narrow {
-                    let next = left + rayon::current_num_threads() * breadth;
+                    let next = left + threads::available() * breadth;
                     let share = breadth.div_ceil((height - top).div_ceil(TILE_ROWS));
                     let start = next + (first - top) / TILE_ROWS * share;
                     ahead.extend((start..start + share).flat_map(|row| y.lines(row)));

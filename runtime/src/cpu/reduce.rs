@@ -5,12 +5,13 @@
 
 use std::ops::Range;
 
+use kernelsmith_codegen::fusion::{Operator, Rule, fieldwise_rules};
 use kernelsmith_codegen::geometry::Sequences;
 use smallvec::SmallVec;
 
 use super::blocks::Blocks;
 use super::combiner::Combiner;
-use super::threads::{self, PARALLEL_WORK, Tasks, share_caught};
+use super::threads::{self, Deal, PARALLEL_WORK, Tasks, share_caught};
 use super::walk::{Walk, kept_in, knob};
 use super::{Outcome, Work, reference};
 use crate::Result;
@@ -22,12 +23,19 @@ const TILE: usize = Sequences::TILE;
 /// Short sequences are folded together, this many bytes at a time.
 const BATCH_BYTES: usize = 16 << 10;
 /// The most bytes of a row that are taken at a time. A shorter read would end before the processor fetches ahead.
-const STRIP_BYTES: usize = 8 << 10;
+const STRIP_BYTES: usize = 64 << 10;
+/// The most bytes of one sequence that are read in one go. Memory is idle while they are folded, but cutting them
+/// smaller costs more in broken reads than it saves.
+const LEAF_BYTES: usize = 64 << 10;
 
 /// How a reduction is cut up. A *leaf* of its tree is `height` rows of one strip of columns, and is read in one piece.
 struct Plan {
     walk: Walk,
     sequences: Sequences,
+    /// The user has allowed any order, or else every order gives the same bits.
+    any_order: bool,
+    /// The function adds floats, and the last kernel's own loop does the first two levels of that.
+    sums: bool,
     /// If this is not 0, this many whole sequences are folded at a time, and there is no tree of leaves.
     batch: usize,
     /// A power of two. It is 1 unless a strip has every column.
@@ -39,11 +47,24 @@ struct Plan {
 
 impl Plan {
     fn new(work: Work) -> Self {
-        let (walk, sequences) = Walk::for_reduction(work);
+        let job = work.job();
+        let rules = job.fusion.pattern.combiner().and_then(fieldwise_rules);
+        let obeys = |test: fn(&Rule) -> bool| rules.as_ref().is_some_and(|rules| rules.iter().all(test));
+        let any_order = job.along.any_order || obeys(|rule| rule.is_exact());
+        let (walk, sequences) = Walk::for_reduction(work, any_order);
+        let sums = obeys(|rule| rule.operator == Operator::Add) && walk.can_sum();
         let (Sequences { outer, length, inner }, tiles) = (sequences, sequences.tiles());
         let size = walk.output_sizes.iter().copied().max().expect("a value has a component");
         let batch = if tiles == 1 { (BATCH_BYTES / size / length / inner).min(outer) } else { 0 };
-        let height = 1 << (knob("LEAF", 4096) / size / inner).clamp(1, length.min(TILE)).ilog2();
+        let rows = length.min(TILE).next_power_of_two();
+        let (leaf_bytes, tallest) = match (sums, any_order) {
+            (true, true) => (knob("ANY", 4096), rows / 2),
+            (true, false) => (knob("SUM", LEAF_BYTES / 4), rows / 4),
+            // A leaf that has to be copied is best read whole. Eight that need no copy are read side by side.
+            (false, _) if inner == 1 && rows * size <= LEAF_BYTES => (LEAF_BYTES, rows),
+            (false, _) => (knob("LEAF", LEAF_BYTES / 4), rows),
+        };
+        let height = 1 << (leaf_bytes / size / inner).min(tallest).max(1).ilog2();
         let width =
             if height > 1 { inner } else { inner.div_ceil((inner * size).div_ceil(knob("STRIP", STRIP_BYTES))) };
         let wanted = match work.job().count().saturating_mul(walk.work_per_position) {
@@ -51,8 +72,8 @@ impl Plan {
             _ => (4 * threads::available()).div_ceil(outer * tiles * inner.div_ceil(width)),
         };
         let fewest_leaves = (length - (tiles - 1) * TILE) / height;
-        let branches = 1 << wanted.min(fewest_leaves / 8).max(1).ilog2();
-        Self { walk, sequences, batch, height, width, branches }
+        let branches = 1 << wanted.min(fewest_leaves / 4).max(1).ilog2();
+        Self { walk, sequences, any_order, sums, batch, height, width, branches }
     }
 
     fn strips(&self) -> usize {
@@ -111,7 +132,7 @@ pub fn run(work: Work, memo: &mut Memo) -> Outcome {
     let each = (work.job().count() / units).max(1);
     let span = (plan.walk.task_length() / each).max(1);
     let total = work.job().count().saturating_mul(plan.walk.work_per_position);
-    share_caught(work, units.div_ceil(span), total, &|tasks| shared.fold_units(tasks, span, units))?;
+    share_caught(work, Deal::InRuns(units.div_ceil(span)), total, &|tasks| shared.fold_units(tasks, span, units))?;
     // SAFETY: every unit has been folded.
     catch(|| unsafe { shared.finish(&outputs) }).map_err(|panic| reference::replay(work, [], &panic))
 }
@@ -121,7 +142,7 @@ fn fold_batches(work: Work, plan: &Plan, combiner: &Combiner, outputs: &Pointers
     let (batches, values) = (outer.div_ceil(batch), batch * length * inner);
     let (span, total) = ((plan.walk.task_length() / values).max(1), work.job().count() * plan.walk.work_per_position);
     let outputs = threads::Addresses(outputs);
-    share_caught(work, batches.div_ceil(span), total, &|tasks| {
+    share_caught(work, Deal::InRuns(batches.div_ceil(span)), total, &|tasks| {
         let (mut blocks, scratch) = (Blocks::in_order(work, &plan.walk, values)?, combiner.scratch(2 * values)?);
         let spares = [0, values].map(|start| combiner.advanced(&scratch.strands, start));
         let mut fold = |first: usize| {
@@ -157,7 +178,7 @@ impl Shared<'_> {
         let (plan, combiner, leaf) = (self.plan, &self.combiner, self.plan.leaf_values());
         let levels = plan.sequences.length.min(TILE).div_ceil(plan.height).next_power_of_two().ilog2() as usize;
         // Three levels take eight buffers if they are folded together, and three if they are not.
-        let scratch = combiner.scratch((2 + levels % 3 + 8 * (levels / 3)) * leaf)?;
+        let scratch = combiner.scratch((5 + 8 * (levels / 3)) * leaf)?;
         let is_in_order = plan.sequences.inner == 1;
         let blocks = if is_in_order {
             Blocks::in_order(self.work, &plan.walk, leaf)?
@@ -170,10 +191,10 @@ impl Shared<'_> {
             let (tree, branch) = (plan.tree(unit / plan.branches), unit % plan.branches);
             // SAFETY: the tree is in the domain, and only this unit writes its results.
             unsafe {
-                let (values, count) = if self.work.job().along.any_order {
+                let (values, count) = if plan.any_order && plan.sums {
                     let share = tree.leaves / plan.branches;
                     let end = if branch + 1 == plan.branches { tree.leaves } else { (branch + 1) * share };
-                    folder.in_turn(&tree, branch * share..end, &spares)?
+                    folder.in_turn(&tree, branch * share..end, &spares[0])?
                 } else {
                     folder.by_halves(&tree, branch, plan.branches, &spares[0], 1)?
                 };
@@ -207,13 +228,7 @@ impl Shared<'_> {
                 let spares = [part(plan.trees()), part(plan.trees() + 1)];
                 combiner.fold(part(number), rest, &spares, &combiner.advanced(self.results, tree.result));
             }
-            let of_tile = |tile: usize| combiner.advanced(self.results, tile * count);
-            for gap in (0..tiles.next_power_of_two().ilog2()).map(|level| 1 << level) {
-                for left in (0..tiles - gap).step_by(2 * gap) {
-                    combiner.accumulate(&of_tile(left), &of_tile(left + gap), count);
-                }
-            }
-            combiner.copy(outputs, self.results, count);
+            combiner.join_tiles(self.results, tiles, count, outputs);
         }
     }
 }
@@ -235,13 +250,19 @@ impl Folder<'_> {
         self.combiner.advanced(self.scratch, number * self.plan.leaf_values())
     }
 
+    /// It is empty for a leaf past the end.
+    fn positions(&self, tree: &Tree, leaf: usize) -> Range<usize> {
+        let (height, inner) = (self.plan.height, self.plan.sequences.inner);
+        let first = tree.first + leaf * height * inner;
+        first..first + height.min(tree.rows.saturating_sub(leaf * height)) * tree.width
+    }
+
     /// # Safety
     /// The tree is in the domain and has this leaf, and `spare` has room for a leaf.
     unsafe fn leaf(&mut self, tree: &Tree, leaf: usize, spare: &[*mut u8]) -> Caught<Folded> {
-        let (height, inner) = (self.plan.height, self.plan.sequences.inner);
-        let (first, count) = (tree.first + leaf * height * inner, height.min(tree.rows - leaf * height) * tree.width);
+        let positions = self.positions(tree, leaf);
         // SAFETY: the caller's promise.
-        Ok((unsafe { self.blocks.values(first..first + count, spare)? }, count))
+        Ok((unsafe { self.blocks.values(positions.clone(), spare)? }, positions.len()))
     }
 
     /// Folds every `gap`-th leaf from `first` on, using the buffers from `free` on.
@@ -266,7 +287,11 @@ impl Folder<'_> {
             if count == 1 {
                 return self.leaf(tree, first, spare);
             }
-            if has_eight_whole && count.next_power_of_two().ilog2().is_multiple_of(3) {
+            if self.plan.sums && count <= 4 {
+                return self.sum(tree, [0, 1, 2, 3].map(|part| first + part * gap), spare, free);
+            }
+            let levels = count.next_power_of_two().ilog2() - if self.plan.sums { 2 } else { 0 };
+            if has_eight_whole && levels.is_multiple_of(3) {
                 let mut parts = SmallVec::<[*mut u8; 32]>::new();
                 for part in 0..8 {
                     parts.extend_from_slice(
@@ -283,20 +308,42 @@ impl Folder<'_> {
         Ok((Pointers::from_slice(spare), whole))
     }
 
-    /// Folds these leaves in the order of their addresses, for a reduction that may take any order.
+    /// Gives `(a + c) + (b + d)` for the leaves `[a, b, c, d]`, of which the last one or two may be past the end.
     ///
     /// # Safety
-    /// As [`Folder::leaf`].
-    unsafe fn in_turn(&mut self, tree: &Tree, leaves: Range<usize>, spares: &[Pointers; 2]) -> Caught<Folded> {
-        // SAFETY: the caller's promise.
+    /// As [`Folder::by_halves`], in a plan that sums.
+    unsafe fn sum(&mut self, tree: &Tree, leaves: [usize; 4], spare: &[*mut u8], free: usize) -> Caught<Folded> {
+        let ([a, b, c, d], middle) = (leaves.map(|leaf| self.positions(tree, leaf)), self.buffer(free));
+        let (whole, paired) = (a.len(), d.len());
+        // SAFETY: the caller's promise. No leaf is longer than one before it.
         unsafe {
-            let (mut total, count) = self.leaf(tree, leaves.start, &spares[0])?;
-            for leaf in leaves.skip(1) {
-                let (values, paired) = self.leaf(tree, leaf, &spares[1])?;
-                self.combiner.join(&spares[0], (&total, count), (&values, paired));
-                total.copy_from_slice(&spares[0]);
+            self.blocks.compute(a, spare).map_err(|failed| failed.panic)?;
+            if paired == 0 {
+                self.blocks.add(c, spare, None)?;
+                self.blocks.add(b, spare, None)?;
+            } else {
+                self.blocks.compute(b, &middle).map_err(|failed| failed.panic)?;
+                self.blocks.add(c, spare, None)?;
+                self.blocks.add(d, spare, Some(&middle))?;
+                if paired < whole {
+                    let rest = |strands: &[*mut u8]| self.combiner.advanced(strands, paired);
+                    self.combiner.accumulate(&rest(spare), &rest(&middle), whole - paired);
+                }
             }
-            Ok((total, count))
+        }
+        Ok((Pointers::from_slice(spare), whole))
+    }
+
+    /// Adds these leaves in the order of their addresses, for a sum that may take any order.
+    ///
+    /// # Safety
+    /// As [`Folder::leaf`], in a plan that sums.
+    unsafe fn in_turn(&mut self, tree: &Tree, leaves: Range<usize>, spare: &[*mut u8]) -> Caught<Folded> {
+        // SAFETY: the caller's promise, and no leaf is longer than the first.
+        unsafe {
+            let (totals, count) = self.leaf(tree, leaves.start, spare)?;
+            leaves.skip(1).try_for_each(|leaf| self.blocks.add(self.positions(tree, leaf), &totals, None))?;
+            Ok((totals, count))
         }
     }
 }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::blocks::Blocks;
 use super::combiner::Combiner;
-use super::threads::{self, Tasks, share_caught};
+use super::threads::{self, Deal, Tasks, share_caught};
 use super::walk::{Walk, kept_in, knob};
 use super::{Outcome, Work, strided};
 use crate::Result;
@@ -48,8 +48,8 @@ pub fn run(work: Work, memo: &mut Memo) -> Outcome {
 }
 
 impl Scan<'_> {
-    fn share(&self, count: usize, worker: &(dyn Fn(&Tasks) -> Result<Caught> + Sync)) -> Outcome {
-        share_caught(self.work, count, self.work.job().count().saturating_mul(self.walk.work_per_position), worker)
+    fn share(&self, deal: Deal, worker: &(dyn Fn(&Tasks) -> Result<Caught> + Sync)) -> Outcome {
+        share_caught(self.work, deal, self.work.job().count().saturating_mul(self.walk.work_per_position), worker)
     }
 
     fn output(&self, position: usize) -> Pointers {
@@ -78,7 +78,7 @@ impl Scan<'_> {
         let wanted = threads::available().div_ceil(outer).min(bytes / STRIP_BYTES.start);
         let width = inner.div_ceil(bytes.div_ceil(STRIP_BYTES.end).max(wanted)).next_multiple_of(8).min(inner);
         let (strips, span) = (inner.div_ceil(width), (self.walk.task_length() / (length * width)).max(1));
-        self.share((outer * strips).div_ceil(span), &|tasks| {
+        self.share(Deal::InRuns((outer * strips).div_ceil(span)), &|tasks| {
             let mut blocks = Blocks::new(self.work, self.walk, width)?.in_bands_of(width)?;
             let scratch = self.combiner.scratch((3 + length.ilog2() as usize) * width)?;
             let mut take = |unit: usize| {
@@ -144,43 +144,46 @@ impl Scan<'_> {
         let new_relay = |is_needed: bool| is_needed.then(|| Relay::new(self.combiner, inner, pieces)).transpose();
         let common = new_relay(passes_between_threads)?;
 
-        self.share(units.div_ceil(span), &|tasks| {
-            let own = new_relay(pieces > 1 && common.is_none())?;
-            let relay = common.as_ref().or(own.as_ref());
-            // The totals of all levels are under a seventh as many as the values.
-            let scratch = self.combiner.scratch(values + values / 7 + inner)?;
-            let mut blocks = Blocks::in_order(self.work, self.walk, values)?;
-            let mut take = |unit: usize| {
-                let (sequence, number) = (unit / pieces * batch, unit % pieces);
-                let elements = piece.min(length - number * piece);
-                let (first, outer) = ((sequence * length + number * piece) * inner, batch.min(outer - sequence));
-                let counted = elements - if number + 1 == pieces { self.shift } else { 0 };
-                // SAFETY: the piece is in the domain, fits the scratch, and is this unit's alone.
-                unsafe {
-                    let given = blocks.values(first..first + outer * elements * inner, &scratch.strands)?;
-                    self.start(first, if number == 0 { outer } else { 0 }, inner);
-                    let [before, totals] =
-                        [values, values + inner].map(|start| self.combiner.advanced(&scratch.strands, start));
-                    let results = self.output(first + self.shift * inner);
-                    let mut levels = Levels::new(self, (given, results), &totals, outer, (counted, elements));
-                    levels.go_up();
-                    if let Some(relay) = relay {
-                        let total =
-                            (counted == piece).then(|| levels.levels.pop().expect("a whole piece has a top").values);
-                        if !relay.pass_on(common.is_some().then_some(unit), number, total.as_deref(), &before) {
-                            return Ok(());
+        self.share(
+            if passes_between_threads { Deal::InOrder(units) } else { Deal::InRuns(units.div_ceil(span)) },
+            &|tasks| {
+                let own = new_relay(pieces > 1 && common.is_none())?;
+                let relay = common.as_ref().or(own.as_ref());
+                // The totals of all levels are under a seventh as many as the values.
+                let scratch = self.combiner.scratch(values + values / 7 + inner)?;
+                let mut blocks = Blocks::in_order(self.work, self.walk, values)?;
+                let mut take = |unit: usize| {
+                    let (sequence, number) = (unit / pieces * batch, unit % pieces);
+                    let elements = piece.min(length - number * piece);
+                    let (first, outer) = ((sequence * length + number * piece) * inner, batch.min(outer - sequence));
+                    let counted = elements - if number + 1 == pieces { self.shift } else { 0 };
+                    // SAFETY: the piece is in the domain, fits the scratch, and is this unit's alone.
+                    unsafe {
+                        let given = blocks.values(first..first + outer * elements * inner, &scratch.strands)?;
+                        self.start(first, if number == 0 { outer } else { 0 }, inner);
+                        let [before, totals] =
+                            [values, values + inner].map(|start| self.combiner.advanced(&scratch.strands, start));
+                        let results = self.output(first + self.shift * inner);
+                        let mut levels = Levels::new(self, (given, results), &totals, outer, (counted, elements));
+                        levels.go_up();
+                        if let Some(relay) = relay {
+                            let total = (counted == piece)
+                                .then(|| levels.levels.pop().expect("a whole piece has a top").values);
+                            if !relay.pass_on(common.is_some().then_some(unit), number, total.as_deref(), &before) {
+                                return Ok(());
+                            }
                         }
+                        levels.go_down((number > 0).then_some(&before));
                     }
-                    levels.go_down((number > 0).then_some(&before));
+                    Ok(())
+                };
+                let outcome = catch(|| tasks.units(span, units).try_for_each(&mut take)).flatten();
+                if let (Err(_), Some(common)) = (&outcome, &common) {
+                    common.turn.store(Relay::ABANDONED, Ordering::Relaxed);
                 }
-                Ok(())
-            };
-            let outcome = catch(|| tasks.units(span, units).try_for_each(&mut take)).flatten();
-            if let (Err(_), Some(common)) = (&outcome, &common) {
-                common.turn.store(Relay::ABANDONED, Ordering::Relaxed);
-            }
-            Ok(outcome)
-        })
+                Ok(outcome)
+            },
+        )
     }
 }
 

@@ -20,7 +20,9 @@ use crate::kernel::strands::{Cells, Whole};
 use crate::kernel::window::fold_index;
 
 /// The ends of the rows are taken after this many cells at most, while those rows are still in the first-level cache.
-const RECTANGLE_CELLS: usize = 4096;
+const RECTANGLE_CELLS: usize = 8192;
+/// Neighbouring rows share most of their padded copy, so it has room for this many more than one row needs.
+const PADDED_ROWS: usize = 16;
 /// A shorter stretch does not repay a padded copy.
 const WORTH_PADDING: usize = 32;
 /// The padded copies are made this large if they can be, so that they stay in the first-level cache.
@@ -83,14 +85,22 @@ impl Stencil {
         self.stretch > 0
     }
 
-    /// The elements from one row of a padded copy to the next.
-    fn padded_pitch(&self) -> usize {
-        self.stretch + 2 * self.radius[2]
+    /// The elements that a padded copy has for each plane.
+    fn padded_plane(&self) -> usize {
+        let (halo, stretches) = (
+            self.radius.map(|radius| 2 * radius),
+            [(self.stretch, 1), (self.stretch.min(8 * WORTH_PADDING), PADDED_ROWS)],
+        );
+        stretches
+            .map(|(length, rows)| (length + halo[2]) * (rows.min(self.shape[1]) + halo[1]))
+            .into_iter()
+            .max()
+            .expect("there are two")
     }
 
     /// The bytes that the padded copy of each window needs.
     pub fn padded_bytes(&self) -> impl Iterator<Item = usize> + Clone {
-        let elements = (2 * self.radius[0] + 1) * (2 * self.radius[1] + 1) * self.padded_pitch();
+        let elements = (2 * self.radius[0] + 1) * self.padded_plane();
         self.windows.iter().map(move |(_, size)| elements * size)
     }
 }
@@ -120,7 +130,9 @@ impl Run<'_> {
             } else {
                 height
             };
-            let rows = if x > 0 { 1 } else { (left.min(RECTANGLE_CELLS) / width).clamp(1, alike_until - y) };
+            let most =
+                if self.stencil.pads_margins { left.min(PADDED_ROWS * width) } else { left.min(RECTANGLE_CELLS) };
+            let rows = if x > 0 { 1 } else { (most / width).clamp(1, alike_until - y) };
             let end = width.min(x + left);
             let part = |columns: Range<usize>| Block {
                 start: done + columns.start - x,
@@ -178,18 +190,20 @@ impl Run<'_> {
             [x..low, high..x + block.length].into_iter().filter(|end| !end.is_empty()).for_each(|end| rim(&part(end)));
             for left in (low..high).step_by(self.stencil.stretch) {
                 let part = part(left..high.min(left + self.stencil.stretch));
-                for row in 0..block.rows {
-                    let start = part.start + row * part.pitches[0];
-                    self.padded(Block { start, rows: 1, corner: [z, y + row, left], ..part });
+                let [_, ry, rx] = self.stencil.radius;
+                let together = self.stencil.padded_plane() / (part.length + 2 * rx) - 2 * ry;
+                for row in (0..block.rows).step_by(together) {
+                    let (start, rows) = (part.start + row * part.pitches[0], together.min(block.rows - row));
+                    self.padded(Block { start, rows, corner: [z, y + row, left], ..part });
                 }
             }
         }
     }
 
     /// # Safety
-    /// The block is one stretch, which the vector loop could take if it were interior.
+    /// The block fits the padded copies, and is one that the vector loop could take if it were interior.
     unsafe fn padded(&self, block: Block) {
-        let (pitch, mut arguments) = (self.stencil.padded_pitch(), Pointers::from_slice(block.arguments));
+        let (pitch, mut arguments) = (block.length + 2 * self.stencil.radius[2], Pointers::from_slice(block.arguments));
         let mut copies = SmallVec::<[Whole; 2]>::new();
         for (&(argument, size), memory) in self.stencil.windows.iter().zip(self.padding) {
             // SAFETY: a window's strand points to a `Whole`, and its memory has room for any stretch.
@@ -206,7 +220,7 @@ impl Run<'_> {
     }
 }
 
-/// Copies all that a stretch of cells can read from a window, with what its boundaries put beyond the array.
+/// Copies all that a block of cells can read from a window, with what its boundaries put beyond the array.
 ///
 /// # Safety
 /// The stretch is in the window's array, whose elements have this size. The memory has room for those rows.
@@ -226,12 +240,12 @@ unsafe fn pad(window: &Whole, size: usize, stretch: &Block, (memory, pitch): (*m
             edge => Ok(fold_index(edge, index, shape[axis])),
         }
     };
-    let [_, _, width]: [isize; 3] = shape;
+    let ([_, _, width], height): ([isize; 3], _) = (shape, stretch.rows as isize + 2 * radius[1]);
     let (Cells { origin, pitches }, size) = (window.cells, size as isize);
     let (columns, mut to) = (low[2]..low[2] + stretch.length as isize + 2 * radius[2], memory);
     let inside = columns.start.max(0)..columns.end.min(width);
     for z in (low[0]..=low[0] + 2 * radius[0]).map(|z| resolve(0, z)) {
-        for y in (low[1]..=low[1] + 2 * radius[1]).map(|y| resolve(1, y)) {
+        for y in (low[1]..low[1] + height).map(|y| resolve(1, y)) {
             // Where a cell is beyond two edges with constants, that of the later axis counts.
             let (row, step) = match y.and_then(|y| Ok(z? * pitches[0] + y * pitches[1])) {
                 Ok(offset) => (origin.wrapping_offset(offset * size), 1),
@@ -256,6 +270,6 @@ unsafe fn pad(window: &Whole, size: usize, stretch: &Block, (memory, pitch): (*m
             to = to.wrapping_add(pitch * size as usize);
         }
     }
-    let pitches = [(2 * radius[1] + 1) * pitch as isize, pitch as isize];
+    let pitches = [height * pitch as isize, pitch as isize];
     Cells { origin: memory.wrapping_offset(-(low[0] * pitches[0] + low[1] * pitches[1] + low[2]) * size), pitches }
 }

@@ -1,15 +1,19 @@
 //! Chooses among a kernel's loops, and calls them on a run of positions.
 
 use kernelsmith_codegen::fusion::{Input, Source};
+use kernelsmith_codegen::types::Type;
 
 use super::Work;
 use super::stencil::Stencil;
+use crate::backend::host::frame::Numbering;
 use crate::kernel::entry::{Block, Fast};
 use crate::kernel::pointwise::Loops;
 use crate::kernel::registry::Registered;
 
 /// The lockstep form keeps each variable on the stack, once for each member of a team.
 const MAX_LOCKSTEP_BYTES: usize = 1024;
+/// How many elements the strand of a repeated value has. Each piece costs a few instructions to start.
+pub const PIECE: usize = 128;
 /// The most positions on which two loops are raced.
 const SAMPLE: usize = 1024;
 
@@ -20,6 +24,9 @@ pub struct Step {
     pub function: &'static Registered,
     pub loops: Loops,
     pub stencil: Option<Stencil>,
+    /// As in a [`Block`].
+    piece: usize,
+    advances: Vec<usize>,
 }
 
 impl Step {
@@ -36,7 +43,43 @@ impl Step {
             Fast::Pairwise(_) => unreachable!("only the first step can be a fold"),
         };
         loops.lockstep.take_if(|_| function.kernel.variable_bytes() > MAX_LOCKSTEP_BYTES);
-        Self { number, function, loops, stencil: Stencil::of(work, number, &loops) }
+        let (stencil, advances) = (Stencil::of(work, number, &loops), Vec::new());
+        Self { number, function, loops, stencil, piece: usize::MAX, advances }
+    }
+
+    /// How many elements it needs in the strand of an argument that repeats.
+    pub fn needs(&self, component: usize) -> usize {
+        match self.loops {
+            _ if self.loops.is_fixed(component) => 1,
+            Loops { takes_pieces: true, .. } => PIECE,
+            _ => usize::MAX,
+        }
+    }
+
+    /// Settles how it reads its arguments, once the length of each strand is known.
+    pub fn fit(&mut self, work: Work, numbering: &Numbering) {
+        let fusion = work.job().fusion;
+        for (component, source) in fusion.steps[self.number].arguments.iter().enumerate() {
+            let is_whole = numbering.longest[numbering.value(*source)] == usize::MAX && !self.loops.is_fixed(component);
+            self.advances.push(if is_whole { fusion.type_of(*source).size() } else { 0 });
+            if numbering.longest[numbering.value(*source)] == PIECE && !self.loops.is_fixed(component) {
+                self.piece = PIECE;
+            }
+        }
+        // The summing loop has one more argument, which has the results' type. That may repeat, or may not.
+        let own = self.advances.clone();
+        self.advances.extend(self.function.kernel.results.iter().map(|_| 0));
+        self.advances.extend(own.into_iter().chain(self.function.kernel.results.iter().map(Type::size)));
+    }
+
+    /// # Safety
+    /// The block is one that [`Loops::summing`] could take. Its last strands hold a piece if they `repeat`.
+    #[inline]
+    pub unsafe fn add_to_results(&self, block: Block, repeat: bool) {
+        let (repeating, advancing) = self.advances.split_at(self.advances.len() / 2);
+        let (piece, advances) = if repeat { (PIECE, repeating) } else { (self.piece, advancing) };
+        // SAFETY: the caller's promise.
+        unsafe { self.loops.summing.expect("the walk has checked")(&Block { piece, advances, ..block }) }
     }
 
     /// Whether the job's outputs are this step's results, and replace just the argument that its in-place loop expects.
@@ -64,6 +107,7 @@ impl Step {
     /// The block is one that [`Loops::vector`] could take, or [`Loops::updating`] if `in_place` is set.
     #[inline]
     pub unsafe fn run_in_vectors(&self, block: &Block, in_place: bool) {
+        let block = &Block { piece: self.piece, advances: &self.advances, ..*block };
         let Loops { vector, updating, lockstep, .. } = self.loops;
         let run = match (updating.filter(|_| in_place), lockstep) {
             (Some(updating), _) => updating,

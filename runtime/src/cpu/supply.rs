@@ -77,9 +77,18 @@ impl Supply {
             }
             Access::Strided | Access::Position | Access::Dense | Access::Uniform => None,
         };
+        let length = walk.numbering.copies(stream.input, length);
         if key != Some(self.repeated.0) || length > self.repeated.1 {
+            let array = work.job().operands[stream.input].address as *const u8;
             // SAFETY: the caller's promise.
-            unsafe { walk.fetch(work, stream, first, length, scratch) };
+            unsafe {
+                match key.filter(|_| !stream.is_periodic && stream.access == Access::Strided) {
+                    Some(start) => {
+                        strided::copy(scratch, 1, array.offset(start * stream.size as isize), 0, stream.size, length)
+                    }
+                    None => walk.fetch(work, stream, first, length, scratch),
+                }
+            }
             self.repeated = key.map_or((0, 0), |key| (key, length));
         }
     }

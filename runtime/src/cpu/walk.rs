@@ -126,17 +126,28 @@ impl Walk {
             Input::Constant(_) => true,
             _ => streams.iter().any(|stream| stream.input == input && stream.access == Access::Uniform),
         };
-        let steps: Vec<_> = (first_step..fusion.steps.len()).map(|step| Step::new(work, step, is_uniform)).collect();
+        let mut steps: Vec<_> =
+            (first_step..fusion.steps.len()).map(|step| Step::new(work, step, is_uniform)).collect();
+        // A block never spans two long rows.
+        let has_long_rows = shape.len() > 1 && shape[shape.len() - 1] >= LONG_ROW;
+        let in_row = |input: usize| {
+            streams.iter().find(|stream| stream.input == input && has_long_rows).map(Stream::stride_in_row)
+        };
+        let repeats = |input: usize| is_uniform(input) || in_row(input) == Some(0);
         for (index, input) in fusion.inputs.iter().enumerate() {
-            numbering.is_single[index] = is_uniform(index) || !input.is_stream();
+            let is_output = fusion.outputs.contains(&Source::Input(index));
+            if !is_output && (repeats(index) || !input.is_stream()) {
+                numbering.longest[index] = 1;
+            }
         }
-        let read_whole = steps.iter().flat_map(|step| {
-            let arguments = fusion.steps[step.number].arguments.iter().enumerate();
-            arguments.filter(|(component, _)| !step.loops.is_fixed(*component)).map(|(_, source)| source)
-        });
-        for input in read_whole.chain(&fusion.outputs).filter_map(|source| source.input()) {
-            numbering.is_single[input] &= !is_uniform(input);
+        for step in &steps {
+            for (component, source) in fusion.steps[step.number].arguments.iter().enumerate() {
+                if let Some(input) = source.input().filter(|input| repeats(*input)) {
+                    numbering.longest[input] = numbering.longest[input].max(step.needs(component));
+                }
+            }
         }
+        steps.iter_mut().for_each(|step| step.fit(work, &numbering));
         let output = |&source: &Source| {
             let is_result = matches!(source, Source::Step { step, .. } if step >= first_step);
             Output {
@@ -148,12 +159,22 @@ impl Walk {
         let outputs: Vec<_> = fusion.outputs.iter().map(output).collect();
 
         let results: usize = fusion.steps.iter().map(|step| step.kernel.results.len()).sum();
-        let is_in_place =
-            |input: usize| streams.iter().any(|stream| stream.input == input && stream.access == Access::Dense);
+        let is_copied = |stream: &&Stream| {
+            let is_in_place =
+                stream.access == Access::Dense || (stream.access == Access::Strided && in_row(stream.input) == Some(1));
+            !is_in_place && numbering.longest[stream.input] == usize::MAX
+        };
+        let is_filled = |input: &usize| {
+            matches!(fusion.inputs[*input], Input::Constant(_)) && numbering.longest[*input] == usize::MAX
+        };
+        let copied = streams
+            .iter()
+            .filter(is_copied)
+            .map(|stream| stream.input)
+            .chain((0..fusion.inputs.len()).filter(is_filled));
         let is_lean = (0..outputs.len()).all(|index| !fusion.outputs[..index].contains(&fusion.outputs[index]))
             && outputs.iter().filter(|output| output.is_computed).count() == results
-            && (0..fusion.inputs.len()).all(|input| numbering.is_single[input] || is_in_place(input));
-        let copied = (0..fusion.inputs.len()).filter(|input| !numbering.is_single[*input] && !is_in_place(*input));
+            && copied.clone().next().is_none();
         let computed = fusion.steps.iter().flat_map(|step| &step.kernel.results);
         let scratch_bytes: usize =
             copied.map(|input| fusion.inputs[input].element()).chain(computed).map(Type::size).sum();
@@ -181,7 +202,7 @@ impl Walk {
 
     /// A walk in which the largest input is read as densely as the order of the results allows. It comes with the
     /// shape of the sequences in that walk.
-    pub fn for_reduction(work: Work) -> (Self, Sequences) {
+    pub fn for_reduction(work: Work, any_order: bool) -> (Self, Sequences) {
         let (job, own) = (work.job(), work.job().sequences());
         let (rank, axes) = (job.domain.len(), job.along.axes.clone());
         let varies = |input: usize, axis: &usize| job.domain[*axis] > 1 && job.operands[input].strides[*axis] != 0;
@@ -194,7 +215,7 @@ impl Walk {
         let arrays = job.fusion.streams().filter(|(_, input)| **input != Input::Position).map(|(input, _)| input);
         let largest = arrays.max_by_key(|input| (count(*input), densest(*input)));
         let mut along: Shape = axes.clone().collect();
-        if let Some(input) = largest.filter(|_| job.along.any_order) {
+        if let Some(input) = largest.filter(|_| any_order) {
             let stride = |axis: &usize| job.operands[input].strides[*axis].unsigned_abs();
             along.sort_by_key(|axis| std::cmp::Reverse(if stride(axis) == 0 { usize::MAX } else { stride(axis) }));
         }
@@ -206,6 +227,15 @@ impl Walk {
             _ => (axes.start, own),
         };
         (Self::new(work, others[..before].iter().chain(&along).chain(&others[before..]).copied()), sequences)
+    }
+
+    /// Whether [`Blocks::add`](super::blocks::Blocks::add) can be used.
+    pub fn can_sum(&self) -> bool {
+        self.steps.last().is_some_and(|last| {
+            let results =
+                (0..last.function.kernel.results.len()).map(|component| Source::Step { step: last.number, component });
+            last.loops.summing.is_some() && results.eq(self.outputs.iter().map(|output| output.source))
+        })
     }
 
     /// How many rows a band of the transposed streams has, if its rows have this many positions.

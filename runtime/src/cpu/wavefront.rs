@@ -17,7 +17,7 @@ use kernelsmith_codegen::fusion::Input;
 
 use super::blocks::Blocks;
 use super::points::{PointRead, PointWrite};
-use super::threads::{Tasks, share};
+use super::threads::{Deal, Tasks, share};
 use super::walk::Walk;
 use super::{Outcome, Work};
 use crate::backend::Wavefront;
@@ -27,9 +27,9 @@ use crate::kernel::processor::second_level_cache;
 const SMALL_BYTES: usize = 400 << 10;
 /// If too few rows fit the second-level cache, the rows in flight may take this much of the third-level one.
 const FAR_BYTES: usize = 4 << 20;
-/// A pass takes a band of rows of about this many positions at a time. That is enough to be worth a call, and
-/// what the pass wrote is still in the first-level cache when the next pass reads it.
-const BAND_POSITIONS: usize = 2048;
+/// A pass takes a band of rows of about this many positions at a time. Each call starts with misses in the
+/// first-level cache, which the data has swept, so shorter bands lose more than they gain.
+const BAND_POSITIONS: usize = 8192;
 const MAX_PASSES: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -125,7 +125,7 @@ pub fn run(stages: &[Stage], step: &Wavefront) -> Outcome<bool> {
 
     // Where the first axis wraps, its two ends meet in a seam like any other.
     let is_seam = |chunk: usize| isize::from(step.wraps || (chunk != 0 && chunk != chunks));
-    share(chunks, work.saturating_mul(rows.count), &|tasks| {
+    share(Deal::InRuns(chunks), work.saturating_mul(rows.count), &|tasks| {
         front.each(tasks, |chunk, lag| seam(chunk) + is_seam(chunk) * lag..seam(chunk + 1) - is_seam(chunk + 1) * lag)
     })?;
     let first = usize::from(!step.wraps);

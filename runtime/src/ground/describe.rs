@@ -18,6 +18,9 @@ use super::element::{Element, Float};
     note = "for a struct of your own, add `#[derive(Clone, Copy, Element)]`"
 )]
 pub unsafe trait Describe {
+    /// Whether it is `f32` or `f64`.
+    const __IS_FLOAT: bool = false;
+
     fn ty() -> Type;
 
     /// Appends the bits of each scalar, in declaration order. Views and windows are never constants.

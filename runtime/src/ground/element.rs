@@ -146,6 +146,8 @@ macro_rules! scalars {
     ($($ty:ident $kind:ident $bits:expr,)*) => {$(
         // SAFETY: the table below pairs each type with its own kind.
         unsafe impl Describe for $ty {
+            const __IS_FLOAT: bool = matches!(types::Scalar::$kind, types::Scalar::F32 | types::Scalar::F64);
+
             fn ty() -> Type {
                 Type::Scalar(types::Scalar::$kind)
             }

@@ -68,13 +68,28 @@ pub(crate) struct Block<'a> {
     pub pitches: [usize; 2],
     /// For a stencil, the coordinates of the first cell, with leading zeros to make three of them.
     pub corner: [usize; 3],
+    /// A pointwise kernel's vector loops take a row in pieces of this length, if the kernel has no window.
+    pub piece: usize,
+    /// For those loops, the bytes that each argument's strand has for a position. A strand with 0 holds one piece,
+    /// and is read again for each.
+    pub advances: &'a [usize],
 }
 
 impl<'a> Block<'a> {
     /// One row, for a function that has no window.
     #[inline(always)]
     pub fn of(arguments: &'a [*mut u8], results: &'a [*mut u8], length: usize) -> Self {
-        Self { arguments, results, start: 0, length, rows: 1, pitches: [0; 2], corner: [0; 3] }
+        Self {
+            arguments,
+            results,
+            start: 0,
+            length,
+            rows: 1,
+            pitches: [0; 2],
+            corner: [0; 3],
+            piece: usize::MAX,
+            advances: &[],
+        }
     }
 }
 

@@ -22,6 +22,11 @@ pub(crate) struct Loops {
     /// The same, for a block whose results replace the argument that starts at `updated_component`.
     pub updating: Option<BlockFn>,
     pub updated_component: usize,
+    /// For a kernel that gives floats, this turns each result `r` in the block into `r + (m + f(..))`. The strands of `m`
+    /// follow those of the arguments.
+    pub summing: Option<BlockFn>,
+    /// Whether `vector`, `updating` and `summing` heed a block's pieces, and are the only loops that are run.
+    pub takes_pieces: bool,
     /// The same as `vector`, with the kernel's own loops run for many positions together.
     pub lockstep: Option<BlockFn>,
     /// For a stencil, the loop that takes any cell. Its results may replace arguments.
@@ -33,7 +38,17 @@ pub(crate) struct Loops {
 impl Loops {
     /// For a function with no window that has just one loop.
     pub fn only(vector: BlockFn) -> Self {
-        Self { fixed: 0, vector, updating: None, updated_component: 0, lockstep: None, rim: None, avoids_ends: false }
+        Self {
+            fixed: 0,
+            vector,
+            updating: None,
+            updated_component: 0,
+            summing: None,
+            takes_pieces: false,
+            lockstep: None,
+            rim: None,
+            avoids_ends: false,
+        }
     }
 
     #[inline]
@@ -55,6 +70,11 @@ impl Loops {
             vector: exclusive::<K, Vector<F, false>>,
             updating: only_if!(K::TEAM == 0 && can_update::<K>(F::PARAMETERS), exclusive::<K, Vector<F, true>>),
             updated_component: K::Arguments::components_before(K::UPDATED),
+            summing: only_if!(
+                K::TEAM == 0 && !K::Arguments::HAS_WINDOW && K::Output::IS_FLOATS,
+                exclusive::<K, Summing<F>>
+            ),
+            takes_pieces: K::TEAM == 0 && !K::Arguments::HAS_WINDOW,
             lockstep: only_if!(K::TEAM > 0, exclusive::<K, Lockstep<F>>),
             rim: only_if!(K::Arguments::HAS_WINDOW, rim::<K, F>),
             avoids_ends: K::TESTS_POSITION,
@@ -163,30 +183,41 @@ struct Vector<F, const IN_PLACE: bool>(PhantomData<F>);
 impl<K: Pointwise<Arguments: Parameters>, F: Fixed, const IN_PLACE: bool> Exclusive<K> for Vector<F, IN_PLACE> {
     #[inline(always)]
     unsafe fn run(block: &Block, result: impl Fn(usize) -> *mut u8 + Copy) {
-        let Block { arguments, start, length, rows, pitches: [pitch, _], corner: [z, y, x], .. } = *block;
-        let mut strands = counting(
-            #[inline(always)]
-            |component| match component.wrapping_sub(K::Arguments::components_before(K::UPDATED)) {
-                updated if IN_PLACE && updated < K::Output::COMPONENT_COUNT => result(updated),
-                _ => arguments[component],
-            },
-        );
-        // SAFETY: the block's strands are this kernel's.
-        let (reader, writer) =
-            (unsafe { K::Arguments::reader(&mut strands, 0) }, K::Output::writer(&mut counting(result)));
-        macro_rules! apply {
-            ($index:expr, $cell:expr) => {
-                // SAFETY: the index is in the block, whose cells are all interior.
-                unsafe { K::call(K::Arguments::read_each(reader, $index, $cell, F::PARAMETERS)).write(writer, $index) }
-            };
+        let Block { arguments, advances, start, length, rows, pitches: [pitch, _], corner: [z, y, x], .. } = *block;
+        let writer = K::Output::writer(&mut counting(result));
+        macro_rules! reader {
+            ($first:expr, |$component:ident| $skipped:expr) => {{
+                let mut strands = counting(
+                    #[inline(always)]
+                    |$component| match $component.wrapping_sub(K::Arguments::components_before(K::UPDATED)) {
+                        updated if IN_PLACE && updated < K::Output::COMPONENT_COUNT => {
+                            result(updated).wrapping_add($first * K::Output::component_size(updated))
+                        }
+                        _ => arguments[$component].wrapping_add($skipped),
+                    },
+                );
+                // SAFETY: the block's strands are this kernel's.
+                unsafe { K::Arguments::reader(&mut strands, 0) }
+            }};
         }
         if const { !K::Arguments::HAS_WINDOW } {
-            for index in 0..length {
-                apply!(index, Cell::default());
+            let mut first = 0;
+            while first < length {
+                let (reader, count) =
+                    (reader!(first, |component| first * advances[component]), block.piece.min(length - first));
+                for index in 0..count {
+                    // SAFETY: the index is in the piece.
+                    unsafe {
+                        K::call(K::Arguments::read_each(reader, index, Cell::default(), F::PARAMETERS))
+                            .write(writer, first + index)
+                    }
+                }
+                first += count;
             }
             return;
         }
 
+        let reader = reader!(0, |component| 0);
         // A stencil's rows are often short, so their ends must not be left to a scalar loop. Unless the results
         // replace an argument, a few cells are computed twice instead.
         let size = K::Output::component_size(0).clamp(1, VECTOR_BYTES / 4).next_power_of_two();
@@ -209,13 +240,44 @@ impl<K: Pointwise<Arguments: Parameters>, F: Fixed, const IN_PLACE: bool> Exclus
             );
             loop {
                 for column in from..to {
-                    apply!(first + column, Cell::interior([z, y + row, x + column], K::TESTS_POSITION));
+                    let (index, cell) = (first + column, Cell::interior([z, y + row, x + column], K::TESTS_POSITION));
+                    // SAFETY: the index is in the block, whose cells are all interior.
+                    unsafe { K::call(K::Arguments::read_each(reader, index, cell, F::PARAMETERS)).write(writer, index) }
                 }
                 (from, to) = match to {
                     _ if to == length => break,
                     _ if to == whole => (length - 2 * vector, length),
                     _ => (lead, whole),
                 };
+            }
+        }
+    }
+}
+
+struct Summing<F>(PhantomData<F>);
+
+impl<K: Pointwise<Arguments: Parameters>, F: Fixed> Exclusive<K> for Summing<F> {
+    #[inline(always)]
+    unsafe fn run(block: &Block, result: impl Fn(usize) -> *mut u8 + Copy) {
+        let (Block { arguments, advances, length, piece, .. }, cell) = (*block, Cell::default());
+        // SAFETY: the block's strands are this kernel's, and then those of one more result. Each index is in the piece.
+        unsafe {
+            let (totals, writer) =
+                (K::Output::reader(&mut counting(result), 0), K::Output::writer(&mut counting(result)));
+            let mut first = 0;
+            while first < length {
+                let mut strands = counting(
+                    #[inline(always)]
+                    move |component| arguments[component].wrapping_add(first * advances[component]),
+                );
+                let (reader, middle) = (K::Arguments::reader(&mut strands, 0), K::Output::reader(&mut strands, 0));
+                let count = piece.min(length - first);
+                for index in 0..count {
+                    let value = K::call(K::Arguments::read_each(reader, index, cell, F::PARAMETERS));
+                    let total = K::Output::read(totals, first + index, cell);
+                    total.plus(K::Output::read(middle, index, cell).plus(value)).write(writer, first + index);
+                }
+                first += count;
             }
         }
     }

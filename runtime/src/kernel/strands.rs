@@ -5,6 +5,7 @@
 
 use std::hint::assert_unchecked;
 use std::marker::PhantomData;
+use std::mem::transmute_copy;
 
 use kernelsmith_codegen::encoding::AxisCode;
 use kernelsmith_codegen::fusion::Operand;
@@ -92,6 +93,14 @@ pub trait Argument: Copy {
 )]
 pub trait Output: Argument {
     type Writer: Copy;
+    /// Whether every component is an `f32` or an `f64`.
+    const IS_FLOATS: bool = false;
+
+    /// The sum of each pair of components, for a type that `IS_FLOATS`.
+    #[inline(always)]
+    fn plus(self, _: Self) -> Self {
+        unreachable!("only floats are added")
+    }
 
     /// The bytes that one component takes in its strand, or 0 if there is no such component.
     fn component_size(component: usize) -> usize;
@@ -122,6 +131,19 @@ impl<T: Element> Argument for T {
 #[diagnostic::do_not_recommend]
 impl<T: Element> Output for T {
     type Writer = *mut T;
+    const IS_FLOATS: bool = T::__IS_FLOAT;
+
+    #[inline(always)]
+    fn plus(self, other: T) -> T {
+        assert!(T::__IS_FLOAT);
+        // SAFETY: `T` is the float of its size.
+        unsafe {
+            match size_of::<T>() {
+                4 => transmute_copy(&(transmute_copy::<T, f32>(&self) + transmute_copy::<T, f32>(&other))),
+                _ => transmute_copy(&(transmute_copy::<T, f64>(&self) + transmute_copy::<T, f64>(&other))),
+            }
+        }
+    }
 
     #[inline(always)]
     fn component_size(component: usize) -> usize {
@@ -338,6 +360,12 @@ macro_rules! tuple {
 
         impl<$($member: Output),*> Output for ($($member,)*) {
             type Writer = ($($member::Writer,)*);
+            const IS_FLOATS: bool = $($member::IS_FLOATS)&&*;
+
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                ($(self.$index.plus(other.$index),)*)
+            }
 
             #[inline(always)]
             fn component_size(component: usize) -> usize {

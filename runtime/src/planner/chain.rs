@@ -1,11 +1,13 @@
 //! Finds the runs of passes that work row by row, such as the four of a softmax.
 
+use std::borrow::Borrow;
+
 use kernelsmith_codegen::fusion::{Input, Pattern};
-use kernelsmith_codegen::geometry::Shape;
+use kernelsmith_codegen::geometry::{Shape, is_dense};
 use rustc_hash::FxHashMap;
 
 use super::draft::{DraftLoop, Scope};
-use crate::cpu::band_height;
+use crate::cpu::{band_height, folded_band_height};
 use crate::ground::host_memory::CACHE_LINE;
 use crate::program::{Buffer, BufferId, Chain, Command, Feed, Pass, Place};
 
@@ -30,6 +32,11 @@ impl Readers {
             }
         }
         Self(counts)
+    }
+
+    fn are_all_in<'p>(&self, buffer: BufferId, passes: impl Iterator<Item = &'p Pass>) -> bool {
+        let inside = passes.flat_map(|pass| &pass.feeds).filter(|feed| feed.place == Place::Buffer(buffer));
+        inside.count() == self.0.get(&buffer).copied().unwrap_or(0)
     }
 }
 
@@ -57,7 +64,7 @@ pub fn replace_chains(
     for command in commands {
         match command {
             Command::Launch(pass) if own_axes(&pass) > 0 => {
-                let joined = shared_axes(&passes, shared, &pass, buffers).filter(|axes| {
+                let joined = shared_axes(&passes, shared.min(own_axes(&pass)), &pass, buffers).filter(|axes| {
                     passes.iter().chain([&*pass]).all(|pass| count(&pass.domain[*axes..]) <= longest_row)
                 });
                 if joined.is_none() {
@@ -101,17 +108,64 @@ pub fn in_bands(mut chain: Chain, buffers: &[Buffer]) -> Result<Command, Box<Cha
     Ok(Command::Chain(Box::new(chain)))
 }
 
+/// For the CPU, joins each reduction down the columns of a large table to the passes before it that read the same rows.
+/// The table is then read from memory once, as in `(A x) A`.
+pub fn with_folded_chains(commands: Vec<Command>, (buffers, readers): (&[Buffer], &Readers)) -> Vec<Command> {
+    let mut all = Vec::new();
+    for command in commands {
+        all.push(command);
+        let launched = |command| if let &Command::Launch(ref pass) = command { Some(&**pass) } else { None };
+        let mut recent: Vec<&Pass> = all.iter().rev().take(MAX_PASSES).map_while(launched).collect();
+        recent.reverse();
+        let found = (0..recent.len()).find_map(|first| Some((first, folded_band(&recent[first..], buffers, readers)?)));
+        if let Some((first, band)) = found {
+            let taken = all.split_off(all.len() - (recent.len() - first));
+            let passes = taken
+                .into_iter()
+                .filter_map(|command| if let Command::Launch(pass) = command { Some(*pass) } else { None });
+            all.push(Command::Chain(Box::new(Chain {
+                band,
+                folds_rows: true,
+                ..chained(passes.collect(), 1, readers)
+            })));
+        }
+    }
+    all
+}
+
+/// The height of a band, if these passes make a chain whose last one reduces over the rows.
+fn folded_band(passes: &[&Pass], buffers: &[Buffer], readers: &Readers) -> Option<usize> {
+    let (last, earlier) = passes.split_last().filter(|(_, earlier)| !earlier.is_empty())?;
+    let folds = matches!(last.fusion.pattern, Pattern::Reduce { .. }) && last.along.axes == (0..1);
+    let is_chain = folds
+        && !last.fusion.can_fail()
+        && earlier.iter().all(|pass| own_axes(pass) > 0)
+        && (1..passes.len()).all(|next| shared_axes(&passes[..next], 1, passes[next], buffers).is_some())
+        && earlier
+            .iter()
+            .flat_map(|pass| &pass.outputs)
+            .all(|buffer| readers.are_all_in(*buffer, passes.iter().copied()));
+    let rows = last.domain.first().copied().filter(|_| is_chain && !last.has_nothing_to_do())?;
+    let is_touched = |place: Place| {
+        let is_written = |pass: &Pass| matches!(place, Place::Buffer(buffer) if pass.outputs.contains(&buffer));
+        earlier.iter().any(|pass| is_written(pass) || pass.feeds.iter().any(|feed| feed.place == place))
+    };
+    // A band's rows lie far apart, so each must be one dense run.
+    let is_by_rows = |feed: &Feed| feed.strides[0] != 0 && is_dense(&last.domain[1..], &feed.strides[1..]);
+    let tables = last.fusion.inputs.iter().zip(&last.feeds).filter(|(input, _)| matches!(input, Input::Array(_)));
+    let size =
+        tables.filter(|(_, feed)| is_touched(feed.place) && is_by_rows(feed)).map(|(input, _)| input.element().size());
+    folded_band_height(rows, size.sum::<usize>() * count(&last.domain[1..]))
+}
+
 fn count(shape: &[usize]) -> usize {
     shape.iter().product()
 }
 
 fn chained(passes: Vec<Pass>, shared: usize, readers: &Readers) -> Chain {
-    let is_private = |buffer: &BufferId| {
-        let inside = passes.iter().flat_map(|pass| &pass.feeds).filter(|feed| feed.place == Place::Buffer(*buffer));
-        inside.count() == readers.0.get(buffer).copied().unwrap_or(0)
-    };
+    let is_private = |buffer: &BufferId| readers.are_all_in(*buffer, passes.iter());
     let private = passes.iter().flat_map(|pass| pass.outputs.iter().copied()).filter(is_private).collect();
-    Chain { rows: Shape::from_slice(&passes[0].domain[..shared]), passes, private, band: 1 }
+    Chain { rows: Shape::from_slice(&passes[0].domain[..shared]), passes, private, band: 1, folds_rows: false }
 }
 
 /// The number of leading axes along which a pass can be cut into parts that do not depend on each other.
@@ -130,8 +184,10 @@ fn own_axes(pass: &Pass) -> usize {
     }
 }
 
-/// How many axes a chain would share with one more pass. That pass must read something that the chain has touched.
-fn shared_axes(passes: &[Pass], shared: usize, next: &Pass, buffers: &[Buffer]) -> Option<usize> {
+/// How many axes, up to `most`, a chain would share with one more pass.
+/// That pass must read something that the chain has touched.
+fn shared_axes(passes: &[impl Borrow<Pass>], most: usize, next: &Pass, buffers: &[Buffer]) -> Option<usize> {
+    let passes: Vec<&Pass> = passes.iter().map(Borrow::borrow).collect();
     let first = passes.first().filter(|_| passes.len() < MAX_PASSES)?;
     let written = |feed: &Feed| match feed.place {
         Place::Buffer(buffer) if passes.iter().any(|pass| pass.outputs.contains(&buffer)) => Some(&buffers[buffer]),
@@ -144,7 +200,7 @@ fn shared_axes(passes: &[Pass], shared: usize, next: &Pass, buffers: &[Buffer]) 
     if !next.feeds.iter().any(|feed| written(feed).is_some() || is_read(feed)) {
         return None;
     }
-    (1..=shared.min(own_axes(next))).rev().find(|&axes| {
+    (1..=most).rev().find(|&axes| {
         let rows = &first.domain[..axes];
         let stays_in_row = |(input, feed): (&Input, &Feed)| {
             written(feed).is_none_or(|buffer| {

@@ -74,7 +74,10 @@ impl Lowerer<'_> {
     fn with_chains(&self, commands: Vec<Command>) -> Vec<Command> {
         let known = (&self.buffers[..], &self.readers);
         match self.target {
-            Target::Cpu => chain::replace_chains(commands, known, LONGEST_ROW, |found| chain::in_bands(found, known.0)),
+            Target::Cpu => {
+                let commands = chain::with_folded_chains(commands, known);
+                chain::replace_chains(commands, known, LONGEST_ROW, |found| chain::in_bands(found, known.0))
+            }
             Target::Gpu(_) | Target::Reference => commands,
         }
     }

@@ -16,6 +16,9 @@ pub struct Chain {
     pub private: BufferIds,
     /// How many rows to take through all the passes at a time.
     pub band: usize,
+    /// Whether the last pass is a reduction over the rows. The rows then have one axis, and every other pass writes
+    /// only private buffers.
+    pub folds_rows: bool,
 }
 
 impl Chain {

@@ -332,7 +332,13 @@ impl<'a> Interpreter<'a> {
         });
         let row_bytes = |buffer: &BufferId| self.program.buffers[*buffer].bytes() / chain.row_count();
         let (links, private_bytes): (Vec<_>, Vec<_>) = (links.collect(), chain.private.iter().map(row_bytes).collect());
-        let bands = Bands { links: &links, rows: &chain.rows, height: chain.band, private_bytes: &private_bytes };
+        let bands = Bands {
+            links: &links,
+            rows: &chain.rows,
+            height: chain.band,
+            folds_rows: chain.folds_rows,
+            private_bytes: &private_bytes,
+        };
         // SAFETY: as in `send`, and the planner has found that each row depends on no other.
         unsafe { backend.launch_chain(&bands, Moment::default()) }
     }

@@ -60,8 +60,8 @@ pub fn pointers(addresses: &[u64]) -> Pointers {
 pub struct Numbering {
     /// The bytes that each value takes at a position.
     sizes: Vec<usize>,
-    /// For each value, whether every loop that reads it reads only the start of its strand.
-    pub is_single: Vec<bool>,
+    /// For each value, the most elements that any loop reads from its strand. Few are needed of one that repeats.
+    pub longest: Vec<usize>,
     /// For each step, the values that it is given and those that it computes.
     steps: Vec<(Vec<usize>, Range<usize>)>,
 }
@@ -73,7 +73,7 @@ impl Numbering {
             fusion.inputs.iter().map(Input::element).chain(fusion.steps.iter().flat_map(|step| &step.kernel.results));
         let sizes =
             types.map(|ty| if matches!(ty, Type::View(..)) { size_of::<Row>() } else { ty.size() }).collect::<Vec<_>>();
-        let mut numbering = Self { is_single: vec![false; sizes.len()], sizes, steps: Vec::new() };
+        let mut numbering = Self { longest: vec![usize::MAX; sizes.len()], sizes, steps: Vec::new() };
         for step in &fusion.steps {
             let first = numbering.steps.last().map_or(operands.len(), |(_, results)| results.end);
             let arguments = step.arguments.iter().map(|source| numbering.value(*source)).collect();
@@ -85,7 +85,7 @@ impl Numbering {
     /// How many values a strand needs, to serve this many positions.
     #[inline]
     pub fn copies(&self, value: usize, positions: usize) -> usize {
-        if self.is_single[value] { 1 } else { positions }
+        self.longest[value].min(positions)
     }
 
     #[inline]
@@ -155,14 +155,17 @@ impl<'a> Frame<'a> {
     }
 
     /// A block of one row for a step. Its list of arguments is kept here, since moving one costs as much as making it.
+    /// The `extra` strands follow the step's own arguments.
     #[inline]
-    pub fn block(&mut self, step: usize, length: usize) -> Block<'_> {
+    pub fn block(&mut self, step: usize, length: usize, extra: &[*mut u8]) -> Block<'_> {
         let ((arguments, results), pointers) = (&self.numbering.steps[step], &self.pointers[..]);
-        if self.gathered.len() < arguments.len() {
-            self.gathered.resize(arguments.len(), std::ptr::null_mut());
+        let count = arguments.len() + extra.len();
+        if self.gathered.len() < count {
+            self.gathered.resize(count, std::ptr::null_mut());
         }
-        let gathered = &mut self.gathered[..arguments.len()];
+        let gathered = &mut self.gathered[..count];
         gathered.iter_mut().zip(arguments).for_each(|(strand, value)| *strand = pointers[*value]);
+        gathered[arguments.len()..].iter_mut().zip(extra).for_each(|(strand, extra)| *strand = *extra);
         Block::of(gathered, &pointers[results.clone()], length)
     }
 

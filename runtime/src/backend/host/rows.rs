@@ -5,12 +5,10 @@ use std::mem::MaybeUninit;
 use kernelsmith_codegen::fusion::{Job, Source};
 use kernelsmith_codegen::geometry::is_dense;
 
-use super::strided::{self, PREFETCHED_BYTES, by_size, lines};
+use super::strided::{self, PREFETCHED_BYTES, ROWS_AHEAD, by_size, lines};
 use crate::ground::host_memory::prefetch;
 use crate::kernel::strands::Row;
 
-/// How many rows ahead a gather prefetches. Its rows lie far apart, so the processor cannot guess the next ones.
-const ROWS_AHEAD: usize = 8;
 /// A strided row of up to this many elements is copied by a loop of its own, since a call would cost more.
 const SHORT_ROW: usize = 16;
 

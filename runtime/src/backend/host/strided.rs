@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use kernelsmith_codegen::geometry::{offset, unravel};
 
 use super::shuffles;
-use crate::ground::host_memory::CACHE_LINE;
+use crate::ground::host_memory::{CACHE_LINE, prefetch};
 use crate::kernel::processor::dispatch;
 
 /// Takes `length` positions from `first`, and cuts them into a few rectangles along the last two axes. For each it
@@ -195,7 +195,12 @@ pub unsafe fn copy_rectangle(
                 copy(at(0, column).0, pitch, at(0, column).1, down, size, rows);
             }
         } else {
+            let is_scattered =
+                across == 1 && columns * size <= 4 * CACHE_LINE && down.unsigned_abs() * size > PREFETCHED_BYTES;
             for row in 0..rows {
+                if is_scattered {
+                    lines(at(row + ROWS_AHEAD, 0).1, columns * size).for_each(prefetch);
+                }
                 copy(at(row, 0).0, 1, at(row, 0).1, across, size, columns);
             }
         }
@@ -234,5 +239,7 @@ pub fn lines(start: *const u8, bytes: usize) -> impl Iterator<Item = *const u8> 
     (0..(lead + bytes).div_ceil(CACHE_LINE)).map(move |line| start.wrapping_sub(lead).wrapping_add(line * CACHE_LINE))
 }
 
+/// How many short rows ahead to prefetch. They lie far apart, so the processor cannot guess the next ones.
+pub const ROWS_AHEAD: usize = 8;
 /// How many bytes of a row are worth prefetching. On a longer row the processor's own prefetcher takes over.
 pub const PREFETCHED_BYTES: usize = 1024;

@@ -7,7 +7,7 @@ use crate::backend::Work;
 use crate::backend::host::Outcome;
 use crate::backend::host::frame::Scratch;
 use crate::cpu::blocks::{BLOCK, Blocks};
-use crate::cpu::threads::share_caught;
+use crate::cpu::threads::{Deal, share_caught};
 use crate::cpu::walk::Walk;
 
 /// A place in a sequence must fit a byte.
@@ -25,7 +25,7 @@ pub fn run(work: Work, walk: &Walk, order: Order) -> Outcome {
     let span = (walk.task_length() / values).max(1);
     // Keeping a list in order costs several times as much as reading the values.
     let total = job.count().saturating_mul(walk.work_per_position + 16);
-    share_caught(work, batches.div_ceil(span), total, &|tasks| {
+    share_caught(work, Deal::InRuns(batches.div_ceil(span)), total, &|tasks| {
         let (mut blocks, scratch) = (Blocks::in_order(work, walk, values)?, Scratch::new([values * size].into_iter())?);
         Ok(tasks.units(span, batches).try_for_each(|number| {
             let (first, count) = (number * batch, batch.min(sequences.count() - number * batch) * sequences.length);
