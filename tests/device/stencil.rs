@@ -258,3 +258,45 @@ fn windows_of_the_wrong_shape_are_refused() -> Result<()> {
     assert!(message(wave::on(plane.window([Boundary::Clamp]), 0.0)).contains("boundaries for 1 axes"));
     Ok(())
 }
+
+#[stencil(radius = 9)]
+fn weigh_within(u: Window<i32, 2>) -> i32 {
+    let ([height, width], mut sum) = (u.radius(), 0);
+    for dy in -(height as isize)..=height as isize {
+        for dx in -(width as isize)..=width as isize {
+            sum = weigh(sum, u[[dy, dx]]);
+        }
+    }
+    sum
+}
+
+#[test]
+fn a_call_can_narrow_a_stated_radius() -> Result<()> {
+    let (shape, sides) = ([11, 70], [(Boundary::Wrap, Boundary::Constant(3)); 2]);
+    let values = integers(770, 0..1000, 2);
+    let array = device().array(shape, &values)?;
+    for radius in [[0, 2], [3, 1]] {
+        let found = read(weigh_within::on(array.window(sides).within(radius)))?;
+        assert_same(&found, &expected(&values, &shape, &sides, &radius), radius);
+    }
+    assert_same(&read(weigh_within::on(array.window(sides)))?, &expected(&values, &shape, &sides, &[9, 9]), "all");
+    Ok(())
+}
+
+#[stencil(radius = 4)]
+fn look_ahead(u: Window<i32, 1>, distance: isize) -> i32 {
+    u[[distance]]
+}
+
+#[test]
+fn a_narrowed_radius_is_held_to() -> Result<()> {
+    let array = device().array([3], &[5, 6, 7])?;
+    let window = |radius: &[usize]| array.window(Boundary::Wrap).within(radius);
+    assert_eq!(read(look_ahead::on(window(&[1]), 1))?, [6, 7, 5]);
+    assert_eq!(fault_of(look_ahead::on(window(&[1]), 2)).position, [0]);
+    let message = |expr: Expr<i32>| read(expr).unwrap_err().to_string();
+    assert_eq!(message(look_ahead::on(window(&[5]), 1)), "");
+    assert_eq!(message(look_ahead::on(window(&[1, 1]), 1)), "");
+    assert_eq!(message(weigh_line::on::<2>(window(&[1]))), "");
+    Ok(())
+}

@@ -17,6 +17,7 @@ mod jumps;
 mod length;
 mod scope;
 mod survey;
+mod waiting;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
@@ -29,6 +30,7 @@ use jumps::{Exit, Exits, Loop};
 use length::Lengths;
 use scope::{Home, Scope};
 pub use survey::mentions;
+use waiting::Waiting;
 
 /// A team whose members all take the same path is long, to spread the cost of each turn of a loop.
 const LONG_TEAM: usize = 256;
@@ -310,10 +312,10 @@ impl Writer<'_> {
             Expr::ForLoop(repeat) => self.counted(repeat, rest),
             Expr::While(syn::ExprWhile { label, cond, body, .. }) => {
                 let turn = parse_quote!({ if #cond #body else { break; }; });
-                self.waiting(quote!(loop), label.as_ref(), &turn, false, rest)
+                self.waiting(Waiting::endless(label.as_ref(), &turn, false), self.scope.mark(), rest)
             }
-            Expr::Loop(endless) => {
-                self.waiting(quote!(loop), endless.label.as_ref(), &endless.body, end == End::Result, rest)
+            Expr::Loop(syn::ExprLoop { label, body, .. }) => {
+                self.waiting(Waiting::endless(label.as_ref(), body, end == End::Result), self.scope.mark(), rest)
             }
             _ => None,
         }
@@ -343,8 +345,8 @@ impl Writer<'_> {
         let (mark, aliases) = (self.scope.mark(), self.declare_shared(pattern));
         let header = quote!(for #pattern in #items);
         if !self.lengths.any_is_long(&repeat.body.stmts) && jumps::ends_early(repeat) {
-            let turn = &repeat.body;
-            let lifted = self.waiting_with(header, aliases, repeat.label.as_ref(), turn, false, (rest, mark));
+            let (label, turn) = (repeat.label.as_ref(), &repeat.body);
+            let lifted = self.waiting(Waiting { header, aliases, label, turn, gives_result: false }, mark, rest);
             return lifted.map(|(code, has_taken_rest)| (quote!(#start #code), has_taken_rest));
         }
         let label = Lifetime::new(&format!("'{}", self.fresh("loop")), Span::mixed_site());
@@ -353,99 +355,5 @@ impl Writer<'_> {
         self.loops.pop();
         self.scope.leave(mark);
         Some((quote!(#start #label: #header { #aliases #body }), false))
-    }
-
-    fn waiting(
-        &mut self,
-        header: TokenStream,
-        label: Option<&syn::Label>,
-        turn: &Block,
-        gives_result: bool,
-        rest: Option<&[Stmt]>,
-    ) -> Option<(TokenStream, bool)> {
-        self.waiting_with(header, TokenStream::new(), label, turn, gives_result, (rest, self.scope.mark()))
-    }
-
-    /// A loop that each member leaves in its own time. Its body is one segment. `mark` is the scope outside the loop.
-    fn waiting_with(
-        &mut self,
-        header: TokenStream,
-        aliases: TokenStream,
-        label: Option<&syn::Label>,
-        turn: &Block,
-        gives_result: bool,
-        (rest, mark): (Option<&[Stmt]>, usize),
-    ) -> Option<(TokenStream, bool)> {
-        let [member, count, exit, numbers, running, results, value, team] =
-            ["member", "count", "exit", "exits", "running", "results", "value", "team"].map(name);
-        let (size, result, own) = (size_name(), self.result, Lifetime::new("'__waiting", Span::mixed_site()));
-        self.waits = true;
-        let loops = [&self.loops[..], &[Loop { written: label.map(|label| label.name.clone()), label: own }]].concat();
-        let mut exits = Exits::new(result, &loops, true, true);
-        exits.break_gives_result = gives_result;
-        let code = self.member_code(&turn.stmts, End::NextTurn, &mut exits, TokenStream::new())?;
-        let code = self.scope.around(quote!(if #exit == 0 { #code }), turn);
-        self.scope.leave(mark);
-        let (left, mut taken) = (Exit::Break(self.loops.len()), exits.taken);
-        taken.retain(|exit| *exit != left);
-
-        let returns = taken.contains(&Exit::Return);
-        let only_if_returns = |tokens: TokenStream| returns.then_some(tokens);
-        let declare =
-            only_if_returns(quote!(let mut #results = ::kernelsmith::__private::Each::<#result, #size>::empty();));
-        let load = only_if_returns(quote!(let mut #value = unsafe { *#results.slot(#member) };));
-        let store = only_if_returns(quote!(unsafe { *#results.slot(#member) = #value };));
-        let (returned, left) = (Exit::Return.number(), left.number());
-        let deliver = only_if_returns(quote! {
-            for #member in 0..#count {
-                if unsafe { #numbers.get(#member) } == #returned {
-                    unsafe { #team.finish(#member, #results.get(#member)) };
-                }
-            }
-        });
-        let looped = quote! {
-            let mut #numbers = ::kernelsmith::__private::Each::<u32, #size>::entering(#count);
-            let mut #running = (0usize, #count);
-            #declare
-            #header {
-                #aliases
-                for #member in #running.0..#running.1 {
-                    let mut #exit = unsafe { #numbers.get(#member) };
-                    #load
-                    #code
-                    #store
-                    unsafe { #numbers.set(#member, #exit) };
-                }
-                #running = unsafe { #numbers.narrow(#running) };
-                if #running.0 >= #running.1 {
-                    break;
-                }
-            }
-            #deliver
-        };
-        if taken.is_empty() {
-            return Some((looped, false));
-        }
-        if let (Some(rest), [Exit::Return]) = (rest, &taken[..]) {
-            let code =
-                self.member_code(rest, End::Result, &mut Exits::new(result, &[], false, false), TokenStream::new())?;
-            let code = self.scope.around(code, &quote!(#(#rest)*));
-            let finish = quote! {
-                for #member in 0..#count {
-                    let mut #exit = unsafe { #numbers.get(#member) };
-                    if #exit != #returned { #code }
-                }
-            };
-            return Some((quote!(#looped #finish), true));
-        }
-        let decision = self.decide(&taken);
-        let settle = quote! {
-            for #member in 0..#count {
-                let #exit = unsafe { #numbers.get(#member) };
-                unsafe { #numbers.set(#member, if #exit == #left { 0 } else { #exit }) };
-            }
-            #count = unsafe { #numbers.agreeing(#count) };
-        };
-        Some((quote!(#looped #settle #decision), false))
     }
 }

@@ -49,7 +49,7 @@ impl<K: Pointwise> WithSimd for Level<'_, K> {
         let Block { arguments, results, length, rows, pitches, .. } = *self.0;
         // SAFETY: the block's strands are this function's, and hold all its rows.
         unsafe {
-            let reader = K::Arguments::reader(&mut in_turn(arguments), 0);
+            let reader = K::Arguments::reader(&mut in_turn(arguments));
             let writer = K::Output::writer(&mut in_turn(results));
             for row in 0..rows {
                 for index in 0..length {
@@ -73,7 +73,7 @@ impl<K: Combine> WithSimd for Accumulation<'_, K> {
         let Block { arguments, results, length, .. } = *self.0;
         // SAFETY: the block's strands are this function's, and hold `length` values.
         unsafe {
-            let (old, new) = (K::Value::reader(&mut in_turn(results), 0), K::Value::reader(&mut in_turn(arguments), 0));
+            let (old, new) = (K::Value::reader(&mut in_turn(results)), K::Value::reader(&mut in_turn(arguments)));
             let writer = K::Value::writer(&mut in_turn(results));
             for index in 0..length {
                 let (old, new) =

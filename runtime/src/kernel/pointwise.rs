@@ -108,7 +108,7 @@ macro_rules! each_cell {
 pub(super) unsafe fn general<K: Pointwise>(block: &Block) {
     // SAFETY: the caller's promise about the block.
     unsafe {
-        let reader = K::Arguments::tapped(K::Arguments::reader(&mut in_turn(block.arguments), 0));
+        let reader = K::Arguments::tapped(K::Arguments::reader(&mut in_turn(block.arguments)));
         each_cell!(block, |index, cell| K::Arguments::read(reader, index, cell));
     }
 }
@@ -119,7 +119,7 @@ with_vectors! {
     unsafe fn rim<K: Pointwise<Arguments: Parameters>, F: Fixed>(block: &Block) {
         // SAFETY: the caller's promise about the block.
         unsafe {
-            let reader = K::Arguments::reader(&mut in_turn(block.arguments), 0);
+            let reader = K::Arguments::reader(&mut in_turn(block.arguments));
             each_cell!(block, |index, cell| K::Arguments::read_each(reader, index, cell, F::PARAMETERS));
         }
     }
@@ -197,7 +197,7 @@ impl<K: Pointwise<Arguments: Parameters>, F: Fixed, const IN_PLACE: bool> Exclus
                     },
                 );
                 // SAFETY: the block's strands are this kernel's.
-                unsafe { K::Arguments::reader(&mut strands, 0) }
+                unsafe { K::Arguments::reader(&mut strands) }
             }};
         }
         if const { !K::Arguments::HAS_WINDOW } {
@@ -262,15 +262,14 @@ impl<K: Pointwise<Arguments: Parameters>, F: Fixed> Exclusive<K> for Summing<F> 
         let (Block { arguments, advances, length, piece, .. }, cell) = (*block, Cell::default());
         // SAFETY: the block's strands are this kernel's, and then those of one more result. Each index is in the piece.
         unsafe {
-            let (totals, writer) =
-                (K::Output::reader(&mut counting(result), 0), K::Output::writer(&mut counting(result)));
+            let (totals, writer) = (K::Output::reader(&mut counting(result)), K::Output::writer(&mut counting(result)));
             let mut first = 0;
             while first < length {
                 let mut strands = counting(
                     #[inline(always)]
                     move |component| arguments[component].wrapping_add(first * advances[component]),
                 );
-                let (reader, middle) = (K::Arguments::reader(&mut strands, 0), K::Output::reader(&mut strands, 0));
+                let (reader, middle) = (K::Arguments::reader(&mut strands), K::Output::reader(&mut strands));
                 let count = piece.min(length - first);
                 for index in 0..count {
                     let value = K::call(K::Arguments::read_each(reader, index, cell, F::PARAMETERS));
@@ -290,7 +289,7 @@ impl<K: Pointwise<Arguments: Parameters>, F: Fixed> Exclusive<K> for Lockstep<F>
     unsafe fn run(block: &Block, result: impl Fn(usize) -> *mut u8 + Copy) {
         let Block { arguments, start, length, rows, pitches: [pitch, _], corner: [z, y, x], .. } = *block;
         // SAFETY: the block's strands are this kernel's.
-        let reader = unsafe { K::Arguments::reader(&mut in_turn(arguments), 0) };
+        let reader = unsafe { K::Arguments::reader(&mut in_turn(arguments)) };
         let (writer, fixed, mut most) = (K::Output::writer(&mut counting(result)), F::PARAMETERS, K::TEAM);
         for row in 0..rows {
             let mut done = 0;

@@ -76,7 +76,7 @@ impl<V: Output> Strands<V> {
     #[inline(always)]
     unsafe fn new(strands: &[*mut u8]) -> Self {
         // SAFETY: the caller's promise.
-        Self(unsafe { V::reader(&mut in_turn(strands), 0) }, PhantomData)
+        Self(unsafe { V::reader(&mut in_turn(strands)) }, PhantomData)
     }
 
     /// # Safety

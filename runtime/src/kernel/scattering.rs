@@ -76,8 +76,8 @@ impl<K: Combine> WithSimd for Loop<'_, K, Runs<'_>> {
         let Runs { targets, values, rows, pitch, width } = *self.0;
         // SAFETY: see `Loop`.
         unsafe {
-            let targets = (K::Value::reader(&mut in_turn(targets), 0), K::Value::writer(&mut in_turn(targets)));
-            let values = K::Value::reader(&mut in_turn(values), 0);
+            let targets = (K::Value::reader(&mut in_turn(targets)), K::Value::writer(&mut in_turn(targets)));
+            let values = K::Value::reader(&mut in_turn(values));
             for (run, row) in rows.iter().enumerate() {
                 for column in 0..width {
                     update::<K>(targets, row * pitch + column, values, run * width + column);
@@ -95,7 +95,7 @@ impl<K: Combine> WithSimd for Loop<'_, K, Singles<'_>> {
         let Singles { targets, target_rows, values, step, rows } = *self.0;
         // SAFETY: see `Loop`.
         let (old, values) =
-            unsafe { (K::Value::reader(&mut in_turn(targets), 0), K::Value::reader(&mut in_turn(values), 0)) };
+            unsafe { (K::Value::reader(&mut in_turn(targets)), K::Value::reader(&mut in_turn(values))) };
         let targets = (old, K::Value::writer(&mut in_turn(targets)));
         macro_rules! each {
             ($rows:expr) => {

@@ -72,8 +72,8 @@ pub trait Argument: Copy {
     const COMPONENT_COUNT: usize = 1;
 
     /// # Safety
-    /// `strands` yields this type's strands, for a block that starts at position `first`.
-    unsafe fn reader(strands: &mut impl FnMut() -> *mut u8, first: usize) -> Self::Reader;
+    /// `strands` yields this type's strands.
+    unsafe fn reader(strands: &mut impl FnMut() -> *mut u8) -> Self::Reader;
 
     /// Makes each view in a reader heed this thread's taps.
     #[inline(always)]
@@ -117,7 +117,7 @@ impl<T: Element> Argument for T {
     type Reader = *const T;
 
     #[inline(always)]
-    unsafe fn reader(strands: &mut impl FnMut() -> *mut u8, _: usize) -> *const T {
+    unsafe fn reader(strands: &mut impl FnMut() -> *mut u8) -> *const T {
         strands().cast_const().cast()
     }
 
@@ -167,7 +167,7 @@ impl<T: Element, const N: usize> Argument for View<'_, T, N> {
     const IS_WHOLE: bool = true;
 
     #[inline(always)]
-    unsafe fn reader(strands: &mut impl FnMut() -> *mut u8, _: usize) -> Self {
+    unsafe fn reader(strands: &mut impl FnMut() -> *mut u8) -> Self {
         // SAFETY: a view's strand points to a `Whole`.
         let Whole { operand, input, .. } = unsafe { &*strands().cast::<Whole>() };
         let (shape, strides) =
@@ -219,7 +219,7 @@ impl<T: Element, const N: usize> Argument for Window<'_, T, N> {
     const IS_WHOLE: bool = true;
 
     #[inline(always)]
-    unsafe fn reader(strands: &mut impl FnMut() -> *mut u8, _: usize) -> Self {
+    unsafe fn reader(strands: &mut impl FnMut() -> *mut u8) -> Self {
         // SAFETY: a window's strand points to a `Whole`.
         let Whole { operand, input, radius, cells } = unsafe { &*strands().cast::<Whole>() };
         Self {
@@ -327,7 +327,7 @@ impl Argument for () {
     type Reader = ();
     const COMPONENT_COUNT: usize = 0;
 
-    unsafe fn reader(_: &mut impl FnMut() -> *mut u8, _: usize) {}
+    unsafe fn reader(_: &mut impl FnMut() -> *mut u8) {}
 
     #[inline(always)]
     unsafe fn read((): (), _: usize, _: Cell) {}
@@ -341,9 +341,9 @@ macro_rules! tuple {
             const COMPONENT_COUNT: usize = 0 $(+ $member::COMPONENT_COUNT)*;
 
             #[inline(always)]
-            unsafe fn reader(strands: &mut impl FnMut() -> *mut u8, first: usize) -> Self::Reader {
+            unsafe fn reader(strands: &mut impl FnMut() -> *mut u8) -> Self::Reader {
                 // SAFETY: a tuple's strands are its members' strands, in order.
-                unsafe { ($($member::reader(strands, first),)*) }
+                unsafe { ($($member::reader(strands),)*) }
             }
 
             #[inline(always)]

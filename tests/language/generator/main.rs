@@ -3,6 +3,7 @@
 //! `KERNELSMITH_RANDOM_SEEDS=1000..2000` chooses them. A seed alone decides its function.
 
 mod expression;
+mod looping;
 mod pattern;
 mod sequence;
 mod statement;
@@ -18,6 +19,8 @@ use types::Ty;
 
 /// Functions that share a kernel, and so one run of NVRTC.
 const BATCH: usize = 25;
+/// One seed in this many also makes a looping kernel, which needs a run of NVRTC to itself.
+const LOOPING_RARITY: u64 = 8;
 
 #[derive(Clone)]
 struct Variable {
@@ -119,8 +122,7 @@ impl Generator {
         text
     }
 
-    /// A function of three words, whose result is a hash of all its variables.
-    fn case(seed: u64) -> String {
+    fn seeded(seed: u64) -> Self {
         let mut this = Self {
             random: StdRng::seed_from_u64(seed),
             variables: Vec::new(),
@@ -132,18 +134,36 @@ impl Generator {
             names: 0,
         };
         this.favourite = Ty::Integer(this.word(types::INTEGERS));
+        this
+    }
+
+    /// Turns the words `a`, `b` and `c` into variables of random types.
+    fn decoded_parameters(&mut self) -> String {
+        let mut text = String::new();
+        for (name, ty) in [("a", self.favourite.clone()), ("b", self.scalar()), ("c", self.scalar())] {
+            writeln!(text, "let mut {name} = {};", ty.decoded(name)).unwrap();
+            self.declare(name, &ty, true);
+        }
+        text
+    }
+
+    /// A hash of all the variables.
+    fn digest(&self) -> String {
+        let words: Vec<_> = self.variables.iter().flat_map(|variable| variable.ty.words(&variable.name)).collect();
+        format!("digest([{}])", words.join(", "))
+    }
+
+    /// A function of three words, whose result is a hash of all its variables.
+    fn case(seed: u64) -> String {
+        let mut this = Self::seeded(seed);
         let mut text = if this.one_in(4) { this.helper_function(format!("helper_{seed}")) } else { String::new() };
         writeln!(text, "#[helper]\n#[inline(never)]\nfn seed_{seed}(a: u64, b: u64, c: u64) -> u64 {{").unwrap();
-        for (name, ty) in [("a", this.favourite.clone()), ("b", this.scalar()), ("c", this.scalar())] {
-            writeln!(text, "let mut {name} = {};", ty.decoded(name)).unwrap();
-            this.declare(name, &ty, true);
-        }
+        text += &this.decoded_parameters();
         this.budget = 14;
         while this.budget > 0 {
             text += &this.statement(3);
         }
-        let words: Vec<_> = this.variables.iter().flat_map(|variable| variable.ty.words(&variable.name)).collect();
-        writeln!(text, "digest([{}])\n}}", words.join(", ")).unwrap();
+        writeln!(text, "{}\n}}", this.digest()).unwrap();
         text
     }
 }
@@ -166,6 +186,11 @@ fn main() {
              #[test]\nfn seeds_{first}_to_{last}() {{ compare({first}..={last}, batch_{first}, |all| batch_{first}::on(all)) }}"
         )
         .unwrap();
+    }
+    for seed in seeds.iter().filter(|seed| *seed % LOOPING_RARITY == 0) {
+        text += &Generator::looping_kernel(*seed);
+        let call = format!("compare_runs({seed}, looping_{seed}, |all| looping_{seed}::on(all))");
+        writeln!(text, "#[test]\nfn looping_seed_{seed}() {{ {call} }}").unwrap();
     }
     fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("random.rs"), text).unwrap();
 }

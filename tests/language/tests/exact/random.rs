@@ -30,4 +30,14 @@ fn compare(seeds: RangeInclusive<u64>, function: fn([u64; 4]) -> u64, on: fn(&Ar
     println!("{} inputs, {faults} faults", inputs.len());
 }
 
+/// Each input differs from the one before in one word at most, so that neighbours often take the same path.
+fn compare_runs(seed: u64, function: fn([u64; 3]) -> u64, on: fn(&Array<[u64; 3]>) -> Expr<u64>) {
+    let (mut word, mut input) = (words(seed), [0; 4]);
+    let next = |_| {
+        input[word() as usize % 4] = word();
+        [input[0], input[1], input[2]]
+    };
+    agree(&Vec::from_iter((0..3 * INPUTS_PER_SEED).map(next)), function, on);
+}
+
 include!(concat!(env!("OUT_DIR"), "/random.rs"));
