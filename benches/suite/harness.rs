@@ -26,6 +26,12 @@ pub struct Timing {
     pub cpu_seconds: f64,
 }
 
+impl Timing {
+    pub fn best(self, other: Self) -> Self {
+        Self { seconds: self.seconds.min(other.seconds), cpu_seconds: self.cpu_seconds.min(other.cpu_seconds) }
+    }
+}
+
 #[derive(Serialize)]
 pub struct Report {
     #[serde(flatten)]
@@ -90,8 +96,7 @@ impl Bench {
         let mut best = timed()?;
         let (start, mut runs) = (Instant::now(), 0);
         while !self.once && (runs < LEAST_RUNS || start.elapsed() < LEAST_TIME) {
-            let Timing { seconds, cpu_seconds } = timed()?;
-            best = Timing { seconds: best.seconds.min(seconds), cpu_seconds: best.cpu_seconds.min(cpu_seconds) };
+            best = best.best(timed()?);
             runs += 1;
         }
         Ok(best)

@@ -8,6 +8,8 @@ mod harness;
 mod jobs;
 mod peer;
 
+use std::num::NonZero;
+
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use harness::{Bench, Report, Timing};
@@ -26,6 +28,9 @@ struct Options {
     /// Time Kernelsmith alone, which needs no Python and checks no result
     #[arg(long)]
     no_peers: bool,
+    /// Time each job and its peers in turn this many times, and keep the best of each
+    #[arg(long, default_value_t = NonZero::<usize>::MIN)]
+    rounds: NonZero<usize>,
     /// Time one run of each job, as suits the simulator
     #[arg(long)]
     once: bool,
@@ -51,6 +56,27 @@ struct Row {
 }
 
 impl Row {
+    fn measure(name: &str, job: &Job, bench: &Bench, with_peers: bool) -> Result<Self> {
+        let ours = (job.run)(bench).context(job.name)?;
+        // The peers run straight after their job, because a shared machine's speed drifts.
+        let peer = with_peers.then(|| Peer::measure(job.name, bench)).transpose()?;
+        if let Some(peer) = &peer {
+            let (found, expected) = (ours.checksum, peer.checksum);
+            ensure!(peer.agrees_with(found), "{name} has the checksum {found:e}, but its peers have {expected:e}");
+        }
+        Ok(Self { benchmark: name.to_owned(), ours, peer })
+    }
+
+    fn keep_best(&mut self, other: Self) {
+        self.ours.timing = self.ours.timing.best(other.ours.timing);
+        self.peer = self.peer.take().zip(other.peer).map(|(old, new)| {
+            let timing = old.timing.best(new.timing);
+            let mut faster = if old.timing.seconds <= new.timing.seconds { old } else { new };
+            faster.timing = timing;
+            faster
+        });
+    }
+
     fn ratio(&self, time: fn(Timing) -> f64) -> Option<f64> {
         self.peer.as_ref().map(|peer| time(peer.timing) / time(self.ours.timing))
     }
@@ -99,7 +125,7 @@ fn find(name: &str) -> Result<(&'static Job, &str)> {
 }
 
 fn main() -> Result<()> {
-    let Options { mut names, no_peers, once, explain, json, common, .. } = Options::parse();
+    let Options { mut names, no_peers, rounds, once, explain, json, common, .. } = Options::parse();
     if names.is_empty() {
         names = JOBS.iter().map(|job| job.name.to_owned()).collect();
     }
@@ -112,14 +138,10 @@ fn main() -> Result<()> {
     let mut rows = Vec::new();
     for (name, (job, variant)) in names.iter().zip(chosen) {
         let bench = Bench { device: device.clone(), variant: variant.to_owned(), small, once, explain };
-        let ours = (job.run)(&bench).context(job.name)?;
-        // The peers run straight after their job, because a shared machine's speed drifts.
-        let peer = (!no_peers).then(|| Peer::measure(job.name, &bench)).transpose()?;
-        if let Some(peer) = &peer {
-            let (found, expected) = (ours.checksum, peer.checksum);
-            ensure!(peer.agrees_with(found), "{name} has the checksum {found:e}, but its peers have {expected:e}");
+        let mut row = Row::measure(name, job, &bench, !no_peers)?;
+        for _ in 1..rounds.get() {
+            row.keep_best(Row::measure(name, job, &bench, !no_peers)?);
         }
-        let row = Row { benchmark: name.clone(), ours, peer };
         if json {
             println!("{}", serde_json::to_string(&row)?);
         } else {

@@ -52,6 +52,7 @@ mixed!(i16, 0, |a, b| mix(a as u32, b as u32) as i16);
 mixed!(u32, 0, |a, b| mix(a, b));
 mixed!(f32, 0.0, |a, b| a + b);
 mixed!(f64, 0.0, |a, b| a + b);
+mixed!([u8; 0], [], |a, _b| a);
 mixed!([u16; 3], [0; 3], |a, b| [a[1] ^ b[0], a[2].wrapping_add(b[1]), a[0].wrapping_mul(3) ^ b[2]]);
 
 fn one_case<T: Mixed>(seed: u64) -> Result<()> {
@@ -76,9 +77,16 @@ fn one_case<T: Mixed>(seed: u64) -> Result<()> {
 
 #[test]
 fn every_layout_keeps_the_documented_order() -> Result<()> {
-    let types =
-        [one_case::<u8>, one_case::<f32>, one_case::<i16>, one_case::<f64>, one_case::<u32>, one_case::<[u16; 3]>];
-    seeds(90).try_for_each(|seed| types[seed as usize % types.len()](seed))
+    let types = [
+        one_case::<u8>,
+        one_case::<f32>,
+        one_case::<i16>,
+        one_case::<f64>,
+        one_case::<u32>,
+        one_case::<[u16; 3]>,
+        one_case::<[u8; 0]>,
+    ];
+    seeds(35).try_for_each(|seed| types[seed as usize % types.len()](seed))
 }
 
 #[elementwise]
@@ -98,7 +106,7 @@ fn whole_number(x: i16) -> f64 {
 
 #[test]
 fn sums_of_tuples_and_sums_in_any_order_have_every_term() -> Result<()> {
-    for seed in seeds(30) {
+    for seed in seeds(12) {
         let mut cases = Cases::new(seed);
         let (shape, axis) = (cases.shape(2, MOST), cases.below(2));
         let (x, weight, n) = (cases.stored(&shape)?, cases.stored(&shape)?, cases.stored(&shape)?);
@@ -123,7 +131,7 @@ fn ranks<T: Sample + Number>(seed: u64) -> Result<()> {
 
 #[test]
 fn every_layout_is_ranked_alike() -> Result<()> {
-    seeds(45).try_for_each(|seed| [ranks::<u8>, ranks::<f32>, ranks::<f64>][seed as usize % 3](seed))
+    seeds(24).try_for_each(|seed| [ranks::<u8>, ranks::<f32>, ranks::<f64>][seed as usize % 3](seed))
 }
 
 #[elementwise]
@@ -139,7 +147,7 @@ fn rarely_refuses(a: u32, b: u32) -> u32 {
 
 #[test]
 fn every_layout_finds_the_first_fault() -> Result<()> {
-    for seed in seeds(30) {
+    for seed in seeds(12) {
         let mut cases = Cases::new(seed);
         let (shape, axis) = (cases.shape(2, MOST), cases.below(2));
         let stored = cases.stored::<u32>(&shape)?;

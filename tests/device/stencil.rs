@@ -295,8 +295,14 @@ fn a_narrowed_radius_is_held_to() -> Result<()> {
     assert_eq!(read(look_ahead::on(window(&[1]), 1))?, [6, 7, 5]);
     assert_eq!(fault_of(look_ahead::on(window(&[1]), 2)).position, [0]);
     let message = |expr: Expr<i32>| read(expr).unwrap_err().to_string();
-    assert_eq!(message(look_ahead::on(window(&[5]), 1)), "");
-    assert_eq!(message(look_ahead::on(window(&[1, 1]), 1)), "");
-    assert_eq!(message(weigh_line::on::<2>(window(&[1]))), "");
+    assert_eq!(
+        message(look_ahead::on(window(&[5]), 1)),
+        "cannot run `look_ahead`: `within` was given 5, and it states a radius of 4"
+    );
+    assert_eq!(message(look_ahead::on(window(&[1, 1]), 1)), "the radius [1, 1] does not fit shape [3]");
+    assert_eq!(
+        message(weigh_line::on::<2>(window(&[1]))),
+        "cannot run `weigh_line`: it states no radius for `within` to narrow"
+    );
     Ok(())
 }

@@ -78,6 +78,10 @@ pub struct Wavefront {
     pub reach: usize,
     /// Whether any of those reads wraps around the axis.
     pub wraps: bool,
+    /// The furthest that any pass reads along the second axis, unless there is none or a read wraps around it.
+    pub side_reach: Option<usize>,
+    /// If the rows are taken a strip at a time, its length along the second axis.
+    pub strip: Option<usize>,
 }
 
 /// What a pass of a blocked loop's step, or a value that the step computes, has to do with the field.

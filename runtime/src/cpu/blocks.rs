@@ -7,6 +7,7 @@ use kernelsmith_codegen::fusion::Source;
 use smallvec::SmallVec;
 
 use super::Work;
+use super::ahead::{self, Lead};
 use super::stencil::Run;
 use super::step::PIECE;
 use super::supply::Supply;
@@ -27,6 +28,9 @@ pub struct Failed {
 /// What the last step does with its results.
 #[derive(Clone, Copy)]
 enum Ending<'a> {
+    /// It stores them in the job's outputs.
+    Deliver,
+    /// It stores them in other strands.
     Store,
     /// As [`Blocks::add`].
     Add(Option<&'a [*mut u8]>),
@@ -53,6 +57,9 @@ pub struct Blocks<'a> {
     supplies: SmallVec<[Supply; 4]>,
     /// For each step that is a stencil, the memory for its padded copies.
     paddings: Vec<Scratch>,
+    /// The inputs that are asked for ahead of each block.
+    leads: SmallVec<[Lead; 4]>,
+    has_errand: bool,
 }
 
 impl<'a> Blocks<'a> {
@@ -84,8 +91,13 @@ impl<'a> Blocks<'a> {
         }
         let needs_no_scratch =
             walk.is_lean && walk.outputs.iter().zip(&direct).all(|(output, direct)| *direct == output.is_computed);
-        let limit = if needs_no_scratch { longest } else { capacity };
-        Ok(Self { frame, walk, limit, updates_in_place, direct, supplies, paddings })
+        let mut limit = if needs_no_scratch { longest } else { capacity };
+        let leads = if walk.fetches_ahead { ahead::leads(job, walk) } else { SmallVec::new() };
+        let errand = ahead::errand_rate();
+        if let bytes @ 1.. = errand + leads.iter().map(|lead| lead.step).sum::<usize>() {
+            limit = limit.min(ahead::burst(bytes));
+        }
+        Ok(Self { frame, walk, limit, updates_in_place, direct, supplies, paddings, leads, has_errand: errand > 0 })
     }
 
     /// As [`Blocks::new`], for a caller that takes neighbouring rows one after another, each of them whole.
@@ -140,7 +152,7 @@ impl<'a> Blocks<'a> {
     pub unsafe fn store(&mut self, positions: Range<usize>) -> Result<(), Failed> {
         let outputs = self.frame.work.job().outputs;
         // SAFETY: the caller's promise, and the outputs cover the domain.
-        unsafe { self.run(positions, 0, |output| outputs[output] as *mut u8, Ending::Store) }
+        unsafe { self.run(positions, 0, |output| outputs[output] as *mut u8, Ending::Deliver) }
     }
 
     /// Computes a run of positions into other strands.
@@ -192,6 +204,7 @@ impl<'a> Blocks<'a> {
                 let first = block.end;
                 let length = self.walk.stretch(first, self.limit.min(positions.end - first));
                 block = first..first + length;
+                self.fetch_ahead(&block, ending);
                 // SAFETY: the caller's promise.
                 unsafe {
                     self.block(
@@ -204,6 +217,20 @@ impl<'a> Blocks<'a> {
             }
         });
         outcome.map_err(|panic| Failed { positions: block, panic })
+    }
+
+    #[inline]
+    fn fetch_ahead(&self, block: &Range<usize>, ending: Ending) {
+        if self.has_errand {
+            ahead::run_errand(block.len());
+        }
+        self.leads.iter().for_each(|lead| lead.fetch(block.clone()));
+        // A store has to read its line first.
+        if matches!(ending, Ending::Deliver) && !self.leads.is_empty() && !self.updates_in_place {
+            for (address, step) in self.frame.work.job().outputs.iter().zip(&self.walk.output_sizes) {
+                Lead { start: *address as *const u8, step: *step }.fetch(block.clone());
+            }
+        }
     }
 
     /// # Safety

@@ -1,14 +1,16 @@
 //! Takes a band of rows through every pass of a chain, while that band is in cache.
 
+use std::ops::Range;
+
 use kernelsmith_codegen::fusion::{Along, Fusion, Input, Job, Operand, Pattern};
-use kernelsmith_codegen::geometry::{Sequences, Shape, Strides, offset, unravel};
+use kernelsmith_codegen::geometry::{Sequences, Shape, Strides, is_dense, offset, unravel};
 use kernelsmith_codegen::types::Type;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::combiner::Combiner;
-use super::threads::{Addresses, Deal, share};
-use super::{Cpu, Outcome};
+use super::threads::{Deal, share};
+use super::{Cpu, Outcome, ahead};
 use crate::Result;
 use crate::backend::bands::{Bands, Link};
 use crate::backend::host::frame::{Scratch, advanced, pointers};
@@ -22,7 +24,10 @@ pub const LONGEST_ROW: usize = 1 << 16;
 const SMALL_BYTES: usize = 1 << 20;
 
 const TILE: usize = Sequences::TILE;
-/// Each band that is folded leaves a row of results, so these bands are larger. They stay in the third-level cache.
+/// Each band that is folded leaves a row of results, which are folded in their turn. So a band has at least this many
+/// rows, and a thread folds the results of this many bands while they are in cache.
+const FOLDED_ROWS: usize = 8;
+/// The most bytes in such a band, which then stays in the third-level cache at least.
 const FOLDED_BAND_BYTES: usize = 2 << 20;
 /// The rows of such a band lie far apart, and shorter ones would be read too slowly.
 const SHORTEST_FOLDED_ROW: usize = 4 << 10;
@@ -35,9 +40,9 @@ pub fn band_height(rows: usize, row_bytes: usize) -> Option<usize> {
 
 /// The same for a chain that folds its rows, where `row_bytes` are those that it would otherwise read twice.
 pub fn folded_band_height(rows: usize, row_bytes: usize) -> Option<usize> {
-    let height = super::walk::knob("FOLD", FOLDED_BAND_BYTES) / row_bytes.max(1);
-    let gains = row_bytes >= SHORTEST_FOLDED_ROW && height >= 8 && rows >= 4 * height * rayon::current_num_threads();
-    gains.then_some(height)
+    let height = (second_level_cache() / 4 / row_bytes.max(1)).max(FOLDED_ROWS);
+    let suits = row_bytes >= SHORTEST_FOLDED_ROW && height * row_bytes <= FOLDED_BAND_BYTES;
+    (suits && rows >= 2 * FOLDED_ROWS * height * rayon::current_num_threads()).then_some(height)
 }
 
 /// # Safety
@@ -54,61 +59,106 @@ pub unsafe fn run(chain: &Bands, moment: Moment) -> Outcome {
 /// As [`run`].
 unsafe fn fold_rows(chain: &Bands, moment: Moment) -> Outcome {
     let (last, length) = (chain.links.last().expect("a chain has passes"), chain.rows[0]);
-    let (fusion, columns, tiles) = (last.job.fusion, last.job.sequences().count(), length.div_ceil(TILE));
-    let (types, branches) = (
-        fusion.outputs.iter().map(|output| fusion.type_of(*output)),
-        length.min(TILE).div_ceil(chain.height).next_power_of_two(),
-    );
-    let sizes: Vec<_> = types.clone().map(Type::size).collect();
-    let scratch = Scratch::new(sizes.iter().map(|size| size * (branches + 1) * tiles * columns))?;
-    let strands = Addresses(&scratch.strands);
-    let row = |number: usize| advanced(strands.get(), &sizes, number * columns);
-    let (addresses, tile_length) = (
-        |number| row(number).iter().map(|strand| *strand as u64).collect::<Vec<_>>(),
-        |tile: usize| TILE.min(length - tile * TILE),
-    );
+    let (tiles, tile_length) = (length.div_ceil(TILE), |tile: usize| TILE.min(length - tile * TILE));
+    let branches = length.min(TILE).div_ceil(chain.height).next_power_of_two().max(FOLDED_ROWS);
+    // A bough is every so many of the branches, and is one task.
+    let boughs = branches / FOLDED_ROWS;
+    let (of_boughs, of_tiles) = (Results::new(last, tiles * boughs)?, Results::new(last, tiles)?);
 
-    share(Deal::InRuns(tiles * branches), usize::MAX, &|tasks| {
+    share(Deal::InRuns(tiles * boughs), usize::MAX, &|tasks| {
         let private = Scratch::new(chain.private_bytes.iter().map(|bytes| bytes * chain.height))?;
-        let mut memos = FxHashMap::<_, Memo>::default();
+        let (of_branches, mut memos) = (Results::new(last, FOLDED_ROWS)?, FxHashMap::<_, Memo>::default());
         while let Some(task) = tasks.claim() {
-            let (tile, branch, results) = (task / branches, task % branches, addresses(task));
-            let (length, first_row) =
-                (tile_length(tile).saturating_sub(branch).div_ceil(branches), tile * TILE + branch);
-            let band = Band { chain, axis: 0, length, first_row, gap: branches, private: &private.strands };
-            for (number, link) in chain.links.iter().enumerate().filter(|_| length > 0) {
-                let results = (number + 1 == chain.links.len()).then_some(&results[..]);
-                // SAFETY: the band is this thread's alone, and the earlier links have run on it.
-                unsafe { band.launch(link, results, moment, memos.entry((number, length)).or_default())? };
+            let (tile, bough) = (task / boughs, task % boughs);
+            let band = |branch: usize| {
+                let length = tile_length(tile).saturating_sub(branch).div_ceil(branches);
+                Band {
+                    chain,
+                    axis: 0,
+                    length,
+                    first_row: tile * TILE + branch,
+                    gap: branches,
+                    private: &private.strands,
+                }
+            };
+            let own = (bough..branches.min(tile_length(tile))).step_by(boughs);
+            for (place, branch) in own.clone().enumerate() {
+                let results = of_branches.row(place);
+                band(if branch + boughs < branches { branch + boughs } else { bough + 1 }).send_for();
+                for (number, link) in chain.links.iter().enumerate() {
+                    let (band, results) = (band(branch), (number + 1 == chain.links.len()).then_some(&results[..]));
+                    // SAFETY: the band is this thread's alone, and the earlier links have run on it.
+                    unsafe { band.launch(link, results, moment, memos.entry((number, band.length)).or_default())? };
+                }
             }
+            let memo = memos.entry((chain.links.len(), own.len())).or_default();
+            // SAFETY: those branches have been written, and the bough's row is this task's.
+            unsafe { of_branches.fold(0..own.len(), &of_boughs.row(task), moment, memo)? };
         }
+        ahead::set_errand(std::iter::empty(), 0);
         Ok(())
     })?;
 
-    let (joining, function) =
-        (Fusion::passing(fusion.pattern, types.cloned().map(Input::Array)), &last.functions[fusion.steps.len()..]);
     for tile in 0..tiles {
-        let (domain, strides) = ([branches.min(tile_length(tile)), columns], [columns as isize, 1]);
-        let operand = |address| Operand { address, shape: &domain, strides: &strides, ..Operand::default() };
-        let (operands, results): (Vec<_>, _) =
-            (addresses(tile * branches).into_iter().map(operand).collect(), addresses(tiles * branches + tile));
-        let job = Job { along: Along::axes(0..1), ..Job::new(&joining, &domain, &operands, &results) };
-        // SAFETY: the tile's branches have been written, and it has a row of its own for its results.
-        let work = unsafe { Work::new(&job, function) };
-        Cpu.launch(work, moment, &mut None)?;
-        if tile + 1 == tiles {
-            // SAFETY: every tile has its row, and the link's outputs have room for one.
-            unsafe {
-                Combiner::new(work, &sizes).join_tiles(
-                    &row(tiles * branches),
-                    tiles,
-                    columns,
-                    &pointers(last.job.outputs),
-                )
-            };
-        }
+        let written = tile * boughs..tile * boughs + boughs.min(tile_length(tile));
+        // SAFETY: those boughs have been written.
+        unsafe { of_boughs.fold(written, &of_tiles.row(tile), moment, &mut None)? };
+    }
+    // SAFETY: the link is a checked job, every tile has its row, and the outputs have room for one.
+    unsafe {
+        let combiner = Combiner::new(Work::new(&last.job, last.functions), &of_tiles.sizes);
+        combiner.join_tiles(&of_tiles.memory.strands, tiles, of_tiles.columns, &pointers(last.job.outputs));
     }
     Ok(())
+}
+
+/// Rows of partial results, of the link that folds a chain's rows.
+struct Results<'a> {
+    link: &'a Link<'a>,
+    /// A reduction with the link's function, which computes nothing first.
+    joining: Fusion,
+    sizes: Vec<usize>,
+    columns: usize,
+    memory: Scratch,
+}
+
+// SAFETY: each row is written by one thread, and is read by others only after that has finished.
+unsafe impl Sync for Results<'_> {}
+
+impl<'a> Results<'a> {
+    fn new(link: &'a Link<'a>, rows: usize) -> Result<Self> {
+        let (fusion, columns) = (link.job.fusion, link.job.sequences().count());
+        let types = fusion.outputs.iter().map(|output| fusion.type_of(*output));
+        let sizes: Vec<_> = types.clone().map(Type::size).collect();
+        let memory = Scratch::new(sizes.iter().map(|size| size * rows * columns))?;
+        Ok(Self {
+            link,
+            joining: Fusion::passing(fusion.pattern, types.cloned().map(Input::Array)),
+            sizes,
+            columns,
+            memory,
+        })
+    }
+
+    fn row(&self, number: usize) -> SmallVec<[u64; 4]> {
+        advanced(&self.memory.strands, &self.sizes, number * self.columns).iter().map(|strand| *strand as u64).collect()
+    }
+
+    /// Folds some rows by halves, unless there are none.
+    ///
+    /// # Safety
+    /// They have been written, and the target is a row that no other thread uses. The memo is for this many rows.
+    unsafe fn fold(&self, rows: Range<usize>, target: &[u64], moment: Moment, memo: &mut Memo) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let (domain, strides) = ([rows.len(), self.columns], [self.columns as isize, 1]);
+        let operand = |address| Operand { address, shape: &domain, strides: &strides, ..Operand::default() };
+        let operands: Vec<_> = self.row(rows.start).into_iter().map(operand).collect();
+        let job = Job { along: Along::axes(0..1), ..Job::new(&self.joining, &domain, &operands, target) };
+        // SAFETY: the caller's promise.
+        Cpu.launch(unsafe { Work::new(&job, &self.link.functions[self.link.job.fusion.steps.len()..]) }, moment, memo)
+    }
 }
 
 /// # Safety
@@ -125,16 +175,20 @@ unsafe fn in_ranges(chain: &Bands, moment: Moment) -> Outcome {
         let private = Scratch::new(chain.private_bytes.iter().map(|bytes| bytes * span * inner))?;
         // The last band along the axis may be shorter, and a memo serves only one shape.
         let mut memos: Vec<[Memo; 2]> = chain.links.iter().map(|_| [None, None]).collect();
-        while let Some(task) = tasks.claim() {
+        let band = |task: usize| {
             let start = task % bands * span;
             let first_row = (task / bands * length + start) * inner;
-            let band =
-                Band { chain, axis, length: span.min(length - start), first_row, gap: 1, private: &private.strands };
+            Band { chain, axis, length: span.min(length - start), first_row, gap: 1, private: &private.strands }
+        };
+        while let Some(task) = tasks.claim() {
+            band((task + 1) % (outer * bands)).send_for();
+            let band = band(task);
             for (link, memos) in chain.links.iter().zip(&mut memos) {
                 // SAFETY: the band is this thread's alone, and the earlier links have run on it.
                 unsafe { band.launch(link, None, moment, &mut memos[usize::from(band.length < span)])? };
             }
         }
+        ahead::set_errand(std::iter::empty(), 0);
         Ok(())
     })
 }
@@ -151,6 +205,38 @@ struct Band<'a> {
 }
 
 impl Band<'_> {
+    /// Has this band's part of each large dense array fetched, while the band before it is computed.
+    fn send_for(&self) {
+        let (chain, mut arrays) = (self.chain, SmallVec::<[(u64, usize); 4]>::new());
+        let (count, inner) =
+            (chain.rows.iter().product::<usize>(), chain.rows[self.axis + 1..].iter().product::<usize>());
+        let mut positions = 0;
+        for Link { job, reads, writes, .. } in chain.links {
+            let (fusion, row) = (job.fusion, job.count() / count);
+            positions += if fusion.steps.is_empty() { 0 } else { row * self.length * inner };
+            for ((operand, input), private) in job.operands.iter().zip(&fusion.inputs).zip(reads) {
+                if private.is_none() && matches!(input, Input::Array(_)) && is_dense(job.domain, operand.strides) {
+                    arrays.push((operand.address, row * input.element().size()));
+                }
+            }
+            for ((address, output), private) in job.outputs.iter().zip(&fusion.outputs).zip(writes) {
+                if private.is_none() && !matches!(fusion.pattern, Pattern::Reduce { .. }) {
+                    arrays.push((*address, row * fusion.type_of(*output).size()));
+                }
+            }
+        }
+        arrays.sort_unstable();
+        arrays.dedup();
+        arrays.retain(|(_, row_bytes)| ahead::is_far(count * *row_bytes));
+        let (runs, rows) = if self.gap == 1 { (1, self.length * inner) } else { (self.length, 1) };
+        let of_array = |&(address, row_bytes): &(u64, usize)| {
+            let start =
+                move |run: usize| (address as *const u8).wrapping_add((self.first_row + run * self.gap) * row_bytes);
+            (0..runs).map(move |run| (start(run), rows * row_bytes))
+        };
+        ahead::set_errand(arrays.iter().flat_map(of_array), positions);
+    }
+
     /// `results` stand in for the outputs of a link that folds the rows.
     ///
     /// # Safety

@@ -1,5 +1,6 @@
 //! Applies a reduction's function to runs of values in strands.
 
+use kernelsmith_codegen::fusion::{Job, Rule, fieldwise_rules};
 use kernelsmith_codegen::geometry::Sequences;
 use smallvec::SmallVec;
 
@@ -14,17 +15,24 @@ const NARROW_BYTES: usize = 256;
 /// Fewer sequences than this would not fill those vectors.
 const MANY: usize = 8;
 
+/// Whether a job's function combines each scalar by itself, under a rule that passes this test.
+pub fn obeys(job: &Job, test: impl Fn(&Rule) -> bool) -> bool {
+    job.fusion.pattern.combiner().and_then(fieldwise_rules).is_some_and(|rules| rules.iter().all(test))
+}
+
 #[derive(Clone, Copy)]
 pub struct Combiner<'a> {
     pub loops: Combining,
     /// The bytes of each component.
     pub sizes: &'a [usize],
+    /// Whether [`Combiner::fold`] may leave the documented order.
+    pub any_order: bool,
 }
 
 impl<'a> Combiner<'a> {
     #[inline]
     pub fn new(work: Work, sizes: &'a [usize]) -> Self {
-        Self { loops: work.combining(), sizes }
+        Self { loops: work.combining(), sizes, any_order: false }
     }
 
     #[inline]
@@ -133,6 +141,14 @@ impl<'a> Combiner<'a> {
                         strided::copy_rectangle((*to, outer), (*from, [1, length as isize]), *size, [length, outer]);
                     }
                     table = Sequences { outer: 1, length, inner: outer };
+                } else if self.any_order && length * inner * widest >= 4 * NARROW_BYTES && length >= 64 {
+                    let (left, rest) = (length / 8, length % 8);
+                    self.level(self.loops.eights, 8, &values, table, spare, left);
+                    for sequence in (0..outer).filter(|_| rest > 0) {
+                        let last = self.advanced(&values, (sequence * length + 8 * left) * inner);
+                        self.accumulate(&self.advanced(spare, sequence * left * inner), &last, rest * inner);
+                    }
+                    table.length = left;
                 } else {
                     let is_eightfold = length == 2 * half && length >= 8;
                     let (run, parts, left) =

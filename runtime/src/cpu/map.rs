@@ -6,7 +6,7 @@ use kernelsmith_codegen::fusion::{Input, Pattern};
 
 use super::blocks::{BLOCK, Blocks};
 use super::threads::{self, Deal, PARALLEL_WORK, share};
-use super::walk::{Walk, kept_in, knob};
+use super::walk::{Walk, kept_in};
 use super::{Outcome, Work, reference};
 use crate::backend::Memo;
 use crate::ground::host_memory::CACHE_LINE;
@@ -42,11 +42,10 @@ pub fn run(work: Work, memo: &mut Memo) -> Outcome {
     let row = work.job().domain.last().filter(|_| work.job().fusion.pattern == Pattern::Stencil);
     let shortest =
         row.map_or(shortest, |row| (STENCIL_ROWS * row).min(count / (8 * threads::available())).max(shortest));
-    let span = walk
-        .task_length()
-        .max(shortest)
-        .next_multiple_of(row.copied().filter(|row| *row < shortest).unwrap_or(CACHE_LINE))
-        .min(count);
+    let least = walk.task_length().max(shortest);
+    // Tasks start on a whole row or cache line, unless they are too short for that.
+    let unit = row.copied().filter(|row| *row < shortest).unwrap_or(if least < CACHE_LINE { 1 } else { CACHE_LINE });
+    let span = least.next_multiple_of(unit).min(count);
     let tasks = count.div_ceil(span);
     share(if can_fail { Deal::InOrder(tasks) } else { Deal::InRuns(tasks) }, total, &|tasks| {
         let mut blocks = Blocks::in_order(work, walk, span)?;
@@ -68,7 +67,7 @@ impl Tiles {
     fn of_transposed(walk: &Walk) -> Option<Self> {
         let (axis, count) = (walk.crossing?, |shape: &[usize]| shape.iter().product::<usize>());
         let shape = [count(&walk.shape[..axis]), walk.shape[axis], count(&walk.shape[axis + 1..])];
-        let width = shape[2].div_ceil(shape[2].div_ceil(knob("WIDTH", TILE_WIDTH)));
+        let width = shape[2].div_ceil(shape[2].div_ceil(TILE_WIDTH));
         Some(Self { shape, height: walk.band_height(width), width }).filter(|tiles| tiles.height > 0)
     }
 
@@ -81,7 +80,7 @@ impl Tiles {
             return None;
         };
         let (plane, unit) = (rest.iter().product::<usize>(), if let [_, row] = rest { *row } else { CACHE_LINE });
-        let parts = plane.div_ceil((knob("PLANE", second_level_cache() / 4) / bytes).max(8 * unit));
+        let parts = plane.div_ceil((second_level_cache() / 4 / bytes).max(8 * unit));
         let (width, height) = (plane.div_ceil(parts).next_multiple_of(unit), STENCIL_ROWS);
         (parts > 2 && length > 4 && walk.crossing.is_none()).then_some(Self {
             shape: [1, length, plane],

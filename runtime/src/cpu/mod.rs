@@ -3,6 +3,7 @@
 //! These loops cannot tell which position failed first. So a block that fails is replayed by the
 //! reference backend, one position at a time.
 
+mod ahead;
 mod binning;
 mod blocks;
 mod chain;

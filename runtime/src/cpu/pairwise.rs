@@ -12,7 +12,7 @@ use super::threads::{self, share};
 use super::walk::{Access, Walk, kept_in};
 use super::{Outcome, Work, reference, strided};
 use crate::backend::Memo;
-use crate::backend::host::frame::Scratch;
+use crate::backend::host::frame::{Scratch, advanced, pointers};
 use crate::backend::host::strided::{PREFETCHED_BYTES, lines};
 use crate::kernel::entry::Fast;
 use crate::kernel::folding::{Folding, TILE_ROWS, Tile};
@@ -64,17 +64,14 @@ impl Rows<'_> {
 /// `inputs` are those that hold the two sets of rows.
 pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
     let (job, step) = (work.job(), &work.job().fusion.steps[0]);
-    let Fast::Pairwise(Folding { tile: fold, panel_width }) = work.functions()[0].host.fast else {
-        unreachable!("a fold comes first")
-    };
+    let Fast::Pairwise(folding) = work.functions()[0].host.fast else { unreachable!("a fold comes first") };
+    let Folding { tile: fold, panel_width } = folding(job.domain[1]);
     let [x, y] =
         inputs.map(|input| Rows { operand: &job.operands[input], size: job.fusion.inputs[input].element().size() });
     let (height, width, depth) = (job.domain[0], job.domain[1], x.operand.shape[1]);
     let panel_bytes = panel_width * depth * y.size;
-    let breadth = (super::walk::knob("PANEL", PANEL_BYTES) / panel_bytes.max(1))
-        .clamp(1, BLOCK / panel_width)
-        .min(width.div_ceil(panel_width))
-        * panel_width;
+    let breadth =
+        (PANEL_BYTES / panel_bytes.max(1)).clamp(1, BLOCK / panel_width).min(width.div_ceil(panel_width)) * panel_width;
     // Narrow rows of results lie end to end, so many are finished together.
     let is_narrow = breadth >= width && width * TILE_ROWS < BLOCK / 2;
     let together = if is_narrow { (BLOCK - 1) / width / TILE_ROWS * TILE_ROWS } else { TILE_ROWS };
@@ -85,6 +82,8 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
     let bands = height.div_ceil(task_rows);
     let sizes: Vec<_> = step.kernel.results.iter().map(|ty| ty.size()).collect();
     let walk = kept_in(memo, || Walk::row_major(work));
+    let own = (0..sizes.len()).map(|component| Source::Step { step: 0, component });
+    let is_final = walk.steps.is_empty() && own.eq(job.fusion.outputs.iter().copied());
 
     share(bands * strips, job.count().saturating_mul(depth + 16), &|tasks| {
         let mut blocks = Blocks::new(work, walk, if is_narrow { together * width } else { breadth })?;
@@ -132,6 +131,9 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
                     let start = next + (first - top) / TILE_ROWS * share;
                     ahead.extend((start..start + share).flat_map(|row| y.lines(row)));
                 }
+                // What a narrow band's last panel overhangs must be this task's own, and still to be written.
+                let is_direct = is_final && is_narrow && rows.end + panel_width <= height.min(top + task_rows);
+                let targets = is_direct.then(|| advanced(&pointers(job.outputs), &sizes, first * width));
                 let tile = Tile {
                     ahead: &ahead,
                     x: x.row(first),
@@ -141,13 +143,13 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
                     panels: packed.strands[0],
                     panel_count,
                     depth,
-                    results: &results.strands,
+                    results: targets.as_ref().unwrap_or(&results.strands),
                 };
                 // SAFETY: the rows and panels are `depth` long, and the results have room for the widest tile.
                 catch(|| unsafe { fold(&tile) })
                     .map_err(|panic| reference::replay(work, rows.clone().map(positions), &panic))?;
                 let joined = if is_narrow { rows.len() } else { 1 };
-                for row in rows.step_by(joined) {
+                for row in rows.step_by(joined).filter(|_| !is_direct) {
                     for (component, (start, size)) in results.strands.iter().zip(&sizes).enumerate() {
                         let value = walk.numbering.value(Source::Step { step: 0, component });
                         blocks.frame.pointers[value] = start.wrapping_add((row - first) * columns.len() * size);

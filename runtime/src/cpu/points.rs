@@ -72,12 +72,17 @@ impl<'a> PointWrite<'a> {
         Self { work, updates }
     }
 
+    /// How many cells each update changes.
+    pub fn length(&self) -> usize {
+        self.work.job().updates().values[0].shape[1]
+    }
+
     /// # Safety
-    /// The cells are whole rows of the field, and no other thread uses those.
+    /// The cells hold whole updates, and no other thread uses them.
     pub unsafe fn apply(&self, cells: Range<usize>) -> Outcome {
         let (job, due) = (self.work.job(), &self.updates[within(&self.updates, |(cell, _)| *cell, cells)]);
         for run in due.chunk_by(|(_, earlier), (_, later)| earlier + 1 == *later) {
-            let (first, table) = (run[0].1 as isize, [run.len(), job.updates().values[0].shape[1]]);
+            let (first, table) = (run[0].1 as isize, [run.len(), self.length()]);
             let part = |(operand, input): (&Operand<'a>, &Input)| {
                 let skipped = first * operand.strides[0] * input.element().size() as isize;
                 let address = operand.address.wrapping_add_signed(skipped as i64);

@@ -5,28 +5,32 @@
 
 use std::ops::Range;
 
-use kernelsmith_codegen::fusion::{Operator, Rule, fieldwise_rules};
+use kernelsmith_codegen::fusion::Operator;
 use kernelsmith_codegen::geometry::Sequences;
 use smallvec::SmallVec;
 
 use super::blocks::Blocks;
-use super::combiner::Combiner;
+use super::combiner::{Combiner, obeys};
 use super::threads::{self, Deal, PARALLEL_WORK, Tasks, share_caught};
-use super::walk::{Walk, kept_in, knob};
+use super::walk::{Walk, kept_in};
 use super::{Outcome, Work, reference};
 use crate::Result;
 use crate::backend::Memo;
 use crate::backend::host::frame::{Pointers, pointers};
+use crate::kernel::processor::second_level_cache;
 use crate::kernel::unwind::{Caught, catch};
 
-const TILE: usize = Sequences::TILE;
 /// Short sequences are folded together, this many bytes at a time.
 const BATCH_BYTES: usize = 16 << 10;
 /// The most bytes of a row that are taken at a time. A shorter read would end before the processor fetches ahead.
 const STRIP_BYTES: usize = 64 << 10;
+/// The same for a table that is in the second-level cache. Its partial results then stay in the first.
+const CACHED_STRIP_BYTES: usize = 8 << 10;
 /// The most bytes of one sequence that are read in one go. Memory is idle while they are folded, but cutting them
 /// smaller costs more in broken reads than it saves.
 const LEAF_BYTES: usize = 64 << 10;
+/// A sum in any order keeps this many bytes of partial sums.
+const RUNNING_SUM_BYTES: usize = 4 << 10;
 
 /// How a reduction is cut up. A *leaf* of its tree is `height` rows of one strip of columns, and is read in one piece.
 struct Plan {
@@ -36,6 +40,9 @@ struct Plan {
     any_order: bool,
     /// The function adds floats, and the last kernel's own loop does the first two levels of that.
     sums: bool,
+    /// How many rows a tile has, which is a power of two, and how many tiles a sequence has.
+    tile: usize,
+    tiles: usize,
     /// If this is not 0, this many whole sequences are folded at a time, and there is no tree of leaves.
     batch: usize,
     /// A power of two. It is 1 unless a strip has every column.
@@ -48,32 +55,33 @@ struct Plan {
 impl Plan {
     fn new(work: Work) -> Self {
         let job = work.job();
-        let rules = job.fusion.pattern.combiner().and_then(fieldwise_rules);
-        let obeys = |test: fn(&Rule) -> bool| rules.as_ref().is_some_and(|rules| rules.iter().all(test));
-        let any_order = job.along.any_order || obeys(|rule| rule.is_exact());
+        let any_order = job.along.any_order || obeys(job, |rule| rule.is_exact());
         let (walk, sequences) = Walk::for_reduction(work, any_order);
-        let sums = obeys(|rule| rule.operator == Operator::Add) && walk.can_sum();
-        let (Sequences { outer, length, inner }, tiles) = (sequences, sequences.tiles());
-        let size = walk.output_sizes.iter().copied().max().expect("a value has a component");
+        let sums = obeys(job, |rule| rule.operator == Operator::Add) && walk.can_sum();
+        let (Sequences { outer, length, inner }, size) =
+            (sequences, walk.output_sizes.iter().copied().fold(1, usize::max));
+        let tile = Sequences::TILE.max(if any_order { 1 << (LEAF_BYTES / size).max(1).ilog2() } else { 0 });
+        let tiles = length.div_ceil(tile);
         let batch = if tiles == 1 { (BATCH_BYTES / size / length / inner).min(outer) } else { 0 };
-        let rows = length.min(TILE).next_power_of_two();
+        let rows = length.min(tile).next_power_of_two();
         let (leaf_bytes, tallest) = match (sums, any_order) {
-            (true, true) => (knob("ANY", 4096), rows / 2),
-            (true, false) => (knob("SUM", LEAF_BYTES / 4), rows / 4),
+            (true, true) => (RUNNING_SUM_BYTES, rows / 2),
+            (true, false) => (LEAF_BYTES / 4 / walk.output_sizes.len(), rows / 4),
             // A leaf that has to be copied is best read whole. Eight that need no copy are read side by side.
             (false, _) if inner == 1 && rows * size <= LEAF_BYTES => (LEAF_BYTES, rows),
-            (false, _) => (knob("LEAF", LEAF_BYTES / 4), rows),
+            (false, _) => (LEAF_BYTES / 4, rows),
         };
         let height = 1 << (leaf_bytes / size / inner).min(tallest).max(1).ilog2();
-        let width =
-            if height > 1 { inner } else { inner.div_ceil((inner * size).div_ceil(knob("STRIP", STRIP_BYTES))) };
+        let is_cached = job.count().saturating_mul(size) <= second_level_cache();
+        let strip_bytes = if is_cached { CACHED_STRIP_BYTES } else { STRIP_BYTES };
+        let width = if height > 1 { inner } else { inner.div_ceil((inner * size).div_ceil(strip_bytes)) };
         let wanted = match work.job().count().saturating_mul(walk.work_per_position) {
             ..PARALLEL_WORK => 1,
             _ => (4 * threads::available()).div_ceil(outer * tiles * inner.div_ceil(width)),
         };
-        let fewest_leaves = (length - (tiles - 1) * TILE) / height;
+        let fewest_leaves = (length - (tiles - 1) * tile) / height;
         let branches = 1 << wanted.min(fewest_leaves / 4).max(1).ilog2();
-        Self { walk, sequences, any_order, sums, batch, height, width, branches }
+        Self { walk, sequences, any_order, sums, tile, tiles, batch, height, width, branches }
     }
 
     fn strips(&self) -> usize {
@@ -86,16 +94,16 @@ impl Plan {
 
     /// One for each tile of each strip, in the order of the walk.
     fn trees(&self) -> usize {
-        self.sequences.outer * self.sequences.tiles() * self.strips()
+        self.sequences.outer * self.tiles * self.strips()
     }
 
     fn tree(&self, number: usize) -> Tree {
-        let (Sequences { length, inner, .. }, tiles) = (self.sequences, self.sequences.tiles());
+        let (Sequences { length, inner, .. }, tiles) = (self.sequences, self.tiles);
         let (outer, tile, strip) =
             (number / self.strips() / tiles, number / self.strips() % tiles, number % self.strips());
-        let (rows, column) = (TILE.min(length - tile * TILE), strip * self.width);
+        let (rows, column) = (self.tile.min(length - tile * self.tile), strip * self.width);
         Tree {
-            first: (outer * length + tile * TILE) * inner + column,
+            first: (outer * length + tile * self.tile) * inner + column,
             rows,
             leaves: rows.div_ceil(self.height),
             width: self.width.min(inner - column),
@@ -117,11 +125,12 @@ struct Tree {
 
 pub fn run(work: Work, memo: &mut Memo) -> Outcome {
     let plan = kept_in(memo, || Plan::new(work));
-    let (combiner, outputs) = (Combiner::new(work, &plan.walk.output_sizes), pointers(work.job().outputs));
+    let combiner = Combiner { any_order: plan.any_order, ..Combiner::new(work, &plan.walk.output_sizes) };
+    let outputs = pointers(work.job().outputs);
     if plan.batch > 0 {
         return fold_batches(work, plan, &combiner, &outputs);
     }
-    let (tiles, count) = (plan.sequences.tiles(), plan.sequences.count());
+    let (tiles, count) = (plan.tiles, plan.sequences.count());
     let of_tiles = (tiles > 1).then(|| combiner.scratch(tiles * count)).transpose()?;
     let results = of_tiles.as_ref().map_or(&outputs[..], |scratch| &scratch.strands);
     let (units, leaf) = (plan.trees() * plan.branches, plan.leaf_values());
@@ -176,7 +185,7 @@ impl Shared<'_> {
     /// Folds the units that this thread claims. A unit is one branch of one tree.
     fn fold_units(&self, tasks: &Tasks, span: usize, units: usize) -> Result<Caught> {
         let (plan, combiner, leaf) = (self.plan, &self.combiner, self.plan.leaf_values());
-        let levels = plan.sequences.length.min(TILE).div_ceil(plan.height).next_power_of_two().ilog2() as usize;
+        let levels = plan.sequences.length.min(plan.tile).div_ceil(plan.height).next_power_of_two().ilog2() as usize;
         // Three levels take eight buffers if they are folded together, and three if they are not.
         let scratch = combiner.scratch((5 + 8 * (levels / 3)) * leaf)?;
         let is_in_order = plan.sequences.inner == 1;
@@ -217,7 +226,7 @@ impl Shared<'_> {
     /// Every unit has been folded.
     unsafe fn finish(&self, outputs: &[*mut u8]) {
         let (plan, combiner) = (self.plan, &self.combiner);
-        let (tiles, count) = (plan.sequences.tiles(), plan.sequences.count());
+        let (tiles, count) = (plan.tiles, plan.sequences.count());
         // SAFETY: the caller's promise, and each of these strands has the size that is used.
         unsafe {
             for (number, strands) in (0..plan.trees()).map_while(|number| Some((number, self.of_branches?))) {

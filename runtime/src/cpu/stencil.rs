@@ -71,7 +71,7 @@ impl Stencil {
         }
         let column_bytes =
             (2 * radius[0] + 1) * (2 * radius[1] + 1) * windows.iter().map(|window| window.1).sum::<usize>();
-        let stretch = (PADDED_BYTES / column_bytes).max(8 * WORTH_PADDING).max(2 * radius[2]).min(shape[2]);
+        let stretch = (PADDED_BYTES / column_bytes.max(1)).max(8 * WORTH_PADDING).max(2 * radius[2]).min(shape[2]);
         let pads =
             shape[2] >= WORTH_PADDING && column_bytes.saturating_mul(stretch + 2 * radius[2]) <= MAX_PADDED_BYTES;
         let pads_margins = pads && radius[2] >= 2 && loops.lockstep.is_some();

@@ -42,6 +42,14 @@ impl Step {
             Fast::Combine(combining) => Loops::only(combining.pairs),
             Fast::Pairwise(_) => unreachable!("only the first step can be a fold"),
         };
+        let (inputs, operands) = (&work.job().fusion.inputs, work.job().operands);
+        let is_strided_view = |input: usize| {
+            matches!(inputs[input], Input::View(..))
+                && operands[input].strides.last().is_some_and(|stride| *stride != 1)
+        };
+        if !arguments.iter().filter_map(|source| source.input()).any(is_strided_view) {
+            loops.vector = loops.dense.unwrap_or(loops.vector);
+        }
         loops.lockstep.take_if(|_| function.kernel.variable_bytes() > MAX_LOCKSTEP_BYTES);
         let (stencil, advances) = (Stencil::of(work, number, &loops), Vec::new());
         Self { number, function, loops, stencil, piece: usize::MAX, advances }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::blocks::BLOCK;
 use super::step::Step;
 use super::threads::PARALLEL_WORK;
-use super::{Work, strided};
+use super::{Work, ahead, strided};
 use crate::backend::Memo;
 use crate::backend::host::frame::Numbering;
 use crate::ground::host_memory::CACHE_LINE;
@@ -23,13 +23,6 @@ const SCRATCH_BYTES: usize = 16 << 10;
 pub const BAND_DEPTH_BYTES: usize = 4 * CACHE_LINE;
 /// A band that has whole rows should stay in the second-level cache.
 const BAND_BYTES: usize = 256 << 10;
-
-pub fn knob(name: &str, usual: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.into(), v.parse().ok()?))).collect()
-    });
-    ALL.iter().find(|known| known.0 == name).map_or(usual, |known| known.1)
-}
 
 /// What a memo holds, which is made there if this is the pass's first job.
 #[inline]
@@ -55,6 +48,8 @@ pub struct Walk {
     pub is_lean: bool,
     /// The work at each position, in about the time that a byte of traffic takes.
     pub work_per_position: usize,
+    /// Whether its arrays are too large for the cache, and its kernels cheap enough to wait for them.
+    pub fetches_ahead: bool,
 }
 
 pub struct Output {
@@ -178,7 +173,7 @@ impl Walk {
         let computed = fusion.steps.iter().flat_map(|step| &step.kernel.results);
         let scratch_bytes: usize =
             copied.map(|input| fusion.inputs[input].element()).chain(computed).map(Type::size).sum();
-        let block = (knob("BLOCK", SCRATCH_BYTES) / scratch_bytes.max(1)).clamp(BLOCK, 4 * BLOCK) / BLOCK * BLOCK;
+        let block = (SCRATCH_BYTES / scratch_bytes.max(1)).clamp(BLOCK, 4 * BLOCK) / BLOCK * BLOCK;
         let crossing = streams.iter().find_map(Stream::crossing).filter(|_| shape[shape.len() - 1] >= LONG_ROW);
 
         let output_sizes = work.output_sizes();
@@ -187,7 +182,22 @@ impl Walk {
         // says.
         let cost = fusion.cost().min(1000);
         let work_per_position = (read + 2 * output_sizes.iter().sum::<usize>() + cost * cost / 16).max(1);
-        Self { shape, streams, steps, block, crossing, numbering, outputs, output_sizes, is_lean, work_per_position }
+        let fetches_ahead = ahead::is_far(job.count().saturating_mul(read + output_sizes.iter().sum::<usize>()))
+            && crossing.is_none()
+            && steps.iter().all(|step| step.loops.lockstep.is_none() && step.stencil.is_none());
+        Self {
+            shape,
+            streams,
+            steps,
+            block,
+            crossing,
+            numbering,
+            outputs,
+            output_sizes,
+            is_lean,
+            work_per_position,
+            fetches_ahead,
+        }
     }
 
     pub fn row_major(work: Work) -> Self {
@@ -229,6 +239,16 @@ impl Walk {
         (Self::new(work, others[..before].iter().chain(&along).chain(&others[before..]).copied()), sequences)
     }
 
+    /// The bytes from each position of an input to the next, if that is the same everywhere and above zero.
+    pub fn steady_step(&self, input: usize) -> Option<usize> {
+        let stream = self.streams.iter().find(|stream| stream.input == input)?;
+        match (stream.access, &stream.strides[..]) {
+            (Access::Dense, _) => Some(stream.size),
+            (Access::Strided, &[stride @ (1..)]) => Some(stride as usize * stream.size),
+            _ => None,
+        }
+    }
+
     /// Whether [`Blocks::add`](super::blocks::Blocks::add) can be used.
     pub fn can_sum(&self) -> bool {
         self.steps.last().is_some_and(|last| {
@@ -244,7 +264,7 @@ impl Walk {
             self.streams.iter().filter(|stream| self.crossing.is_some() && stream.crossing() == self.crossing);
         let height = |stream: &Stream| {
             let step = stream.strides[stream.crossing().expect("it was tested")].unsigned_abs() * stream.size;
-            (knob("DEPTH", BAND_DEPTH_BYTES) / step).min(BAND_BYTES / stream.size / width)
+            (BAND_DEPTH_BYTES / step).min(BAND_BYTES / stream.size / width)
         };
         crossing.map(height).min().map_or(0, |height| if height < 4 { 0 } else { 1 << height.ilog2() })
     }
@@ -254,7 +274,7 @@ impl Walk {
     pub fn task_length(&self) -> usize {
         let bands =
             if self.crossing.is_some() { 4 * self.band_height(self.row_length()) * self.row_length() } else { 0 };
-        (PARALLEL_WORK / 2 / self.work_per_position).max(bands)
+        (PARALLEL_WORK / 2 / self.work_per_position).max(bands).max(1)
     }
 
     #[inline]

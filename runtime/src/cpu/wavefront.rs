@@ -8,6 +8,9 @@
 //! Each thread takes a chunk of the rows. It cannot know what lies beyond the chunk's ends, so each pass stops
 //! as far from them as it lags behind the first pass. That leaves a triangle at each seam between two chunks,
 //! and the triangles are filled afterwards.
+//!
+//! If too few rows fit the cache, as in most 3-D fields, they are cut along the second axis into strips. A thread takes
+//! one strip after another, and the passes lag behind each other along that axis by the same rule.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
@@ -31,6 +34,10 @@ const FAR_BYTES: usize = 4 << 20;
 /// first-level cache, which the data has swept, so shorter bands lose more than they gain.
 const BAND_POSITIONS: usize = 8192;
 const MAX_PASSES: usize = 64;
+/// How many steps are taken together in strips. More would make the strips narrower.
+const STRIP_STEPS: usize = 8;
+/// The fewest positions that a strip has in each row.
+const SHORTEST_STRIP: usize = 1024;
 
 #[derive(Clone, Copy)]
 struct Rows {
@@ -43,34 +50,43 @@ struct Rows {
 impl Rows {
     fn of(domain: &[usize]) -> Self {
         let length = domain[1..].iter().product();
-        Self { count: domain[0], length, band: (super::walk::knob("BAND", BAND_POSITIONS) / length).max(1) }
+        Self { count: domain[0], length, band: (BAND_POSITIONS / length).max(1) }
     }
 }
 
 /// How much one step of a loop touches.
-pub struct Footprint<'a> {
-    pub domain: &'a [usize],
+pub struct Footprint {
     pub passes: usize,
     /// The bytes at one position, in all the arrays that the step uses.
     pub bytes_per_position: usize,
 }
 
-/// How many steps to take together, or why not to.
-pub fn depth(step: &Footprint, reach: usize) -> Result<usize, &'static str> {
-    let rows = Rows::of(step.domain);
+/// How many steps to take together and the length of a strip, or why not to.
+pub fn depth(step: &Footprint, field: &Wavefront) -> Result<(usize, Option<usize>), &'static str> {
+    let (rows, reach) = (Rows::of(&field.domain), field.reach);
     let row_bytes = rows.length * step.bytes_per_position;
     if rows.count * row_bytes <= SMALL_BYTES {
         return Err("its arrays fit in cache as they are");
     }
-    let chunk = rows.count / rayon::current_num_threads();
-    let fitting = |bytes: usize| {
-        let lag = (bytes / row_bytes).saturating_sub(rows.band + 2 * reach).min(chunk / 4);
+    let steps_within = |lag: usize| {
+        let lag = lag.min(rows.count / rayon::current_num_threads() / 4);
         lag.checked_div(reach).unwrap_or(MAX_PASSES).min(MAX_PASSES) / step.passes
     };
-    match [super::walk::knob("NEAR", second_level_cache() / 4 * 3), super::walk::knob("FAR", FAR_BYTES)].map(fitting) {
-        [near, _] if near >= 6 => Ok(near),
-        [_, far] if far >= 2 => Ok(far),
-        _ => Err("too few of its rows fit in cache, for the rows that a step reads"),
+    let fitting = |bytes: usize| steps_within((bytes / row_bytes).saturating_sub(rows.band + 2 * reach));
+    let in_strips = || {
+        let steps = steps_within(STRIP_STEPS * step.passes * reach).min(STRIP_STEPS);
+        let (across, side_reach, passes) = (*field.domain.get(1)?, field.side_reach?, steps * step.passes);
+        let strips = (((passes + 2) * reach + 1) * row_bytes).div_ceil(second_level_cache() / 2);
+        let strip = across.div_ceil(strips);
+        // Each strip reads again the cells by which its passes lag, and a short one is mostly the cost of its calls.
+        let gains = steps >= 2 && strip >= passes * side_reach && strip * (rows.length / across) >= SHORTEST_STRIP;
+        gains.then_some((steps, Some(strip)))
+    };
+    match fitting(second_level_cache() / 4 * 3) {
+        near @ 6.. => Ok((near, None)),
+        _ => in_strips()
+            .or(Some((fitting(FAR_BYTES), None)).filter(|(far, _)| *far >= 2))
+            .ok_or("too few of its rows fit in cache, for the rows that a step reads"),
     }
 }
 
@@ -87,6 +103,24 @@ impl Stage<'_> {
         match self {
             Self::Pass(work) | Self::Write(PointWrite { work, .. }) => work.job().outputs,
             Self::Read(_) => &[],
+        }
+    }
+
+    /// Gives `false` if a kernel failed. A pass has `blocks`.
+    ///
+    /// # Safety
+    /// No other thread uses these cells. They hold whole updates of a write.
+    unsafe fn take(&self, blocks: Option<&mut Blocks>, cells: Range<usize>) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Pass(_) => blocks.is_some_and(|blocks| blocks.store(cells).is_ok()),
+                Self::Write(write) => write.apply(cells).is_ok(),
+                Self::Read(read) => {
+                    read.record(cells);
+                    true
+                }
+            }
         }
     }
 
@@ -116,23 +150,45 @@ pub fn run(stages: &[Stage], step: &Wavefront) -> Outcome<bool> {
     // There are more chunks than threads, so that a fast thread can take work from a slow one. Their number is
     // limited so that the seams stay a small part of the rows.
     let (threads, narrowest) = (rayon::current_num_threads(), (4 * lag).max(rows.band));
-    let chunks = (rows.count / narrowest).clamp(1, threads * (rows.count / (narrowest * threads)).clamp(1, 3));
-    let seam = |chunk: usize| (chunk * rows.count / chunks) as isize;
+    let seams = (rows.count / narrowest).clamp(1, threads * (rows.count / (narrowest * threads)).clamp(1, 3));
+    // Where the first axis wraps, its two ends meet in a seam like any other. Otherwise the chunks at the ends are half
+    // as long as the rest, so that there are still as many seams as threads.
+    let (seams, first) = if step.wraps { (seams, 0) } else { (if seams.min(threads) > 1 { seams } else { 0 }, 1) };
+    let chunks = seams + first;
+    let start = |chunk: usize| match chunk {
+        0 => 0,
+        _ if chunk == chunks => rows.count as isize,
+        _ => ((2 * chunk - first) * rows.count / (2 * seams)) as isize,
+    };
     let passes = stages.iter().filter_map(|stage| if let Stage::Pass(pass) = stage { Some(*pass) } else { None });
-    let walks: Vec<_> = passes.map(|pass| (pass, Walk::row_major(pass))).collect();
+    let walks: Vec<_> = passes.map(|pass| (pass, Walk { fetches_ahead: false, ..Walk::row_major(pass) })).collect();
     let work = walks.iter().map(|(_, walk)| walk.work_per_position * rows.length).sum::<usize>();
-    let front = Front { stages, walks: &walks, rows: &rows, lags: &lags, failed: false.into() };
+    let strips = strips(stages, step, rows.length);
+    let front = Front { stages, walks: &walks, rows: &rows, lags: &lags, strips: &strips, failed: false.into() };
 
-    // Where the first axis wraps, its two ends meet in a seam like any other.
     let is_seam = |chunk: usize| isize::from(step.wraps || (chunk != 0 && chunk != chunks));
     share(Deal::InRuns(chunks), work.saturating_mul(rows.count), &|tasks| {
-        front.each(tasks, |chunk, lag| seam(chunk) + is_seam(chunk) * lag..seam(chunk + 1) - is_seam(chunk + 1) * lag)
+        front.each(tasks, |chunk, lag| start(chunk) + is_seam(chunk) * lag..start(chunk + 1) - is_seam(chunk + 1) * lag)
     })?;
-    let first = usize::from(!step.wraps);
-    share(chunks - first, work.saturating_mul(lag), &|tasks| {
-        front.each(tasks, |task, lag| seam(task + first) - lag..seam(task + first) + lag)
+    share(seams, work.saturating_mul(lag), &|tasks| {
+        front.each(tasks, |task, lag| start(task + first) - lag..start(task + first) + lag)
     })?;
     Ok(!front.failed.into_inner())
+}
+
+/// For each strip, the positions that each stage takes in a row of this length.
+fn strips(stages: &[Stage], step: &Wavefront, length: usize) -> Vec<Vec<Range<usize>>> {
+    let is_divisible = stages.iter().all(|stage| !matches!(stage, Stage::Write(write) if write.length() > 1));
+    let (Some(strip), Some(reach), true) = (step.strip, step.side_reach, is_divisible) else {
+        return vec![vec![0..length; stages.len()]];
+    };
+    let (across, lags) = (step.domain[1], lags(stages, reach));
+    let count = across.div_ceil(strip);
+    let edge = |number: usize, lag: isize| match number {
+        _ if number == count => length,
+        _ => (number * strip).saturating_sub(lag as usize) * (length / across),
+    };
+    (0..count).map(|number| lags.iter().map(|lag| edge(number, *lag)..edge(number + 1, *lag)).collect()).collect()
 }
 
 struct Front<'a> {
@@ -141,6 +197,7 @@ struct Front<'a> {
     walks: &'a [(Work<'a>, Walk)],
     rows: &'a Rows,
     lags: &'a [isize],
+    strips: &'a [Vec<Range<usize>>],
     failed: AtomicBool,
 }
 
@@ -155,31 +212,27 @@ impl Front<'_> {
             let extents: Vec<_> = self.lags.iter().map(|lag| (extent(task, *lag), *lag)).collect();
             let start = extents.iter().map(|(rows, lag)| rows.start + lag).min().unwrap_or(0);
             let end = extents.iter().map(|(rows, lag)| rows.end + lag).max().unwrap_or(0);
-            for row in (start..end).step_by(band) {
+            for (strip, row) in
+                self.strips.iter().flat_map(|strip| (start..end).step_by(band).map(move |row| (strip, row)))
+            {
                 if self.failed.load(Relaxed) {
                     return Ok(());
                 }
                 let mut passes = passes.iter_mut();
-                for (stage, (rows, lag)) in self.stages.iter().zip(&extents) {
+                for ((stage, (rows, lag)), columns) in self.stages.iter().zip(&extents).zip(strip) {
                     let mut blocks = matches!(stage, Stage::Pass(_)).then(|| passes.next()).flatten();
                     let (low, high) = (rows.start.max(row - lag), rows.end.min(row - lag + band as isize));
                     let parts = [low + count as isize..high.min(0) + count as isize, low.max(0)..high];
-                    for part in parts.into_iter().filter(|part| !part.is_empty()) {
-                        let cells = part.start as usize * length..part.end as usize * length;
-                        // SAFETY: no other thread has these rows, or reads them in this phase.
-                        let has_failed = unsafe {
-                            match stage {
-                                Stage::Pass(_) => blocks.as_mut().is_some_and(|blocks| blocks.store(cells).is_err()),
-                                Stage::Write(write) => write.apply(cells).is_err(),
-                                Stage::Read(read) => {
-                                    read.record(cells);
-                                    false
-                                }
+                    for part in parts.into_iter().filter(|part| !part.is_empty() && !columns.is_empty()) {
+                        // Whole rows follow each other in memory, and so make one run.
+                        let together = if columns.len() == length { part.len() } else { 1 };
+                        for first in part.step_by(together).map(|row| row as usize * length) {
+                            let cells = first + columns.start..first + (together - 1) * length + columns.end;
+                            // SAFETY: no other thread has these rows, or reads them in this phase.
+                            if !unsafe { stage.take(blocks.as_deref_mut(), cells) } {
+                                self.failed.store(true, Relaxed);
+                                return Ok(());
                             }
-                        };
-                        if has_failed {
-                            self.failed.store(true, Relaxed);
-                            return Ok(());
                         }
                     }
                 }

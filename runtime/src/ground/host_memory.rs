@@ -156,3 +156,14 @@ pub fn prefetch(_line: *const u8) {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast());
     }
 }
+
+/// The same, for a line that will not be needed at once. It stops at the second-level cache, which can have more
+/// requests under way than the first.
+#[inline(always)]
+pub fn prefetch_far(_line: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as in `prefetch`.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_line.cast());
+    }
+}

@@ -16,6 +16,8 @@ pub(crate) struct Combining {
     pub pairs: BlockFn,
     /// The same, where the results are also the first operands. The block's arguments are only the second ones.
     pub accumulate: BlockFn,
+    /// As `pairs`, where the first operands' rows are as far apart as the results'. They may be earlier results.
+    pub onward: BlockFn,
     /// Three levels at once.
     pub eights: BlockFn,
     pub scan: Scanning,
@@ -29,6 +31,7 @@ impl Combining {
         Self {
             pairs: |block| dispatch(Level::<Pairs<K>>(block, PhantomData)),
             accumulate: |block| dispatch(Accumulation::<K>(block, PhantomData)),
+            onward: |block| dispatch(Onward::<K>(block, PhantomData)),
             eights: |block| dispatch(Level::<Eights<K>>(block, PhantomData)),
             scan: Scanning::of::<K>(),
             scatter: Scattering::of::<K>(),
@@ -79,6 +82,31 @@ impl<K: Combine> WithSimd for Accumulation<'_, K> {
                 let (old, new) =
                     (K::Value::read(old, index, Cell::default()), K::Value::read(new, index, Cell::default()));
                 K::combine(old, new).write(writer, index);
+            }
+        }
+    }
+}
+
+/// As [`Level`], for [`Combining::onward`].
+struct Onward<'a, K>(&'a Block<'a>, PhantomData<K>);
+
+impl<K: Combine> WithSimd for Onward<'_, K> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let Block { arguments, results, length, rows, pitches, .. } = *self.0;
+        // SAFETY: the block's strands are this function's, and hold all its rows.
+        unsafe {
+            let (old, new) = <(K::Value, K::Value)>::reader(&mut in_turn(arguments));
+            let writer = K::Value::writer(&mut in_turn(results));
+            // The compiler must check for overlap in each row. If it checked all rows at once, it would find some.
+            for row in (0..rows).map(std::hint::black_box) {
+                for index in 0..length {
+                    let old = K::Value::read(old, row * pitches[1] + index, Cell::default());
+                    let new = K::Value::read(new, row * pitches[0] + index, Cell::default());
+                    K::combine(old, new).write(writer, row * pitches[1] + index);
+                }
             }
         }
     }

@@ -111,7 +111,7 @@ pub(crate) enum Fast {
         stepwise: Option<Loops>,
     },
     Combine(Combining),
-    Pairwise(Folding),
+    Pairwise(fn(usize) -> Folding),
 }
 
 /// Names a set of parameters that have the same value at every position, so that a loop reads them once.
@@ -160,7 +160,7 @@ impl Host {
     }
 
     pub fn pairwise<K: Fold>() -> Self {
-        Self { plain: general::<FoldStep<K>>, fast: Fast::Pairwise(Folding::of::<K>()) }
+        Self { plain: general::<FoldStep<K>>, fast: Fast::Pairwise(Folding::of::<K>) }
     }
 }
 

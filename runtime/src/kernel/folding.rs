@@ -34,17 +34,19 @@ pub(crate) struct Tile<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Folding {
     pub tile: unsafe fn(&Tile),
-
     pub panel_width: usize,
 }
 
 impl Folding {
-    pub fn of<K: Fold>() -> Self {
+    /// The loop that suits this many rows of y.
+    pub fn of<K: Fold>(_columns: usize) -> Self {
+        let narrow =
+            if const { size_of::<K::Folded>() <= 4 } { Self::narrow::<K, 16>() } else { Self::narrow::<K, 8>() };
         #[cfg(target_arch = "x86_64")]
-        if const { size_of::<K::Folded>() <= 8 } && pulp::x86::V4::is_available() {
+        if const { size_of::<K::Folded>() <= 8 } && _columns > narrow.panel_width && pulp::x86::V4::is_available() {
             return if const { size_of::<K::Folded>() <= 4 } { Self::wide::<K, 32>() } else { Self::wide::<K, 16>() };
         }
-        if const { size_of::<K::Folded>() <= 4 } { Self::narrow::<K, 16>() } else { Self::narrow::<K, 8>() }
+        narrow
     }
 
     fn narrow<K: Fold, const WIDTH: usize>() -> Self {

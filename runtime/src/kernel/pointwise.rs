@@ -10,8 +10,8 @@ use super::processor::{VECTOR_BYTES, has_vectors, with_vectors};
 use super::strands::{Argument, Cell, Output, Parameters};
 use super::team::Team;
 
-/// From this length on, it pays to align the vectors of a stencil's row.
-const LONG_ROW: usize = 256;
+/// From this many vectors on, it pays to align those of a stencil's row.
+const LONG_ROW: usize = 24;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Loops {
@@ -19,7 +19,9 @@ pub(crate) struct Loops {
     pub fixed: u128,
     /// No result of its block is in the same memory as an argument, and no window reads beyond its array.
     pub vector: BlockFn,
-    /// The same, for a block whose results replace the argument that starts at `updated_component`.
+    /// The same, for a gather whose views all have a stride of 1 along their last axis.
+    pub dense: Option<BlockFn>,
+    /// As `vector`, for a block whose results replace the argument that starts at `updated_component`.
     pub updating: Option<BlockFn>,
     pub updated_component: usize,
     /// For a kernel that gives floats, this turns each result `r` in the block into `r + (m + f(..))`. The strands of `m`
@@ -41,6 +43,7 @@ impl Loops {
         Self {
             fixed: 0,
             vector,
+            dense: None,
             updating: None,
             updated_component: 0,
             summing: None,
@@ -68,6 +71,10 @@ impl Loops {
         Self {
             fixed: K::Arguments::components_of(F::PARAMETERS),
             vector: exclusive::<K, Vector<F, false>>,
+            dense: only_if!(
+                K::Arguments::HAS_VIEW && !K::Arguments::HAS_WINDOW,
+                exclusive::<K, Vector<F, false, true>>
+            ),
             updating: only_if!(K::TEAM == 0 && can_update::<K>(F::PARAMETERS), exclusive::<K, Vector<F, true>>),
             updated_component: K::Arguments::components_before(K::UPDATED),
             summing: only_if!(
@@ -177,10 +184,12 @@ fn counting(strand: impl Fn(usize) -> *mut u8) -> impl FnMut() -> *mut u8 {
     }
 }
 
-/// `IN_PLACE` reads the updated argument through the pointers of the results.
-struct Vector<F, const IN_PLACE: bool>(PhantomData<F>);
+/// `IN_PLACE` reads the updated argument through the pointers of the results. `DENSE` is for [`Loops::dense`].
+struct Vector<F, const IN_PLACE: bool, const DENSE: bool = false>(PhantomData<F>);
 
-impl<K: Pointwise<Arguments: Parameters>, F: Fixed, const IN_PLACE: bool> Exclusive<K> for Vector<F, IN_PLACE> {
+impl<K: Pointwise<Arguments: Parameters>, F: Fixed, const IN_PLACE: bool, const DENSE: bool> Exclusive<K>
+    for Vector<F, IN_PLACE, DENSE>
+{
     #[inline(always)]
     unsafe fn run(block: &Block, result: impl Fn(usize) -> *mut u8 + Copy) {
         let Block { arguments, advances, start, length, rows, pitches: [pitch, _], corner: [z, y, x], .. } = *block;
@@ -197,7 +206,8 @@ impl<K: Pointwise<Arguments: Parameters>, F: Fixed, const IN_PLACE: bool> Exclus
                     },
                 );
                 // SAFETY: the block's strands are this kernel's.
-                unsafe { K::Arguments::reader(&mut strands) }
+                let reader = unsafe { K::Arguments::reader(&mut strands) };
+                if DENSE { K::Arguments::with_unit_strides(reader) } else { reader }
             }};
         }
         if const { !K::Arguments::HAS_WINDOW } {
@@ -226,7 +236,7 @@ impl<K: Pointwise<Arguments: Parameters>, F: Fixed, const IN_PLACE: bool> Exclus
         let misalignment = block.results[0].addr() / size;
         for row in 0..rows {
             let first = start + row * pitch;
-            let lead = if length >= LONG_ROW { (misalignment + first).wrapping_neg() % vector } else { 0 };
+            let lead = if length >= LONG_ROW * vector { (misalignment + first).wrapping_neg() % vector } else { 0 };
             let whole = if overlaps { lead + (length - lead) / (2 * vector) * (2 * vector) } else { length };
             let (mut from, mut to) = (
                 0,

@@ -43,3 +43,15 @@ pub fn second_level_cache() -> usize {
     static BYTES: LazyLock<usize> = LazyLock::new(|| cache_size::l2_cache_size().unwrap_or(512 << 10));
     *BYTES
 }
+
+/// Whether it pays to ask for memory that is read in order. Intel's processors stop fetching ahead at the end of each
+/// 4 KiB page. AMD's run on by themselves, and gain nothing.
+pub fn gains_from_prefetching() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    {
+        static IS_INTEL: LazyLock<bool> = LazyLock::new(|| std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Genu");
+        *IS_INTEL
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}

@@ -15,6 +15,8 @@ pub(crate) struct Scanning {
     pub total: unsafe fn(&Octets),
     /// Writes the results, given the scanned totals. The results may replace the values.
     pub spread: unsafe fn(&Octets),
+    /// Writes the results with no tree and no totals, by combining each element with the result before it.
+    pub running: unsafe fn(&Octets),
 }
 
 /// Some sequences, or a part of one. Its loops are safe to call if the strands have the function's types, and hold
@@ -36,9 +38,9 @@ pub(crate) struct Octets<'a> {
 impl Scanning {
     pub fn of<K: Combine>() -> Self {
         if has_vectors() {
-            return Self { total: fast::<K, Total>, spread: fast::<K, Spread> };
+            return Self { total: fast::<K, Total>, spread: fast::<K, Spread>, running: fast::<K, Running> };
         }
-        Self { total: plain::<K, Total>, spread: plain::<K, Spread> }
+        Self { total: plain::<K, Total>, spread: plain::<K, Spread>, running: plain::<K, Running> }
     }
 }
 
@@ -113,6 +115,31 @@ impl Loop for Total {
     }
 }
 
+struct Running;
+
+impl Loop for Running {
+    #[inline(always)]
+    unsafe fn run<V: Output>(octets: &Octets, combine: impl Fn(V, V) -> V + Copy) {
+        let Octets { length, stride, sequences, pitches: [pitch, _], .. } = *octets;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (values, results) = (Strands::<V>::new(octets.values), V::writer(&mut in_turn(octets.results)));
+            let before = octets.before.map(|before| Strands::<V>::new(before).at(0));
+            for sequence in 0..sequences {
+                let mut result = values.at(sequence * pitch);
+                if let Some(before) = before {
+                    result = combine(before, result);
+                }
+                result.write(results, sequence * pitch);
+                for element in 1..length {
+                    result = combine(result, values.at(sequence * pitch + element * stride));
+                    result.write(results, sequence * pitch + element * stride);
+                }
+            }
+        }
+    }
+}
+
 struct Spread;
 
 impl Loop for Spread {
@@ -163,6 +190,13 @@ impl Loop for Spread {
                         }
                     }
                 };
+            }
+            // Very short sequences would spend most of their time on the tests below.
+            if length <= 4 && before.is_none() {
+                for sequence in 0..sequences {
+                    octet!(sequence, 0, None::<V>, length.clamp(1, 4));
+                }
+                return;
             }
             for sequence in 0..sequences {
                 let mut octet = 0;

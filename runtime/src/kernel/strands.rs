@@ -68,6 +68,7 @@ pub trait Argument: Copy {
     /// What a loop needs to read this argument. It is small enough to stay in registers.
     type Reader: Copy;
     const HAS_WINDOW: bool = false;
+    const HAS_VIEW: bool = false;
     const IS_WHOLE: bool = false;
     const COMPONENT_COUNT: usize = 1;
 
@@ -78,6 +79,12 @@ pub trait Argument: Copy {
     /// Makes each view in a reader heed this thread's taps.
     #[inline(always)]
     fn tapped(reader: Self::Reader) -> Self::Reader {
+        reader
+    }
+
+    /// Gives each view in a reader a literal stride of 1 along its last axis, which it must have already.
+    #[inline(always)]
+    fn with_unit_strides(reader: Self::Reader) -> Self::Reader {
         reader
     }
 
@@ -164,6 +171,7 @@ impl<T: Element> Output for T {
 
 impl<T: Element, const N: usize> Argument for View<'_, T, N> {
     type Reader = Self;
+    const HAS_VIEW: bool = true;
     const IS_WHOLE: bool = true;
 
     #[inline(always)]
@@ -185,6 +193,14 @@ impl<T: Element, const N: usize> Argument for View<'_, T, N> {
     #[inline(always)]
     fn tapped(reader: Self) -> Self {
         Self { tap: super::tap::on_input(reader.first_axis.input()), ..reader }
+    }
+
+    #[inline(always)]
+    fn with_unit_strides(mut reader: Self) -> Self {
+        if let Some(last) = reader.strides.last_mut() {
+            *last = 1;
+        }
+        reader
     }
 
     #[inline(always)]
@@ -338,6 +354,7 @@ macro_rules! tuple {
         impl<$($member: Argument),*> Argument for ($($member,)*) {
             type Reader = ($($member::Reader,)*);
             const HAS_WINDOW: bool = $($member::HAS_WINDOW)||*;
+            const HAS_VIEW: bool = $($member::HAS_VIEW)||*;
             const COMPONENT_COUNT: usize = 0 $(+ $member::COMPONENT_COUNT)*;
 
             #[inline(always)]
@@ -349,6 +366,11 @@ macro_rules! tuple {
             #[inline(always)]
             fn tapped(reader: Self::Reader) -> Self::Reader {
                 ($($member::tapped(reader.$index),)*)
+            }
+
+            #[inline(always)]
+            fn with_unit_strides(reader: Self::Reader) -> Self::Reader {
+                ($($member::with_unit_strides(reader.$index),)*)
             }
 
             #[inline(always)]

@@ -117,7 +117,13 @@ pub fn local_step(draft: &DraftLoop, buffers: &[Buffer]) -> Result<LocalStep, St
         }
     }
 
-    let wavefront = Wavefront { domain: domain.clone(), reach: 0, wraps: false };
+    let wavefront = Wavefront {
+        domain: domain.clone(),
+        reach: 0,
+        wraps: false,
+        side_reach: (domain.len() > 1).then_some(0),
+        strip: None,
+    };
     let roles = assign_roles(draft, &passes, domain, buffers);
     let mut step = LocalStep { wavefront, fixed_bytes: 0, parts: Vec::new(), roles };
     let mut points = 0usize;
@@ -232,6 +238,8 @@ impl LocalStep {
                 (Input::Window(_, radius), _) => {
                     self.wavefront.reach = self.wavefront.reach.max(radius[0]);
                     self.wavefront.wraps |= feed.edges[..2].contains(&Edge::Wrap);
+                    let unwrapped = self.wavefront.side_reach.filter(|_| !feed.edges[2..4].contains(&Edge::Wrap));
+                    self.wavefront.side_reach = unwrapped.map(|reach| reach.max(radius[1]));
                 }
                 (Input::Array(_), _) if !is_scatter(pass) => {}
                 _ => return Err(format!("its step reads the field through a view, in {}", reader(pass, index))),

@@ -11,6 +11,7 @@ use super::merge::Merged;
 use super::rotation::{Rotation, Uses};
 use super::stretch::Lifted;
 use super::{Target, blocking, merge};
+use crate::backend::Wavefront;
 use crate::cpu::{Footprint, LONGEST_ROW, wavefront_depth};
 use crate::program::{Blocking, Buffer, BufferId, Command, Feed, Loop, Pass, Place, Program};
 
@@ -175,8 +176,12 @@ impl Lowerer<'_> {
         let bytes_per_position = fixed_bytes + fields.map(|buffer| buffer.ty.size()).sum::<usize>();
         let steady = draft.step.commands.iter().filter_map(Command::pass).filter(|pass| pass.first_steps.is_none());
         let passes = steady.filter(|pass| pass.domain == domain).count().max(1);
-        match wavefront_depth(&Footprint { domain: &domain, passes, bytes_per_position }, wavefront.reach) {
-            Ok(most) => Blocking::Wavefront { steps: evenly(draft.steps, most), wavefront, parts },
+        match wavefront_depth(&Footprint { passes, bytes_per_position }, &wavefront) {
+            Ok((most, strip)) => Blocking::Wavefront {
+                steps: evenly(draft.steps, most),
+                wavefront: Wavefront { strip, ..wavefront },
+                parts,
+            },
             Err(reason) => Blocking::Unblocked(reason.into()),
         }
     }
