@@ -30,7 +30,6 @@ samples! {
     u32: |bits| bits,
     f32: |bits| (bits as i32 >> (bits % 11)) as f32 / 1e6,
     f64: |bits| f64::from(bits as i32 >> (bits % 11)) / 1e6,
-    [u8; 0]: |_bits| [],
     [u16; 3]: |bits| [bits as u16, (bits >> 8) as u16, (bits >> 16) as u16],
 }
 

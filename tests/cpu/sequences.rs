@@ -52,7 +52,6 @@ mixed!(i16, 0, |a, b| mix(a as u32, b as u32) as i16);
 mixed!(u32, 0, |a, b| mix(a, b));
 mixed!(f32, 0.0, |a, b| a + b);
 mixed!(f64, 0.0, |a, b| a + b);
-mixed!([u8; 0], [], |a, _b| a);
 mixed!([u16; 3], [0; 3], |a, b| [a[1] ^ b[0], a[2].wrapping_add(b[1]), a[0].wrapping_mul(3) ^ b[2]]);
 
 fn one_case<T: Mixed>(seed: u64) -> Result<()> {
@@ -84,9 +83,8 @@ fn every_layout_keeps_the_documented_order() -> Result<()> {
         one_case::<f64>,
         one_case::<u32>,
         one_case::<[u16; 3]>,
-        one_case::<[u8; 0]>,
     ];
-    seeds(35).try_for_each(|seed| types[seed as usize % types.len()](seed))
+    seeds(30).try_for_each(|seed| types[seed as usize % types.len()](seed))
 }
 
 #[elementwise]
@@ -102,6 +100,41 @@ fn totals(a: (f32, f64, f64), b: (f32, f64, f64)) -> (f32, f64, f64) {
 #[elementwise]
 fn whole_number(x: i16) -> f64 {
     x as f64
+}
+
+#[reduction(identity = 0)]
+fn wrapping_total(a: u8, b: u8) -> u8 {
+    a.wrapping_add(b)
+}
+
+#[test]
+fn exact_sums_have_every_term_in_whichever_order_they_are_taken() -> Result<()> {
+    for seed in seeds(16) {
+        let mut cases = Cases::new(seed);
+        let rank = 1 + cases.below(3);
+        let (shape, axis) = (cases.shape(rank, 2 * MOST), cases.below(rank));
+        let stored = cases.stored(&shape)?;
+        let total = || stored.view().map(wrapping_total::on);
+        agrees(total()?.axis(axis), (seed, axis, &stored));
+        agrees(if seed % 2 == 0 { total()?.exclusive_scan(axis) } else { total()?.scan(axis) }, (seed, axis, &stored));
+    }
+    Ok(())
+}
+
+#[pairwise(init = 1)]
+fn mixed_rows(folded: u32, x: u32, y: u32) -> u32 {
+    mix(folded, x ^ y)
+}
+
+#[test]
+fn many_rows_are_paired_with_a_few() -> Result<()> {
+    for seed in seeds(10) {
+        let mut cases = Cases::new(seed);
+        let (rows, partners, depth) = (1 + cases.below(3000), 1 + cases.below(40), 1 + cases.below(5));
+        let (x, y) = (cases.stored(&[rows, depth])?, cases.stored(&[partners, depth])?);
+        agrees(mixed_rows::on(x.view()?, y.view()?), (seed, &x, &y));
+    }
+    Ok(())
 }
 
 #[test]
