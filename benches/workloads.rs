@@ -34,6 +34,7 @@ struct Options {
 fn main() -> Result<()> {
     let Options { mut benchmarks, json, times, common, .. } = Options::parse();
     let mut known = benchmarks::all();
+    known.push(("any_order", |device, size| benchmarks::SquaredError::random(device, size, true)));
     known.push(("nearest", |device, size| Ok(Box::new(nearest::Nearest::random(device, size, 10)?))));
     let names: Vec<_> = known.iter().map(|(name, _)| name.to_string()).collect();
     if benchmarks.is_empty() {

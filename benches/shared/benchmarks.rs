@@ -18,15 +18,22 @@ fn total(a: f32, b: f32) -> f32 {
     a + b
 }
 
-struct SquaredError {
+pub struct SquaredError {
     a: Array<f32>,
     b: Array<f32>,
+    any_order: bool,
     loss: f32,
 }
 
 impl SquaredError {
+    pub fn random(device: &Device, size: Size, any_order: bool) -> Result<Box<dyn Workload>> {
+        let field = |seed| random::uniform(device, &[size.pick(20_000, 10_000_000)], seed);
+        Ok(Box::new(Self { a: field(1)?, b: field(2)?, any_order, loss: 0.0 }))
+    }
+
     fn loss(&self) -> Expr<'_, f32> {
-        total::on(squared_error::on(&self.a, &self.b)).all()
+        let terms = total::on(squared_error::on(&self.a, &self.b));
+        if self.any_order { terms.any_order() } else { terms }.all()
     }
 }
 
@@ -44,7 +51,8 @@ impl Workload for SquaredError {
         } else {
             self.loss().reference()?.to_vec()?[0]
         };
-        ensure!(self.loss == expected, "the sum is {}, and should be {expected}", self.loss);
+        let tolerance = if self.any_order { 1e-5 * expected } else { 0.0 };
+        ensure!((self.loss - expected).abs() <= tolerance, "the sum is {}, and should be {expected}", self.loss);
         Ok(())
     }
 
@@ -58,10 +66,7 @@ impl Workload for SquaredError {
 }
 
 const OTHERS: [(&str, Make); 2] = [
-    ("squared_error", |device, size| {
-        let field = |seed| random::uniform(device, &[size.pick(20_000, 10_000_000)], seed);
-        Ok(Box::new(SquaredError { a: field(1)?, b: field(2)?, loss: 0.0 }))
-    }),
+    ("squared_error", |device, size| SquaredError::random(device, size, false)),
     ("fdtd_large", |device, size| {
         let (shape, steps) =
             if matches!(size, Size::Small) { ([200, 200], 25) } else { ([size.pick(0, 4096), 4096], 100) };

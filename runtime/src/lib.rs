@@ -262,4 +262,5 @@ pub mod __private {
     pub use crate::kernel::rules::probes::{Probe, never};
     pub use crate::kernel::team::{Each, Team, differ};
     pub use crate::kernel::unwind::{before_message, panics};
+    pub use crate::kernel::window::ByAxis;
 }

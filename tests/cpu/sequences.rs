@@ -76,14 +76,8 @@ fn one_case<T: Mixed>(seed: u64) -> Result<()> {
 
 #[test]
 fn every_layout_keeps_the_documented_order() -> Result<()> {
-    let types = [
-        one_case::<u8>,
-        one_case::<f32>,
-        one_case::<i16>,
-        one_case::<f64>,
-        one_case::<u32>,
-        one_case::<[u16; 3]>,
-    ];
+    let types =
+        [one_case::<u8>, one_case::<f32>, one_case::<i16>, one_case::<f64>, one_case::<u32>, one_case::<[u16; 3]>];
     seeds(30).try_for_each(|seed| types[seed as usize % types.len()](seed))
 }
 

@@ -306,3 +306,21 @@ fn a_narrowed_radius_is_held_to() -> Result<()> {
     );
     Ok(())
 }
+
+#[stencil]
+fn mark(u: Window<i32, 2>, source: [usize; 2]) -> i32 {
+    let at = u.position();
+    let marks = i32::from(u.position() == [1, 40]) + 2 * i32::from(source == at) + 4 * i32::from(at != [0, 0]);
+    // This is another variable, which is no position.
+    let at = u[[0, 0]];
+    marks + 8 * i32::from(at == 7)
+}
+
+#[test]
+fn a_position_is_equal_only_to_its_own_cell() -> Result<()> {
+    let sevens = device().full([3, 70], 7)?;
+    let mut expected = [12; 210];
+    (expected[0], expected[70 + 40], expected[2 * 70 + 69]) = (8, 13, 14);
+    assert_same(&read(mark::on(sevens.window(Boundary::Clamp), [2, 69]))?, &expected, "marks");
+    Ok(())
+}

@@ -3,6 +3,7 @@
 
 mod description;
 mod interface;
+mod positions;
 mod rewrite;
 
 use proc_macro2::{Span, TokenStream, TokenTree};

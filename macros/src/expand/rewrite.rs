@@ -6,6 +6,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, ItemFn, Lifetime, LitStr, Token, parse_quote};
 
+use super::positions;
 use crate::signature::{self, Kind};
 
 /// `item` is the function as it was written. Whatever needs no change keeps its own tokens, because rustc
@@ -13,11 +14,15 @@ use crate::signature::{self, Kind};
 pub fn function(function: &mut ItemFn, item: TokenStream) -> TokenStream {
     let Some(TokenTree::Group(body)) = item.clone().into_iter().last() else { return item };
     // A `const fn` cannot format a message, and could not call the runtime before one.
-    let guarded = function.sig.constness.is_none().then(|| guard_messages(&body)).flatten();
-    if !(loosen_lifetimes(&mut function.sig) | add_lifetime(&mut function.sig)) && guarded.is_none() {
+    let changed = || {
+        let compared = positions::compared_by_axis(function).and_then(|body| syn::parse2::<Group>(body).ok());
+        guard_messages(compared.as_ref().unwrap_or(&body)).or(compared)
+    };
+    let changed = function.sig.constness.is_none().then(changed).flatten();
+    if !(loosen_lifetimes(&mut function.sig) | add_lifetime(&mut function.sig)) && changed.is_none() {
         return item;
     }
-    let (ItemFn { attrs, vis, sig, .. }, body) = (&function, guarded.unwrap_or(body));
+    let (ItemFn { attrs, vis, sig, .. }, body) = (&function, changed.unwrap_or(body));
     let attributes = attrs.iter().filter(|attribute| matches!(attribute.style, syn::AttrStyle::Outer));
     quote!(#(#attributes)* #vis #sig #body)
 }

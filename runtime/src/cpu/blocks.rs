@@ -84,7 +84,8 @@ impl<'a> Blocks<'a> {
         // An output that is also an input waits in scratch until the whole block has succeeded.
         let is_input = |address: &u64| walk.streams.iter().any(|stream| job.operands[stream.input].address == *address);
         let overwrites = job.outputs.iter().any(is_input);
-        let updates_in_place = overwrites && walk.steps.last().is_some_and(|step| step.updates_in_place(work));
+        let updates_in_place =
+            overwrites && !walk.may_replay && walk.steps.last().is_some_and(|step| step.updates_in_place(work));
         let mut direct = SmallVec::new();
         for (output, address) in walk.outputs.iter().zip(job.outputs) {
             direct.push(output.is_computed && (!overwrites || updates_in_place || !is_input(address)));

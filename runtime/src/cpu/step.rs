@@ -106,7 +106,6 @@ impl Step {
             Source::Step { .. } | Source::Input(_) => false,
         };
         self.loops.updating.is_some()
-            && !job.fusion.can_fail()
             && job.outputs.len() == step.kernel.results.len()
             && job.fusion.outputs.iter().zip(job.outputs).all(replaces)
     }

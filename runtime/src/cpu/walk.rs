@@ -50,6 +50,8 @@ pub struct Walk {
     pub work_per_position: usize,
     /// Whether its arrays are too large for the cache, and its kernels cheap enough to wait for them.
     pub fetches_ahead: bool,
+    /// Whether a block can fail and then be replayed, for which its inputs must be as they were.
+    pub may_replay: bool,
 }
 
 pub struct Output {
@@ -170,7 +172,9 @@ impl Walk {
         let is_lean = (0..outputs.len()).all(|index| !fusion.outputs[..index].contains(&fusion.outputs[index]))
             && outputs.iter().filter(|output| output.is_computed).count() == results
             && copied.clone().next().is_none();
-        let computed = fusion.steps.iter().flat_map(|step| &step.kernel.results);
+        // A stencil's calls are costly to start, and its results mostly go straight to their place.
+        let passing = fusion.steps.len() - usize::from(fusion.pattern == Pattern::Stencil);
+        let computed = fusion.steps[..passing].iter().flat_map(|step| &step.kernel.results);
         let scratch_bytes: usize =
             copied.map(|input| fusion.inputs[input].element()).chain(computed).map(Type::size).sum();
         let block = (SCRATCH_BYTES / scratch_bytes.max(1)).clamp(BLOCK, 4 * BLOCK) / BLOCK * BLOCK;
@@ -197,6 +201,7 @@ impl Walk {
             is_lean,
             work_per_position,
             fetches_ahead,
+            may_replay: fusion.can_fail(),
         }
     }
 

@@ -161,7 +161,9 @@ pub fn run(stages: &[Stage], step: &Wavefront) -> Outcome<bool> {
         _ => ((2 * chunk - first) * rows.count / (2 * seams)) as isize,
     };
     let passes = stages.iter().filter_map(|stage| if let Stage::Pass(pass) = stage { Some(*pass) } else { None });
-    let walks: Vec<_> = passes.map(|pass| (pass, Walk { fetches_ahead: false, ..Walk::row_major(pass) })).collect();
+    // The rows are in cache, and after a fault the whole loop starts again.
+    let walk = |pass| Walk { fetches_ahead: false, may_replay: false, ..Walk::row_major(pass) };
+    let walks: Vec<_> = passes.map(|pass| (pass, walk(pass))).collect();
     let work = walks.iter().map(|(_, walk)| walk.work_per_position * rows.length).sum::<usize>();
     let strips = strips(stages, step, rows.length);
     let front = Front { stages, walks: &walks, rows: &rows, lags: &lags, strips: &strips, failed: false.into() };

@@ -100,6 +100,24 @@ impl<T, const N: usize> Index<[isize; N]> for Window<'_, T, N> {
     }
 }
 
+/// A position that is compared one axis at a time. `macros/src/expand/positions.rs` gives the reason.
+#[derive(Debug)]
+pub struct ByAxis<const N: usize>(pub [usize; N]);
+
+impl<const N: usize> PartialEq for ByAxis<N> {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        for axis in 0..N {
+            if self.0[axis] != other.0[axis] {
+                return false;
+            }
+            // This keeps the branch, which the compiler can then move out of the loop over a row.
+            std::hint::cold_path();
+        }
+        true
+    }
+}
+
 /// The index inside an axis that stands for one outside it.
 pub(crate) fn fold_index(edge: Edge, index: isize, length: isize) -> isize {
     let is_before = index < 0;
