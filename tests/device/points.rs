@@ -205,7 +205,7 @@ fn quitter(u: View<u32, 2>) -> u32 {
 
 #[helper]
 fn side(value: u32) -> usize {
-    if value % 2 == 0 {
+    if value.is_multiple_of(2) {
         return 0;
     }
     100

@@ -114,8 +114,8 @@ pub fn with_folded_chains(commands: Vec<Command>, (buffers, readers): (&[Buffer]
     let mut all = Vec::new();
     for command in commands {
         all.push(command);
-        let launched = |command| if let &Command::Launch(ref pass) = command { Some(&**pass) } else { None };
-        let mut recent: Vec<&Pass> = all.iter().rev().take(MAX_PASSES).map_while(launched).collect();
+        let launches = all.iter().rev().take(MAX_PASSES).take_while(|command| matches!(command, Command::Launch(_)));
+        let mut recent: Vec<_> = launches.filter_map(Command::pass).collect();
         recent.reverse();
         let found = (0..recent.len()).find_map(|first| Some((first, folded_band(&recent[first..], buffers, readers)?)));
         if let Some((first, band)) = found {

@@ -26,6 +26,7 @@ const STEPS: usize = usize::MAX;
 
 /// What a loop's body needs besides its time block.
 #[derive(Default)]
+#[expect(clippy::vec_box, reason = "Each pass ends up in a command, which holds it in a box.")]
 pub struct Lifted {
     pub before: Vec<Box<Pass>>,
     pub after: Vec<Box<Pass>>,
@@ -36,6 +37,7 @@ pub struct Lifted {
     pub outputs: Vec<BufferId>,
 }
 
+#[expect(clippy::vec_box, reason = "Each pass ends up in a command, which holds it in a box.")]
 pub struct Lifter<'a> {
     draft: &'a DraftLoop,
     buffers: &'a [Buffer],

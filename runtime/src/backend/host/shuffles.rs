@@ -163,6 +163,8 @@ mod x86 {
         }
     }
 
+    /// # Safety
+    /// The processor has AVX2.
     #[target_feature(enable = "avx2")]
     #[inline]
     fn zip<const N: usize>(a: __m256i, b: __m256i) -> (__m256i, __m256i) {
