@@ -1,5 +1,7 @@
 //! The simulator's counts for one expression.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use kernelsmith::prelude::*;
 use serde_json::Value;
@@ -11,10 +13,19 @@ pub struct Counts {
     pub code: MachineCode,
 }
 
-fn report(device: &Device) -> Result<Vec<Value>> {
+/// The launches since the last call.
+fn take_report(device: &Device) -> Result<Vec<Value>> {
     device.synchronize()?;
     let path = std::env::var_os("KERNELSMITH_SIM_REPORT").context("there is no report; use scripts/budgets")?;
-    std::fs::read_to_string(path)?.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
+    let text = std::fs::read_to_string(&path)?;
+    std::fs::write(path, "")?;
+    text.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
+}
+
+fn dumped_sources() -> Result<Vec<PathBuf>> {
+    let folder = std::env::var_os("KERNELSMITH_DUMP_DIR").context("there is no dump; use scripts/budgets")?;
+    let paths = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    Ok(paths.into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "cu")).collect())
 }
 
 pub fn driver_calls_during(work: impl FnOnce() -> kernelsmith::Result<()>) -> Result<Vec<String>> {
@@ -30,13 +41,23 @@ fn number(launch: &Value, field: &str) -> f64 {
 
 impl Counts {
     pub fn of<T: kernelsmith::Value>(device: &Device, expr: Expr<T>) -> Result<Self> {
-        Self::during(device, &expr.cuda_source()?, || expr.run().map(drop))
+        let code = MachineCode::of(&[expr.cuda_source()?])?;
+        Ok(Self { code, ..Self::of_launches(device, || expr.run().map(drop))? })
     }
 
-    pub fn during(device: &Device, source: &str, work: impl FnOnce() -> kernelsmith::Result<()>) -> Result<Self> {
-        let (code, earlier) = (MachineCode::of(source)?, report(device)?.len());
+    /// The machine code is that of the modules which the work is the first to load.
+    pub fn during(device: &Device, work: impl FnOnce() -> kernelsmith::Result<()>) -> Result<Self> {
+        let earlier = dumped_sources()?;
+        let counts = Self::of_launches(device, work)?;
+        let new = dumped_sources()?.into_iter().filter(|path| !earlier.contains(path));
+        Ok(Self { code: MachineCode::of(&new.map(std::fs::read_to_string).collect::<Result<Vec<_>, _>>()?)?, ..counts })
+    }
+
+    /// This does not look at the machine code.
+    pub fn of_launches(device: &Device, work: impl FnOnce() -> kernelsmith::Result<()>) -> Result<Self> {
+        take_report(device)?;
         work()?;
-        Ok(Self { launches: report(device)?.split_off(earlier), code })
+        Ok(Self { launches: take_report(device)?, code: MachineCode::default() })
     }
 
     pub fn launches(&self) -> f64 {

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::toolchain::{self, Compiled, Instruction};
 
+#[derive(Default)]
 pub struct MachineCode {
     pub spilled_bytes: f64,
     /// Local memory for arrays that did not stay in registers, and for spills.
@@ -31,15 +32,16 @@ fn bytes_of(what: &str, log: &str) -> Result<f64> {
 }
 
 impl MachineCode {
-    pub fn of(source: &str) -> Result<Self> {
+    pub fn of(sources: &[String]) -> Result<Self> {
+        let mut code = Self::default();
+        sources.iter().try_for_each(|source| code.add(source))?;
+        Ok(code)
+    }
+
+    fn add(&mut self, source: &str) -> Result<()> {
         let Compiled { cubin, log } = toolchain::compile(source, 90)?;
-        let mut code = Self {
-            spilled_bytes: bytes_of("spill stores", &log)?,
-            stack_bytes: bytes_of("stack frame", &log)?,
-            byte_loads: 0.0,
-            wide_loads: 0.0,
-            bytes_in_flight: 0.0,
-        };
+        self.spilled_bytes += bytes_of("spill stores", &log)?;
+        self.stack_bytes += bytes_of("stack frame", &log)?;
 
         // The registers that loads are on their way to, in the order of the code.
         let mut waiting: Vec<usize> = Vec::new();
@@ -51,11 +53,11 @@ impl MachineCode {
             if opcode.starts_with("LDG") {
                 let words = if opcode.contains(".128") { 4 } else { 1 + usize::from(opcode.contains(".64")) };
                 waiting.extend(registers.first().into_iter().flat_map(|first| *first..first + words));
-                code.byte_loads += f64::from(opcode.contains(".U8") || opcode.contains(".S8"));
-                code.wide_loads += f64::from(words == 4);
-                code.bytes_in_flight = code.bytes_in_flight.max(4.0 * waiting.len() as f64);
+                self.byte_loads += f64::from(opcode.contains(".U8") || opcode.contains(".S8"));
+                self.wide_loads += f64::from(words == 4);
+                self.bytes_in_flight = self.bytes_in_flight.max(4.0 * waiting.len() as f64);
             }
         }
-        Ok(code)
+        Ok(())
     }
 }
