@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use kernelsmith::prelude::*;
+use kernelsmith_kernels::reduce::softmax;
 use kernelsmith_workloads::random;
 
 use crate::counts::Counts;
@@ -20,6 +21,16 @@ fn squared_error(a: f32, b: f32) -> f32 {
 #[elementwise]
 fn product(a: f32, b: f32) -> f32 {
     a * b
+}
+
+#[elementwise]
+fn centred(x: f32, sum: f32, length: f32) -> f32 {
+    x - sum / length
+}
+
+#[elementwise]
+fn normalised(deviation: f32, squares: f32, gain: f32, bias: f32) -> f32 {
+    deviation / (squares + 1e-5).sqrt() * gain + bias
 }
 
 #[reduction(identity = (0.0, 0.0, 0))]
@@ -166,6 +177,27 @@ fn scans(table: &mut Table, device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn chains(table: &mut Table, device: &Device) -> Result<()> {
+    for (name, [rows, length]) in [("layer norm of 768", [32_768, 768]), ("layer norm of 4,096", [16_384, 4096])] {
+        let (x, gains, biases) = (device.zeros([rows, length])?, device.zeros([length])?, device.zeros([length])?);
+        let deviations = centred::on(&x, total::on(&x).keep_axis(1), length as f32);
+        let squares = total::on(squared_error::on(deviations.clone(), 0.0)).keep_axis(1);
+        let counts = Counts::of(device, normalised::on(deviations, squares, &gains, &biases))?;
+        table.filling(name, &counts);
+        table.streaming(&counts, 8 * x.len(), 1.1);
+        table.at_most("launches", counts.launches(), 1.0);
+    }
+    // The last of these is three times what shared memory holds, so most of it is read once in each of three trips.
+    for (name, length, budget) in [("softmax of 32,000", 32_000, 1.1), ("softmax of 151,936", 151_936, 1.7)] {
+        let x = device.zeros::<f32>([264, length])?;
+        let counts = Counts::of(device, softmax(&x, 1))?;
+        table.filling(name, &counts);
+        table.streaming(&counts, 8 * x.len(), budget);
+        table.at_most("launches", counts.launches(), 1.0);
+    }
+    Ok(())
+}
+
 fn selections(table: &mut Table, device: &Device) -> Result<()> {
     let scores = device.zeros::<f32>([36_864, 1024])?;
     let counts = table.kernel("top 10 of rows", device, Expr::new(&scores).top_k(10, 1))?;
@@ -262,7 +294,7 @@ pub fn whole_scans(table: &mut Table, device: &Device) -> Result<()> {
 }
 
 pub fn run(table: &mut Table, device: &Device) -> Result<()> {
-    [elementwise, gathers, reductions, scans, selections, scatters, stencils, pairwise, warm_calls]
+    [elementwise, gathers, reductions, scans, chains, selections, scatters, stencils, pairwise, warm_calls]
         .iter()
         .try_for_each(|rows| rows(table, device))
 }

@@ -39,7 +39,11 @@ pub fn run(table: &mut Table, device: &Device, names: &[String]) -> Result<()> {
             BUDGETS.iter().find(|budget| budget.0 == job.name).context("a job has no budget")?;
         let mut compulsory = 0;
         let counts = Counts::during(device, || (job.run)(&bench).map(|report| compulsory = report.compulsory_bytes))?;
-        table.filling(job.name, &counts);
+        table.kernel = job.name;
+        // A job may have arrays of its own, so a stack frame is no fault as long as it is not used.
+        table.at_most("spilled bytes", counts.code.spilled_bytes, 0.0);
+        table.at_most("accesses to local memory", counts.sum("/local_accesses"), 0.0);
+        table.fills_card(&counts);
         table.at_most("launches", counts.launches(), *launches);
         table.traffic(&counts, compulsory, *traffic);
     }

@@ -56,6 +56,10 @@ impl Table {
     pub fn filling(&mut self, kernel: &'static str, counts: &Counts) {
         self.kernel = kernel;
         self.in_registers(counts);
+        self.fills_card(counts);
+    }
+
+    pub fn fills_card(&mut self, counts: &Counts) {
         self.at_least("blocks for each SM", counts.main("/grid/0") / 132.0, 1.0);
     }
 

@@ -76,6 +76,15 @@ table! {
     /// With 1, short, narrow and transposed sequences pass through shared memory. That needs `scan_looks_back`.
     scan_stages = 1 of [0, 1],
 
+    /// With 1, a chain of maps and reductions along rows is one launch. With 0, each of its passes is.
+    chain_merges = 1 of [0, 1],
+    /// A block has more threads than this only if one row needs them.
+    chain_threads = 256 of [128, 256, 512],
+    /// The elements of a row that a thread holds. It holds half as many for a costly chain.
+    chain_elements = 16 of [8, 16, 32],
+    /// The most shared memory for a long row's inputs, or for the inputs that all rows share.
+    chain_shared_bytes = 229376 of [0, 65536, 229376],
+
     /// The most warps in a block.
     topk_warps = 8 of [2, 4, 8],
     /// The loads that a thread has in flight.

@@ -20,6 +20,7 @@ mod points;
 mod programs;
 mod reduction;
 mod rotation;
+mod row_chains;
 mod scan;
 mod scatter;
 mod slabs;

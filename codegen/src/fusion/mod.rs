@@ -54,11 +54,38 @@ pub enum Pattern {
     },
     /// The first step is a fold along each pair of rows, one from each of these two inputs.
     Pairwise { left: usize, right: usize },
+    /// Maps and reductions along [`Along::axes`], which are the last axes. Some steps and outputs have one value for
+    /// each row.
+    Chain(Links),
     /// Several steps of a loop.
     TimeBlock {
         /// This many first inputs are the loop's state, which the outputs replace after each step.
         state: usize,
     },
+}
+
+/// What a chain's steps and outputs are. Each word has a bit for each of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Links {
+    /// The steps that reduce a row. The arguments of such a step are the components of one term.
+    pub reductions: u64,
+    /// The other steps that are computed once for each row.
+    pub row_steps: u64,
+    pub row_outputs: u64,
+}
+
+impl Links {
+    pub fn is_reduction(self, step: usize) -> bool {
+        self.reductions >> step & 1 == 1
+    }
+
+    pub fn gives_row_value(self, step: usize) -> bool {
+        (self.reductions | self.row_steps) >> step & 1 == 1
+    }
+
+    pub fn is_row_output(self, output: usize) -> bool {
+        self.row_outputs >> output & 1 == 1
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -106,6 +133,7 @@ impl Pattern {
             | Self::Stencil
             | Self::Gather
             | Self::TopK { .. }
+            | Self::Chain(_)
             | Self::Pairwise { .. }
             | Self::TimeBlock { .. } => None,
         }
@@ -114,7 +142,7 @@ impl Pattern {
     /// Whether each result depends on a whole sequence, along [`Along::axes`].
     pub fn works_along_sequences(self) -> bool {
         match self {
-            Self::Reduce { .. } | Self::Scan { .. } | Self::TopK { .. } => true,
+            Self::Reduce { .. } | Self::Scan { .. } | Self::TopK { .. } | Self::Chain(_) => true,
             Self::Map
             | Self::Stencil
             | Self::Gather
@@ -136,6 +164,7 @@ impl Pattern {
             Self::TopK { .. } => "top-k",
             Self::Scatter { .. } | Self::Binning { .. } => "scatter",
             Self::Pairwise { .. } => "pairwise fold",
+            Self::Chain(_) => "chain of row passes",
             Self::TimeBlock { .. } => "time block",
         }
     }
@@ -147,7 +176,7 @@ impl Pattern {
             Self::TopK { largest: false } => "bottom_k",
             Self::Scatter { .. } => "scatter",
             Self::Map | Self::Stencil | Self::Gather | Self::TimeBlock { .. } => "copy",
-            Self::Reduce { .. } | Self::Scan { .. } | Self::Binning { .. } | Self::Pairwise { .. } => {
+            Self::Reduce { .. } | Self::Scan { .. } | Self::Binning { .. } | Self::Chain(_) | Self::Pairwise { .. } => {
                 unreachable!("it always has a function")
             }
         }
@@ -215,6 +244,12 @@ impl Fusion {
         }
     }
 
+    /// For a chain, what its steps and outputs are.
+    pub fn links(&self) -> Links {
+        let Pattern::Chain(links) = self.pattern else { unreachable!("only a chain has links") };
+        links
+    }
+
     /// For binning, the row of the target that each update goes to.
     pub fn binned_row(&self) -> Source {
         assert!(matches!(self.pattern, Pattern::Binning { .. }));
@@ -260,6 +295,7 @@ impl Fusion {
             | Pattern::Reduce { .. }
             | Pattern::Scan { .. }
             | Pattern::TopK { .. }
+            | Pattern::Chain(_)
             | Pattern::Pairwise { .. }
             | Pattern::TimeBlock { .. } => self.kernels().any(|kernel| kernel.function.effects.guarded()),
         }

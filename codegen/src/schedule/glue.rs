@@ -24,6 +24,8 @@ pub enum Evaluation {
     AfterFold,
     /// It calls `evaluate`, which also gives the row of the target that the result goes to.
     WithRow,
+    /// It calls `load`, and then the user's functions from code of its own.
+    AfterLoad,
     /// It calls the user's functions from code of its own, and needs no glue.
     InTemplate,
     /// It calls no function of the user's, so it needs no glue and has no faults of its own.
@@ -41,6 +43,7 @@ pub fn print(fusion: &Fusion, addressing: &Addressing, evaluation: Evaluation, m
             Evaluator { extra_parameters: ", const Folded& step0", first_step: 1, is_inline: is_short }
         }
         Evaluation::WithRow => Evaluator { extra_parameters: ", usize& row", first_step: 0, is_inline: is_short },
+        Evaluation::AfterLoad => return load(fusion, addressing, module),
         Evaluation::InTemplate | Evaluation::Nothing => return String::new(),
     };
     let result = format!("typedef {} Result;\n\n", module.ty(&result_type(fusion)));

@@ -11,8 +11,10 @@
 //! - A *lane* is a thread's place in its warp.
 //! - An *SM* is one of a card's streaming multiprocessors.
 
+mod chain;
 mod gather;
 mod glue;
+mod kept;
 mod map;
 mod moves;
 mod packing;
@@ -33,6 +35,7 @@ mod transpose;
 
 use smallvec::SmallVec;
 
+pub use chain::is_worth_merging;
 pub use source::source;
 pub use time_block::depth as time_block_depth;
 
@@ -81,6 +84,7 @@ enum Schedule {
     Gather(gather::Gather),
     Reduce(reduce::Reduce),
     Scan(scan::Scan),
+    Chain(chain::Chain),
     TopK(top_k::TopK),
     OverwritingScatter(scatter::Overwriting),
     AtomicScatter(scatter::Atomic),
@@ -151,6 +155,7 @@ impl Configuration {
             Pattern::Gather => gather::choose(job, limits, &mut params),
             Pattern::Reduce { .. } => reduce::choose(job, limits, &mut streams, &mut params)?,
             Pattern::Scan { identity, .. } => scan::choose(job, identity, limits, &mut streams, &mut params)?,
+            Pattern::Chain(links) => chain::choose(job, links, limits, &mut streams, &mut params),
             Pattern::TopK { largest } => top_k::choose(job, largest, limits, &mut params)?,
             Pattern::Scatter { .. } | Pattern::Binning { .. } => {
                 scatter::choose(job, limits, &mut streams, &mut params)

@@ -126,6 +126,14 @@ fn unpack(record: &Record, condition: &str, fusion: &Fusion, module: &mut Module
     )
 }
 
+/// The statement that writes the pack `out{index}` at `position`, where `is_wanted` holds. The whole warp runs it.
+pub fn write_pack(index: usize, packing: &Packing) -> String {
+    match packing.stores[index] {
+        Some(chunks) => format!("{}::store(p.out{index}, position, out{index}, is_wanted);", spread(chunks, packing)),
+        None => format!("if (is_wanted) store_pack(p.out{index} + position, out{index});"),
+    }
+}
+
 pub fn store(fusion: &Fusion, packing: Option<&Packing>, module: &mut Module) -> String {
     let mut body = String::new();
     for (index, (output, suffix)) in fusion.outputs.iter().zip(component_suffixes(&result_type(fusion))).enumerate() {
@@ -134,13 +142,12 @@ pub fn store(fusion: &Fusion, packing: Option<&Packing>, module: &mut Module) ->
             continue;
         }
         let plain = format!("store_pack(p.out{index} + position, out{index});");
-        let write = match packing.map(|packing| packing.stores[index].map(|chunks| spread(chunks, packing))) {
+        let write = match packing {
             None => plain,
-            Some(None) => format!("if (is_wanted) {plain}"),
-            Some(Some(spread)) => format!(
-                "if constexpr (TOGETHER) {spread}::store(p.out{index}, position, out{index}, is_wanted);\n    \
-                 else if (is_wanted) {plain}"
-            ),
+            Some(packing) if packing.stores[index].is_none() => write_pack(index, packing),
+            Some(packing) => {
+                format!("if constexpr (TOGETHER) {}\n    else if (is_wanted) {plain}", write_pack(index, packing))
+            }
         };
         body += &format!(
             "    Array<{}, V> out{index};\n    \

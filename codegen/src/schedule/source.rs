@@ -2,6 +2,7 @@
 
 use super::glue::{self, Evaluation};
 use super::params::Params;
+use super::streams::Addressing;
 use super::{Configuration, Limits, Schedule, Variant, template};
 use crate::Unsupported;
 use crate::cuda::{self, Module};
@@ -42,7 +43,7 @@ impl Parts {
 }
 
 impl Schedule {
-    fn parts(&self, fusion: &Fusion, module: &mut Module) -> Parts {
+    fn parts(&self, fusion: &Fusion, addressing: &Addressing, module: &mut Module) -> Parts {
         match self {
             Self::Map(map) => map.parts(),
             Self::Transpose(transpose) => transpose.parts(fusion, module),
@@ -50,6 +51,7 @@ impl Schedule {
             Self::Gather(gather) => gather.parts(fusion, module),
             Self::Reduce(reduce) => reduce.parts(fusion, module),
             Self::Scan(scan) => scan.parts(fusion, module),
+            Self::Chain(chain) => chain.parts(fusion, addressing.packing.as_ref().expect("it has packs"), module),
             Self::TopK(top_k) => top_k.parts(fusion, module),
             Self::OverwritingScatter(scatter) => scatter.parts(fusion, module),
             Self::AtomicScatter(scatter) => scatter.parts(fusion, module),
@@ -74,6 +76,7 @@ impl Configuration {
             }
             Schedule::Reduce(reduce) => (last, reduce.entry_suffixes()),
             Schedule::Scan(scan) => (last, scan.entry_suffixes()),
+            Schedule::Chain(_) => (last, &["chain_kernel"]),
             Schedule::TopK(_) => (last, &["select_kernel"]),
             Schedule::OverwritingScatter(_) => (last, &["clear_kernel", "claim_kernel", "copy_kernel"]),
             Schedule::AtomicScatter(scatter) => (last, scatter.entry_suffixes()),
@@ -94,7 +97,7 @@ pub fn source(job: &Job, limits: Limits) -> Result<String, Unsupported> {
     let configuration = Configuration::with(job, &limits, Params::new(job, Some(Module::new(fusion.sites()))))?;
     let (entries, Configuration { variant, params, .. }) = (configuration.entry_names(fusion), configuration);
     let (mut module, params) = params.into_declaration();
-    let mut parts = variant.schedule.parts(fusion, &mut module);
+    let mut parts = variant.schedule.parts(fusion, &variant.addressing, &mut module);
     let glue = glue::print(fusion, &variant.addressing, parts.evaluation, &mut module);
     parts.values.extend(ENTRY_HOLES.into_iter().zip(entries));
     let kernels = template::fill(&parts.template, &parts.values).map_err(Unsupported::internal)?;

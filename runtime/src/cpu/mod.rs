@@ -51,7 +51,7 @@ impl Backend for Cpu {
             Pattern::Scatter { .. } => scatter::run(work, memo),
             Pattern::Binning { .. } => binning::run(work, memo),
             Pattern::Pairwise { left, right } => pairwise::run(work, [left, right], memo),
-            Pattern::TimeBlock { .. } => unreachable!("only a GPU is given merged steps"),
+            Pattern::TimeBlock { .. } | Pattern::Chain(_) => unreachable!("only a GPU is given merged passes"),
         };
         conclude(outcome, work, moment)
     }

@@ -103,7 +103,8 @@ impl Written {
             | Pattern::Pairwise { .. }
             | Pattern::TimeBlock { .. } => job.domain.to_vec(),
             Pattern::Gather => [job.domain, job.row_shape(job.fusion.outputs[output])].concat(),
-            Pattern::Reduce { .. } => without(&[]),
+            Pattern::Chain(links) if !links.is_row_output(output) => job.domain.to_vec(),
+            Pattern::Reduce { .. } | Pattern::Chain(_) => without(&[]),
             Pattern::Scatter { .. } => vec![job.target_rows, job.updates().values[output].shape[1]],
             Pattern::Binning { .. } => vec![job.target_rows],
             Pattern::TopK { .. } => {

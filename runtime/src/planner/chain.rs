@@ -7,7 +7,7 @@ use kernelsmith_codegen::geometry::{Shape, is_dense};
 use rustc_hash::FxHashMap;
 
 use super::draft::{DraftLoop, Scope};
-use crate::cpu::{band_height, folded_band_height};
+use crate::cpu::{LONGEST_ROW, band_height, folded_band_height};
 use crate::ground::host_memory::CACHE_LINE;
 use crate::program::{Buffer, BufferId, Chain, Command, Feed, Pass, Place};
 
@@ -41,11 +41,11 @@ impl Readers {
 }
 
 /// Offers each chain among the commands to `adopt`, which gives the command to put in its place or gives it back.
-/// A chain grows only while the rows of its passes have at most `longest_row` positions.
+/// A chain grows only while `fits` accepts its passes, with the number of axes that they share.
 pub fn replace_chains(
     commands: Vec<Command>,
     (buffers, readers): (&[Buffer], &Readers),
-    longest_row: usize,
+    fits: impl Fn(&[&Pass], usize) -> bool,
     adopt: impl Fn(Chain) -> Result<Command, Box<Chain>>,
 ) -> Vec<Command> {
     let (mut all, mut passes, mut shared) = (Vec::new(), Vec::<Pass>::new(), 0);
@@ -64,9 +64,8 @@ pub fn replace_chains(
     for command in commands {
         match command {
             Command::Launch(pass) if own_axes(&pass) > 0 => {
-                let joined = shared_axes(&passes, shared.min(own_axes(&pass)), &pass, buffers).filter(|axes| {
-                    passes.iter().chain([&*pass]).all(|pass| count(&pass.domain[*axes..]) <= longest_row)
-                });
+                let joined = shared_axes(&passes, shared.min(own_axes(&pass)), &pass, buffers)
+                    .filter(|axes| fits(&Vec::from_iter(passes.iter().chain([&*pass])), *axes));
                 if joined.is_none() {
                     close(std::mem::take(&mut passes), shared, &mut all);
                 }
@@ -81,6 +80,11 @@ pub fn replace_chains(
     }
     close(passes, shared, &mut all);
     all
+}
+
+/// Whether a row of each pass is short enough to stay in the CPU's cache.
+pub fn has_short_rows(passes: &[&Pass], axes: usize) -> bool {
+    passes.iter().all(|pass| count(&pass.domain[axes..]) <= LONGEST_ROW)
 }
 
 /// Adopts a chain for the CPU, if its arrays are too large for the cache and its rows are not.
@@ -179,6 +183,7 @@ fn own_axes(pass: &Pass) -> usize {
         | Pattern::TopK { .. }
         | Pattern::Scatter { .. }
         | Pattern::Binning { .. }
+        | Pattern::Chain(_)
         | Pattern::Pairwise { .. }
         | Pattern::TimeBlock { .. } => 0,
     }

@@ -10,9 +10,9 @@ use super::draft::{Draft, DraftLoop};
 use super::merge::Merged;
 use super::rotation::{Rotation, Uses};
 use super::stretch::Lifted;
-use super::{Target, blocking, merge};
+use super::{Target, blocking, merge, merged_chain};
 use crate::backend::Wavefront;
-use crate::cpu::{Footprint, LONGEST_ROW, wavefront_depth};
+use crate::cpu::{Footprint, wavefront_depth};
 use crate::program::{Blocking, Buffer, BufferId, Command, Feed, Loop, Pass, Place, Program};
 
 /// A loop as the scope around it sees it.
@@ -77,9 +77,13 @@ impl Lowerer<'_> {
         match self.target {
             Target::Cpu => {
                 let commands = chain::with_folded_chains(commands, known);
-                chain::replace_chains(commands, known, LONGEST_ROW, |found| chain::in_bands(found, known.0))
+                chain::replace_chains(commands, known, chain::has_short_rows, |found| chain::in_bands(found, known.0))
             }
-            Target::Gpu(_) | Target::Reference => commands,
+            Target::Gpu(limits) => {
+                let fits = |passes: &[&Pass], axes| merged_chain::can_merge(passes, axes, limits);
+                chain::replace_chains(commands, known, fits, |found| merged_chain::adopt(found, limits))
+            }
+            Target::Reference => commands,
         }
     }
 

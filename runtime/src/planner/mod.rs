@@ -16,6 +16,7 @@ mod explain;
 mod group;
 mod lower;
 mod merge;
+mod merged_chain;
 mod rotation;
 mod slabs;
 mod stretch;

@@ -3,6 +3,7 @@
 //! It defines what every other backend must compute. The CPU backend replays a failed block through
 //! it, and the CUDA backend can check its launches against it, so it lies below both.
 
+mod chain;
 pub mod compare;
 pub mod laws;
 pub mod probes;
@@ -51,6 +52,7 @@ pub fn run(work: Work) -> Outcome {
         Pattern::TopK { largest } => plain()?.top_k(largest),
         Pattern::Scatter { .. } => scatter::run(work),
         Pattern::Binning { .. } => plain()?.binning(),
+        Pattern::Chain(_) => chain::for_each_job(work, &mut run),
         Pattern::TimeBlock { state } => time_block::run(work, state),
     }
 }

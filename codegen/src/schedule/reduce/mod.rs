@@ -4,9 +4,8 @@
 //! neighbouring columns. If there are too few columns to fill the card, each tile is split between blocks, and a
 //! further launch joins the pieces. If there are several tiles, a last launch combines their results in adjacent pairs.
 
-mod kept;
-
 use super::glue::{combine, result_type};
+use super::kept::Kept;
 use super::packing::{Request, output_width};
 use super::params::Params;
 use super::source::Parts;
@@ -16,7 +15,6 @@ use crate::Unsupported;
 use crate::cuda::{self, Module};
 use crate::fusion::{Fusion, Job};
 use crate::geometry::Sequences;
-use kept::Kept;
 
 /// The most bytes in a value that threads exchange, and the most threads for a value of more than one word.
 /// Within both limits, a value for each thread fits in static shared memory.
@@ -26,6 +24,8 @@ const MAX_THREADS_FOR_LARGE_VALUES: usize = 256;
 const MAX_PACK_WORDS: usize = 16;
 /// The tiles that a thread of the last launch combines at once. `finish.cu` relies on this number.
 const TILES_PER_THREAD: usize = 8;
+/// A block that keeps inputs has a warp for each of 16 rows, so its copies add a sixteenth to the traffic.
+const KEEPING_THREADS: usize = 16 * WARP;
 /// The most blocks that share one tile. One thread joins all of their results.
 const MAX_SPLITS: usize = 32;
 /// The bytes, and the elements, that a thread can have in flight and still keep its registers.
@@ -154,8 +154,12 @@ impl Problem<'_> {
     /// Also gives the bytes of dynamic shared memory.
     fn rows(&self, streams: &mut Streams, params: &Params) -> (Reduce, usize) {
         let (job, tuning, Sequences { outer, length, .. }) = (self.job, &self.limits.tuning, self.sequences);
-        let kept = self.is_light.then(|| Kept::choose(job, self.sequences, self.limits, streams)).flatten();
-        let (is_kept, threads) = if kept.is_some() { (true, kept::THREADS) } else { (false, self.threads) };
+        let blocks = outer / (KEEPING_THREADS / WARP) * self.sequences.tiles();
+        let fills_card = 4 * blocks >= 3 * self.limits.multiprocessors;
+        // A little static shared memory is always taken.
+        let room = tuning.reduce_kept_bytes.min(self.limits.shared_bytes_per_block - 1024);
+        let kept = (self.is_light && fills_card).then(|| Kept::new(job, length, room, streams)).flatten();
+        let (is_kept, threads) = if kept.is_some() { (true, KEEPING_THREADS) } else { (false, self.threads) };
         let (kept, shared_bytes) = kept.unwrap_or_default();
         let request = Request::new(self.widest().min(kept.widest(job.fusion)), if outer == 1 { 0 } else { length });
         let width = streams.pack(job, tuning, request);
@@ -201,7 +205,10 @@ impl Problem<'_> {
         // Splitting leaves gaps between the rows that a block reads, so those must be at least a few sectors long.
         let blocks =
             (outer * inner.div_ceil(columns * width) * self.sequences.tiles()).div_ceil(threads / (members * columns));
-        let wanted = (tuning.reduce_blocks_per_sm * self.limits.multiprocessors).div_ceil(blocks).next_power_of_two();
+        let needed =
+            |waves: usize| (waves * tuning.reduce_blocks_per_sm * self.limits.multiprocessors).div_ceil(blocks);
+        // Several waves of blocks are better than one, as long as the pieces' results add little to the traffic.
+        let wanted = needed(1).max(needed(4).min(length.min(Sequences::TILE) / 256)).next_power_of_two();
         let possible = (length.min(Sequences::TILE).next_power_of_two() / (members * items)).min(MAX_SPLITS);
         let can_split = self.is_light && !job.fusion.has_open_loop() && length >= 512 && inner * self.size >= 64;
         let splits = if can_split { wanted.min(possible).max(1) } else { 1 };

@@ -17,6 +17,8 @@ const STRIP_BYTES: usize = 128;
 const WIDEST_STRIP: usize = 64;
 /// Rows of up to this many elements leave most of a warp's loads and stores empty, unless they are staged.
 const SHORT_ROW: usize = 64;
+/// From this length on, tiles are twice as long, so that more bytes are on their way while a block looks back.
+const LONG: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
@@ -77,6 +79,9 @@ impl Layout {
             // A tile of columns is only as long as its packs make it, and a short tile spends more on looking back.
             1 if columns == WARP && size <= 8 && length > 2 * unpacked_elements => 2 * unpacked_elements,
             1 => unpacked_elements,
+            2..=4 if length >= LONG && width * size.max(streams.loaded_bytes(job)) <= 16 => {
+                (2 * tuning.scan_packs).min(8)
+            }
             2..=4 if width * size <= 16 => tuning.scan_packs,
             _ => 2,
         };

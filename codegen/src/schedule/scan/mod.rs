@@ -26,11 +26,16 @@ const ROUND: &str = "// The totals of runs of 2^level elements are scanned. At l
     usize own, upper, upper_length;  // where this level's totals are among the partials, and the next level's
     Divisor tiles;";
 
+/// The threads that an SM should hold of a scan of small values. That leaves each of them 80 registers.
+const RESIDENT_THREADS: usize = 768;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scan {
     /// For an exclusive scan, the first of the inputs that hold the identity's components.
     identity: Option<usize>,
     looks_back: bool,
+    /// The number of blocks for each SM that the compiler is told to make room for.
+    resident_blocks: usize,
     layout: Layout,
 }
 
@@ -87,7 +92,13 @@ pub fn choose(
     params.number("cleared", scratch_bytes / widest);
     params.divisor("strips", strips);
     params.scratch("u32* partials;");
-    Ok(Choice { schedule: Schedule::Scan(Scan { identity, looks_back, layout }), launches, scratch_bytes })
+    let is_small = size <= 8 && streams.loaded_bytes(job) <= 8 && job.fusion.cost() <= 16 && !job.fusion.is_guarded();
+    let resident_blocks = if is_small { RESIDENT_THREADS / threads.max(256) } else { 1 };
+    Ok(Choice {
+        schedule: Schedule::Scan(Scan { identity, looks_back, resident_blocks, layout }),
+        launches,
+        scratch_bytes,
+    })
 }
 
 impl Scan {
@@ -112,6 +123,7 @@ impl Scan {
         ];
         let summary = "A block goes up and then down each tile's tree: in registers, by shuffles, and across warps in shared memory.";
         let mut constants = layout.constants();
+        constants.push(("RESIDENT_BLOCKS", self.resident_blocks));
         constants.extend([("EXCLUSIVE", self.identity.is_some().into()), ("LOOKS_BACK", self.looks_back.into())]);
         Parts {
             library: moves::LIBRARY,

@@ -101,4 +101,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_const
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_constant__ Params p) { scan_tile<true>(p); }
+// Left to itself, ptxas spills a few registers to fit one more block. Other blocks must load while one looks back, so
+// it is told how many to make room for.
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) $ENTRY1(const __grid_constant__ Params p) { scan_tile<true>(p); }

@@ -13,9 +13,10 @@ use kernelsmith_codegen::fusion::{Job, Pattern};
 use kernelsmith_codegen::geometry::Shape;
 use rustc_hash::FxHashMap;
 
-use super::Plain;
-use crate::backend::Work;
+use super::{Plain, chain};
+use crate::backend::host::conclude;
 use crate::backend::host::frame::{Frame, Numbering};
+use crate::backend::{Moment, Work};
 use crate::ground::warn;
 use crate::kernel::hook;
 use crate::kernel::registry::Registered;
@@ -162,6 +163,10 @@ fn trials_left(work: Work) -> Option<&'static AtomicU8> {
 /// Whether [`warn_if_broken`] should be called for this job.
 #[inline]
 pub fn are_due(work: Work) -> bool {
+    if let Pattern::Chain(links) = work.job().fusion.pattern {
+        let mut functions = work.functions().iter().enumerate();
+        return functions.any(|(step, function)| links.is_reduction(step) && function.law_trials[0].load(Relaxed) > 0);
+    }
     trials_left(work).is_some_and(|trials| trials.load(Relaxed) > 0)
 }
 
@@ -179,6 +184,9 @@ pub fn sampled_domain(job: &Job) -> Shape {
 /// Tries the laws on a corner of the data. The first time that a function breaks one, it says so.
 #[cold]
 pub fn warn_if_broken(work: Work) -> Result<()> {
+    if let Pattern::Chain(_) = work.job().fusion.pattern {
+        return warn_of_chain(work);
+    }
     let (Some(function), Some(trials)) = (subject(work), trials_left(work)) else { return Ok(()) };
     let job = Job { domain: &sampled_domain(work.job()), ..work.job().clone() };
     // SAFETY: it reads a part of what the whole job reads, and `try_job` writes no output.
@@ -194,4 +202,18 @@ pub fn warn_if_broken(work: Work) -> Result<()> {
         Err(error) => return Err(error),
     }
     Ok(())
+}
+
+/// A chain's later reductions are given what its earlier steps compute, so those steps are run on the corner too.
+fn warn_of_chain(work: Work) -> Result<()> {
+    let job = Job { domain: &sampled_domain(work.job()), outputs: &[], ..work.job().clone() };
+    // SAFETY: it reads a part of what the whole job reads, and has no outputs to write.
+    let corner = unsafe { Work::new(&job, work.functions()) };
+    let outcome = chain::for_each_job(corner, &mut |step| {
+        if are_due(step) {
+            warn_if_broken(step)?;
+        }
+        super::run(step)
+    });
+    conclude(outcome, corner, Moment::default())
 }

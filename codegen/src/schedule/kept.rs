@@ -1,16 +1,13 @@
-//! Inputs that every row of a reduction shares, such as the vector of a matrix product. A block copies them to shared
-//! memory once, for all of its rows.
+//! Inputs that every row shares, such as the vector of a matrix product or the weights of a normalisation. A block
+//! copies up to a tile of them to shared memory once, for all of its rows.
 
 use smallvec::SmallVec;
 
+use super::streams::{Access, Streams};
 use crate::cuda::Module;
 use crate::fusion::{Fusion, Input, Job};
 use crate::geometry::Sequences;
-use crate::schedule::streams::{Access, Streams};
-use crate::schedule::{Limits, WARP};
 
-/// With this many rows to a block, the copies add a sixteenth to the traffic.
-pub const THREADS: usize = 16 * WARP;
 /// A copy's length is a multiple of this, so that the next one starts at a whole pack.
 const ALIGNMENT: usize = 16;
 
@@ -19,28 +16,28 @@ const ALIGNMENT: usize = 16;
 pub struct Kept(SmallVec<[usize; 4]>);
 
 impl Kept {
-    /// The rows are the streams' last axis. It also gives the bytes of shared memory that a block needs.
-    pub fn choose(job: &Job, rows: Sequences, limits: &Limits, streams: &mut Streams) -> Option<(Self, usize)> {
+    /// Keeps those inputs if they fit in `room` bytes, and gives the bytes that they take. The rows have this length.
+    pub fn new(job: &Job, length: usize, room: usize, streams: &mut Streams) -> Option<(Self, usize)> {
         let last = streams.rank() - 1;
-        let is_shared = |(((_, input), strides), _): &(((usize, &Input), &crate::geometry::Strides), &mut Access)| {
+        let mut shared = Vec::new();
+        for (((index, input), strides), access) in job.fusion.streams().zip(&streams.strides).zip(&mut streams.accesses)
+        {
             let is_number = matches!(input, Input::Array(ty) if ty.scalar().is_some());
-            is_number && strides[last] != 0 && strides[..last].iter().all(|stride| *stride == 0)
-        };
-        let fills_card = 4 * rows.outer.div_ceil(THREADS / WARP) * rows.tiles() >= 3 * limits.multiprocessors;
-        if !fills_card || rows.outer < THREADS / WARP || streams.shape[last] != rows.length {
+            if is_number && strides[last] != 0 && strides[..last].iter().all(|stride| *stride == 0) {
+                shared.push((index, access));
+            }
+        }
+        let size: usize = shared.iter().map(|(index, _)| job.fusion.inputs[*index].element().size()).sum();
+        let bytes = size * length.min(Sequences::TILE).next_multiple_of(ALIGNMENT);
+        if streams.shape[last] != length || !(1..=room).contains(&bytes) {
             return None;
         }
-        let shared: Vec<_> =
-            job.fusion.streams().zip(&streams.strides).zip(&mut streams.accesses).filter(is_shared).collect();
-        let size: usize = shared.iter().map(|(((_, input), _), _)| input.element().size()).sum();
-        let bytes = size * rows.length.min(Sequences::TILE).next_multiple_of(ALIGNMENT);
-        // A little static shared memory is always taken.
-        let room = limits.tuning.reduce_kept_bytes.min(limits.shared_bytes_per_block - 1024);
-        let keep = |(((index, _), _), access): (((usize, _), _), &mut Access)| {
-            *access = Access::Kept;
-            index
-        };
-        (1..=room).contains(&bytes).then(|| (Self(shared.into_iter().map(keep).collect()), bytes))
+        shared.iter_mut().for_each(|(_, access)| **access = Access::Kept);
+        Some((Self(shared.into_iter().map(|(index, _)| index).collect()), bytes))
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
     }
 
     /// The declarations that say where the copies are, and the text for the holes that write and read them.

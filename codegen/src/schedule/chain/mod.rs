@@ -1,0 +1,150 @@
+//! A chain of maps and reductions along rows, in one launch.
+//!
+//! A team of threads holds a row of up to one tile in its registers, from the first step to the last. A longer row
+//! takes a block, which makes several trips over it, and holds as much of it as it can in shared memory.
+
+mod body;
+
+use smallvec::SmallVec;
+
+use super::glue::Evaluation;
+use super::kept::Kept;
+use super::packing::{Packing, Request, output_width};
+use super::params::Params;
+use super::source::Parts;
+use super::streams::Streams;
+use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, WARP, moves};
+use crate::cuda::{self, Module};
+use crate::fusion::{Fusion, Input, Job, Links};
+use crate::geometry::Sequences;
+use body::Body;
+
+const MOST_THREADS: usize = 1024;
+/// The most words of values in a pack. A pack for each thread then fits in static shared memory.
+const MAX_PACK_WORDS: usize = 8;
+/// The bytes that a team's load should span, to fill its sectors.
+const RUN_BYTES: usize = 128;
+/// A block takes this many rows for each input that it keeps, if there are enough rows.
+const ROWS_PER_KEPT_INPUT: usize = 16;
+
+/// Past these limits, a thread's share of a row would not fit its registers, or would take too long to compile.
+const MAX_COST: usize = 1200;
+const MAX_STREAMS: usize = 8;
+const MAX_LOADED_BYTES: usize = 32;
+const MAX_REDUCTIONS: usize = 8;
+/// Rows of up to this length are worth a block each, however few of them there are.
+const ALWAYS_MERGED: usize = 8 * Sequences::TILE;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Chain {
+    threads: usize,
+    /// The threads that hold one row, or one tile of a long row.
+    members: usize,
+    /// The packs that each of them holds.
+    items: usize,
+    /// The elements in a pack.
+    width: usize,
+    form: Form,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Form {
+    Short(Kept),
+    /// It lists the inputs that stay in shared memory. That is all of the streams or none.
+    Long(SmallVec<[usize; 4]>),
+}
+
+/// The words of the largest value that a reduction combines.
+fn value_words(fusion: &Fusion, links: Links) -> usize {
+    let reductions = fusion.steps.iter().enumerate().filter(|(step, _)| links.is_reduction(*step));
+    reductions.map(|(_, step)| cuda::size_of(&step.kernel.function.result).div_ceil(4)).max().unwrap_or(1)
+}
+
+/// Whether a chain with this many rows of this length is better as one launch than as a launch for each pass.
+pub fn is_worth_merging(fusion: &Fusion, links: Links, [rows, length]: [usize; 2], limits: &Limits) -> bool {
+    let loaded: usize = fusion.streams().map(|(_, input)| input.element().size()).sum();
+    let fits = fusion.cost() <= MAX_COST
+        && fusion.streams().count() <= MAX_STREAMS
+        && loaded <= MAX_LOADED_BYTES
+        && links.reductions.count_ones() as usize <= MAX_REDUCTIONS
+        && value_words(fusion, links) <= MAX_PACK_WORDS;
+    let fills_card = length <= ALWAYS_MERGED || rows >= limits.multiprocessors;
+    limits.tuning.chain_merges == 1 && fits && fills_card && !fusion.is_guarded()
+}
+
+pub fn choose(job: &Job, links: Links, limits: &Limits, streams: &mut Streams, params: &mut Params) -> Choice {
+    let (Sequences { outer: rows, length, .. }, tuning, fusion) = (job.sequences(), &limits.tuning, job.fusion);
+    let words = value_words(fusion, links);
+    // This is the most that `exchange` and the other static variables can take.
+    let room =
+        limits.shared_bytes_per_block.saturating_sub(4 * MAX_PACK_WORDS.min(4 * words) * MOST_THREADS + (9 << 10));
+    let room = room.min(tuning.chain_shared_bytes);
+    let has_many_rows = rows >= 4 * limits.multiprocessors && length <= Sequences::TILE;
+    let (kept, kept_bytes) = has_many_rows.then(|| Kept::new(job, length, room, streams)).flatten().unwrap_or_default();
+
+    let widest = (1 << (MAX_PACK_WORDS / words).ilog2()).min(kept.widest(fusion)).min(4);
+    let width = streams.pack(job, tuning, Request::new(output_width(job, widest, length), length));
+    streams.pack_outputs(job, width);
+    params.number("length", length);
+    if length > Sequences::TILE {
+        let is_number = |input: &Input| matches!(input, Input::Array(ty) if ty.scalar().is_some());
+        let can_hold = fusion.streams().all(|(_, input)| is_number(input));
+        let held: SmallVec<_> = fusion.streams().filter(|_| can_hold).map(|(index, _)| index).collect();
+        let (size, span) = (if can_hold { streams.loaded_bytes(job) } else { 0 }, MOST_THREADS * width);
+        let elements = room.checked_div(size * span).unwrap_or(0).min(length.div_ceil(span)) * span;
+        params.number("held", elements);
+        let (threads, items) = (MOST_THREADS, Sequences::TILE / span);
+        let chain = Chain { threads, members: threads, items, width, form: Form::Long(held) };
+        let launch = Launch { shared_bytes: elements * size, ..Launch::new(rows, threads) };
+        return Choice::one_launch(Schedule::Chain(chain), launch);
+    }
+
+    let is_heavy = fusion.cost() > 2 * UNROLL_COST || streams.loaded_bytes(job) > 8 || words > 2;
+    let elements = if is_heavy { tuning.chain_elements / 2 } else { tuning.chain_elements };
+    let (packs, pack_bytes) = (length / width, width * streams.loaded_bytes(job).max(1));
+    let fewest = (RUN_BYTES / pack_bytes).next_power_of_two().min(WARP).min(packs.next_power_of_two());
+    let members = (length.next_power_of_two() / elements).clamp(fewest, MOST_THREADS);
+    let threads = members.max(tuning.chain_threads);
+    let teams = threads / members;
+    let rounds = (ROWS_PER_KEPT_INPUT * kept.count() / teams).min(rows / (2 * teams * limits.multiprocessors)).max(1);
+    params.number("rows", rows);
+    params.number("rounds", rounds);
+    let chain = Chain { threads, members, items: packs.div_ceil(members), width, form: Form::Short(kept) };
+    let launch = Launch { shared_bytes: kept_bytes, ..Launch::new(rows.div_ceil(teams * rounds), threads) };
+    Choice::one_launch(Schedule::Chain(chain), launch)
+}
+
+impl Chain {
+    pub fn parts(&self, fusion: &Fusion, packing: &Packing, module: &mut Module) -> Parts {
+        let links = fusion.links();
+        let constants = [
+            ("MEMBERS", self.members),
+            ("ITEMS", self.items),
+            ("WIDTH", self.width),
+            ("VALUE_WORDS", value_words(fusion, links)),
+        ];
+        let summary = "MEMBERS threads take a row through every step, and fold it by halves for each reduction.";
+        let mut parts = Parts::new(summary, self.threads, &constants, include_str!("row.cu"));
+        (parts.library, parts.evaluation) = (moves::LIBRARY, Evaluation::AfterLoad);
+        let code = match &self.form {
+            Form::Short(kept) => {
+                let (declarations, values) = kept.code(fusion, module);
+                (parts.declarations, parts.values) = (declarations, values.into());
+                parts.template += include_str!("short.cu");
+                Body { fusion, links, packing, module }.short()
+            }
+            Form::Long(held) => {
+                let (mut holds, mut before) = (String::new(), 0);
+                for index in held {
+                    holds += &format!("    hold(p, in.in{index}, {before}, element, writes);\n");
+                    before += fusion.inputs[*index].element().size();
+                }
+                parts.values.push(("HOLDS", holds));
+                parts.template += include_str!("long.cu");
+                Body { fusion, links, packing, module }.long()
+            }
+        };
+        parts.values.extend(["STEPS", "STORES"].into_iter().zip(code));
+        parts
+    }
+}
