@@ -60,6 +60,14 @@ impl Counts {
         Ok(Self { launches: take_report(device)?, code: MachineCode::default() })
     }
 
+    /// Leaves out a copy that follows the work, as reading a slice of its result needs.
+    pub fn without_last_copy(mut self) -> Self {
+        if matches!(&self.launches[..], [_, .., last] if last["kernel"] == "copy_kernel") {
+            self.launches.pop();
+        }
+        self
+    }
+
     pub fn launches(&self) -> f64 {
         self.launches.len() as f64
     }

@@ -12,6 +12,7 @@ mod items;
 #[expect(dead_code, reason = "the variants of jobs are not counted")]
 #[path = "../suite/jobs/mod.rs"]
 mod jobs;
+mod loops;
 mod machine_code;
 mod schedules;
 mod suite;
@@ -25,7 +26,7 @@ use clap::Parser;
 use kernelsmith::prelude::*;
 use table::Table;
 
-/// With no option it counts every schedule, the suite's jobs, and a few cells of the sweep.
+/// With no option it counts every schedule, and a few cells of the sweep.
 #[derive(Parser)]
 #[group(skip)]
 struct Options {
@@ -40,9 +41,12 @@ struct Options {
     cliffs: bool,
     #[command(flatten)]
     filters: sweep::Filters,
-    /// The script passes this for its second run, which takes no sample.
+    /// The script passes this for a run that takes no sample.
     #[arg(long, hide = true)]
     whole: bool,
+    /// The script passes this for a run that takes a small sample, since a loop's blocks run for long.
+    #[arg(long, hide = true)]
+    loops: bool,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -50,18 +54,21 @@ struct Options {
 
 fn main() -> Result<()> {
     let (options, mut table, device) = (Options::parse(), Table::default(), Device::cuda(0)?);
-    let is_all = !(options.schedules || options.suite.is_some() || options.cliffs || options.whole);
+    let is_all = !(options.schedules || options.suite.is_some() || options.cliffs || options.whole || options.loops);
     if !options.cliffs {
         println!("| kernel | measure | count | budget |\n|---|---|---|---|");
     }
     if options.whole {
         schedules::whole_scans(&mut table, &device)?;
     }
+    if options.loops {
+        loops::run(&mut table, &device)?;
+    }
     if is_all || options.schedules {
         schedules::run(&mut table, &device)?;
     }
-    if is_all || options.suite.is_some() {
-        suite::run(&mut table, &device, &options.suite.unwrap_or_default())?;
+    if let Some(names) = &options.suite {
+        suite::run(&mut table, &device, names)?;
     }
     if is_all || options.cliffs {
         table.missed += sweep::run(&device, &if is_all { sweep::short_list() } else { options.filters.cells() })?;

@@ -83,6 +83,26 @@ fn laplacian_3d(u: Window<f32, 3>) -> f32 {
     u[[1, 0, 0]] + u[[-1, 0, 0]] + u[[0, 1, 0]] + u[[0, -1, 0]] + u[[0, 0, 1]] + u[[0, 0, -1]] - 6.0 * u[[0, 0, 0]]
 }
 
+#[stencil]
+fn dilated(u: Window<u8, 2>) -> u8 {
+    u[[1, 0]].max(u[[-1, 0]]).max(u[[0, 1]]).max(u[[0, -1]])
+}
+
+#[stencil]
+fn blurred(u: Window<f32, 3>) -> f32 {
+    0.25 * (u[[1, 0, 0]] + u[[-1, 0, 0]] + u[[0, 1, 0]] + u[[0, -1, 0]])
+}
+
+#[elementwise]
+fn brightness(r: u8, g: u8, b: u8) -> u8 {
+    r.max(g).max(b)
+}
+
+#[elementwise]
+fn balanced(value: u8, gain: f32) -> f32 {
+    f32::from(value) * gain
+}
+
 #[pairwise(init = 0.0)]
 fn dot(acc: f64, x: f64, y: f64) -> f64 {
     x.mul_add(y, acc)
@@ -105,6 +125,27 @@ fn elementwise(table: &mut Table, device: &Device) -> Result<()> {
     let square = device.zeros::<f32>([side, side])?;
     let counts = table.kernel("transposed input", device, add_one::on(square.t()))?;
     table.streaming(&counts, 8 * side * side, 1.1);
+    Ok(())
+}
+
+fn images(table: &mut Table, device: &Device) -> Result<()> {
+    let ([height, width], pixels) = ([2160, 3840], 2160 * 3840);
+    let (image, gains) = (device.zeros::<u8>([height, width, 3])?, device.zeros([3])?);
+    let [red, green, blue] = [0, 1, 2].map(|channel| image.index_axis(2, channel));
+    let mut add = |name, counts: Counts, compulsory, budget| {
+        table.filling(name, &counts);
+        table.traffic(&counts, compulsory, budget);
+    };
+    add("three channels of bytes", Counts::of(device, brightness::on(red?, green?, blue?))?, 4 * pixels, 1.1);
+    add("a gain for each channel", Counts::of(device, balanced::on(&image, &gains))?, 15 * pixels, 1.1);
+    let (gray, colour) = (device.zeros([height, width])?, device.zeros([height, width, 3])?);
+    add("stencil on bytes", Counts::of(device, dilated::on(gray.window(Boundary::Clamp)))?, 2 * pixels, 1.3);
+    add(
+        "stencil on three channels",
+        Counts::of(device, blurred::on(colour.window(Boundary::Clamp)))?,
+        24 * pixels,
+        1.3,
+    );
     Ok(())
 }
 
@@ -294,7 +335,7 @@ pub fn whole_scans(table: &mut Table, device: &Device) -> Result<()> {
 }
 
 pub fn run(table: &mut Table, device: &Device) -> Result<()> {
-    [elementwise, gathers, reductions, scans, chains, selections, scatters, stencils, pairwise, warm_calls]
+    [elementwise, images, gathers, reductions, scans, chains, selections, scatters, stencils, pairwise, warm_calls]
         .iter()
         .try_for_each(|rows| rows(table, device))
 }

@@ -11,6 +11,8 @@ use crate::items::{Item, KEPT, Particle};
 
 /// A cell is a cliff if it moves over this many times the sectors that its layout forces.
 const LIMIT: f64 = 1.5;
+/// The bytes that a small cell may waste. An H100 moves them in under a twentieth of the time that a launch takes.
+const SMALL_EXCESS: f64 = (256 << 10) as f64;
 const SECTOR: usize = 32;
 /// A scatter adds into this many places.
 const BINS: usize = 1000;
@@ -59,8 +61,19 @@ pub fn short_list() -> Vec<Cell> {
 }
 
 /// Why a cell is known to be over the limit, and the ratio that it may not pass.
-fn known_cliff(_cell: Cell) -> Option<(&'static str, f64)> {
-    None
+fn known_cliff(cell: Cell, forced: f64) -> Option<(&'static str, f64)> {
+    let Cell { pattern, shape, layout, ty } = cell;
+    match (pattern, layout, ty) {
+        _ if shape == Shape::Small => Some(("it is too small to stream", 1.0 + SMALL_EXCESS / forced)),
+        (Pattern::ReduceAll, Layout::Transposed, Type::F32 | Type::F64 | Type::Struct) => {
+            Some(("the documented order of a sum of floats runs across memory", 8.1))
+        }
+        (Pattern::Gather1, _, Type::Struct) => Some(("a kernel reads a struct from a view one field at a time", 2.4)),
+        (Pattern::Stencil | Pattern::TopK, Layout::Transposed, Type::U8) if shape == Shape::Square => {
+            Some(("a warp reads 32 bytes of a column, which half of the time lie in two sectors", 1.85))
+        }
+        _ => None,
+    }
 }
 
 /// The distance between neighbours in a row of the main input, in elements.
@@ -96,8 +109,8 @@ fn forced_bytes(cell: Cell, size: usize) -> usize {
     }
 }
 
-/// The bytes that a cell moves, over those that its layout forces.
-fn measure<T: Item>(device: &Device, cell: Cell, random: &[u32]) -> Result<f64> {
+/// The bytes that a cell moves, and those that its layout forces.
+fn measure<T: Item>(device: &Device, cell: Cell, random: &[u32]) -> Result<[f64; 2]> {
     let shape @ [rows, columns] = cell.shape.lengths();
     let stored = device.zeros::<T>(match cell.layout {
         Layout::Dense => vec![rows, columns],
@@ -140,10 +153,8 @@ fn measure<T: Item>(device: &Device, cell: Cell, random: &[u32]) -> Result<f64> 
         };
         expr.run().map(drop)
     })?;
-    if counts.sum("/local_accesses") > 0.0 {
-        println!("LOCAL {cell}");
-    }
-    Ok(counts.sum("/global_bytes") / forced_bytes(cell, size_of::<T>()) as f64)
+    ensure!(counts.sum("/local_accesses") == 0.0, "it uses local memory");
+    Ok([counts.sum("/global_bytes"), forced_bytes(cell, size_of::<T>()) as f64])
 }
 
 /// Prints the cells, worst first, and gives the number that missed their budget.
@@ -152,20 +163,21 @@ pub fn run(device: &Device, cells: &[Cell]) -> Result<usize> {
     let random: Vec<_> = (0..4_000_000).map(|index| crate::harness::hash(index, 3)).collect();
     let mut results = Vec::new();
     for &cell in cells.iter().progress() {
-        let ratio = match cell.ty {
+        let bytes = match cell.ty {
             Type::U8 => measure::<u8>(device, cell, &random),
             Type::I16 => measure::<i16>(device, cell, &random),
             Type::F32 => measure::<f32>(device, cell, &random),
             Type::F64 => measure::<f64>(device, cell, &random),
             Type::Struct => measure::<Particle>(device, cell, &random),
         };
-        results.push((cell, ratio.context(cell)?));
+        let [moved, forced] = bytes.context(cell)?;
+        results.push((cell, moved / forced, forced));
     }
     results.sort_by(|a, b| b.1.total_cmp(&a.1));
     println!("\n{:<12}{:<8}{:<13}{:<7}{:>14}", "pattern", "shape", "layout", "type", "over forced");
     let mut missed = 0;
-    for &(cell, ratio) in &results {
-        let note = match known_cliff(cell) {
+    for &(cell, ratio, forced) in &results {
+        let note = match known_cliff(cell, forced) {
             _ if ratio <= LIMIT => "",
             Some((cause, most)) if ratio <= most => cause,
             _ => "MISSED",
@@ -173,7 +185,7 @@ pub fn run(device: &Device, cells: &[Cell]) -> Result<usize> {
         missed += usize::from(note == "MISSED");
         println!("{}", format!("{cell}{ratio:>14.2}  {note}").trim_end());
     }
-    let (count, cliffs) = (results.len(), results.iter().filter(|(_, ratio)| *ratio > LIMIT).count());
+    let (count, cliffs) = (results.len(), results.iter().filter(|(_, ratio, _)| *ratio > LIMIT).count());
     println!("{cliffs} of {count} cells move over {LIMIT} times the sectors that their layout forces.");
     Ok(missed)
 }

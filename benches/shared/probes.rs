@@ -47,6 +47,26 @@ fn as_float(count: u32) -> f32 {
     count as f32
 }
 
+#[elementwise]
+fn share(x: f32, total: f32, gain: f32) -> f32 {
+    x / total * gain
+}
+
+#[elementwise]
+fn multiply(a: f32, b: f32) -> f32 {
+    a * b
+}
+
+#[elementwise]
+fn as_byte(x: f32) -> u8 {
+    (256.0 * x) as u8
+}
+
+#[stencil]
+fn dilate(u: Window<u8, 2>) -> f32 {
+    f32::from(u[[1, 0]].max(u[[-1, 0]]).max(u[[0, 1]]).max(u[[0, -1]]))
+}
+
 #[stencil]
 fn diffuse(u: Window<f32, 1>) -> f32 {
     0.25 * (u[[-1]] + u[[1]]) + 0.5 * u[[0]]
@@ -165,6 +185,7 @@ const FEW_POINTS: Axes = &[(50, 1000), (40, 1000)];
 const LINE: Axes = &[(20_000, 1 << 26)];
 const SHORT_ROWS: Axes = &[(20, 65_536), (1024, 1024)];
 const TINY_ROWS: Axes = &[(300, 1 << 22), (16, 16)];
+const PIXELS: Axes = &[(1500, 1 << 24), (3, 3)];
 const SMALL_GRID: Axes = &[(4, 64), (8, 64)];
 const EDGE: Boundary<f32> = Boundary::Constant(0.0);
 
@@ -174,6 +195,11 @@ fn shuffled(table: &Array<f32>) -> Expr<'_, f32> {
 
 fn shifted(steps: usize, grid: &Array<f32>) -> Expr<'_, f32> {
     iterate(steps, grid, |u, _| nudge::on(u.clone(), total::on(u).all()))
+}
+
+/// Its arrays are a table, and a gain for each column.
+fn normalised(x: &[Array<f32>]) -> Expr<'_, f32> {
+    share::on(&x[0], total::on(&x[0]).keep_axis(1), &x[1])
 }
 
 /// A schedule's probes stay together. Those with most to gain come first, in case a sweep runs out of time.
@@ -206,6 +232,18 @@ pub const ALL: &[Probe] = &[
     }),
     streaming("scale", "map", |device, size| single(device, size, &[SQUARE], |x| scale::on(&x[0]))),
     streaming("add", "map", |device, size| single(device, size, &[SQUARE; 2], |x| add::on(&x[0], &x[1]))),
+    streaming("channel_gains", "map", |device, size| {
+        single(device, size, &[PIXELS, &PIXELS[1..]], |x| multiply::on(&x[0], &x[1]))
+    }),
+    streaming("normalised_rows", "chain", |device, size| {
+        single(device, size, &[SHORT_ROWS, &SHORT_ROWS[1..]], normalised)
+    }),
+    streaming("normalised_long_rows", "chain", |device, size| {
+        single(device, size, &[&[(2, 4096), (9000, 16_384)], &[(9000, 16_384)]], normalised)
+    }),
+    streaming("matrix_vector", "reduce", |device, size| {
+        single(device, size, &[SQUARE, &SQUARE[1..]], |x| total::on(multiply::on(&x[0], &x[1])).axis(1))
+    }),
     streaming("sum", "reduce", |device, size| single(device, size, &[SQUARE], |x| total::on(&x[0]).all())),
     streaming("row_sums", "reduce", |device, size| single(device, size, &[SHORT_ROWS], |x| total::on(&x[0]).axis(1))),
     streaming("column_sums", "reduce", |device, size| {
@@ -225,6 +263,15 @@ pub const ALL: &[Probe] = &[
     }),
     streaming("wave_step", "stencil", |device, size| {
         single(device, size, &[SQUARE; 2], |x| wave::on(x[0].window(EDGE), &x[1]))
+    }),
+    streaming("transposed_wave_step", "stencil", |device, size| {
+        single(device, size, &[SQUARE], |x| wave::on(x[0].t().window(EDGE), 0.0))
+    }),
+    streaming("narrow_wave_step", "stencil", |device, size| {
+        single(device, size, &[TINY_ROWS], |x| wave::on(x[0].window(EDGE), 0.0))
+    }),
+    computing("dilated_bytes", "stencil", |device, size| {
+        single(device, size, &[SQUARE], |x| dilate::on(as_byte::on(&x[0]).window(Boundary::Clamp)))
     }),
     computing("small_wave_step", "stencil", |device, size| {
         single(device, size, &[FEW_POINTS; 2], |x| wave::on(x[0].window(EDGE), &x[1]))
@@ -253,6 +300,12 @@ pub const ALL: &[Probe] = &[
     }),
     streaming("top_10_of_rows", "topk", |device, size| {
         single::<f32>(device, size, &[SHORT_ROWS], |x| Expr::new(&x[0]).top_k(10, 1).unzip().0)
+    }),
+    computing("top_3_of_tiny_rows", "topk", |device, size| {
+        single::<f32>(device, size, &[TINY_ROWS], |x| Expr::new(&x[0]).top_k(3, 1).unzip().0)
+    }),
+    streaming("top_10_of_columns", "topk", |device, size| {
+        single::<f32>(device, size, &[SQUARE], |x| Expr::new(&x[0]).top_k(10, 0).unzip().0)
     }),
     computing("histogram", "scatter", |device, size| {
         single(device, size, &[LINE, &[(256, 256)]], |x| {

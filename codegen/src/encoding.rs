@@ -54,7 +54,8 @@ pub enum Key {
     /// A fault in computing the value at this row-major position. Its encoding is the position itself.
     Position(usize),
     /// A fault in a reduction's tree. Levels count from 1, and `rank` is the left operand's place among
-    /// all the sequences laid end to end. For binning, the level is 1 and the rank is the update's position.
+    /// all the sequences laid end to end. For binning, the level is 1 and the rank is the update's position. For a
+    /// chain, the level is the first step of the pass that failed, and the rank is the position in that pass.
     Combining { level: u32, rank: usize },
     /// A fault in a scan, by the position of the first output that needs the operation, and then by its level.
     Scanning { position: usize, level: u32 },

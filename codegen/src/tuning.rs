@@ -32,7 +32,8 @@ table! {
     /// A thread takes only one pack if each SM would otherwise get fewer blocks than this.
     map_blocks_per_sm = 8 of [0, 2, 4, 8, 16],
     /// With 1, the lanes of a warp move each other's structs and interleaved channels, so that each access takes whole
-    /// sectors. With 0, each lane moves its own. Reductions, scans and scatters follow this entry too.
+    /// sectors, and they share the values that repeat in each short row. With 0, each lane moves its own. The other
+    /// schedules that move packs follow this entry too.
     map_spreads = 1 of [0, 1],
 
     transpose_threads = 256 of [128, 256, 512],
@@ -93,6 +94,10 @@ table! {
     topk_warps_per_sm = 32 of [16, 32, 48, 64],
     /// A piece has at least this many elements for each place in a warp's list of its best.
     topk_shortest_piece = 32 of [16, 32, 64],
+    /// A sequence of up to this many elements has a lane for each, which counts the elements that beat its own.
+    topk_short_row = 32 of [0, 8, 16, 32],
+    /// If sequences lie side by side in memory, a block takes enough of them to span this many bytes.
+    topk_group_bytes = 32 of [0, 32, 64],
 
     scatter_threads = 256 of [128, 256],
     /// The threads in a block that adds atomically.
@@ -102,7 +107,7 @@ table! {
     /// The most blocks for each SM that add atomically to a small target. A sort takes half as many.
     scatter_blocks_per_sm = 4 of [1, 2, 4, 8],
     /// A target of up to this many bytes is small, and each block adds to a copy of it in shared memory.
-    scatter_own_bytes = 65536 of [0, 16384, 32768, 65536],
+    scatter_own_bytes = 229376 of [0, 16384, 65536, 229376],
     /// A block makes up to this many copies of a very small target, so that its lanes rarely meet at one element.
     scatter_copies = 32 of [1, 4, 32],
     /// Sorted updates of at least this many elements are folded by single threads, and shorter ones by warps.
@@ -116,6 +121,12 @@ table! {
     stencil_cells = 8 of [2, 4, 8, 16],
     /// A tile's width in two dimensions, unless the block has fewer threads than that.
     stencil_width = 64 of [32, 64, 128, 256],
+    /// With 1, a thread loads and stores cells that are narrower than a word in packs.
+    stencil_packs = 1 of [0, 1],
+    /// With 1, a tile is filled straight from a strided array. With 0, that array is first copied to a dense one.
+    stencil_reads_strides = 1 of [0, 1],
+    /// In any rank, a tile spans whole rows if they have at most this many cells.
+    stencil_flat_row = 16 of [0, 4, 16],
     /// Small arrays of any rank take smaller tiles and fewer planes, to give each SM this many blocks.
     stencil_blocks_per_sm = 2 of [0, 1, 2, 4, 8],
 

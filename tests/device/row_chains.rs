@@ -87,3 +87,55 @@ fn a_chain_ends_where_a_pass_does_not_fit_it() -> Result<()> {
     assert_launches(total::on(total::on(deviations()).axis(2)).axis(1), 2)?;
     assert_launches(iterate(3, &x, |x, _| centred::on(x.clone(), total::on(x).keep_axis(2), 70.0)), 3)
 }
+
+#[elementwise]
+fn limited(x: i32, most: i32) -> i32 {
+    assert!(x <= most);
+    x
+}
+
+/// It is too costly to be computed again at each position of a row, so it has a pass of its own.
+#[elementwise]
+fn divisor(sum: i32, most: i32) -> i32 {
+    (0..8).fold(limited(sum, most), |value, _| value.wrapping_mul(value) % 1009) | 1
+}
+
+#[reduction(identity = 0)]
+fn wrapping_sum(a: i32, b: i32) -> i32 {
+    a.wrapping_add(b)
+}
+
+#[gather]
+fn share(x: i32, sum: i32, table: View<i32, 1>) -> i32 {
+    table[[x as usize]] / sum
+}
+
+#[test]
+fn a_chain_that_can_fail_is_one_launch_and_finds_the_fault_of_its_passes() -> Result<()> {
+    let device = device();
+    let table = device.array([4], &[100, 200, 300, 400])?;
+    for [rows, length] in [[70, 12], [5, 9000]] {
+        let x_with = |changes: &[(usize, usize, i32)]| {
+            let mut values = vec![1; rows * length];
+            changes.iter().for_each(|(row, column, value)| values[row * length + column] = *value);
+            device.array_from_vec([rows, length], values)
+        };
+        let shares = |x| {
+            let sums = divisor::on(wrapping_sum::on(limited::on(x, 50)).keep_axis(1), length as i32 + 10);
+            share::on(x, sums, &table)
+        };
+        // A fault in an earlier pass comes first, even though it is in a later row.
+        let [good, in_last, in_second, in_first] =
+            [0, 2, 3, 4].map(|count| x_with(&[(2, 1, 7), (1, 9, 4), (3, 0, 40), (4, 5, 60)][..count]));
+        let (good, in_last, in_second, in_first) = (good?, in_last?, in_second?, in_first?);
+        assert_launches(shares(&good), 1)?;
+        for (x, kernel, position) in
+            [(&in_last, "share", [1, 9]), (&in_second, "divisor", [3, 0]), (&in_first, "limited", [4, 5])]
+        {
+            let fault = fault_of(shares(x));
+            assert_eq!((fault.kernel, &fault.position[..]), (kernel, &position[..]));
+        }
+        assert_eq!(fault_of(limited::on(wrapping_sum::on(&in_second).axis(1), length as i32 + 10)).position, [3]);
+    }
+    Ok(())
+}

@@ -10,6 +10,7 @@ use std::ffi::{CStr, CString};
 use anyhow::Result;
 use cudarc::nvrtc::result as nvrtc;
 use kernelsmith::prelude::*;
+use kernelsmith_kernels::reduce::softmax;
 use kernelsmith_workloads::fdtd::{Edges, Fdtd};
 use kernelsmith_workloads::masks::{Lookups, Storage};
 use kernelsmith_workloads::options::Size;
@@ -164,5 +165,8 @@ snapshots! {
     binning_sorted: total::on(squared_error::on(&array(&[5000]), 1.0)).scatter(&array::<u32>(&[5000])).onto(&array(&[20])).cuda_source();
     scatter_sorted: total::on(&array(&[10])).scatter(&array::<usize>(&[10])).onto(&array(&[20])).cuda_source();
     top_k: squared_error::on(&array(&[8, 1000]), 1.0).bottom_k(10, 1).cuda_source();
+    top_k_short: Expr::new(&array::<f32>(&[8000, 6])).top_k(2, 1).cuda_source();
+    chain_short: softmax(&array::<f32>(&[64, 1000]), 1).cuda_source();
+    chain_long: softmax(&array::<f32>(&[4, 20_000]), 1).cuda_source();
     pairwise_integers: hamming::on(&array(&[20, 4]), &array(&[300, 4])).cuda_source();
 }

@@ -6,6 +6,7 @@ mod child;
 mod diagnostics;
 mod driver_failures;
 mod faults;
+mod forms;
 mod graphs;
 mod installation;
 mod kernels;

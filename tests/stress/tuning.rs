@@ -95,6 +95,10 @@ fn check_other_forms(device: &Device) -> Result<()> {
     sum::on(field.slice_axis(1, ..60)?).scan(1).check()?;
     sum::on(&long).scan(1).check()?;
     Expr::new(&long).top_k(40, 1).check()?;
+    Expr::new(&field).top_k(2, 0).check()?;
+    scale::on(&long, sum::on(&long).keep_axis(1)).check()?;
+    scale::on(&field, sum::on(&field).keep_axis(1)).check()?;
+    smooth::on(field.t().window(edge)).check()?;
     as_float::on(count::on(1).scatter(&indices).onto(&device.zeros([130, 9])?)).check()?;
     sum::on(0.1).scatter(&indices).onto(&narrow).check()?;
     scatter(indices.slice_axis(0, ..130)?, &field).onto(&field).check()?;

@@ -194,6 +194,13 @@ pub fn size_of(ty: &Type) -> usize {
     }
 }
 
+/// Whether a type has bytes, and every one of them belongs to a scalar.
+pub fn is_unpadded(ty: &Type) -> bool {
+    let mut bytes = 0;
+    ty.for_each_scalar(0, &mut |_, scalar| bytes += scalar.size());
+    bytes == size_of(ty)
+}
+
 fn alignment_of(ty: &Type) -> usize {
     match ty {
         Type::Tuple(parts) => parts.iter().map(alignment_of).max().unwrap_or(1),

@@ -72,6 +72,10 @@ pub struct Links {
     /// The other steps that are computed once for each row.
     pub row_steps: u64,
     pub row_outputs: u64,
+    /// The first step of each pass that the chain was made from. Faults rank as those passes would meet them.
+    pub pass_starts: u64,
+    /// The first steps of those passes that can fail, and whose domain lacks the axes along the rows.
+    pub dropped_axes: u64,
 }
 
 impl Links {
@@ -81,6 +85,11 @@ impl Links {
 
     pub fn gives_row_value(self, step: usize) -> bool {
         (self.reductions | self.row_steps) >> step & 1 == 1
+    }
+
+    /// The first step of the pass that a step came from.
+    pub fn pass_start(self, step: usize) -> usize {
+        (self.pass_starts & u64::MAX >> (63 - step)).ilog2() as usize
     }
 
     pub fn is_row_output(self, output: usize) -> bool {

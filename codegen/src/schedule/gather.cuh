@@ -16,11 +16,14 @@ __device__ inline Share share_of(const Params& p) {
 template <typename Piece>
 __device__ inline Piece fetch(const Piece* row, Index piece, const Divisor*) { return row ? __ldg(row + piece) : Piece{}; }
 
-template <typename T, int N>
-__device__ inline T fetch(const View<T, N>& row, Index element, const Divisor* extent) {
+// A piece of a strided row is an element, or one of the PARTS of an element, which neighbouring lanes then share.
+template <typename Piece, typename T, int N>
+__device__ inline Piece fetch(const View<T, N>& row, Index piece, const Divisor* extent) {
+    constexpr Index PARTS = sizeof(T) / sizeof(Piece);
+    Index element = piece / PARTS;
     isize offset = 0;
     for (int axis = N - 1; axis >= 0; --axis) offset += isize(extent[axis].split(element)) * row.stride[axis];
-    return row.data ? row.data[offset] : T{};
+    return row.data ? ((const Piece*)(row.data + offset))[piece % PARTS] : Piece{};
 }
 
 //: copy_rows
@@ -38,7 +41,7 @@ __device__ __forceinline__ void copy_rows(
             Index row = start + k * THREADS;
             if (row < total) {
                 const Index piece = pieces.split(row);
-                held[k] = fetch(rows[row], piece, extent);
+                held[k] = fetch<Piece>(rows[row], piece, extent);
             }
         }
 #pragma unroll

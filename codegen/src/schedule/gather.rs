@@ -7,7 +7,7 @@ use super::params::Params;
 use super::rows::{Pieces, Rows};
 use super::source::Parts;
 use super::{Choice, Launch, Limits, Schedule};
-use crate::cuda::{Module, component_suffixes};
+use crate::cuda::{self, Module, component_suffixes};
 use crate::fusion::{Fusion, Job, Source};
 use crate::geometry::is_dense;
 use crate::types::Type;
@@ -49,12 +49,19 @@ fn widest_pieces(job: &Job, index: usize, output: Source, element_bytes: usize) 
     Pieces::dividing(byte_counts)
 }
 
+/// The bytes of the parts in which a struct of a strided row moves.
+fn part_bytes(element: &Type) -> Option<usize> {
+    (element.scalar().is_none() && cuda::is_unpadded(element)).then(|| element.alignment())
+}
+
 pub fn choose(job: &Job, limits: &Limits, params: &mut Params) -> Choice {
     let (threads, unroll) = (limits.tuning.gather_threads, limits.tuning.gather_unroll);
     let (mut all_pieces, mut most_pieces, mut listed_bytes) = (SmallVec::new(), 1, 0);
     for (index, output, element, rank) in views(job.fusion) {
         let (row, pieces) = (job.row_shape(output), widest_pieces(job, index, output, element.size()));
-        most_pieces = most_pieces.max(pieces.declare(index, row.iter().product(), element.size(), params));
+        let part = part_bytes(element).filter(|_| pieces == Pieces::Elements);
+        let length = row.iter().product::<usize>() * part.map_or(1, |bytes| element.size() / bytes);
+        most_pieces = most_pieces.max(pieces.declare(index, length, element.size(), params));
         // A block lists a strided row as a whole view, and a dense one as a pointer.
         listed_bytes += match pieces {
             Pieces::Elements => {
@@ -76,14 +83,15 @@ impl Gather {
     pub fn parts(&self, fusion: &Fusion, module: &mut Module) -> Parts {
         let suffixes = component_suffixes(&result_type(fusion));
         let [mut lists, mut notes, mut copies] = [const { String::new() }; 3];
-        for ((index, output, ..), pieces) in views(fusion).zip(&self.pieces) {
+        for ((index, output, element, _), pieces) in views(fusion).zip(&self.pieces) {
             let (view, share) =
                 (format!("result{}", suffixes[index]), format!("p.length{index}, p.pieces{index}, share"));
             match pieces {
                 Pieces::Elements => {
                     lists += &format!("    __shared__ {} rows{index}[MAX_ROWS];\n", module.ty(fusion.type_of(output)));
                     notes += &format!("        rows{index}[threadIdx.x] = {view};\n");
-                    copies += &format!("    copy_rows(p.out{index}, rows{index}, {share}, p.extent{index});\n");
+                    let cast = part_bytes(element).map(|bytes| format!("(Chunk<{bytes}>::Type*)")).unwrap_or_default();
+                    copies += &format!("    copy_rows({cast}p.out{index}, rows{index}, {share}, p.extent{index});\n");
                 }
                 Pieces::Bytes(bytes) => {
                     let piece = format!("Chunk<{bytes}>::Type");

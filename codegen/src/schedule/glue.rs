@@ -11,13 +11,15 @@ use crate::fusion::{Fusion, Input, Pattern, Source, Step};
 use crate::types::Type;
 
 /// Past this cost `evaluate` is not inlined, so that a schedule's many calls of it share one body.
-const INLINE_COST: usize = 600;
+pub const INLINE_COST: usize = 600;
 
 /// How a schedule computes the fusion's steps.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Evaluation {
     /// It calls `evaluate`, which computes every step from the inputs at one position.
     Pointwise,
+    /// As for `Pointwise`, but there is only one call, so it is always inlined.
+    Once,
     /// It calls `evaluate`, and also passes the tiles that windows read and the cell that they are centred on.
     WithWindows,
     /// It computes the first step, a pairwise fold, by itself. It passes the result to `evaluate` for the rest.
@@ -36,6 +38,7 @@ pub fn print(fusion: &Fusion, addressing: &Addressing, evaluation: Evaluation, m
     let is_short = fusion.cost() <= INLINE_COST;
     let form = match evaluation {
         Evaluation::Pointwise => Evaluator { extra_parameters: "", first_step: 0, is_inline: is_short },
+        Evaluation::Once => Evaluator { extra_parameters: "", first_step: 0, is_inline: true },
         Evaluation::WithWindows => {
             Evaluator { extra_parameters: ", const Tiles& tiles, const Cell& cell", first_step: 0, is_inline: true }
         }
@@ -105,7 +108,8 @@ fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
             Input::Stepwise(..) => format!("p.in{index}.view"),
             Input::Halo(..) | Input::StepNumber => unreachable!("only a time block has these"),
             Input::Window(..) => {
-                format!("tiles.in{index}.window(p.in{index}, p.grid, cell, {})", AxisCode::first_of(index).word())
+                let axis = AxisCode::first_of(index).word();
+                format!("tiles.in{index}.window(p.in{index}, p.stride{index}, p.grid, cell, {axis})")
             }
         },
     };

@@ -1,5 +1,5 @@
 //! Inputs that every row shares, such as the vector of a matrix product or the weights of a normalisation. A block
-//! copies up to a tile of them to shared memory once, for all of its rows.
+//! copies them, or one tile of them, to shared memory once, for all of its rows.
 
 use smallvec::SmallVec;
 
@@ -11,13 +11,18 @@ use crate::geometry::Sequences;
 /// A copy's length is a multiple of this, so that the next one starts at a whole pack.
 const ALIGNMENT: usize = 16;
 
-/// The numbers of the inputs that are kept.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Kept(SmallVec<[usize; 4]>);
+pub struct Kept {
+    /// The numbers of the inputs that are kept.
+    inputs: SmallVec<[usize; 4]>,
+    /// The copies are as long as a row, even if that is longer than a tile.
+    is_whole: bool,
+}
 
 impl Kept {
-    /// Keeps those inputs if they fit in `room` bytes, and gives the bytes that they take. The rows have this length.
-    pub fn new(job: &Job, length: usize, room: usize, streams: &mut Streams) -> Option<(Self, usize)> {
+    /// Keeps those inputs if they fit in `room` bytes, and gives the bytes that they take. A block keeps `kept_length`
+    /// elements of each, which is a row or a tile.
+    pub fn new(job: &Job, kept_length: usize, room: usize, streams: &mut Streams) -> Option<(Self, usize)> {
         let last = streams.rank() - 1;
         let mut shared = Vec::new();
         for (((index, input), strides), access) in job.fusion.streams().zip(&streams.strides).zip(&mut streams.accesses)
@@ -28,27 +33,28 @@ impl Kept {
             }
         }
         let size: usize = shared.iter().map(|(index, _)| job.fusion.inputs[*index].element().size()).sum();
-        let bytes = size * length.min(Sequences::TILE).next_multiple_of(ALIGNMENT);
-        if streams.shape[last] != length || !(1..=room).contains(&bytes) {
+        let bytes = size * kept_length.next_multiple_of(ALIGNMENT);
+        if streams.shape[last] != job.sequences().length || !(1..=room).contains(&bytes) {
             return None;
         }
         shared.iter_mut().for_each(|(_, access)| **access = Access::Kept);
-        Some((Self(shared.into_iter().map(|(index, _)| index).collect()), bytes))
+        let inputs = shared.into_iter().map(|(index, _)| index).collect();
+        Some((Self { inputs, is_whole: kept_length > Sequences::TILE }, bytes))
     }
 
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.inputs.len()
     }
 
     /// The declarations that say where the copies are, and the text for the holes that write and read them.
     pub fn code(&self, fusion: &Fusion, module: &mut Module) -> (String, [(&'static str, String); 2]) {
         let [mut declarations, mut keeping, mut recalls] = [const { String::new() }; 3];
-        let mut before = 0;
-        for &index in &self.0 {
+        let (mut before, length) = (0, if self.is_whole { "p.length" } else { "min(p.length, usize(8192))" });
+        for &index in &self.inputs {
             let element = module.ty(fusion.inputs[index].element());
             declarations += &format!(
                 "__device__ inline {element}* kept{index}(const Params& p) {{\n    extern __shared__ uint4 kept[];\n    \
-                 return ({element}*)(kept + {before} * ((u32(min(p.length, usize(8192))) + 15) / 16));\n}}\n\n"
+                 return ({element}*)(kept + {before} * ((u32({length}) + 15) / 16));\n}}\n\n"
             );
             keeping += &format!(
                 "#pragma unroll 4\n    for (u32 n = threadIdx.x; n < length; n += THREADS) {{\n        \
@@ -59,12 +65,12 @@ impl Kept {
             );
             before += fusion.inputs[index].element().size();
         }
-        keeping += if self.0.is_empty() { "" } else { "    __syncthreads();\n" };
+        keeping += if self.inputs.is_empty() { "" } else { "    __syncthreads();\n" };
         (declarations, [("KEEPING", keeping), ("RECALLS", recalls)])
     }
 
     /// The most elements in a pack that shared memory gives in one access.
     pub fn widest(&self, fusion: &Fusion) -> usize {
-        self.0.iter().map(|index| 16 / fusion.inputs[*index].element().size()).fold(16, usize::min)
+        self.inputs.iter().map(|index| 16 / fusion.inputs[*index].element().size()).fold(16, usize::min)
     }
 }

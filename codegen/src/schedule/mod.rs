@@ -151,12 +151,12 @@ impl Configuration {
             Pattern::Map if job.stretch.is_some() => stretch::choose(job, &mut params),
             Pattern::Map => transpose::choose(job, tuning, &mut streams, &mut params)
                 .unwrap_or_else(|| map::choose(job, limits, &mut streams, &mut params)),
-            Pattern::Stencil => stencil::choose(job, limits, &mut params),
+            Pattern::Stencil => stencil::choose(job, limits, &mut streams, &mut params),
             Pattern::Gather => gather::choose(job, limits, &mut params),
             Pattern::Reduce { .. } => reduce::choose(job, limits, &mut streams, &mut params)?,
             Pattern::Scan { identity, .. } => scan::choose(job, identity, limits, &mut streams, &mut params)?,
             Pattern::Chain(links) => chain::choose(job, links, limits, &mut streams, &mut params),
-            Pattern::TopK { largest } => top_k::choose(job, largest, limits, &mut params)?,
+            Pattern::TopK { largest } => top_k::choose(job, largest, limits, &mut streams, &mut params)?,
             Pattern::Scatter { .. } | Pattern::Binning { .. } => {
                 scatter::choose(job, limits, &mut streams, &mut params)
             }

@@ -49,7 +49,7 @@ fn read(index: usize, input: &Input, access: Access, addressing: &Addressing) ->
         let advance = match access {
             Access::Dense => " + element".into(),
             Access::Strided => format!(" + element * p.stride{index}[{}]", addressing.rank - 1),
-            Access::Repeated | Access::Kept => String::new(),
+            Access::Repeated | Access::Cyclic | Access::Kept => String::new(),
         };
         return format!(
             "for (int element = 0; element < V; ++element) in.in{index}.at[element] = p.in{index} + {offset}{advance};"
@@ -59,6 +59,12 @@ fn read(index: usize, input: &Input, access: Access, addressing: &Addressing) ->
         return format!("in.in{index} = array_of<V>(p.in{index}[{offset}]);");
     }
     let plain = format!("in.in{index} = load_pack<V>(p.in{index} + {offset});");
+    if access == Access::Cyclic {
+        let own = format!("p.in{index}[isize(p.extent[0].split(lane)) * p.stride{index}[1]]");
+        return format!(
+            "if constexpr (TOGETHER) {{ Index lane = threadIdx.x % 32; in.cycle{index} = {own}, in.phase = c1; }} else {plain}"
+        );
+    }
     let mut records = addressing.packing.iter().flat_map(|packing| &packing.records);
     match records.find(|record| record.members.iter().any(|(member, _)| *member == index)).map(|it| it.members[0]) {
         None => plain,
@@ -88,6 +94,16 @@ pub fn load(fusion: &Fusion, addressing: &Addressing, module: &mut Module) -> St
         for record in &packing.records {
             members += &format!("    {} spread{};\n", spread(record.chunks, packing), record.members[0].0);
             settle += &unpack(record, &turning(turned, record.members[0].0), fusion, module);
+        }
+        let cyclic = fusion.streams().zip(&addressing.accesses).filter(|(_, access)| **access == Access::Cyclic);
+        for ((index, input), _) in cyclic {
+            members += &format!("    {} cycle{index};\n", module.ty(input.element()));
+            settle += &format!(
+                "#pragma unroll\n    for (int n = 0; n < V; ++n) in.in{index}.at[n] = from_lane(in.cycle{index}, in.phase + n);\n"
+            );
+        }
+        if addressing.accesses.contains(&Access::Cyclic) {
+            members += "    u32 phase;  // the place in its row at which the pack starts\n";
         }
         let turned = if turned.is_empty() { "" } else { "bool TURNED, " };
         let body = if settle.is_empty() { settle } else { format!("\n{settle}") };

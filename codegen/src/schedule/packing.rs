@@ -9,6 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use super::WIDEST_ACCESS;
 use super::streams::{Access, Streams};
 use crate::fusion::{Input, Job};
+use crate::geometry::Strides;
 use crate::tuning::Tuning;
 use crate::types::Type;
 
@@ -17,6 +18,8 @@ pub const MAX_CHUNKS: usize = 8;
 /// Shuffles move words, so smaller chunks are not worth spreading.
 const SMALLEST_SPREAD_CHUNK: usize = 4;
 const WIDEST: usize = WIDEST_ACCESS as usize;
+/// The longest row that packs run across. With a pack's own length, that leaves a lane for each value that it needs.
+const LONGEST_CYCLE: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Packing {
@@ -54,13 +57,15 @@ pub struct Request {
     pub dividing: usize,
     /// The schedule never takes the last position in a pack, so a pack may read on as far as the next position.
     pub spares_last: bool,
+    /// Packs may run on from one short row to the next.
+    pub crosses_rows: bool,
     /// The axis along which turned inputs are packed.
     pub turned_axis: usize,
 }
 
 impl Request {
     pub fn new(widest: usize, dividing: usize) -> Self {
-        Self { widest, dividing, spares_last: false, turned_axis: 0 }
+        Self { widest, dividing, spares_last: false, crosses_rows: false, turned_axis: 0 }
     }
 }
 
@@ -91,6 +96,12 @@ impl Packing {
                 |(input, place): &(usize, usize)| job.operands[*input].address.wrapping_sub((place * size) as u64);
             record.members.iter().all(|member| start(member) == start(&record.members[0]))
         })
+    }
+
+    /// Whether every lane of a warp must take part in each load and store, because they move each other's chunks.
+    pub fn needs_whole_warps(&self) -> bool {
+        let all = self.records.iter().map(|record| record.chunks).chain(self.stores.iter().flatten().copied());
+        self.spreads && all.into_iter().any(|chunks| chunks.count > 1)
     }
 
     /// Whether some pack holds elements that belong to no stream.
@@ -158,12 +169,13 @@ impl Streams {
     /// element at a time, unless [`Streams::pack_outputs`] follows.
     pub fn pack(&mut self, job: &Job, tuning: &Tuning, request: Request) -> usize {
         let last = self.rank() - 1;
-        let rows = if last > 0 { self.shape[last] } else { 0 };
+        let is_cyclic = request.crosses_rows && tuning.map_spreads == 1 && self.find_cycles(job, request.widest);
+        let rows = if last > 0 && !is_cyclic { self.shape[last] } else { 0 };
         let fitting = widths(request.widest, request.dividing).filter(|width| rows.is_multiple_of(*width));
         let attempt = |width| Some((width, self.records(job, width, request)?));
         let (width, records) = fitting.chain([1]).find_map(attempt).expect("single elements always move");
         for (access, strides) in self.accesses.iter_mut().zip(&self.strides) {
-            if width > 1 && strides[last] == 0 && *access != Access::Kept {
+            if width > 1 && strides[last] == 0 && !matches!(access, Access::Kept | Access::Cyclic) {
                 *access = Access::Repeated;
             }
         }
@@ -171,6 +183,21 @@ impl Streams {
         (packing.spreads, packing.records) = (tuning.map_spreads == 1, records);
         self.pack_outputs(job, 1);
         width
+    }
+
+    /// Whether the rows are too short for packs, and every stream is either dense or the same in each row, as the gains
+    /// of an image's channels are. If so, it marks the second kind.
+    fn find_cycles(&mut self, job: &Job, widest: usize) -> bool {
+        let [_, length @ ..=LONGEST_CYCLE] = self.shape[..] else { return false };
+        let serves = |(((_, input), strides), access): (((_, &Input), &Strides), &Access)| {
+            *access == Access::Dense || (strides[0] == 0 && matches!(input, Input::Array(ty) if ty.scalar().is_some()))
+        };
+        let mut streams = job.fusion.streams().zip(&self.strides).zip(&self.accesses);
+        if length.is_multiple_of(widest) || !streams.all(serves) {
+            return false;
+        }
+        self.accesses.iter_mut().filter(|access| **access != Access::Dense).for_each(|access| *access = Access::Cyclic);
+        true
     }
 
     /// The width is one that [`output_width`] allows.
@@ -183,7 +210,7 @@ impl Streams {
 
     /// The bytes that a thread loads for each position.
     pub fn loaded_bytes(&self, job: &Job) -> usize {
-        let loaded = job.fusion.streams().zip(&self.accesses).filter(|(_, access)| **access != Access::Kept);
+        let loaded = job.fusion.streams().zip(&self.accesses).filter(|(_, access)| access.is_loaded());
         loaded.map(|((_, input), _)| if let Input::Array(ty) = input { ty.size() } else { 0 }).sum()
     }
 
@@ -191,10 +218,13 @@ impl Streams {
     fn records(&self, job: &Job, width: usize, request: Request) -> Option<Vec<Record>> {
         let (last, mut arrays) = (self.rank() - 1, Vec::new());
         for (((input, kind), strides), access) in job.fusion.streams().zip(&self.strides).zip(&self.accesses) {
-            if let (Input::Array(ty), false) = (kind, *access == Access::Kept) {
+            if let (Input::Array(ty), true) = (kind, access.is_loaded()) {
                 let is_turned = self.packing.as_ref().is_some_and(|packing| packing.turned.contains(&input));
                 let (address, axis) =
                     (job.operands[input].address as usize, if is_turned { request.turned_axis } else { last });
+                // Where packs cross rows, a dense stream is one long row.
+                let (strides, axis) =
+                    if self.accesses.contains(&Access::Cyclic) { (&[1][..], 0) } else { (&strides[..], axis) };
                 arrays.push(Stream { input, ty, address, strides, axis });
             }
         }

@@ -124,9 +124,14 @@ impl Params {
             };
             self.places.push(self.words.len() as u16);
             self.field(declare, input_words(index, input, operand));
-            if input.is_stream()
-                && let Some((Access::Strided | Access::Repeated | Access::Kept, strides)) = layouts.next()
-            {
+            let strides = match input {
+                Input::Window(..) => Some(operand.strides),
+                _ if input.is_stream() => {
+                    layouts.next().filter(|(access, _)| **access != Access::Dense).map(|it| &it.1[..])
+                }
+                _ => None,
+            };
+            if let Some(strides) = strides {
                 self.field(
                     |_| format!("isize stride{index}[{}];", strides.len()),
                     strides.iter().map(|stride| *stride as u64),

@@ -44,14 +44,15 @@ impl Parts {
 
 impl Schedule {
     fn parts(&self, fusion: &Fusion, addressing: &Addressing, module: &mut Module) -> Parts {
+        let packing = || addressing.packing.as_ref().expect("it has packs");
         match self {
             Self::Map(map) => map.parts(),
             Self::Transpose(transpose) => transpose.parts(fusion, module),
-            Self::Stencil(stencil) => stencil.parts(fusion, module),
+            Self::Stencil(stencil) => stencil.parts(fusion, packing(), module),
             Self::Gather(gather) => gather.parts(fusion, module),
             Self::Reduce(reduce) => reduce.parts(fusion, module),
             Self::Scan(scan) => scan.parts(fusion, module),
-            Self::Chain(chain) => chain.parts(fusion, addressing.packing.as_ref().expect("it has packs"), module),
+            Self::Chain(chain) => chain.parts(fusion, packing(), module),
             Self::TopK(top_k) => top_k.parts(fusion, module),
             Self::OverwritingScatter(scatter) => scatter.parts(fusion, module),
             Self::AtomicScatter(scatter) => scatter.parts(fusion, module),

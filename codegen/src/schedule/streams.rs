@@ -16,8 +16,18 @@ pub enum Access {
     Strided,
     /// The offset comes from the coordinates, and one value fills a whole pack.
     Repeated,
-    /// The schedule keeps it in shared memory, and `load` leaves it out.
+    /// It has a value for each place in a short row, and packs run on from row to row. Each lane of a warp loads one
+    /// value, and shuffles hand them out.
+    Cyclic,
+    /// The schedule keeps it in shared memory or in registers, and `load` leaves it out.
     Kept,
+}
+
+impl Access {
+    /// Whether a thread loads it for each of its packs.
+    pub fn is_loaded(self) -> bool {
+        !matches!(self, Self::Kept | Self::Cyclic)
+    }
 }
 
 /// All that the generated `load` needs to know about the streams.
@@ -55,6 +65,11 @@ fn sector_bytes(job: &Job, axis: usize, other: usize) -> usize {
         _ => 0,
     };
     job.fusion.inputs.iter().zip(job.operands).map(bytes).sum()
+}
+
+/// Whether an offset this far, with room for a tile's overhang, can pass 2³¹.
+pub fn is_beyond_narrow_indices(reach: usize) -> bool {
+    reach >= (1 << 31) - (1 << 20)
 }
 
 impl Streams {
@@ -108,6 +123,18 @@ impl Streams {
         *self = Self::in_order(job, axes.iter().copied());
     }
 
+    /// Leaves to the schedule each array that is the same at every position, and gives the numbers of those inputs.
+    pub fn keep_uniform(&mut self, job: &Job) -> SmallVec<[usize; 4]> {
+        let mut uniform = SmallVec::new();
+        for (((index, input), strides), access) in job.fusion.streams().zip(&self.strides).zip(&mut self.accesses) {
+            if matches!(input, Input::Array(_)) && strides.iter().all(|stride| *stride == 0) {
+                *access = Access::Kept;
+                uniform.push(index);
+            }
+        }
+        uniform
+    }
+
     /// Drops every stream, for a schedule that addresses them by itself.
     pub fn forget(&mut self) {
         *self = Self { shape: Shape::new(), strides: SmallVec::new(), accesses: SmallVec::new(), packing: None };
@@ -130,6 +157,6 @@ impl Streams {
             job.row_shape(*output).iter().product::<usize>() * element
         });
         let spans = self.strides.iter().map(|strides| span(&self.shape, strides));
-        spans.chain(longest_row).chain([job.count()]).any(|reach| reach >= (1 << 31) - (1 << 20))
+        spans.chain(longest_row).chain([job.count()]).any(is_beyond_narrow_indices)
     }
 }

@@ -36,7 +36,20 @@ impl Context {
         }
         let (mut domain, mut corner) = (self.domain.clone(), self.corner.clone());
         corner.resize(domain.len(), 0);
-        let position = match Key::decode(key, &self.fusion) {
+        let key = Key::decode(key, &self.fusion);
+        if let Pattern::Chain(links) = self.fusion.pattern {
+            let (step, position) = match key {
+                Key::Combining { level, rank } => (level as usize, rank),
+                Key::Position(position) | Key::Scanning { position, .. } => (0, position),
+            };
+            if links.dropped_axes >> step & 1 == 1 {
+                domain.truncate(self.axes.start);
+            } else if links.gives_row_value(step) {
+                domain[self.axes.clone()].fill(1);
+            }
+            return unravel(position, &domain).to_vec();
+        }
+        let position = match key {
             Key::Position(position) | Key::Scanning { position, .. } => position,
             // The fault belongs to the output being computed, which lacks the reduced axes.
             Key::Combining { rank, .. } => {

@@ -34,9 +34,13 @@ impl Readers {
         Self(counts)
     }
 
+    pub fn count(&self, buffer: BufferId) -> usize {
+        self.0.get(&buffer).copied().unwrap_or(0)
+    }
+
     fn are_all_in<'p>(&self, buffer: BufferId, passes: impl Iterator<Item = &'p Pass>) -> bool {
         let inside = passes.flat_map(|pass| &pass.feeds).filter(|feed| feed.place == Place::Buffer(buffer));
-        inside.count() == self.0.get(&buffer).copied().unwrap_or(0)
+        inside.count() == self.count(buffer)
     }
 }
 
@@ -63,13 +67,13 @@ pub fn replace_chains(
     };
     for command in commands {
         match command {
-            Command::Launch(pass) if own_axes(&pass) > 0 => {
-                let joined = shared_axes(&passes, shared.min(own_axes(&pass)), &pass, buffers)
+            Command::Launch(pass) if separable_axes(&pass) > 0 => {
+                let joined = shared_axes(&passes, shared.min(separable_axes(&pass)), &pass, buffers)
                     .filter(|axes| fits(&Vec::from_iter(passes.iter().chain([&*pass])), *axes));
                 if joined.is_none() {
                     close(std::mem::take(&mut passes), shared, &mut all);
                 }
-                shared = joined.unwrap_or_else(|| own_axes(&pass));
+                shared = joined.unwrap_or_else(|| separable_axes(&pass));
                 passes.push(*pass);
             }
             other => {
@@ -82,9 +86,9 @@ pub fn replace_chains(
     all
 }
 
-/// Whether a row of each pass is short enough to stay in the CPU's cache.
-pub fn has_short_rows(passes: &[&Pass], axes: usize) -> bool {
-    passes.iter().all(|pass| count(&pass.domain[axes..]) <= LONGEST_ROW)
+/// Whether the CPU can take these passes in bands. A row of each must be short enough to stay in its cache.
+pub fn suits_bands(passes: &[&Pass], axes: usize) -> bool {
+    passes.iter().all(|pass| own_axes(pass) >= axes && count(&pass.domain[axes..]) <= LONGEST_ROW)
 }
 
 /// Adopts a chain for the CPU, if its arrays are too large for the cache and its rows are not.
@@ -172,10 +176,16 @@ fn chained(passes: Vec<Pass>, shared: usize, readers: &Readers) -> Chain {
     Chain { rows: Shape::from_slice(&passes[0].domain[..shared]), passes, private, band: 1, folds_rows: false }
 }
 
-/// The number of leading axes along which a pass can be cut into parts that do not depend on each other.
+/// The leading axes along which the CPU can cut a pass into bands. A pass that can fail has none, since a later pass's
+/// fault in an early band would then be met first.
 fn own_axes(pass: &Pass) -> usize {
+    if pass.fusion.can_fail() { 0 } else { separable_axes(pass) }
+}
+
+/// The number of leading axes along which a pass can be cut into parts that do not depend on each other.
+fn separable_axes(pass: &Pass) -> usize {
     match pass.fusion.pattern {
-        _ if pass.has_nothing_to_do() || pass.fusion.can_fail() => 0,
+        _ if pass.has_nothing_to_do() => 0,
         Pattern::Map => pass.domain.len(),
         Pattern::Reduce { .. } | Pattern::Scan { .. } => pass.along.axes.start,
         Pattern::Stencil

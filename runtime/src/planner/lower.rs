@@ -10,7 +10,7 @@ use super::draft::{Draft, DraftLoop};
 use super::merge::Merged;
 use super::rotation::{Rotation, Uses};
 use super::stretch::Lifted;
-use super::{Target, blocking, merge, merged_chain};
+use super::{Target, blocking, merge, merged_chain, strided_windows};
 use crate::backend::Wavefront;
 use crate::cpu::{Footprint, wavefront_depth};
 use crate::program::{Blocking, Buffer, BufferId, Command, Feed, Loop, Pass, Place, Program};
@@ -41,6 +41,12 @@ pub fn lower(draft: Draft, target: Target) -> Program {
         draft.loops.into_iter().enumerate().rev().map(|(number, draft)| lowerer.lower_loop(number, draft)).collect();
     loops.reverse();
     let (commands, results) = (lowerer.with_copies(draft.top_level.commands), draft.top_level.results);
+    let commands = match target {
+        Target::Gpu(limits) if limits.tuning.stencil_reads_strides == 1 => {
+            strided_windows::without_copies(commands, &lowerer.readers)
+        }
+        Target::Gpu(_) | Target::Cpu | Target::Reference => commands,
+    };
     let commands = lowerer.with_allocations(lowerer.with_chains(commands), &results);
     let mut program = Program { buffers: lowerer.buffers, commands, loops, results, ..Program::default() };
     finish(&mut program, &lowerer.replacements);
@@ -77,7 +83,7 @@ impl Lowerer<'_> {
         match self.target {
             Target::Cpu => {
                 let commands = chain::with_folded_chains(commands, known);
-                chain::replace_chains(commands, known, chain::has_short_rows, |found| chain::in_bands(found, known.0))
+                chain::replace_chains(commands, known, chain::suits_bands, |found| chain::in_bands(found, known.0))
             }
             Target::Gpu(limits) => {
                 let fits = |passes: &[&Pass], axes| merged_chain::can_merge(passes, axes, limits);

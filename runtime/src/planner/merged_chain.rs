@@ -1,8 +1,9 @@
 //! Merges the passes of a chain into one, which a GPU takes in one launch.
 
 use kernelsmith_codegen::fusion::{Along, Input, Links, Pattern, Source, Step};
-use kernelsmith_codegen::geometry::{Shape, Strides, is_dense};
+use kernelsmith_codegen::geometry::{Sequences, Shape, Strides, is_dense};
 use kernelsmith_codegen::schedule::{Limits, is_worth_merging};
+use kernelsmith_codegen::types::Type;
 use rustc_hash::FxHashMap;
 
 use crate::program::{BufferId, Chain, Command, Feed, Pass, Place, Value};
@@ -39,7 +40,21 @@ pub fn can_merge(passes: &[&Pass], axes: usize, limits: &Limits) -> bool {
 pub fn adopt(chain: Chain, limits: &Limits) -> Result<Command, Box<Chain>> {
     let is_stored = |buffer: &BufferId| !chain.private.contains(buffer);
     let merged = merge(&Vec::from_iter(&chain.passes), chain.rows.len(), is_stored, limits);
-    merged.map(Command::Launch).ok_or_else(|| Box::new(chain))
+    merged.filter(|merged| !is_long_product(merged)).map(Command::Launch).ok_or_else(|| Box::new(chain))
+}
+
+/// Whether a chain is a long matrix-vector product with some work on its results. A reduction's own schedule keeps a
+/// tile of the vector for many rows, whereas a chain's would read all of it for each.
+fn is_long_product(merged: &Pass) -> bool {
+    let (links, axes) = (merged.fusion.links(), merged.along.axes.start);
+    let is_shared = |(input, feed): (&Input, &Feed)| {
+        let is_broadcast = |strides: &[isize]| strides.iter().all(|stride| *stride == 0);
+        matches!(input, Input::Array(_)) && is_broadcast(&feed.strides[..axes]) && !is_broadcast(&feed.strides)
+    };
+    row_length(merged, axes) > Sequences::TILE
+        && links.reductions.count_ones() == 1
+        && links.row_outputs.count_ones() as usize == merged.outputs.len()
+        && merged.fusion.inputs.iter().zip(&merged.feeds).any(is_shared)
 }
 
 fn merge(passes: &[&Pass], axes: usize, is_stored: impl Fn(&BufferId) -> bool, limits: &Limits) -> Option<Box<Pass>> {
@@ -72,10 +87,19 @@ impl Merger {
             }
             _ => false,
         };
-        fits.then_some(())?;
+        // A fault's position has the coordinates of its own pass, which must be known from the chain's.
+        let drops_axes = pass.domain.len() == self.axes;
+        let is_placed = !pass.fusion.can_fail() || drops_axes || pass.domain.len() == self.merged.domain.len();
+        let mut results = pass.fusion.steps.iter().flat_map(|step| &step.kernel.results);
+        (fits && is_placed && !results.any(|ty| matches!(ty, Type::View(..)))).then_some(())?;
         let inputs = pass.fusion.inputs.iter().zip(&pass.feeds);
         let inputs = inputs.map(|(input, feed)| self.input(pass, input, feed)).collect::<Option<Vec<_>>>()?;
         let first_step = self.merged.fusion.steps.len();
+        if pass.fusion.kernels().next().is_some() {
+            let bit = 1u64.checked_shl(first_step as u32)?;
+            self.links.pass_starts |= bit;
+            self.links.dropped_axes |= if drops_axes && pass.fusion.can_fail() { bit } else { 0 };
+        }
         let moved = |source: &Source| match *source {
             Source::Input(input) => inputs[input],
             Source::Step { step, component } => Source::Step { step: first_step + step, component },

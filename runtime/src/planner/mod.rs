@@ -20,6 +20,7 @@ mod merged_chain;
 mod rotation;
 mod slabs;
 mod stretch;
+mod strided_windows;
 mod wiring;
 
 use kernelsmith_codegen::fusion::Job;

@@ -1,10 +1,14 @@
-//! A merged chain, taken apart again: each step is a job of its own, and its results are stored.
+//! A merged chain, taken apart again: the maps of each pass are a job, and so is each reduction. All of their results
+//! are stored.
 
+use std::ops::Range;
+
+use kernelsmith_codegen::encoding::{Key, Report};
 use kernelsmith_codegen::fusion::{Along, Fusion, Input, Job, Operand, Pattern, Source, Step};
 use kernelsmith_codegen::geometry::{Shape, Strides, row_major};
 
 use crate::backend::Work;
-use crate::backend::host::Outcome;
+use crate::backend::host::{Outcome, Stopped};
 use crate::ground::host_memory::HostMemory;
 
 /// A shape, and the strides with which an array of it is broadcast to the chain's domain.
@@ -20,7 +24,36 @@ impl Extent {
     }
 }
 
-/// Gives `run` the job of each step in turn, and then one that copies to each output that the chain's job has.
+/// The fusion of one reduction or of some maps, and the values that are its inputs. For maps, the chain's own inputs
+/// keep their numbers, which a fault may name.
+fn part_of(fusion: &Fusion, steps: Range<usize>, input: &impl Fn(&Source) -> Input) -> (Fusion, Vec<Source>) {
+    if fusion.links().is_reduction(steps.start) {
+        let Step { kernel, arguments } = &fusion.steps[steps.start];
+        return (
+            Fusion::passing(Pattern::Reduce { function: kernel }, arguments.iter().map(input)),
+            arguments.to_vec(),
+        );
+    }
+    let (mut part, mut read) = (Fusion::new(Pattern::Map), Vec::from_iter((0..fusion.inputs.len()).map(Source::Input)));
+    let mut renumbered = |source: &Source| match *source {
+        Source::Step { step, component } if steps.contains(&step) => {
+            Source::Step { step: step - steps.start, component }
+        }
+        Source::Step { .. } => {
+            read.push(*source);
+            Source::Input(read.len() - 1)
+        }
+        Source::Input(_) => *source,
+    };
+    for (step, Step { kernel, arguments }) in fusion.steps[steps.clone()].iter().enumerate() {
+        part.steps.push(Step { kernel, arguments: arguments.iter().map(&mut renumbered).collect() });
+        part.outputs.extend((0..kernel.results.len()).map(|component| Source::Step { step, component }));
+    }
+    part.inputs = read.iter().map(input).collect();
+    (part, read)
+}
+
+/// Gives `run` each of those jobs in turn, and then one that copies to each output that the chain's job has.
 pub fn for_each_job(work: Work, run: &mut dyn FnMut(Work) -> Outcome) -> Outcome {
     let (job, fusion, links) = (work.job(), work.job().fusion, work.job().fusion.links());
     let mut rows = Shape::from_slice(job.domain);
@@ -40,25 +73,29 @@ pub fn for_each_job(work: Work, run: &mut dyn FnMut(Work) -> Outcome) -> Outcome
     };
 
     let mut results = Vec::new();
-    for (number, Step { kernel, arguments }) in fusion.steps.iter().enumerate() {
-        let (mut own, shape) =
-            (Fusion::passing(Pattern::Map, arguments.iter().map(input)), &extent(links.gives_row_value(number)).shape);
-        let (domain, along) = if links.is_reduction(number) {
-            own.pattern = Pattern::Reduce { function: kernel };
-            (job.domain, job.along.clone())
-        } else {
-            let outputs = (0..kernel.results.len()).map(|component| Source::Step { step: 0, component }).collect();
-            own.steps.push(Step { kernel, arguments: std::mem::replace(&mut own.outputs, outputs) });
-            (&shape[..], Along::default())
-        };
-        let operands: Vec<_> = arguments.iter().map(|source| operand(source, &results)).collect();
-        let room = kernel.results.iter().map(|ty| HostMemory::new(ty.size() * shape.iter().product::<usize>()));
-        let room = room.collect::<crate::Result<Vec<_>>>()?;
-        let outputs: Vec<_> = room.iter().map(|room| room.pointer() as u64).collect();
+    while results.len() < fusion.steps.len() {
+        let first = results.len();
+        let continues = |step: &usize| !links.is_reduction(*step) && links.pass_start(*step) == first;
+        let steps = first..first + 1 + (first + 1..fusion.steps.len()).take_while(continues).count();
+        let (own, read) = part_of(fusion, steps.clone(), &input);
+        let shape = &extent(links.gives_row_value(first)).shape;
+        let (domain, along) =
+            if links.is_reduction(first) { (job.domain, job.along.clone()) } else { (&shape[..], Along::default()) };
+        let operands: Vec<_> = read.iter().map(|source| operand(source, &results)).collect();
+        for Step { kernel, .. } in &fusion.steps[steps.clone()] {
+            let room = kernel.results.iter().map(|ty| HostMemory::new(ty.size() * shape.iter().product::<usize>()));
+            results.push(room.collect::<crate::Result<Vec<_>>>()?);
+        }
+        let outputs: Vec<_> = results[first..].iter().flatten().map(|room| room.pointer() as u64).collect();
         let own = Job { along, ..Job::new(&own, domain, &operands, &outputs) };
         // SAFETY: its operands are the chain's own or earlier results, and it has new room for its outputs.
-        run(unsafe { Work::new(&own, &work.functions()[number..=number]) })?;
-        results.push(room);
+        run(unsafe { Work::new(&own, &work.functions()[steps]) }).map_err(|stopped| match stopped {
+            Stopped::Fault(report) => {
+                let key = Key::Combining { level: first as u32, rank: report.key as usize }.encode();
+                Stopped::Fault(Report { key, kernel: first + report.kernel, ..report })
+            }
+            other => other,
+        })?;
     }
     for (number, (source, address)) in fusion.outputs.iter().zip(job.outputs).enumerate() {
         let (copy, operands) = (Fusion::passing(Pattern::Map, [input(source)]), [operand(source, &results)]);

@@ -10,6 +10,7 @@ pub mod probes;
 mod reduce;
 mod scan;
 mod scatter;
+mod stencil;
 mod time_block;
 mod top_k;
 mod values;
@@ -46,6 +47,7 @@ pub fn run(work: Work) -> Outcome {
     let plain = || Frame::new(work, &numbering, 1).map(Plain);
     match work.job().fusion.pattern {
         Pattern::Map if work.job().stretch.is_some() => probes::run_lifted(work),
+        Pattern::Stencil if stencil::has_strided_windows(work.job()) => stencil::run_on_copies(work),
         Pattern::Map | Pattern::Stencil | Pattern::Gather | Pattern::Pairwise { .. } => plain()?.each_position(),
         Pattern::Reduce { .. } => plain()?.reduce(),
         Pattern::Scan { .. } => plain()?.scan(),

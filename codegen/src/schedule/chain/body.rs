@@ -50,7 +50,12 @@ impl Body<'_> {
     fn map(&mut self, step: usize) -> String {
         let (fusion, links) = (self.fusion, self.links);
         let is_for_row = links.gives_row_value(step);
-        let call = step_call(&fusion.steps[step], &|source| value(fusion, links, *source, is_for_row), self.module);
+        let mut call = step_call(&fusion.steps[step], &|source| value(fusion, links, *source, is_for_row), self.module);
+        if fusion.steps[step].kernel.function.effects.guarded() {
+            let position = if is_for_row { "row" } else { "tile.position(n)" };
+            let key = format!("combining_key({}, {position})", links.pass_start(step));
+            call = format!("checked(faults, {key}, {}, [&](Fault& fault) {{ return {call}; }})", step + 1);
+        }
         match is_for_row {
             true => format!("const auto step{step} = {call};\n"),
             false => for_each_element(&format!("step{step}"), &self.type_of(step), &call),
@@ -145,7 +150,10 @@ impl Body<'_> {
         }
         // Results are stored in the last trip, since an output may replace an input.
         let of_outputs = self.outputs(false).map(|(_, source)| after(&trips, &source) + 1);
-        let (count, mut text) = (trips.iter().copied().chain(of_outputs).max().unwrap_or(0), String::new());
+        let can_fail = |step: &usize| !links.gives_row_value(*step) && !fusion.steps[*step].kernel.sites().is_empty();
+        let of_checks = (0..trips.len()).filter(can_fail).map(|step| trips[step] + 1);
+        let (count, mut text) =
+            (trips.iter().copied().chain(of_outputs).chain(of_checks).max().unwrap_or(0), String::new());
         for trip in 0..=count {
             for step in (0..trips.len()).filter(|step| trips[*step] == trip && links.gives_row_value(*step)) {
                 text += &match links.is_reduction(step) {
@@ -158,14 +166,17 @@ impl Body<'_> {
                 text += &self.trip(&Vec::from_iter((0..trips.len()).filter(is_due)), trip == 0, trip + 1 == count);
             }
         }
-        [indented(&text, 1), indented(&self.row_stores(), 1)]
+        [indented(&text, 2), indented(&self.row_stores(), 2)]
     }
 
     fn trip(&mut self, reductions: &[usize], is_first: bool, is_last: bool) -> String {
         let fusion = self.fusion;
         let terms = reductions.iter().flat_map(|step| fusion.steps[*step].arguments.iter().copied());
         let stored = self.outputs(false).filter(|_| is_last).map(|(_, source)| source);
-        let (mut before, mut inside) = (String::new(), self.maps_for(terms.chain(stored)));
+        // A step that can fail is computed even if nothing needs its value.
+        let can_fail = |step: &usize| is_last && !fusion.steps[*step].kernel.sites().is_empty();
+        let checked = (0..fusion.steps.len()).filter(can_fail).map(|step| Source::Step { step, component: 0 });
+        let (mut before, mut inside) = (String::new(), self.maps_for(terms.chain(stored).chain(checked)));
         for &step in reductions {
             before += &format!("__shared__ Tiles<{}> tiles{step};\n{}", self.type_of(step), self.combine(step));
             let (terms, fold) = self.fold(step);

@@ -1,11 +1,14 @@
+
+constexpr u32 TILE = 8192;
+
 // The first `p.held` elements of a row's inputs stay in shared memory from one trip to the next. Each thread reads back
-// only what it wrote.
+// only what it wrote. They come after the inputs that all rows share.
 extern __shared__ uint4 held[];
 
 template <typename T>
 __device__ __forceinline__ void hold(const Params& p, Array<T, WIDTH>& pack, u32 bytes_before, u32 element, bool writes) {
     typedef typename Chunk<sizeof(pack)>::Type Whole;
-    Whole& place = *(Whole*)((u8*)held + u32(p.held) * bytes_before + element * sizeof(T));
+    Whole& place = *(Whole*)((u8*)held + u32(p.kept_bytes) + u32(p.held) * bytes_before + element * sizeof(T));
     if (writes) place = bits_as<Whole>(pack);
     else pack = bits_as<Array<T, WIDTH>>(place);
 }
@@ -25,6 +28,7 @@ __device__ __forceinline__ void fetch(const Params& p, const Tile& tile, Inputs<
     for (int item = 0; item < ITEMS; ++item) {
         if (is_first_trip || !is_held(item)) settle(in[item]);
         if (is_held(item)) hold_inputs(p, in[item], place(item), is_first_trip);
+        recall(p, in[item], tile.element(item));
     }
 }
 
@@ -53,12 +57,20 @@ struct Tiles {
     }
 };
 
-// A block takes one row. It makes a trip over the row's tiles for each set of reductions that do not depend on each
-// other, and computes again in each trip what that trip needs.
+// A block takes some rows in turn. It makes a trip over a row's tiles for each set of reductions that do not depend on
+// each other, and computes again in each trip what that trip needs.
 extern "C" __global__ void __launch_bounds__(THREADS, 1) $ENTRY0(const __grid_constant__ Params p) {
-    const Index row = blockIdx.x, wanted = row, length = Index(p.length);
-    const auto tile_at = [&](Index start) { return Tile{row * length, start, u32(min(length - start, Index(TILE))), threadIdx.x}; };
-    [[maybe_unused]] const Inputs<1> first = load<1>(p, row * length);
+    const Index length = Index(p.length);
+    [[maybe_unused]] const u32 start = 0;
+$KEEPING
+    «Faults faults(p.log);»
+#pragma unroll 1
+    for (Index row = blockIdx.x; row < p.rows; row += gridDim.x) {
+        [[maybe_unused]] const Index wanted = row;
+        const auto tile_at = [&](Index start) { return Tile{row * length, start, u32(min(length - start, Index(TILE))), threadIdx.x}; };
+        [[maybe_unused]] const Inputs<1> first = load<1>(p, row * length);
 $STEPS
 $STORES
+    }
+    «faults.report(p.log);»
 }

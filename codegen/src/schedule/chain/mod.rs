@@ -44,13 +44,14 @@ pub struct Chain {
     items: usize,
     /// The elements in a pack.
     width: usize,
+    kept: Kept,
     form: Form,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Form {
-    Short(Kept),
-    /// It lists the inputs that stay in shared memory. That is all of the streams or none.
+    Short,
+    /// It lists the inputs that stay in shared memory. That is all of those that are loaded, or none.
     Long(SmallVec<[usize; 4]>),
 }
 
@@ -69,33 +70,50 @@ pub fn is_worth_merging(fusion: &Fusion, links: Links, [rows, length]: [usize; 2
         && links.reductions.count_ones() as usize <= MAX_REDUCTIONS
         && value_words(fusion, links) <= MAX_PACK_WORDS;
     let fills_card = length <= ALWAYS_MERGED || rows >= limits.multiprocessors;
-    limits.tuning.chain_merges == 1 && fits && fills_card && !fusion.is_guarded()
+    let mut reductions = fusion.steps.iter().enumerate().filter(|(step, _)| links.is_reduction(*step));
+    // After a fault a row's totals mean nothing, which could keep a loop from ending. A fault in a reduction's own
+    // function would need a place in its tree, which a chain's keys have no room for.
+    let is_harmless = !fusion.has_open_loop() && !reductions.any(|(_, step)| step.kernel.function.effects.guarded());
+    limits.tuning.chain_merges == 1 && fits && fills_card && is_harmless
+}
+
+/// How many of these groups of rows a block should take. It is about `wanted`, and the blocks make whole waves of `wave`.
+fn rounds(groups: usize, wanted: usize, wave: usize) -> usize {
+    if wanted <= 1 { 1 } else { groups.div_ceil(wave * (groups / (wave * wanted)).max(1)) }
 }
 
 pub fn choose(job: &Job, links: Links, limits: &Limits, streams: &mut Streams, params: &mut Params) -> Choice {
     let (Sequences { outer: rows, length, .. }, tuning, fusion) = (job.sequences(), &limits.tuning, job.fusion);
     let words = value_words(fusion, links);
     // This is the most that `exchange` and the other static variables can take.
-    let room =
-        limits.shared_bytes_per_block.saturating_sub(4 * MAX_PACK_WORDS.min(4 * words) * MOST_THREADS + (9 << 10));
-    let room = room.min(tuning.chain_shared_bytes);
-    let has_many_rows = rows >= 4 * limits.multiprocessors && length <= Sequences::TILE;
-    let (kept, kept_bytes) = has_many_rows.then(|| Kept::new(job, length, room, streams)).flatten().unwrap_or_default();
+    let exchanged = 4 * MOST_THREADS * MAX_PACK_WORDS.min(4 * words);
+    let waiting = links.reductions.count_ones() as usize * 4 * words * WARP;
+    let room = limits.shared_bytes_per_block.saturating_sub(exchanged + waiting + 1024).min(tuning.chain_shared_bytes);
+    let is_long = length > Sequences::TILE;
+    // Only the first trip of a long row should read its inputs, so they must all fit before any is kept.
+    let fits = !is_long || streams.loaded_bytes(job) * length.next_multiple_of(4 * MOST_THREADS) <= room;
+    let keeps = fits && rows >= 4 * limits.multiprocessors;
+    let (kept, kept_bytes) = keeps.then(|| Kept::new(job, length, room, streams)).flatten().unwrap_or_default();
 
     let widest = (1 << (MAX_PACK_WORDS / words).ilog2()).min(kept.widest(fusion)).min(4);
     let width = streams.pack(job, tuning, Request::new(output_width(job, widest, length), length));
     streams.pack_outputs(job, width);
     params.number("length", length);
-    if length > Sequences::TILE {
+    params.number("rows", rows);
+    if is_long {
+        let loaded = || fusion.streams().zip(&streams.accesses).filter(|(_, access)| access.is_loaded());
         let is_number = |input: &Input| matches!(input, Input::Array(ty) if ty.scalar().is_some());
-        let can_hold = fusion.streams().all(|(_, input)| is_number(input));
-        let held: SmallVec<_> = fusion.streams().filter(|_| can_hold).map(|(index, _)| index).collect();
+        let can_hold = loaded().all(|((_, input), _)| is_number(input));
+        let held: SmallVec<_> = loaded().filter(|_| can_hold).map(|((index, _), _)| index).collect();
         let (size, span) = (if can_hold { streams.loaded_bytes(job) } else { 0 }, MOST_THREADS * width);
-        let elements = room.checked_div(size * span).unwrap_or(0).min(length.div_ceil(span)) * span;
+        let elements = (room - kept_bytes).checked_div(size * span).unwrap_or(0).min(length.div_ceil(span)) * span;
         params.number("held", elements);
+        params.number("kept_bytes", kept_bytes);
         let (threads, items) = (MOST_THREADS, Sequences::TILE / span);
-        let chain = Chain { threads, members: threads, items, width, form: Form::Long(held) };
-        let launch = Launch { shared_bytes: elements * size, ..Launch::new(rows, threads) };
+        let blocks = rows.div_ceil(rounds(rows, ROWS_PER_KEPT_INPUT * kept.count(), limits.multiprocessors));
+        let blocks = blocks.next_multiple_of(limits.multiprocessors).min(rows);
+        let chain = Chain { threads, members: threads, items, width, kept, form: Form::Long(held) };
+        let launch = Launch { shared_bytes: kept_bytes + elements * size, ..Launch::new(blocks, threads) };
         return Choice::one_launch(Schedule::Chain(chain), launch);
     }
 
@@ -106,10 +124,9 @@ pub fn choose(job: &Job, links: Links, limits: &Limits, streams: &mut Streams, p
     let members = (length.next_power_of_two() / elements).clamp(fewest, MOST_THREADS);
     let threads = members.max(tuning.chain_threads);
     let teams = threads / members;
-    let rounds = (ROWS_PER_KEPT_INPUT * kept.count() / teams).min(rows / (2 * teams * limits.multiprocessors)).max(1);
-    params.number("rows", rows);
+    let rounds = rounds(rows.div_ceil(teams), ROWS_PER_KEPT_INPUT * kept.count() / teams, 2 * limits.multiprocessors);
     params.number("rounds", rounds);
-    let chain = Chain { threads, members, items: packs.div_ceil(members), width, form: Form::Short(kept) };
+    let chain = Chain { threads, members, items: packs.div_ceil(members), width, kept, form: Form::Short };
     let launch = Launch { shared_bytes: kept_bytes, ..Launch::new(rows.div_ceil(teams * rounds), threads) };
     Choice::one_launch(Schedule::Chain(chain), launch)
 }
@@ -126,10 +143,10 @@ impl Chain {
         let summary = "MEMBERS threads take a row through every step, and fold it by halves for each reduction.";
         let mut parts = Parts::new(summary, self.threads, &constants, include_str!("row.cu"));
         (parts.library, parts.evaluation) = (moves::LIBRARY, Evaluation::AfterLoad);
+        let (declarations, values) = self.kept.code(fusion, module);
+        (parts.declarations, parts.values) = (declarations, values.into());
         let code = match &self.form {
-            Form::Short(kept) => {
-                let (declarations, values) = kept.code(fusion, module);
-                (parts.declarations, parts.values) = (declarations, values.into());
+            Form::Short => {
                 parts.template += include_str!("short.cu");
                 Body { fusion, links, packing, module }.short()
             }

@@ -1,10 +1,10 @@
-constexpr u32 TILE = 8192, SPAN = MEMBERS * WIDTH, TEAMS = THREADS / MEMBERS;
+constexpr u32 SPAN = MEMBERS * WIDTH;
 // The elements that a thread holds: ITEMS packs, which lie SPAN elements apart.
 constexpr int HELD = ITEMS * WIDTH;
 
 __shared__ u32 exchange[WIDTH * VALUE_WORDS][MEMBERS > 32 ? THREADS : 1];
 
-// Up to TILE elements of one row, as one thread of its team sees them.
+// Up to 8,192 elements of one row, as one thread of its team sees them.
 struct Tile {
     Index row_start, start;
     u32 length, member;
@@ -12,6 +12,7 @@ struct Tile {
     // A pack that is past the end reads the last one instead, and its values are never combined or stored.
     __device__ bool has(int item) const { return member * WIDTH + item * SPAN < length; }
     __device__ Index element(int item) const { return start + min(member * WIDTH + item * SPAN, length - WIDTH); }
+    __device__ Index position(int n) const { return row_start + element(n / WIDTH) + n % WIDTH; }
 
     // The pack `a` takes in `b`, if the tile reaches the element where that starts.
     template <typename T, typename Combine>
@@ -80,16 +81,17 @@ struct Tile {
     }
 };
 
-// Gives every member of a team the value that member 0 has.
-template <typename T>
-__device__ __forceinline__ T to_team(T value) {
-    if constexpr (MEMBERS <= 32) {
-        return from_lane(value, threadIdx.x / MEMBERS * MEMBERS);
-    } else {
-        __shared__ T values[TEAMS];
-        if (threadIdx.x % MEMBERS == 0) values[threadIdx.x / MEMBERS] = value;
-        __syncthreads();
-        return values[threadIdx.x / MEMBERS];
-    }
-}
+«// Makes a call of the kernel with this number, and keeps its fault if that is the lowest so far.»
+«template <typename Call>»
+«__device__ __forceinline__ auto checked(Faults& faults, u64 key, u32 kernel, Call call) {»
+«    Fault fault = faults.begin(key);»
+«    const auto result = call(fault);»
+«    fault.blame(kernel);»
+«    faults.keep(fault, key);»
+«    return result;»
+«}»
 
+template <int V>
+__device__ __forceinline__ void recall(const Params& p, Inputs<V>& in, u32 element) {
+$RECALLS
+}

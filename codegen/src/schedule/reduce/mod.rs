@@ -24,7 +24,7 @@ const MAX_THREADS_FOR_LARGE_VALUES: usize = 256;
 const MAX_PACK_WORDS: usize = 16;
 /// The tiles that a thread of the last launch combines at once. `finish.cu` relies on this number.
 const TILES_PER_THREAD: usize = 8;
-/// A block that keeps inputs has a warp for each of 16 rows, so its copies add a sixteenth to the traffic.
+/// A block that keeps inputs has a warp for each of 16 rows if it can, so its copies add a sixteenth to the traffic.
 const KEEPING_THREADS: usize = 16 * WARP;
 /// The most blocks that share one tile. One thread joins all of their results.
 const MAX_SPLITS: usize = 32;
@@ -154,11 +154,15 @@ impl Problem<'_> {
     /// Also gives the bytes of dynamic shared memory.
     fn rows(&self, streams: &mut Streams, params: &Params) -> (Reduce, usize) {
         let (job, tuning, Sequences { outer, length, .. }) = (self.job, &self.limits.tuning, self.sequences);
-        let blocks = outer / (KEEPING_THREADS / WARP) * self.sequences.tiles();
-        let fills_card = 4 * blocks >= 3 * self.limits.multiprocessors;
-        // A little static shared memory is always taken.
-        let room = tuning.reduce_kept_bytes.min(self.limits.shared_bytes_per_block - 1024);
-        let kept = (self.is_light && fills_card).then(|| Kept::new(job, length, room, streams)).flatten();
+        // If there are few long rows, several warps share each, so that there are still enough blocks.
+        let blocks = |warps: usize| outer * warps / (KEEPING_THREADS / WARP) * self.sequences.tiles();
+        let choices = if length > 2048 { &[1, 2, 4][..] } else { &[1] };
+        let warps = choices.iter().copied().find(|warps| 4 * blocks(*warps) >= 3 * self.limits.multiprocessors);
+        // A little static shared memory is always taken, and more where warps exchange their values.
+        let taken = 1024 + if warps == Some(1) { 0 } else { 4 * MAX_PACK_WORDS * KEEPING_THREADS };
+        let room = tuning.reduce_kept_bytes.min(self.limits.shared_bytes_per_block - taken);
+        let keeps = self.is_light && warps.is_some();
+        let kept = keeps.then(|| Kept::new(job, length.min(Sequences::TILE), room, streams)).flatten();
         let (is_kept, threads) = if kept.is_some() { (true, KEEPING_THREADS) } else { (false, self.threads) };
         let (kept, shared_bytes) = kept.unwrap_or_default();
         let request = Request::new(self.widest().min(kept.widest(job.fusion)), if outer == 1 { 0 } else { length });
@@ -168,7 +172,7 @@ impl Problem<'_> {
             packs @ ..=WARP => (packs.next_power_of_two(), packs.next_power_of_two() * width),
             ..=128 if length <= 2048 => (WARP / 2, 128 * width),
             _ if length <= 2048 => (WARP, 2048),
-            _ => (if is_kept { WARP } else { threads }, Sequences::TILE),
+            _ => (warps.filter(|_| is_kept).map_or(threads, |warps| warps * WARP), Sequences::TILE),
         };
         let (items, batch) = match longest / (members * width) {
             ..=1 if members < threads => (1, self.items(tuning.reduce_short_items, width, streams)),
@@ -209,8 +213,11 @@ impl Problem<'_> {
             |waves: usize| (waves * tuning.reduce_blocks_per_sm * self.limits.multiprocessors).div_ceil(blocks);
         // Several waves of blocks are better than one, as long as the pieces' results add little to the traffic.
         let wanted = needed(1).max(needed(4).min(length.min(Sequences::TILE) / 256)).next_power_of_two();
-        let possible = (length.min(Sequences::TILE).next_power_of_two() / (members * items)).min(MAX_SPLITS);
-        let can_split = self.is_light && !job.fusion.has_open_loop() && length >= 512 && inner * self.size >= 64;
+        // One thread holds the results of all of a tile's pieces.
+        let most = if self.size <= 16 { MAX_SPLITS } else { MAX_SPLITS / 4 };
+        let possible = (length.min(Sequences::TILE).next_power_of_two() / (members * items)).min(most);
+        let is_cheap = job.fusion.cost() <= UNROLL_COST && self.size <= 32 && !job.fusion.has_open_loop();
+        let can_split = is_cheap && length >= 512 && inner * streams.loaded_bytes(job).clamp(1, self.size.max(1)) >= 64;
         let splits = if can_split { wanted.min(possible).max(1) } else { 1 };
         let piece = length.min(Sequences::TILE).div_ceil(splits);
         let longest =

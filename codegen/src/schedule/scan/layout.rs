@@ -78,6 +78,9 @@ impl Layout {
             _ if !light => 2,
             // A tile of columns is only as long as its packs make it, and a short tile spends more on looking back.
             1 if columns == WARP && size <= 8 && length > 2 * unpacked_elements => 2 * unpacked_elements,
+            // Loads that are past a sequence's end would read its last element again.
+            1 if lanes == 1 && length <= 4 => 4,
+            1 if size <= 4 && length >= LONG / 8 => 2 * unpacked_elements,
             1 => unpacked_elements,
             2..=4 if length >= LONG && width * size.max(streams.loaded_bytes(job)) <= 16 => {
                 (2 * tuning.scan_packs).min(8)

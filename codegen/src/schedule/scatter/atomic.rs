@@ -1,10 +1,12 @@
 //! A scatter whose function is one instruction on each scalar, and whose order cannot matter. Atomics then serve.
 
+use smallvec::SmallVec;
+
 use super::bins::{self, WORD_BYTES, bin_bytes};
 use super::{LIBRARY, is_binning, stored_value, target_value};
 use crate::cuda::Module;
-use crate::fusion::{Fusion, Job, Pattern, Rule, fieldwise_rules};
-use crate::schedule::glue::{Evaluation, combine, result_type};
+use crate::fusion::{Fusion, Job, Operator, Pattern, Rule, fieldwise_rules};
+use crate::schedule::glue::{Evaluation, INLINE_COST, combine, result_type};
 use crate::schedule::moves::store;
 use crate::schedule::packing::Request;
 use crate::schedule::params::Params;
@@ -18,6 +20,8 @@ use crate::schedule::{Choice, Launch, Limits, Schedule, UNROLL_COST};
 const UPDATES_PER_BIN: usize = 4;
 /// If bins of their own would leave work for fewer blocks than this, the blocks do without.
 const FEWEST_BLOCKS: usize = 32;
+/// The most shared memory for several copies of the bins.
+const COPIED_BYTES: usize = 16 << 10;
 /// The shared memory that is left for turning transposed inputs.
 const TILE_BYTES: usize = 32 << 10;
 
@@ -39,6 +43,8 @@ enum Walk {
     Packs {
         width: usize,
         items: usize,
+        /// The inputs that are the same at every position, which a thread loads only once.
+        uniform: SmallVec<[usize; 4]>,
     },
     Turned(Transpose),
 }
@@ -47,26 +53,32 @@ impl Walk {
     /// Also gives the number of pieces that blocks take, one after another.
     fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Params) -> (Self, usize) {
         let (tuning, threads) = (&limits.tuning, limits.tuning.scatter_atomic_threads);
+        let mut uniform = SmallVec::new();
         let (width, items) = if !is_binning(job.fusion) {
             (1, tuning.scatter_items)
         } else if let Some((transpose, tiles)) = Transpose::new(job, tuning, threads, TILE_BYTES, streams, params) {
             params.number("count", tiles);
             return (Self::Turned(transpose), tiles);
-        } else if job.fusion.cost() > UNROLL_COST {
-            (streams.pack(job, tuning, Request::new(1, 0)), 1)
         } else {
-            let width = streams.pack(job, tuning, Request::new(4, 0));
-            let is_bulky = width * streams.loaded_bytes(job) > 32;
-            (width, if is_bulky { tuning.scatter_items / 4 } else { tuning.scatter_items / 2 })
+            uniform = streams.keep_uniform(job);
+            let width = streams.pack(job, tuning, Request::new(if job.fusion.cost() > INLINE_COST { 1 } else { 4 }, 0));
+            match width * streams.loaded_bytes(job) {
+                _ if job.fusion.cost() > UNROLL_COST => (width, 1),
+                ..=32 => (width, tuning.scatter_items / 2),
+                _ => (width, tuning.scatter_items / 4),
+            }
         };
         params.number("count", job.count());
-        (Self::Packs { width, items }, job.count().div_ceil(threads * width * items))
+        (Self::Packs { width, items, uniform }, job.count().div_ceil(threads * width * items))
     }
 }
 
 /// Gives `None` if atomics cannot serve.
 pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Params) -> Option<Choice> {
-    let rules = fieldwise_rules(job.fusion.pattern.combiner()?).filter(|_| job.is_order_free())?;
+    // A GPU's `min` and `max` of floats put one zero below the other, so no order changes their bits either.
+    let is_exact = |rule: &Rule| rule.is_exact() || matches!(rule.operator, Operator::Min | Operator::Max);
+    let rules = fieldwise_rules(job.fusion.pattern.combiner()?);
+    let rules = rules.filter(|rules| job.along.any_order || rules.iter().all(is_exact))?;
     let length = if is_binning(job.fusion) { 1 } else { job.updates().values[0].shape[1] };
     let (cells, count, tuning) = (job.target_rows * length, job.count(), &limits.tuning);
     let is_narrow = rules.iter().any(|rule| rule.scalar.size() < WORD_BYTES);
@@ -82,7 +94,7 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
     let room = tuning.scatter_own_bytes.min(limits.shared_bytes_per_block - reserved);
     let worthwhile = count.div_ceil(UPDATES_PER_BIN * cells);
     let has_own_bins = bytes <= room && worthwhile >= pieces.min(FEWEST_BLOCKS);
-    let copies = (room / 4 / bytes).min(count / (UPDATES_PER_BIN * cells * pieces.min(most_blocks)));
+    let copies = (room.min(COPIED_BYTES) / bytes).min(count / (UPDATES_PER_BIN * cells * pieces.min(most_blocks)));
     let copy_bits = if has_own_bins { copies.clamp(1, tuning.scatter_copies).ilog2() as usize } else { 0 };
     let blocks = match has_own_bins {
         true => pieces.min(worthwhile).min((worthwhile / 4).max(limits.multiprocessors)).min(most_blocks),
@@ -125,7 +137,11 @@ impl Atomic {
         }
         parts.template += &(combine(fusion, module) + &bins::declarations(&ty, &self.rules, !self.is_buffered, module));
         match &self.walk {
-            Walk::Packs { width, items } => {
+            Walk::Packs { width, items, uniform } => {
+                let load = |index| format!("    uniform.in{index}.at[0] = *p.in{index};\n");
+                let recall = |index| format!("    in.in{index} = array_of<V>(uniform.in{index}.at[0]);\n");
+                parts.values.push(("UNIFORMS", uniform.iter().map(load).collect()));
+                parts.values.push(("RECALLS", uniform.iter().map(recall).collect()));
                 parts.constants.extend([("WIDTH", *width), ("ITEMS", *items)]);
                 parts.template += include_str!("atomic_packs.cu");
             }

@@ -23,7 +23,7 @@ const MAX_CELLS: usize = 48;
 /// Of a thread's 128 registers, this many may hold cells from step to step, or from plane to plane.
 const HELD_REGISTERS: usize = 64;
 const HELD_REGISTERS_OF_PLANES: usize = 80;
-/// What a fault takes of those, while it waits to be reported.
+/// What a fault takes of those, while it waits to be reported. Visiting points takes as many.
 const FAULT_REGISTERS: usize = 8;
 /// Each thread has that many registers if an SM holds this many warps.
 pub const RESIDENT_WARPS: usize = 16;
@@ -205,7 +205,10 @@ impl<'a> Step<'a> {
                 && farthest.iter().zip(self.shape).all(|(radius, length)| *radius < length)
         };
         let rims = |halo: &Halo| (halo.sides[1][0] + halo.sides[1][1]) * tile.columns * words(self.size_of(halo.input));
+        let has_extras = self.job.fusion.can_fail() || point_lists(self.job.fusion).next().is_some();
+        let held: usize = self.held.iter().map(|(size, _)| words(*size)).sum();
         cells <= MAX_CELLS
+            && (self.has_planes() || !has_extras || cells * held + FAULT_REGISTERS <= registers)
             && cells * self.registers_per_cell(depth) <= registers
             && self.halos.iter().all(|halo| is_near(halo) && rims(halo) <= registers / 4)
             && self.effort.written * (cells * copies) as f64 <= MAX_INSTRUCTIONS

@@ -20,6 +20,12 @@ __device__ inline Value value_of(Entry entry) {
 
 __device__ __forceinline__ bool beats(Entry a, Entry b) { return a.rank < b.rank || (a.rank == b.rank && a.tag < b.tag); }
 
+__device__ __forceinline__ void deliver(const Params& p, Entry entry, Index outer, u32 place, Index column) {
+    const usize at = (outer * p.k + place) * p.pitch + column;
+    p.out0[at] = value_of(entry);
+    p.indices[at] = entry.tag / 2;
+}
+
 __device__ __forceinline__ Entry entry_of(Entry entry, u32 lane) {
     return {from_lane(entry.rank, lane), from_lane(entry.tag, lane)};
 }

@@ -14,9 +14,9 @@ use kernelsmith_codegen::geometry::Shape;
 use rustc_hash::FxHashMap;
 
 use super::{Plain, chain};
-use crate::backend::host::conclude;
+use crate::backend::Work;
+use crate::backend::host::Stopped;
 use crate::backend::host::frame::{Frame, Numbering};
-use crate::backend::{Moment, Work};
 use crate::ground::warn;
 use crate::kernel::hook;
 use crate::kernel::registry::Registered;
@@ -215,5 +215,9 @@ fn warn_of_chain(work: Work) -> Result<()> {
         }
         super::run(step)
     });
-    conclude(outcome, corner, Moment::default())
+    match outcome {
+        Err(Stopped::Other(error)) => Err(*error),
+        // A corner's totals are not those of whole rows, so a fault that follows from them means nothing.
+        Ok(()) | Err(Stopped::Fault(_)) => Ok(()),
+    }
 }

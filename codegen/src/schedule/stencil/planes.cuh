@@ -10,16 +10,33 @@ struct Window : Neighbourhood<N> {
     }
 };
 
+//: fill_outside
+// Sets a tile's cell if it lies outside the array, and within the radius of it.
+template <typename T>
+__device__ __forceinline__ void fill_outside(
+    T& cell, const Field<T, 3>& field, const Grid& grid, const Index* corner, const u32* local, const int* radius) {
+    isize at[3];
+    bool inside = true, needed = true;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) {
+        at[axis] = isize(corner[axis]) + local[axis] - radius[axis];
+        inside &= usize(at[axis]) < grid.shape[axis];
+        needed &= at[axis] < isize(grid.shape[axis]) + radius[axis];
+    }
+    const auto read = [&](const isize* from) { return field.data[(from[0] * grid.shape[1] + from[1]) * grid.shape[2] + from[2]]; };
+    if (needed && !inside) cell = read_anywhere(field, grid.shape, at, read);
+}
+
 //: Tile
 // A ring of planes. It has one slot more than a window needs, so a plane can arrive while others are read.
 template <typename T, int RZ, int RY, int RX>
 struct alignas(16) Tile {
-    typedef Rim<TILE_Y + 2 * RY, RX> Plane;
+    typedef Rim<TILE_Y + 2 * RY, TILE_X, RX, (DOWN == 0) * RY> Plane;
     static constexpr u32 SLOTS = 2 * RZ + 2, ROUNDS = (Plane::COUNT + THREADS - 1) / THREADS;
     T cells[SLOTS * Plane::COUNT];
 
-    // A thread's share of a plane, on its way from global memory. Those of its cells that are outside the array have
-    // numbers in `first..end`.
+    // A thread's share of a plane, on its way from global memory. Those of its cells that are outside the array, and
+    // within the radius of it, have numbers in `first..end`.
     struct Held { T at[ROUNDS]; u32 first, end; };
 
     // Planes are counted from the first that the block reads, which is RZ planes before the first that it computes.
@@ -36,10 +53,10 @@ struct alignas(16) Tile {
 #pragma unroll
         for (u32 k = 0; k < ROUNDS; ++k) {
             const u32 i = threadIdx.x + k * THREADS;
-            const Index y = corner[1] + Plane::row(i) - RY, x = corner[2] + Plane::column(i) - RX;
+            const Index y = corner[1] + Plane::line(i) - RY, x = corner[2] + Plane::along(i) - RX;
             if (i >= Plane::COUNT) continue;
             if (INSIDE || (z < depth && y < height && x < width)) held.at[k] = field.data[z * height * width + (y * width + x)];
-            else held.first = held.end ? held.first : i, held.end = i + 1;
+            else if (y + RY < height + 2 * RY && x + RX < width + 2 * RX) held.first = held.end ? held.first : i, held.end = i + 1;
         }
         return held;
     }
@@ -58,7 +75,7 @@ struct alignas(16) Tile {
         constexpr int radius[3] = {RZ, RY, RX};
 #pragma unroll 1
         for (u32 i = held.first; i < held.end; i += THREADS) {
-            const u32 local[3] = {u32(plane), Plane::row(i), Plane::column(i)};
+            const u32 local[3] = {u32(plane), Plane::line(i), Plane::along(i)};
             fill_outside(slot[Plane::offset(i)], field, grid, corner, local, radius);
         }
     }
@@ -68,7 +85,7 @@ struct alignas(16) Tile {
         for (int plane = 0; plane < 2 * RZ; ++plane) deposit(fetch(field, grid, corner, plane), field, grid, corner, plane);
     }
 
-    __device__ Window<T, 3> window(const Field<T, 3>&, const Grid& grid, const Cell& cell, u32 input) const {
+    __device__ Window<T, 3> window(const Field<T, 3>&, const isize*, const Grid& grid, const Cell& cell, u32 input) const {
         constexpr int radius[3] = {RZ, RY, RX};
         Window<T, 3> window;
         window.place(grid, cell, radius, input);

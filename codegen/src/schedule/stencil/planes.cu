@@ -9,8 +9,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, THREADS <= 256 ? 2 : 1) $E
     const Index corner[3] = {chunk * Index(p.planes), y * TILE_Y, x * TILE_X};
     const Index height = Index(p.grid.shape[1]), width = Index(p.grid.shape[2]);
     const int planes = int(min(Index(p.planes), Index(p.grid.shape[0]) - corner[0]));
-    const int own_y = threadIdx.x / TILE_X * CELLS, own_x = threadIdx.x % TILE_X;
-    const auto inside = [&](int number) { return corner[1] + own_y + number < height && corner[2] + own_x < width; };
+    // Finds one of the thread's cells in a plane, and tells whether it is in the array.
+    const auto locate = [&](int z, int number, Cell& cell) {
+        const bool is_in_tile = place_in_tile(number, cell.local[1], cell.local[2]);
+        cell.local[0] = z;
+        for (int axis = 0; axis < 3; ++axis) cell.global[axis] = corner[axis] + cell.local[axis];
+        return is_in_tile && cell.global[1] < height && cell.global[2] < width;
+    };
     «Faults faults(p.log);»
 
 $PRIMES
@@ -20,18 +25,19 @@ $DEPOSITS
         __syncthreads();
         // The next plane is on its way while this one is computed.
 $FETCHES
-        const Index first = ((corner[0] + z) * height + corner[1] + own_y) * width + corner[2] + own_x;
+        Cell cell;
+        locate(z, 0, cell);
+        const Index first = (cell.global[0] * height + cell.global[1]) * width + cell.global[2], step = DOWN ? width : THREADS;
         Inputs<1> in[CELLS];
 #pragma unroll
         for (int number = 0; number < CELLS; ++number) {
-            if (inside(number)) in[number] = load<1>(p, first + number * width);
+            if (locate(z, number, cell)) in[number] = load<1>(p, first + number * step);
         }
 #pragma unroll
         for (int number = 0; number < CELLS; ++number) {
-            if (!inside(number)) break;
-            const Cell cell = {{corner[0] + z, corner[1] + own_y + number, corner[2] + own_x}, {z, own_y + number, own_x}};
-            const Result result = evaluate(p, in[number], 0, tiles, cell«, faults, first + number * width»);
-            store<1>(p, first + number * width, &result);
+            if (!locate(z, number, cell)) break;
+            const Result result = evaluate(p, in[number], 0, tiles, cell«, faults, first + number * step»);
+            store<1>(p, first + number * step, &result);
         }
     }
     «faults.report(p.log);»

@@ -2,30 +2,41 @@
 //!
 //! Every stencil is seen as three-dimensional, with leading axes of length 1. A tile lies within one plane.
 
+mod fill;
+mod tiling;
+
+use smallvec::SmallVec;
+
 use super::glue::Evaluation;
+use super::packing::{Packing, Request, output_width};
 use super::params::Params;
 use super::source::Parts;
-use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, WARP};
+use super::streams::{Streams, is_beyond_narrow_indices};
+use super::{Choice, Launch, Limits, Schedule, UNROLL_COST};
 use crate::Kernel;
 use crate::cuda::{self, Module};
 use crate::effort::Effort;
 use crate::fusion::{Fusion, Input, Job};
-use crate::geometry::padded;
+use crate::geometry::{Reach, padded};
 use crate::types::Type;
+use fill::{Fill, Walk, word_pack};
+use tiling::{Plane, Tiling};
 
 /// It is better if this many blocks fit in an SM, since one can then load while another computes.
 const RESIDENT_BLOCKS: usize = 2;
 /// With no more waves of blocks than this, it matters how full the last one is.
 const FEW_WAVES: usize = 4;
+/// The threads along a row of a tile that holds narrow cells of a transposed array. Its columns are then long enough
+/// to fill their sectors.
+const ACROSS_TURNED: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Stencil {
     rank: usize,
     threads: usize,
-    /// The cells that a thread computes in each plane.
-    cells: usize,
-    /// The height and width of a tile, without its halo.
-    tile: [usize; 2],
+    tiling: Tiling,
+    /// One for each window.
+    fills: SmallVec<[Fill; 4]>,
     staging: Staging,
 }
 
@@ -64,20 +75,12 @@ fn windows(fusion: &Fusion) -> impl Iterator<Item = (usize, &Type, [usize; 3])> 
     })
 }
 
-/// With more than one axis a thread's cells lie in a column, so that their neighbourhoods overlap.
-fn tile_shape(rank: usize, threads: usize, cells: usize, width: usize) -> [usize; 2] {
-    match rank {
-        1 => [1, threads * cells],
-        _ => [threads / width * cells, width],
-    }
-}
-
-fn shared_bytes(fusion: &Fusion, rank: usize, [height, width]: [usize; 2]) -> usize {
-    let bytes = |(_, element, [z, y, x]): (_, &Type, [usize; 3])| {
-        let planes = if rank == 3 { 2 * z + 2 } else { 1 };
-        (planes * (height + 2 * y) * (width + 2 * x) * cuda::size_of(element)).next_multiple_of(16)
+fn shared_bytes(fusion: &Fusion, rank: usize, [height, width]: [usize; 2], fills: &[Fill]) -> usize {
+    let bytes = |((_, element, [z, y, x]), fill): ((_, &Type, [usize; 3]), &Fill)| {
+        let (planes, pitch) = (if rank == 3 { 2 * z + 2 } else { 1 }, width + 2 * x.next_multiple_of(fill.pack));
+        (planes * (height + 2 * y) * pitch * cuda::size_of(element)).next_multiple_of(16)
     };
-    windows(fusion).map(bytes).sum()
+    windows(fusion).zip(fills).map(bytes).sum()
 }
 
 /// The planes that a block streams through. With more, fewer planes are read by two blocks, but there are fewer
@@ -95,12 +98,6 @@ fn planes_per_block(depth: usize, tiles: usize, radius: usize, limits: &Limits) 
     (1..=2 * usual).rev().min_by_key(time).expect("there is a choice")
 }
 
-/// A row of tiles covers the array and reads a halo for each. A narrower tile is taken if that is much less to cover.
-fn tile_width(usual: usize, length: usize, radius: usize) -> usize {
-    let covered = |width: usize| length.div_ceil(width) * (width + 2 * radius);
-    if 8 * covered(WARP) < 7 * covered(usual) { WARP } else { usual }
-}
-
 /// The most cells that a thread should compute, by the registers that they take and the size of their code.
 fn most_cells(fusion: &Fusion, rank: usize, usual: usize) -> usize {
     let instructions = fusion.kernels().map(Kernel::effort).sum::<Effort>().written;
@@ -115,31 +112,54 @@ fn most_cells(fusion: &Fusion, rank: usize, usual: usize) -> usize {
     }
 }
 
-pub fn choose(job: &Job, limits: &Limits, params: &mut Params) -> Choice {
+/// The cells in a pack that would make whole words of every window's cells, if the job has enough of them for that.
+fn widest_pack(job: &Job, plane: &Plane, cells: usize, limits: &Limits) -> usize {
+    let tuning = &limits.tuning;
+    let fills_card = job.count() >= 8 * plane.threads * tuning.stencil_blocks_per_sm * limits.multiprocessors;
+    let is_wanted = tuning.stencil_packs == 1 && cells > 2 && fills_card && !plane.is_flat(tuning);
+    windows(job.fusion).map(|(_, element, _)| word_pack(element)).min().filter(|_| is_wanted).unwrap_or(1)
+}
+
+pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Params) -> Choice {
     let (fusion, rank, tuning) = (job.fusion, job.domain.len(), &limits.tuning);
-    let (threads, usual_cells, width) = match rank {
+    let (threads, usual_cells, across) = match rank {
         3 => (tuning.planes_threads, tuning.planes_cells, tuning.planes_width),
         _ => (tuning.stencil_threads, tuning.stencil_cells, tuning.stencil_width),
     };
-    let shape = padded::<_, 3>(job.domain, 1);
+    let shape @ [_, height, length] = padded::<_, 3>(job.domain, 1);
     let radius = [0, 1, 2].map(|axis| windows(fusion).map(|(.., radius)| radius[axis]).max().unwrap_or(0));
-    let width = tile_width(width.min(threads), shape[2], radius[2]);
-    let counts_for = |cells: usize| {
-        let tile = tile_shape(rank, threads, cells, width);
-        [0, 1].map(|axis| shape[axis + 1].div_ceil(tile[axis]))
-    };
-    // A small array gets small tiles, so that every SM has work. A block of planes should still take a few.
-    let most_blocks = |cells: usize| counts_for(cells).iter().product::<usize>() * shape[0].div_ceil(2 + 4 * radius[0]);
-    let mut most_cells = most_cells(fusion, rank, usual_cells);
-    while most_cells > 2 && most_blocks(most_cells) < tuning.stencil_blocks_per_sm * limits.multiprocessors {
-        most_cells /= 2;
+    let mut plane =
+        Plane { rank, shape: [height, length], threads, across: across.min(threads), width: 1, radius: radius[2] };
+    let mut most_packs = most_cells(fusion, rank, usual_cells);
+    let widest = if rank == 3 { 1 } else { widest_pack(job, &plane, most_packs, limits) };
+    plane.width = streams.pack(job, tuning, Request::new(output_width(job, widest, length), length));
+    streams.pack_outputs(job, plane.width);
+    let mut fills = SmallVec::<[Fill; 4]>::new();
+    for (index, element, _) in windows(fusion) {
+        let operand = &job.operands[index];
+        params.wide |= is_beyond_narrow_indices(Reach::of(operand.shape, operand.strides).count);
+        fills.push(if rank == 3 { Fill::PLAIN } else { Fill::new(element, operand, plane.shape, widest > 1) });
     }
-    let bytes_for = |cells: usize| shared_bytes(fusion, rank, tile_shape(rank, threads, cells, width));
-    let fits =
-        |limit: usize| (0..=most_cells.ilog2()).rev().map(|power| 1 << power).find(|cells| bytes_for(*cells) <= limit);
+    if plane.width > 1 && fills.iter().any(|fill| fill.walk == Walk::Turned) {
+        plane.across = ACROSS_TURNED;
+    } else if plane.width > 1 {
+        most_packs = most_packs.min(usual_cells / 2);
+    }
+
+    let counts_for = |tiling: Tiling| [0, 1].map(|axis| shape[axis + 1].div_ceil(tiling.shape[axis]));
+    // A small array gets small tiles, so that every SM has work. A block of planes should still take a few.
+    let most_blocks = |packs: usize| {
+        counts_for(plane.tiling(packs, tuning)).iter().product::<usize>() * shape[0].div_ceil(2 + 4 * radius[0])
+    };
+    while most_packs > 2 && most_blocks(most_packs) < tuning.stencil_blocks_per_sm * limits.multiprocessors {
+        most_packs /= 2;
+    }
+    let bytes_for = |tiling: Tiling| shared_bytes(fusion, rank, tiling.shape, &fills);
+    let tilings = || (0..=most_packs.ilog2()).rev().map(|power| plane.tiling(1 << power, tuning));
+    let fits = |limit: usize| tilings().find(|tiling| bytes_for(*tiling) <= limit);
     let tiled = fits(limits.shared_bytes_per_block / RESIDENT_BLOCKS).or_else(|| fits(limits.shared_bytes_per_block));
-    let cells = tiled.unwrap_or(1);
-    let (tile, counts) = (tile_shape(rank, threads, cells, width), counts_for(cells));
+    let tiling = tiled.unwrap_or_else(|| plane.tiling(1, tuning));
+    let counts = counts_for(tiling);
     params.field(|_| "Grid grid;".into(), shape.map(|length| length as u64));
     params.divisor("tiles_y", counts[0]);
     params.divisor("tiles_x", counts[1]);
@@ -157,22 +177,33 @@ pub fn choose(job: &Job, limits: &Limits, params: &mut Params) -> Choice {
     };
     let launch =
         Launch { shared_bytes: staging.shared_bytes(), ..Launch::new(chunks * counts[0] * counts[1], threads) };
-    Choice::one_launch(Schedule::Stencil(Stencil { rank, threads, cells, tile, staging }), launch)
+    Choice::one_launch(Schedule::Stencil(Stencil { rank, threads, tiling, fills, staging }), launch)
 }
 
 macro_rules! library {
     ($own:literal) => {
-        concat!(include_str!("edges.cuh"), include_str!("stencil.cuh"), include_str!($own))
+        concat!(
+            include_str!("../warp.cuh"),
+            include_str!("../spread.cuh"),
+            include_str!("../edges.cuh"),
+            include_str!("common.cuh"),
+            include_str!($own)
+        )
     };
 }
 
 impl Stencil {
-    pub fn parts(&self, fusion: &Fusion, module: &mut Module) -> Parts {
-        let [mut members, mut fills, mut primes, mut deposits, mut fetches] = [const { String::new() }; 5];
-        for (index, element, [z, y, x]) in windows(fusion) {
+    pub fn parts(&self, fusion: &Fusion, packing: &Packing, module: &mut Module) -> Parts {
+        let [mut members, mut fills, mut ghosts, mut primes, mut deposits, mut fetches] = [const { String::new() }; 6];
+        for ((index, element, [z, y, x]), fill) in windows(fusion).zip(&self.fills) {
             let (tile, source, newest) = (format!("tiles.in{index}"), format!("p.in{index}, p.grid, corner"), 2 * z);
-            members += &format!("    Tile<{}, {z}, {y}, {x}> in{index};\n", module.ty(element));
-            fills += &format!("    {tile}.fill<INNER>({source});\n");
+            let moves = match self.staging {
+                Staging::Tile { .. } => format!(", {}", fill.arguments(element, module)),
+                Staging::Direct | Staging::Planes { .. } => String::new(),
+            };
+            members += &format!("    Tile<{}, {z}, {y}, {x}{moves}> in{index};\n", module.ty(element));
+            fills += &format!("    {tile}.fill<INNER>(p.in{index}, p.stride{index}, p.grid, corner);\n");
+            ghosts += &format!("        {tile}.fill_ghosts(p.in{index}, p.stride{index}, p.grid, corner);\n");
             primes +=
                 &format!("    {tile}.prime({source});\n    auto held{index} = {tile}.fetch({source}, {newest});\n");
             deposits += &format!("        {tile}.deposit(held{index}, {source}, z + {newest});\n");
@@ -180,34 +211,39 @@ impl Stencil {
                 &format!("        if (z + 1 < planes) held{index} = {tile}.fetch({source}, z + 1 + {newest});\n");
         }
         let [y, x] = [1, 2].map(|axis| windows(fusion).map(|(.., radius)| radius[axis]).max().unwrap_or(0));
-        let flat = format!("constexpr Index REACH_Y = {y}, REACH_X = {x};\n") + include_str!("stencil.cu");
+        let flat = format!("constexpr Index REACH_Y = {y}, REACH_X = {x};\n") + include_str!("tile.cu");
         let (summary, library, template, values) = match self.staging {
             Staging::Direct => (
                 "No tile with this halo fits in shared memory, so windows read global memory.",
-                library!("stencil_direct.cuh"),
+                library!("direct.cuh"),
                 &flat[..],
-                vec![("FILLS", fills)],
+                vec![("FILLS", fills), ("GHOSTS", ghosts)],
             ),
             Staging::Tile { .. } => (
-                "A block copies a tile and its halo to shared memory, and each thread computes CELLS cells of it.",
-                library!("stencil_tiled.cuh"),
+                "A block copies a tile and its halo to shared memory, and each thread computes CELLS packs of WIDTH cells.",
+                library!("tile.cuh"),
                 &flat[..],
-                vec![("FILLS", fills)],
+                vec![("FILLS", fills), ("GHOSTS", ghosts)],
             ),
             Staging::Planes { .. } => (
                 "A block streams planes through registers and a ring in shared memory, and each thread computes CELLS cells of each.",
-                library!("stencil_planes.cuh"),
-                include_str!("stencil_planes.cu"),
+                library!("planes.cuh"),
+                include_str!("planes.cu"),
                 vec![("PRIMES", primes), ("DEPOSITS", deposits), ("FETCHES", fetches)],
             ),
         };
-        let constants = [
+        let mut constants = vec![
             ("RANK", self.rank),
-            ("CELLS", self.cells),
-            ("TILE_Y", self.tile[0]),
-            ("TILE_X", self.tile[1]),
+            ("CELLS", self.tiling.packs),
+            ("WIDTH", self.tiling.width),
+            ("DOWN", self.tiling.down),
+            ("TILE_Y", self.tiling.shape[0]),
+            ("TILE_X", self.tiling.shape[1]),
             ("SHARED_BYTES", self.staging.shared_bytes()),
         ];
+        if !matches!(self.staging, Staging::Planes { .. }) {
+            constants.push(("SPREADS", packing.needs_whole_warps().into()));
+        }
         Parts {
             library,
             declarations: format!("struct Tiles {{\n{members}}};\n\n"),

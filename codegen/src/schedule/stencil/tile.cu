@@ -1,42 +1,53 @@
 static_assert(SHARED_BYTES == 0 || sizeof(Tiles) == SHARED_BYTES);
 
-// Finds one of the thread's cells, and tells whether it is in the array.
+// Finds the first cell of one of the thread's packs, and tells whether the pack is to be computed.
+template <bool INNER>
 __device__ __forceinline__ bool locate(const Grid& grid, const Index* corner, int number, Cell& cell, Index& position) {
-    const int thread = threadIdx.x;
     cell.local[0] = 0;
-    cell.local[1] = RANK == 1 ? 0 : thread / TILE_X * CELLS + number;
-    cell.local[2] = RANK == 1 ? thread + number * THREADS : thread % TILE_X;
     bool inside = true;
+    const bool is_in_tile = place_in_tile(number, cell.local[1], cell.local[2]);
     position = 0;
     for (int axis = 0; axis < 3; ++axis) {
         cell.global[axis] = axis < 3 - RANK ? 0 : corner[axis] + cell.local[axis];
         inside &= axis < 3 - RANK || cell.global[axis] < Index(grid.shape[axis]);
         position = position * Index(grid.shape[axis]) + cell.global[axis];
     }
-    return inside;
+    return is_in_tile && (INNER || inside);
 }
 
 // An INNER tile lies in the array with all of its halo. It needs no tests of bounds, and with no branches between them,
-// a thread's cells can share their reads of shared memory.
+// a thread's cells can share their reads of shared memory. If lanes move each other's packs, as SPREADS says, then a
+// lane whose pack is outside the array reads the tile's first one instead.
 template <bool INNER>
 __device__ __forceinline__ void compute(const Params& p, Tiles& tiles, const Index* corner) {
     Cell cell;
     Index position;
-    Inputs<1> in[CELLS];
+    Inputs<WIDTH> in[CELLS];
 #pragma unroll
     for (int number = 0; number < CELLS; ++number) {
-        if (locate(p.grid, corner, number, cell, position) || INNER) in[number] = load<1>(p, position);
+        const bool inside = locate<INNER>(p.grid, corner, number, cell, position);
+        if (SPREADS && !inside) position = (corner[0] * Index(p.grid.shape[1]) + corner[1]) * Index(p.grid.shape[2]) + corner[2];
+        if (SPREADS || inside) in[number] = load<WIDTH, true>(p, position);
     }
 $FILLS
     __syncthreads();
+    if constexpr (!INNER && SHARED_BYTES > 0) {
+$GHOSTS
+        __syncthreads();
+    }
 
     «Faults faults(p.log);»
 #pragma unroll
     for (int number = 0; number < CELLS; ++number) {
-        if (locate(p.grid, corner, number, cell, position) || INNER) {
-            const Result result = evaluate(p, in[number], 0, tiles, cell«, faults, position»);
-            store<1>(p, position, &result);
+        const bool inside = locate<INNER>(p.grid, corner, number, cell, position);
+        if (!SPREADS && !inside) continue;
+        settle(in[number]);
+        Result results[WIDTH] = {};
+#pragma unroll
+        for (int element = 0; element < WIDTH; ++element, ++cell.local[2], ++cell.global[2]) {
+            if (inside) results[element] = evaluate(p, in[number], element, tiles, cell«, faults, position + element»);
         }
+        store<WIDTH, true>(p, position, results, inside);
     }
     «faults.report(p.log);»
 }

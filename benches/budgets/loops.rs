@@ -1,0 +1,85 @@
+//! The budgets of loops that are blocked in time. Their compulsory bytes are those of a pass over memory for each step.
+
+use anyhow::Result;
+use kernelsmith::prelude::*;
+use kernelsmith::{Value, math};
+
+use crate::counts::Counts;
+use crate::table::Table;
+
+#[stencil]
+fn heat<T: Float>(a: Window<T, 3>) -> T {
+    let ([i, j, k], [l, m, n], own) = (a.position(), a.shape(), a[[0, 0, 0]]);
+    if i == 0 || j == 0 || k == 0 || i == l - 1 || j == m - 1 || k == n - 1 {
+        return own;
+    }
+    let (rate, twice) = (T::of(0.125), T::of(2.0) * own);
+    rate * (a[[1, 0, 0]] - twice + a[[-1, 0, 0]])
+        + rate * (a[[0, 1, 0]] - twice + a[[0, -1, 0]])
+        + rate * (a[[0, 0, 1]] - twice + a[[0, 0, -1]])
+        + own
+}
+
+#[elementwise]
+fn drive(step: usize) -> f32 {
+    math::sin(0.1 * step as f32)
+}
+
+#[stencil]
+fn driven(u: Window<f32, 2>, previous: f32, source: f32) -> f32 {
+    let next = (u[[1, 0]] + u[[-1, 0]] + u[[0, 1]] + u[[0, -1]]) / 2.0 - previous;
+    if u.position()[0] == 100 { next + source } else { next }
+}
+
+#[gather]
+fn probe(row: u32, column: u32, u: View<f32, 2>) -> f32 {
+    u[[row as usize, column as usize]]
+}
+
+#[stencil]
+fn by_material(u: Window<f32, 2>, material: u8, rates: View<f32, 1>) -> f32 {
+    u[[0, 0]] + rates[[material as usize]] * (u[[1, 0]] + u[[-1, 0]] + u[[0, 1]] + u[[0, -1]] - 4.0 * u[[0, 0]])
+}
+
+/// Its additions are checked for overflow, since the budgets are built with those checks.
+#[stencil]
+fn life(u: Window<u8, 2>) -> u8 {
+    let (above, below) = (u[[-1, -1]] + u[[-1, 0]] + u[[-1, 1]], u[[1, -1]] + u[[1, 0]] + u[[1, 1]]);
+    let neighbours = above + below + u[[0, -1]] + u[[0, 1]];
+    (neighbours == 3 || (neighbours == 2 && u[[0, 0]] == 1)) as u8
+}
+
+impl Table {
+    fn looped<T: Value>(&mut self, name: &'static str, expr: Expr<T>, compulsory: usize, budget: f64) -> Result<()> {
+        let counts = Counts::of(&expr.device()?, expr)?;
+        self.filling(name, &counts);
+        self.traffic(&counts, compulsory, budget);
+        Ok(())
+    }
+}
+
+fn heated<T: Float>(table: &mut Table, name: &'static str, device: &Device) -> Result<()> {
+    let (a, steps) = (device.zeros::<T>([512; 3])?, 6);
+    let looped = iterate(steps, &a, |a, _| heat::on(a.window(Boundary::Constant(T::of(0.0)))));
+    table.looped(name, looped, steps * 2 * size_of::<T>() * a.len(), 0.7)
+}
+
+pub fn run(table: &mut Table, device: &Device) -> Result<()> {
+    heated::<f64>(table, "heat in 512³ f64", device)?;
+    heated::<f32>(table, "heat in 512³ f32", device)?;
+
+    let (shape, steps, still) = ([4096, 4096], 48, Boundary::Constant(0.0));
+    let (u, previous, trace) = (device.zeros(shape)?, device.zeros(shape)?, device.zeros([steps, 64])?);
+    let places = device.array_from_vec([64], (0..64).map(|place| 61 * place).collect())?;
+    let looped = iterate(steps, (&u, &previous, &trace), |(u, previous, trace), step| {
+        let next = driven::on(u.window(still), previous, drive::on(step.clone()));
+        (next, u.clone(), scatter(step, probe::on(&places, &places, u)).onto(trace))
+    });
+    table.looped("wave with a source and probes", looped, steps * 12 * u.len(), 0.35)?;
+
+    let (materials, rates, cells) = (device.zeros(shape)?, device.zeros([8])?, device.zeros(shape)?);
+    let looped = iterate(steps, &u, |u, _| by_material::on(u.window(still), &materials, &rates));
+    table.looped("heat with a table of materials", looped, steps * 9 * u.len(), 0.5)?;
+    let looped = iterate(steps, &cells, |cells, _| life::on(cells.window(Boundary::Wrap)));
+    table.looped("life with overflow checks", looped, steps * 2 * cells.len(), 0.5)
+}
