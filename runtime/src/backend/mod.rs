@@ -50,6 +50,11 @@ pub trait Backend {
     fn flush(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// Whether the run is known to have handed the device nothing, because all that it launched was held back.
+    fn has_sent_nothing(&self) -> bool {
+        false
+    }
 }
 
 /// What a backend worked out for a launch, kept for the next time that the same command runs.

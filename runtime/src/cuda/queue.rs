@@ -27,6 +27,8 @@ pub(super) struct Queue<'a> {
     is_warm: bool,
     /// How many batches it has flushed.
     batches: usize,
+    /// Whether any of its launches has reached the stream.
+    has_sent: bool,
 }
 
 /// All that a job's launches need. It is this backend's memo.
@@ -56,7 +58,7 @@ impl Prepared {
 impl<'a> Queue<'a> {
     #[inline]
     pub fn new(handle: &'a Handle, state: &'a mut State, run: Run) -> Self {
-        Self { handle, state, run, launches: 0, is_warm: false, batches: 0 }
+        Self { handle, state, run, launches: 0, is_warm: false, batches: 0, has_sent: false }
     }
 
     #[inline]
@@ -92,6 +94,7 @@ impl<'a> Queue<'a> {
             } else {
                 // SAFETY: the argument holds a checked job's addresses, and scratch and a ring that are large enough.
                 unsafe { call.launch(&self.handle.gpu.driver, argument)? };
+                self.has_sent = true;
                 self.handle.account.launches.fetch_add(1, Relaxed);
             }
             self.launches += 1;
@@ -105,15 +108,18 @@ impl<'a> Queue<'a> {
         let (driver, fewest) = (&self.handle.gpu.driver, self.tuning().graph_launches);
         let State { ledger, batch, graphs, .. } = &mut *self.state;
         if batch.len() < fewest || driver.is_being_captured()? {
-            // SAFETY: the caller's promise, and each was made from a checked job.
-            batch.launches().try_for_each(|(call, argument)| unsafe { call.launch(driver, argument) })?;
+            for (call, argument) in batch.launches() {
+                // SAFETY: the caller's promise, and each was made from a checked job.
+                unsafe { call.launch(driver, argument)? };
+                self.has_sent = true;
+            }
         } else {
             if batch.refer_to_mailbox(ledger.ring_address()) {
                 ledger.post(&self.run)?;
             }
             // SAFETY: as above, and a device keeps its modules for longer than its graphs.
             unsafe { graphs.launch(driver, batch, self.batches)? };
-            self.batches += 1;
+            (self.batches, self.has_sent) = (self.batches + 1, true);
         }
         self.handle.account.launches.fetch_add(batch.len() as u64, Relaxed);
         Ok(())
@@ -152,6 +158,10 @@ impl Backend for Queue<'_> {
 
     fn take_back(&mut self, address: u64) {
         self.state.spares.take_back(address);
+    }
+
+    fn has_sent_nothing(&self) -> bool {
+        !self.has_sent
     }
 
     #[inline]

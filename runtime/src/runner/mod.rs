@@ -108,7 +108,10 @@ unsafe fn execute(
         progress.has_started = true;
         // SAFETY: the program is for this structure, and the graph's borrows keep its arrays unchanged. The
         // caller promised the rest.
-        cached.with_memos(|memos| unsafe { interpreter.run(device, backend, memos) })
+        let outcome = cached.with_memos(|memos| unsafe { interpreter.run(device, backend, memos) });
+        let outcome = outcome.and_then(|()| backend.flush());
+        progress.has_touched_target = interpreter.has_touched_target && !backend.has_sent_nothing();
+        outcome
     };
     let outcome = match device.card() {
         Some(card) => {
@@ -122,7 +125,6 @@ unsafe fn execute(
         }
         None => Status::all_good(statuses).and_then(|()| launch_all(&mut Cpu)).map(|()| Status::Good),
     };
-    progress.has_touched_target = interpreter.has_touched_target;
     if outcome.is_ok() && targets.is_empty() {
         take_results(program, &mut interpreter, results);
     }
