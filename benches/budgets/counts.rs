@@ -90,15 +90,11 @@ impl Counts {
         self.sum("/thread_instructions/total") - self.sum("/thread_instructions/move")
     }
 
-    /// The share of the requested bytes that 128-bit accesses move. Each access is counted as a full warp's.
-    pub fn share_in_wide_accesses(&self) -> f64 {
+    /// The bytes of the loads and stores whose width for each lane passes the test. Each is counted as a full warp's.
+    pub fn bytes_by_width(&self, is_counted: impl Fn(f64) -> bool) -> f64 {
         let tables = ["global_loads_by_width", "global_stores_by_width"].map(|name| self.heaviest()[name].as_object());
-        let bytes = tables
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|(width, count)| (width == "16", width.parse().unwrap_or(0.0) * count.as_f64().unwrap_or(0.0)));
-        bytes.clone().filter(|(wide, _)| *wide).map(|(_, bytes)| bytes).sum::<f64>()
-            / bytes.map(|(_, bytes)| bytes).sum::<f64>()
+        let accesses = tables.into_iter().flatten().flatten();
+        let accesses = accesses.map(|(width, count)| (width.parse().unwrap_or(0.0), count.as_f64().unwrap_or(0.0)));
+        accesses.filter(|(width, _)| is_counted(*width)).map(|(width, count)| 32.0 * width * count).sum()
     }
 }

@@ -210,7 +210,8 @@ fn scans(table: &mut Table, device: &Device) -> Result<()> {
     let a = device.zeros::<f32>([n])?;
     let counts = table.kernel("scan", device, total::on(&a).exclusive_scan(0))?;
     table.streaming(&counts, 8 * n, 1.1);
-    table.wide(&counts);
+    // A tile polls for earlier totals with a few lanes, and each poll would count as a full warp's narrow load.
+    table.wide_among(&counts, 8.0 * n as f64);
     let counts = table.kernel("row scan", device, total::on(a.reshape([n / 1024, 1024])?).scan(1))?;
     table.streaming(&counts, 8 * n, 1.02);
     let counts = table.kernel("column scan", device, total::on(a.reshape([8192, 4608])?).scan(0))?;

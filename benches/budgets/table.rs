@@ -93,7 +93,11 @@ impl Table {
     }
 
     pub fn wide(&mut self, counts: &Counts) {
-        self.at_least("share of bytes in 128-bit accesses", counts.share_in_wide_accesses(), 0.95);
+        self.wide_among(counts, counts.bytes_by_width(|_| true));
+    }
+
+    pub fn wide_among(&mut self, counts: &Counts, bytes: f64) {
+        self.at_least("share of bytes in 128-bit accesses", counts.bytes_by_width(|width| width == 16.0) / bytes, 0.95);
         self.at_least("128-bit loads in machine code", counts.code.wide_loads, 1.0);
     }
 
