@@ -18,14 +18,24 @@
 //! # Ok::<(), kernelsmith::Error>(())
 //! ```
 
+mod arcsine;
 mod arctangent;
 mod circular;
+mod error_function;
 mod exponential;
+mod logarithm;
+mod power;
 mod quadrant;
+mod tangent;
 
+pub use arcsine::{acos, asin};
 pub use arctangent::atan2;
 pub use circular::{cos, sin};
-pub use exponential::{exp, ln, tanh};
+pub use error_function::{erf, erfc};
+pub use exponential::{exp, exp_m1, tanh};
+pub use logarithm::{ln, ln_1p, log2, log10};
+pub use power::powf;
+pub use tangent::tan;
 
 use crate::{Float, Scalar, elementwise, helper};
 
@@ -52,6 +62,16 @@ fn is_f32<T: Float>() -> bool {
 #[helper]
 fn by_type<T: Float>(single: f64, double: f64) -> T {
     T::of(if is_f32::<T>() { single } else { double })
+}
+
+/// The result must be a normal number.
+#[helper]
+fn power_of_two<T: Float>(power: i32) -> T {
+    if is_f32::<T>() {
+        T::of(f32::from_bits((power.wrapping_add(127) as u32) << 23) as f64)
+    } else {
+        T::of(f64::from_bits((power.wrapping_add(1023) as u64) << 52))
+    }
 }
 
 /// Rounds to the nearest integer, with ties to even, and gives its low 32 bits and its value. The magnitude of `x` must

@@ -7,7 +7,14 @@ use kernelsmith_language::device;
 
 use crate::accuracy::{samples, ulp};
 
-const BOUNDS: [(&str, f64); 5] = [("exp", 1.1), ("ln", 1.1), ("sin", 1.6), ("cos", 1.6), ("tanh", 2.6)];
+/// The functions of one argument, in the order of `all`.
+#[rustfmt::skip]
+const BOUNDS: [(&str, f64); COUNT] = [
+    ("exp", 1.1), ("ln", 1.1), ("sin", 1.6), ("cos", 1.6), ("tanh", 2.6), ("exp_m1", 2.0), ("ln_1p", 1.6), ("log2", 1.6),
+    ("log10", 2.0), ("tan", 3.5), ("asin", 1.6), ("acos", 1.6), ("erf", 2.0), ("erfc", 4.5),
+];
+const COUNT: usize = 14;
+const POWF_BOUND: f64 = 1.6;
 const ATAN2_BOUND: f64 = 2.0;
 
 const BITS: usize = 128;
@@ -58,8 +65,12 @@ const RELEASED_F64: [(f64, [u64; 5]); 12] = [
 ];
 
 #[elementwise]
-fn all<T: Float>(x: T) -> [T; 5] {
-    [math::exp(x), math::ln(x), math::sin(x), math::cos(x), math::tanh(x)]
+#[rustfmt::skip]
+fn all<T: Float>(x: T) -> [T; COUNT] {
+    [
+        math::exp(x), math::ln(x), math::sin(x), math::cos(x), math::tanh(x), math::exp_m1(x), math::ln_1p(x),
+        math::log2(x), math::log10(x), math::tan(x), math::asin(x), math::acos(x), math::erf(x), math::erfc(x),
+    ]
 }
 
 #[elementwise]
@@ -67,8 +78,17 @@ fn angle<T: Float>(point: [T; 2]) -> T {
     math::atan2(point[0], point[1])
 }
 
-fn standard(x: f64) -> [f64; 5] {
-    [x.exp(), x.ln(), x.sin(), x.cos(), x.tanh()]
+#[elementwise]
+fn power<T: Float>([x, y]: [T; 2]) -> T {
+    math::powf(x, y)
+}
+
+#[rustfmt::skip]
+fn standard(x: f64) -> [f64; COUNT] {
+    [
+        x.exp(), x.ln(), x.sin(), x.cos(), x.tanh(), x.exp_m1(), x.ln_1p(), x.log2(), x.log10(), x.tan(), x.asin(),
+        x.acos(), libm::erf(x), libm::erfc(x),
+    ]
 }
 
 /// `KERNELSMITH_MATH_SAMPLES` multiplies the number of samples.
@@ -95,6 +115,19 @@ fn points<T: Float>(count: usize) -> Vec<[T; 2]> {
     paired.chain(unrelated).chain(alike).collect()
 }
 
+/// Gives every pair of special values, and then bases with exponents that keep most powers finite, each as `[x, y]`.
+fn powers<T: Float>(count: usize) -> Vec<[T; 2]> {
+    let whole = [0.5, 2.0, 3.0, 16_777_215.0, 1e30].into_iter().flat_map(|x| [T::of(x), T::of(-x)]);
+    let special: Vec<_> = samples::<T>(0, 0).into_iter().chain(whole).collect();
+    let paired = special.iter().flat_map(|x| special.iter().map(|y| [*x, *y]));
+    let logarithms = samples::<T>(count, 9).into_iter().skip(2).filter(|x| x.abs() > T::of(1e-3)).cycle();
+    let spread = samples::<T>(count, 8).into_iter().zip(logarithms).map(|(x, logarithm)| {
+        let y = logarithm / x.abs().ln();
+        [x, if x < T::ZERO { y.round() } else { y }]
+    });
+    paired.chain(spread).collect()
+}
+
 /// The crate misreads subnormals, so they go in scaled.
 fn big(x: f64) -> BigFloat {
     if x.is_subnormal() {
@@ -108,9 +141,68 @@ fn ulps_from(truth: &BigFloat, found: f64, rough: f64) -> f64 {
     truth.sub(&big(found), BITS, ROUNDING).div(&big(ulp(rough)), 64, ROUNDING).abs().to_string().parse().unwrap()
 }
 
+/// erf(x) and erfc(x) to well over 53 bits, for an x that is not negative.
+fn error_functions(x: f64, constants: &mut Consts) -> [BigFloat; 2] {
+    // Past 30, erfc is below every `f64`.
+    let (is_near, x, one) = (x < 4.0, big(x.min(30.0)), big(1.0));
+    let square = x.mul(&x, BITS, ROUNDING);
+    let root_pi = constants.pi(BITS, ROUNDING).sqrt(BITS, ROUNDING);
+    let scale = square.neg().exp(BITS, ROUNDING, constants).div(&root_pi, BITS, ROUNDING);
+    if is_near {
+        // This is the series 7.1.6 of Abramowitz and Stegun, whose terms are all positive.
+        let term = |sum: BigFloat, n: i32| {
+            sum.mul(&square, BITS, ROUNDING).div(&big(f64::from(n) + 0.5), BITS, ROUNDING).add(&one, BITS, ROUNDING)
+        };
+        let sum = (1..90).rev().fold(one.clone(), term).mul(&x, BITS, ROUNDING).mul(&big(2.0), BITS, ROUNDING);
+        let erf = sum.mul(&scale, BITS, ROUNDING);
+        return [erf.clone(), one.sub(&erf, BITS, ROUNDING)];
+    }
+    // This is their continued fraction 7.1.14.
+    let level = |below: BigFloat, n: i32| big(f64::from(n) / 2.0).div(&below, BITS, ROUNDING).add(&x, BITS, ROUNDING);
+    let erfc = scale.div(&(1..60).rev().fold(x.clone(), level), BITS, ROUNDING);
+    [one.sub(&erfc, BITS, ROUNDING), erfc]
+}
+
+/// The true value of the function that has this name.
+fn truth(name: &str, x: f64, constants: &mut Consts) -> BigFloat {
+    let function = match name {
+        // Past 100, tanh is 1 to more than 128 bits.
+        "tanh" => return big(x.clamp(-100.0, 100.0)).tanh(BITS, ROUNDING, constants),
+        // Below 10^-20, each of these differs from x by less than 10^-4 ulp.
+        "exp_m1" | "ln_1p" if x.abs() < 1e-20 => return big(x),
+        "exp_m1" => return big(x.max(-100.0)).exp(2 * BITS, ROUNDING, constants).sub(&big(1.0), BITS, ROUNDING),
+        "ln_1p" => return big(x).add(&big(1.0), 2 * BITS, ROUNDING).ln(BITS, ROUNDING, constants),
+        "erf" | "erfc" => {
+            let [erf, erfc] = error_functions(x.abs(), constants);
+            return match (name, x < 0.0) {
+                ("erf", is_negative) => {
+                    if is_negative {
+                        erf.neg()
+                    } else {
+                        erf
+                    }
+                }
+                (_, true) => erf.add(&big(1.0), BITS, ROUNDING),
+                _ => erfc,
+            };
+        }
+        "exp" => BigFloat::exp,
+        "ln" => BigFloat::ln,
+        "sin" => BigFloat::sin,
+        "cos" => BigFloat::cos,
+        "log2" => BigFloat::log2,
+        "log10" => BigFloat::log10,
+        "tan" => BigFloat::tan,
+        "asin" => BigFloat::asin,
+        "acos" => BigFloat::acos,
+        _ => unreachable!("{name}"),
+    };
+    function(&big(x), BITS, ROUNDING, constants)
+}
+
 /// `error` is given an argument, a function's index and its result, and returns the error in ulps.
 fn assert_bounds<T: Float>(arguments: &[T], mut error: impl FnMut(f64, usize, T) -> f64) {
-    let mut worst = [(0.0, T::ZERO); 5];
+    let mut worst = [(0.0, T::ZERO); COUNT];
     for &x in arguments {
         for (index, (found, rough)) in all(x).into_iter().zip(standard(x.to_f64()).map(T::of)).enumerate() {
             if rough.is_nan() {
@@ -139,10 +231,7 @@ fn f32_is_within_its_bounds_of_std_in_f64() {
 fn f64_is_within_its_bounds_of_128_bit_arithmetic() {
     let mut constants = Consts::new().unwrap();
     assert_bounds::<f64>(&arguments(1000), |x, index, found| {
-        let function = [BigFloat::exp, BigFloat::ln, BigFloat::sin, BigFloat::cos, BigFloat::tanh][index];
-        // Past 100, tanh is 1 to more than 128 bits.
-        let truth = function(&big(if index == 4 { x.clamp(-100.0, 100.0) } else { x }), BITS, ROUNDING, &mut constants);
-        ulps_from(&truth, found, standard(x)[index])
+        ulps_from(&truth(BOUNDS[index].0, x, &mut constants), found, standard(x)[index])
     });
 }
 
@@ -179,6 +268,40 @@ fn f64_atan2_is_within_its_bound_of_128_bit_arithmetic() {
     });
 }
 
+/// `error` is given `x`, `y` and the result, and returns the error in ulps. Special cases must have std's bits.
+fn assert_powf_bound<T: Float>(count: usize, mut error: impl FnMut(f64, f64, T) -> f64) {
+    let mut worst = (0.0, [T::ZERO; 2]);
+    for pair @ [x, y] in powers::<T>(multiplied(count)) {
+        let (found, rough) = (power(pair), x.powf(y));
+        let is_special = pair.iter().any(|side| *side == T::ZERO || !side.is_finite()) || x.abs() == T::ONE;
+        if rough.is_nan() {
+            assert!(found.is_nan(), "powf of {pair:?} is {found:?}");
+        } else if is_special || rough.is_infinite() || (rough == T::ZERO && found == T::ZERO) {
+            assert_eq!(found.to_f64().to_bits(), rough.to_f64().to_bits(), "powf of {pair:?}");
+        } else {
+            assert!(found.is_finite() && found.is_sign_negative() == rough.is_sign_negative(), "powf of {pair:?}");
+            let ulps = error(x.abs().to_f64(), y.to_f64(), found.abs());
+            worst = std::cmp::max_by(worst, (ulps, pair), |a, b| a.0.total_cmp(&b.0));
+        }
+    }
+    println!("{} powf: {worst:?}", std::any::type_name::<T>());
+    assert!(worst.0 <= POWF_BOUND, "{worst:?}");
+}
+
+#[test]
+fn f32_powf_is_within_its_bound_of_std_in_f64() {
+    assert_powf_bound::<f32>(100_000, |x, y, found| (f64::from(found) - x.powf(y)).abs() / ulp(x.powf(y) as f32));
+}
+
+#[test]
+fn f64_powf_is_within_its_bound_of_128_bit_arithmetic() {
+    let mut constants = Consts::new().unwrap();
+    assert_powf_bound::<f64>(1000, |x, y, found| {
+        let exponent = big(x).ln(BITS, ROUNDING, &mut constants).mul(&big(y), BITS, ROUNDING);
+        ulps_from(&exponent.exp(BITS, ROUNDING, &mut constants), found, x.powf(y))
+    });
+}
+
 #[test]
 fn released_bits_stay() {
     fn results<T: Float>(x: T) -> [T; 5] {
@@ -202,7 +325,11 @@ fn every_device_gives_the_same_bits_and_no_fault() -> Result<()> {
         let points = points::<T>(20_000);
         let points = device().array([points.len()], &points)?;
         assert!(!angle::on(&points).cuda_source()?.contains("fault"));
-        angle::on(&points).check()
+        angle::on(&points).check()?;
+        let pairs = powers::<T>(5000);
+        let pairs = device().array([pairs.len()], &pairs)?;
+        assert!(!power::on(&pairs).cuda_source()?.contains("fault"));
+        power::on(&pairs).check()
     }
     compare::<f32>().and_then(|()| compare::<f64>())
 }
