@@ -108,7 +108,8 @@ fn of_expr(expr: &Expr) -> Effort {
         ExprKind::Call(function, arguments) => (of_function(function), of_exprs(arguments)),
         ExprKind::Aggregate(members) => (Effort::default(), of_exprs(members)),
         ExprKind::Repeat(value) | ExprKind::Member(value, _) => (Effort::default(), of_expr(value)),
-        ExprKind::Element(parts) => (Effort::default(), of_exprs(&parts[..])),
+        ExprKind::Tag(value) | ExprKind::Payload(value, _) => (Effort::default(), of_expr(value)),
+        ExprKind::Element(parts) | ExprKind::WithPayload(parts, _) => (Effort::default(), of_exprs(&parts[..])),
         // A checked access takes a test, an address and a load.
         ExprKind::Access(parts, site) => (Effort::of(if site.is_some() { 8.0 } else { 0.0 }), of_exprs(&parts[..])),
     };

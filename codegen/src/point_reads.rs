@@ -180,7 +180,8 @@ impl Frame<'_> {
             ExprKind::Operation(_, parts) | ExprKind::Aggregate(parts) => self.exprs(parts),
             ExprKind::Cast(value) | ExprKind::Repeat(value) | ExprKind::Member(value, _) => self.expr(value),
             ExprKind::Select(parts) => self.exprs(&parts[..]),
-            ExprKind::Element(parts) => self.exprs(&parts[..]),
+            ExprKind::Tag(value) | ExprKind::Payload(value, _) => self.expr(value),
+            ExprKind::Element(parts) | ExprKind::WithPayload(parts, _) => self.exprs(&parts[..]),
             ExprKind::Call(function, arguments) => {
                 let arguments = arguments.iter().map(|argument| self.expr(argument)).collect::<Option<_>>()?;
                 let is_steered = self.depends_on_field();

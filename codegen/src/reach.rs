@@ -54,7 +54,9 @@ impl Known {
     fn of_constant(constant: &Constant) -> Self {
         match constant.integer() {
             Some(value) => Self::Between(value, value),
-            None if constant.ty.scalar().is_some() => Self::Anything,
+            // A constant view or window only fills the payload of a `None`.
+            None if matches!(constant.ty, Type::View(..) | Type::Window(..)) => Self::Nothing,
+            None if matches!(constant.ty, Type::Scalar(_) | Type::Enum(_)) => Self::Anything,
             None => Self::Members(constant.members().iter().map(Self::of_constant).collect()),
         }
     }
@@ -230,6 +232,8 @@ impl Frame<'_> {
                 Known::Members(elements) => elements.into_iter().fold(Known::Nothing, Known::join),
                 other => other,
             },
+            ExprKind::Tag(base) | ExprKind::Payload(base, _) => self.expr(base).join(Known::Anything),
+            ExprKind::WithPayload(parts, _) => self.exprs(&parts[..]).into_iter().fold(Known::Anything, Known::join),
             ExprKind::Access(parts, _) => self.access(&parts[0], &parts[1], &expr.ty),
         };
         match (known, expr.ty.scalar().filter(|scalar| scalar.is_integer())) {

@@ -20,6 +20,8 @@ pub struct Description {
     pub types: Vec<Type>,
     pub type_arguments: Vec<Type>,
     pub callees: Vec<fn() -> Description>,
+    /// For each operator and method call, the helper that rustc has picked, if it is not the language's own.
+    pub overloads: Vec<Option<fn() -> Description>>,
     /// Whether the function's crate was built with `overflow-checks`.
     pub overflow_checks: fn() -> bool,
 }
@@ -31,6 +33,8 @@ pub struct Function {
     /// The name of each variable, by its number.
     pub variables: &'static [&'static str],
     pub parameters: &'static [(&'static str, Pattern)],
+    /// The indices of the parameters that are `&mut`.
+    pub mutable_parameters: &'static [usize],
     pub body: Expr,
     /// Whether an operand may be a reference. An operator on one, or on a type parameter, is a call of std's trait.
     pub borrows: bool,
@@ -42,6 +46,7 @@ pub type Variable = usize;
 pub type Label = usize;
 pub type ConstantIndex = usize;
 pub type TypeIndex = usize;
+pub type OverloadIndex = usize;
 pub type Line = u32;
 type Child = &'static Expr;
 type Children = &'static [Expr];
@@ -50,9 +55,24 @@ pub enum Expr {
     /// The name is for generated code, which declares a constant array as a table.
     Constant(ConstantIndex, &'static str),
     Variable(Variable),
-    Operator(Operation, Children, Line),
-    /// A call of a method or associated function, with its result type. A receiver is the first argument.
-    Method(Operation, Children, TypeIndex, Line),
+    Operator(Operation, Children, Option<OverloadIndex>, Line),
+    /// A call of a method or associated function, with its result type. A receiver is the first argument. There is
+    /// an operation if the language has one of that name. `unwrap` and `expect` have their panic as a last argument.
+    Method(Option<Operation>, Children, Option<OverloadIndex>, TypeIndex, Line),
+    /// A closure that is an argument of a method.
+    Closure(&'static Closure),
+    /// `let name = |..| ..`.
+    Define(Variable, &'static Closure),
+    /// A call of a closure that has a name.
+    Apply(Variable, Children),
+    /// `&mut place`.
+    Borrow(Child),
+    /// A call of `mem::swap`.
+    Swap(Children),
+    /// A call of `array::from_fn`, with the array's type. The flag tells that the closure cannot change its parameter.
+    FromFunction(&'static Closure, TypeIndex, bool),
+    /// The operator `?`. Inside a closure, it has that closure's label and result type.
+    Try(Child, Option<(Label, TypeIndex)>),
     And(Child, Child),
     Or(Child, Child),
     Cast(Child, TypeIndex),
@@ -61,15 +81,18 @@ pub enum Expr {
     Tuple(Children),
     Array(Children),
     Repeat(Child, ConstantIndex),
-    /// A struct literal: its type, the fields' names and values as they were written, and the base after `..`.
-    Struct(TypeIndex, &'static [&'static str], Children, Option<Child>),
+    /// A literal of a struct or a variant: a [blank](Constant::blank) of it, the fields' names and values as they were
+    /// written, and the base after `..`.
+    Struct(ConstantIndex, &'static [&'static str], Children, Option<Child>),
     Field(Child, &'static str),
     Index(Child, Child, Line),
     Let(&'static Pattern, Option<Child>),
+    /// `let pattern = value else { .. }`.
+    LetElse(&'static Pattern, Child, Child),
     Assign(Child, Child),
     /// An assignment such as `place += value`. It has a constant if the order of its sides matters. That constant tells
     /// whether the right side is evaluated first.
-    CompoundAssign(Operation, Child, Child, Option<ConstantIndex>, Line),
+    CompoundAssign(Operation, Child, Child, Option<ConstantIndex>, OverloadIndex, Line),
     /// `_` on the left of an assignment.
     Discard,
     /// `..` on the left of an assignment.
@@ -84,6 +107,11 @@ pub enum Expr {
     /// A call of `sum` or `product`, given as the operator that it repeats.
     Accumulate(Operation, &'static Sequence, TypeIndex, Line),
     Fold(&'static Sequence, Child, &'static Closure),
+    Count(&'static Sequence),
+    /// A call of an iterator's `min` or `max`, with its result type.
+    Extreme(Operation, &'static Sequence, TypeIndex),
+    /// A call that stops at the first item that settles it, with its result type.
+    Search(Search, &'static Sequence, &'static Closure, TypeIndex),
     Break(Label, Child),
     Continue(Label),
     Return(Child),
@@ -102,32 +130,49 @@ pub struct Closure {
     pub body: Expr,
 }
 
-/// An iterator. Its strides choose which of the source's items come in what order, and its adaptors then see each item.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Search {
+    Any,
+    All,
+    Position,
+    Find,
+}
+
+/// An iterator.
 pub struct Sequence {
     pub source: Source,
-    pub strides: &'static [Stride],
     pub adaptors: &'static [Adaptor],
 }
 
 pub enum Source {
-    Range { bounds: Children, inclusive: bool },
-    Array(Expr),
+    Range {
+        bounds: Children,
+        inclusive: bool,
+    },
+    /// An array, or a view of one axis.
+    Elements(Expr, Line),
 }
 
-pub enum Stride {
+/// `Reverse`, `StepBy` and `Zip` never follow a closure, and the other side of a `Zip` has none.
+pub enum Adaptor {
     Reverse,
     StepBy(Expr, Line),
-}
-
-pub enum Adaptor {
+    Zip(Sequence),
+    Skip(Expr),
+    Take(Expr),
+    Enumerate,
     Map(Closure),
     Filter(Closure),
-    Enumerate,
 }
 
 pub enum Pattern {
     Any,
     Bind(Variable, &'static Pattern),
+    /// A variable that is a `&mut` to the place which the pattern matches.
+    Alias(Variable, &'static Pattern),
+    /// A struct or a variant, with a pattern for its fields. If the pattern may fail, it has a
+    /// [blank](Constant::blank) that tells the variant.
+    Constructor(Option<ConstantIndex>, &'static Pattern),
     /// A tuple, tuple struct or array: the members before a `..`, and those after it.
     Members(&'static [Pattern], &'static [Pattern]),
     Fields(&'static [(&'static str, Pattern)]),

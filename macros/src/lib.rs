@@ -1,4 +1,4 @@
-//! The attribute macros of `kernelsmith`, which re-exports and documents them.
+//! The macros of `kernelsmith`, which re-exports and documents them.
 //!
 //! Each macro parses its options, validates the function's signature, describes its body, and then expands.
 
@@ -11,7 +11,7 @@ mod element;
 mod errors;
 mod expand;
 mod lockstep;
-mod method_tables;
+mod markers;
 mod nesting;
 mod signature;
 
@@ -48,6 +48,11 @@ pub fn helper(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::attribute(Pattern::Helper, options.into(), item.into()).into()
 }
 
+#[proc_macro]
+pub fn map(input: TokenStream) -> TokenStream {
+    expand::inline::map(input.into()).into()
+}
+
 #[proc_macro_derive(Element)]
 pub fn element(item: TokenStream) -> TokenStream {
     syn::parse(item)
@@ -59,6 +64,12 @@ pub fn element(item: TokenStream) -> TokenStream {
 
 #[doc(hidden)]
 #[proc_macro]
-pub fn method_tables(_: TokenStream) -> TokenStream {
-    method_tables::expand().into()
+pub fn method_table(_: TokenStream) -> TokenStream {
+    markers::method_table().into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn operator_table(_: TokenStream) -> TokenStream {
+    markers::operator_table().into()
 }

@@ -21,6 +21,8 @@ pub struct Parameter {
     pub pattern: Pat,
     pub ty: Type,
     pub kind: Kind,
+    /// Whether its type is a `&mut`.
+    pub is_mutable: bool,
 }
 
 pub struct Signature {
@@ -53,6 +55,12 @@ pub fn bare(ty: &Type) -> &Type {
         Type::Paren(paren) => bare(&paren.elem),
         other => other,
     }
+}
+
+/// If the type is a `&mut` to anything but a slice, gives what it refers to.
+pub fn mutable_referent(ty: &Type) -> Option<&Type> {
+    let Type::Reference(reference) = bare(ty) else { return None };
+    (reference.mutability.is_some() && !matches!(bare(&reference.elem), Type::Slice(_))).then_some(&reference.elem)
 }
 
 /// Whether the type is of this kind, or is a tuple with a member that is.
@@ -95,20 +103,21 @@ pub fn parse(pattern: Pattern, options: &Options, function: &syn::Signature, err
     if let syn::Safety::Unsafe(token) = &function.safety {
         errors.at(token, "a kernel cannot be `unsafe`; remove it");
     }
-    if is_scalar(&function.ident.to_string()) {
-        errors.at(&function.ident, "this name would hide the type; rename the function");
-    }
     let mut parameters = Vec::new();
     for (index, input) in function.inputs.iter().enumerate() {
-        let FnArg::Typed(input) = input else {
-            errors.at(input, "a kernel cannot take `self`; write a free function that takes the value");
-            continue;
-        };
+        let FnArg::Typed(input) = input else { unreachable!("a receiver has been made a plain parameter") };
         let name = match &*input.pat {
             Pat::Ident(binding) => binding.ident.clone(),
             _ => format_ident!("argument{index}", span = Span::mixed_site()),
         };
-        check_type(&input.ty, pattern == Pattern::Helper, errors);
+        let referent = mutable_referent(&input.ty).filter(|_| pattern == Pattern::Helper);
+        match (referent, &*input.pat) {
+            (None, _) => check_type(&input.ty, pattern == Pattern::Helper, errors),
+            (Some(referent), Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, .. }) | Pat::Wild(_)) => {
+                check_type(referent, false, errors);
+            }
+            (Some(_), other) => errors.at(other, "give this `&mut` a plain name, and take it apart with `let`"),
+        }
         let kind = borrowed(&input.ty).map_or(Kind::Value, |(kind, ..)| kind);
         if pattern != Pattern::Helper
             && kind == Kind::Value
@@ -116,7 +125,13 @@ pub fn parse(pattern: Pattern, options: &Options, function: &syn::Signature, err
         {
             errors.at(&input.ty, "a view or window cannot be inside a tuple; make it a parameter of its own");
         }
-        parameters.push(Parameter { name, pattern: (*input.pat).clone(), ty: (*input.ty).clone(), kind });
+        parameters.push(Parameter {
+            name,
+            pattern: (*input.pat).clone(),
+            ty: (*input.ty).clone(),
+            kind,
+            is_mutable: referent.is_some(),
+        });
     }
     let result = match &function.output {
         ReturnType::Type(_, ty) => (**ty).clone(),
@@ -211,21 +226,23 @@ pub fn check_type(ty: &Type, may_borrow: bool, errors: &mut Errors) {
         Type::Tuple(tuple) => return tuple.elems.iter().for_each(|member| check_type(member, may_borrow, errors)),
         Type::Array(array) => return check_type(&array.elem, may_borrow, errors),
         Type::Reference(reference) => match bare(&reference.elem) {
-            _ if reference.mutability.is_some() => "kernels cannot take `&mut`; return the new value",
             Type::Slice(_) => "kernels cannot take a slice; take a `View<T, 1>`",
+            _ if reference.mutability.is_some() => "only a helper's parameter can be a `&mut`; return the new value",
             referent if may_borrow => return check_type(referent, true, errors),
             _ => "a kernel takes and returns values; remove the `&`",
         },
         Type::ImplTrait(_) => "kernels cannot use `impl Trait`; name a type parameter, as in `<T: Float>`",
         Type::Path(path) => match path.path.segments.last().map(|last| last.ident.to_string()).as_deref() {
             Some("Vec" | "Box" | "String") => "kernels cannot allocate; use a `View<T, 1>` or a fixed array `[T; N]`",
-            Some("Option" | "Result") => "kernels have no enums; use a tuple with a `bool`, or `assert!`",
+            Some("Result") if path.path.segments.iter().any(|segment| !segment.arguments.is_none()) => {
+                "kernels have no `Result`; use an `Option`, or an enum of your own"
+            }
             Some("u128" | "i128" | "char" | "str") => "kernels do not have this type; use an integer of up to 64 bits",
             Some("View" | "Window") => "this type takes an element type and a rank, as in `<f32, 2>`",
             _ => return,
         },
         Type::Infer(_) | Type::Macro(_) => return,
-        _ => "kernels do not have this type; use numbers, `bool`, tuples, fixed arrays or `#[derive(Element)]` structs",
+        _ => "kernels do not have this type; use numbers, `bool`, tuples, fixed arrays or `#[derive(Element)]` types",
     };
     errors.at(ty, message);
 }

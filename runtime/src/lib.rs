@@ -91,10 +91,10 @@ pub use interop::npy::{NpyElement, NpyReader};
 pub use kernel::view::View;
 pub use kernel::window::Window;
 
-/// Lets a struct of elements be used in kernels and stored in arrays.
+/// Lets a struct or an enum of elements be used in kernels and stored in arrays.
 ///
-/// The struct must be `Copy`, and needs no `repr`. An array holds whole structs side by side, where a tuple is stored as
-/// an array for each member.
+/// The type must be `Copy`, and needs no `repr`. An array holds whole values side by side, where a tuple is stored as an
+/// array for each member. Kernels can compare it with `==` if it derives `PartialEq`.
 ///
 /// ```
 /// # use kernelsmith::prelude::*;
@@ -149,7 +149,7 @@ pub use kernelsmith_macros::elementwise;
 /// # use kernelsmith::prelude::*;
 /// #[gather]
 /// fn look_up(i: usize, table: View<f32, 1>) -> f32 {
-///     table[[i]]
+///     table[i]
 /// }
 ///
 /// let device = Device::auto()?;
@@ -175,7 +175,61 @@ pub use kernelsmith_macros::gather;
 /// assert_eq!(length::on(&Device::auto()?.array([1], &[3.0])?, 4.0).value()?, 5.0);
 /// # Ok::<(), kernelsmith::Error>(())
 /// ```
+///
+/// On an `impl` block it does the same for every method, or for the operator that the block implements.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// #[derive(Clone, Copy, Element)]
+/// struct Metres(f32);
+///
+/// #[helper]
+/// impl Metres {
+///     fn in_feet(self) -> f32 {
+///         self.0 / 0.3048
+///     }
+/// }
+///
+/// #[helper]
+/// impl std::ops::Add for Metres {
+///     type Output = Self;
+///
+///     fn add(self, other: Self) -> Self {
+///         Self(self.0 + other.0)
+///     }
+/// }
+///
+/// #[elementwise]
+/// fn there_and_back(way: Metres) -> f32 {
+///     (way + way).in_feet()
+/// }
+///
+/// assert_eq!(there_and_back::on(&Device::auto()?.array([1], &[Metres(0.3048)])?).value()?, 2.0);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
 pub use kernelsmith_macros::helper;
+/// Applies a closure at each position of some operands, as an [`elementwise`] kernel is applied.
+///
+/// The [operands](Operand) come first, and then a closure that has a parameter for each. The result is an [`Expr`], which
+/// is lazy and fuses like any other. The operands give the parameters their types.
+///
+/// The closure may read variables around it, and their fields. Each must be an [`Element`]. It is copied at once and
+/// passed as a plain value, so a new value needs no new compilation.
+///
+/// ```
+/// use kernelsmith::{map, prelude::*};
+///
+/// let device = Device::auto()?;
+/// let (x, y) = (device.array([2], &[1.0f32, 2.0])?, device.array([2], &[10.0, 30.0])?);
+/// let limit = 20.0;
+/// let capped = map!(&x, &y, |x, y| (x * y).min(limit));
+/// assert_eq!(capped.run()?.to_vec()?, [10.0, 20.0]);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
+///
+/// Write a function with an attribute for a kernel that takes a [`View`] or a [`Window`], or needs `update` or
+/// `fast_math`. The CPU can also run a long loop faster in such a function.
+pub use kernelsmith_macros::map;
 /// Folds `fn(acc, x, y) -> acc`, in order, along every pair of rows: `(m, d)` and `(n, d)` give `(m, n)`.
 ///
 /// Adds `name::on(x, y)`, which takes two [`Operand`]s and gives an [`Expr`]. The options are `init = value`, which is
@@ -240,11 +294,16 @@ pub mod prelude {
 /// The part of the macros' expansion that rustc quotes when it refuses a kernel. It can change in any release.
 #[doc(hidden)]
 pub mod rules {
+    pub use crate::api::inline::{Arguments, Capturable, Captured, Outline, Storable, Supplies, closure, returning};
     pub use crate::api::operand::Updated;
     pub use crate::ground::describe::{Describe as KernelType, constant, field};
+    pub use crate::kernel::rules::equality::*;
     pub use crate::kernel::rules::methods::*;
+    pub use crate::kernel::rules::operators::*;
+    pub use crate::kernel::rules::owners::*;
     pub use crate::kernel::rules::permitted::*;
-    pub use crate::kernel::rules::probes::{left, right, see, see_result, type_of, value};
+    pub use crate::kernel::rules::probes::{blank_of, left, right, see, see_result, type_of, typed_as, value};
+    pub use crate::kernel::rules::rivals::*;
 }
 
 /// What the macros expand to. It can change in any release.
@@ -257,6 +316,7 @@ pub mod __private {
     pub use crate::api::call::{Call, pairwise};
     pub use crate::api::reduction::reduce;
     pub use crate::ground::describe::{push_fields, structure};
+    pub use crate::ground::enumeration::{enumeration, offset_within, sample};
     pub use crate::kernel::entry::{Combine, Fold, Pointwise};
     pub use crate::kernel::registry::Declared;
     pub use crate::kernel::rules::probes::{Probe, never};

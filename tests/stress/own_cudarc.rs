@@ -67,6 +67,12 @@ fn mix(stream: &Arc<CudaStream>) -> Result<()> {
     assert!(message.contains("another stream"), "{message}");
     let message = Device::cuda(0)?.zeros::<f32>([1])?.into_cuda().unwrap_err().to_string();
     assert!(message.contains("Device::from_cuda_stream"), "{message}");
+    let message = device.zeros::<Option<f32>>([1])?.with_cuda_mut(|_| ()).unwrap_err().to_string();
+    assert!(message.contains("holds an enum"), "{message}");
+    // SAFETY: nothing reads the memory, whose bytes are no value of this type.
+    let raw = unsafe { stream.upgrade_device_ptr::<[Option<bool>; 4]>(stream.clone_htod(&[!0u32]).unwrap().leak(), 1) };
+    let message = device.array_from_cuda([1], raw).unwrap_err().to_string();
+    assert!(message.contains("holds an enum"), "{message}");
 
     // The array outlives the device's handle, and is dropped where no context is current.
     let array = device.array_from_cuda([2], ours)?;

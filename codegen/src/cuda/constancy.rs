@@ -24,7 +24,8 @@ impl Constancy {
             ExprKind::Local(local) => self.constant_locals.contains(&local.0),
             ExprKind::Operation(_, parts) | ExprKind::Aggregate(parts) => all(parts),
             ExprKind::Select(parts) => all(&parts[..]),
-            ExprKind::Element(parts) => all(&parts[..]),
+            ExprKind::Element(parts) | ExprKind::WithPayload(parts, _) => all(&parts[..]),
+            ExprKind::Tag(part) | ExprKind::Payload(part, _) => self.is_constant(part),
             ExprKind::Cast(part) | ExprKind::Repeat(part) | ExprKind::Member(part, _) => self.is_constant(part),
             ExprKind::Call(..) | ExprKind::Access(..) => false,
         }

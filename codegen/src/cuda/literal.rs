@@ -23,6 +23,13 @@ impl Module {
         if let Type::Scalar(scalar) = constant.ty {
             return spell(scalar, constant.bits[0]);
         }
+        if let Type::Enum(definition) = &constant.ty {
+            let mut bytes = vec![0; definition.size];
+            constant.ty.write_scalars(0, &mut constant.bits.iter(), &mut bytes);
+            let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
+            let words = bytes.chunks(definition.word.size()).map(|bytes| spell(definition.word, word(bytes)));
+            return format!("{}{{{{{}}}}}", self.user_type(&constant.ty), Vec::from_iter(words).join(", "));
+        }
         let members: Vec<_> = constant.members().iter().map(|member| self.initializer(member)).collect();
         self.aggregate(Namespace::User, &constant.ty, &members)
     }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use crate::ir::{Mode, Validated};
 use crate::site::Site;
-use crate::types::{Constant, Scalar, Struct, Type};
+use crate::types::{Constant, Enum, Scalar, Struct, Type};
 use names::Namer;
 
 /// A translation unit being built. Users' items go in `namespace user`, and ours in `namespace ks`.
@@ -23,6 +23,7 @@ pub struct Module {
     sites: Vec<Site>,
     functions: HashMap<(TypeId, Mode), String>,
     structs: HashMap<Arc<Struct>, String>,
+    enums: HashMap<Arc<Enum>, String>,
     tables: HashMap<Constant, String>,
     tuple_arities: Vec<usize>,
     /// The user's functions, structs and tables. Each comes after all that it uses.
@@ -70,6 +71,7 @@ impl Module {
             sites,
             functions: HashMap::new(),
             structs: HashMap::new(),
+            enums: HashMap::new(),
             tables: HashMap::new(),
             tuple_arities: Vec::new(),
             items: String::new(),
@@ -118,6 +120,7 @@ impl Module {
             Type::Array(..) if ty.size() == 0 => format!("{ks}Empty"),
             Type::Array(element, length) => format!("{ks}Array<{}, {length}>", inner(element)),
             Type::Struct(definition) => self.structure(definition),
+            Type::Enum(definition) => self.enumeration(definition),
             Type::View(element, rank) => format!("{ks}View<{}, {rank}>", inner(element)),
             Type::Window(element, rank) => format!("{ks}Window<{}, {rank}>", inner(element)),
         }
@@ -139,6 +142,18 @@ impl Module {
             self.structs.insert(definition.clone(), format!("user::{name}"));
         }
         self.structs[definition].clone()
+    }
+
+    /// An enum is plain words, in which the variants overlap as rustc has laid them out. A union of their fields would
+    /// let the compiler assume that a `bool` is 0 or 1, when its byte may hold the tag.
+    fn enumeration(&mut self, definition: &Arc<Enum>) -> String {
+        if !self.enums.contains_key(definition) {
+            let (name, word) = (self.namer.fresh(definition.name), definition.word);
+            let count = definition.size / word.size();
+            write!(self.items, "struct {name} {{\n    {} words[{count}];\n}};\n\n", word.name()).unwrap();
+            self.enums.insert(definition.clone(), format!("user::{name}"));
+        }
+        self.enums[definition].clone()
     }
 
     /// Builds an aggregate from its members, given in declaration order.
@@ -196,9 +211,7 @@ pub fn size_of(ty: &Type) -> usize {
 
 /// Whether a type has bytes, and every one of them belongs to a scalar.
 pub fn is_unpadded(ty: &Type) -> bool {
-    let mut bytes = 0;
-    ty.for_each_scalar(0, &mut |_, scalar| bytes += scalar.size());
-    bytes == size_of(ty)
+    !ty.holds_enum() && ty.scalars().into_iter().map(Scalar::size).sum::<usize>() == size_of(ty)
 }
 
 fn alignment_of(ty: &Type) -> usize {

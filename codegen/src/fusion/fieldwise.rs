@@ -66,8 +66,8 @@ pub fn rules(function: &Kernel) -> Option<Vec<Rule>> {
     if function.results.iter().map(Type::size).sum::<usize>() > MAX_SCALARS * size_of::<u64>() {
         return None;
     }
-    let scalars = scalars_of(&function.function.result);
-    if !(1..=MAX_SCALARS).contains(&scalars.len()) || scalars.iter().any(|scalar| scalar.is_half()) {
+    let (scalars, holds_enum) = (function.function.result.scalars(), function.function.result.holds_enum());
+    if holds_enum || !(1..=MAX_SCALARS).contains(&scalars.len()) || scalars.iter().any(|scalar| scalar.is_half()) {
         return None;
     }
     let operand = |side| (0..scalars.len()).map(|scalar| Term::Operand { side, scalar }).collect();
@@ -77,12 +77,6 @@ pub fn rules(function: &Kernel) -> Option<Vec<Rule>> {
         _ => None,
     };
     terms.into_iter().enumerate().map(rule).collect()
-}
-
-fn scalars_of(ty: &Type) -> Vec<Scalar> {
-    let mut scalars = Vec::new();
-    ty.components().iter().for_each(|component| component.for_each_scalar(0, &mut |_, scalar| scalars.push(scalar)));
-    scalars
 }
 
 fn call(function: &Function, arguments: Vec<Vec<Term>>) -> Option<Vec<Term>> {
@@ -100,7 +94,7 @@ fn call(function: &Function, arguments: Vec<Vec<Term>>) -> Option<Vec<Term>> {
 fn evaluate(expr: &Expr, locals: &HashMap<usize, Vec<Term>>) -> Option<Vec<Term>> {
     let each = |exprs: &[Expr]| exprs.iter().map(|expr| evaluate(expr, locals)).collect::<Option<Vec<_>>>();
     let member = |whole: &Expr, index: usize| {
-        let count = |index| whole.ty.member(index).map(|ty| scalars_of(&ty).len());
+        let count = |index| whole.ty.member(index).map(|ty| ty.scalars().len());
         let first: usize = (0..index).map(count).sum::<Option<_>>()?;
         Some(evaluate(whole, locals)?.get(first..first + count(index)?)?.to_vec())
     };

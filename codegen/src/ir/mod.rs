@@ -10,7 +10,8 @@
 //! - **Labels.** A label is defined once. A jump names a statement that encloses it, and `continue` names a loop.
 //! - **Expressions have no effect and cannot fail**, so the order of operands does not matter. The exceptions
 //!   are calls of guarded functions and checked accesses. Each of those is the whole value of a [`Stmt::Let`].
-//! - **Every operation is total.** What Rust would panic on is caught by a [`Stmt::Require`] before it.
+//! - **Every operation is total.** What Rust would panic on is caught by a [`Stmt::Require`] before it, or
+//!   is the condition of a [`Stmt::If`] whose `else` the operation stands in.
 //! - **Effects are complete.** A function's [`Effects`] list each of its sites and open loops, and those of
 //!   every function that it calls.
 //! - **After a fault a function runs on** with meaningless values. It reads no memory through a view, since
@@ -30,7 +31,7 @@ pub use validate::Validated;
 
 use crate::operations::Operation;
 use crate::site::Site;
-use crate::types::{Constant, Scalar, Type};
+use crate::types::{Constant, Field, Scalar, Type, Variant};
 
 /// An index into a function's locals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -168,9 +169,31 @@ pub enum ExprKind {
     Member(Box<Expr>, usize),
     /// An element of an array. The index is always in range.
     Element(Box<[Expr; 2]>),
+    /// What a read of an enum's tag gives.
+    Tag(Box<Expr>),
+    /// A field of a variant of an enum. If the enum holds another variant, the value is meaningless.
+    Payload(Box<Expr>, VariantField),
+    /// An enum that holds this variant, with one field replaced by the second value.
+    WithPayload(Box<[Expr; 2]>, VariantField),
     /// A read of a view or window at an array of indices. It gives an element, or a view of lower rank. If it has a
     /// site, the indices are checked and a bad one raises a fault there.
     Access(Box<[Expr; 2]>, Option<Site>),
+}
+
+/// One field of one variant of an enum, by their indices.
+#[derive(Clone, Copy, Debug)]
+pub struct VariantField {
+    pub variant: usize,
+    pub field: usize,
+}
+
+impl VariantField {
+    /// The variant and the field, if the type has them.
+    pub fn find(self, ty: &Type) -> Option<(&Variant, &Field)> {
+        let Type::Enum(definition) = ty else { return None };
+        let variant = definition.variants.get(self.variant)?;
+        Some((variant, variant.fields.get(self.field)?))
+    }
 }
 
 impl Expr {
@@ -222,12 +245,30 @@ impl Expr {
         Self { ty, kind: ExprKind::Member(Box::new(self.clone()), index) }
     }
 
+    pub fn members(&self) -> Vec<Self> {
+        (0..self.ty.members().len()).map(|index| self.member(index)).collect()
+    }
+
+    /// An element of this array. The index must be in range.
+    pub fn element(&self, index: Self) -> Self {
+        let Type::Array(element, _) = &self.ty else { unreachable!("only an array has elements") };
+        Self { ty: (**element).clone(), kind: ExprKind::Element(Box::new([self.clone(), index])) }
+    }
+
     /// The local that this value is, or is a part of. Only such a value can be assigned to.
     pub fn root(&self) -> Option<LocalId> {
         match &self.kind {
             ExprKind::Member(base, _) => base.root(),
             ExprKind::Element(parts) => parts[0].root(),
             ExprKind::Local(local) => Some(*local),
+            _ => None,
+        }
+    }
+
+    /// Its value, if it is a constant `bool`.
+    pub fn truth(&self) -> Option<bool> {
+        match &self.kind {
+            ExprKind::Constant(constant, _) if self.ty == Type::BOOL => Some(constant.bits[0] != 0),
             _ => None,
         }
     }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::{Expr, ExprKind, Function, LocalId, Range, Stmt, Stride};
+use super::{Expr, ExprKind, Function, LocalId, Range, Stmt, Stride, VariantField};
 use crate::site::{Failure, Site};
 use crate::types::{Constant, Scalar, Type};
 
@@ -145,6 +145,12 @@ impl<'ir> Printer<'_, 'ir> {
             ExprKind::Repeat(element) => format!("[{}; {}]", self.expr(element), expr.ty.members().len()),
             ExprKind::Member(base, index) => format!("{}.{}", self.expr(base), member_name(&base.ty, *index)),
             ExprKind::Element(parts) => format!("{}[{}]", self.expr(&parts[0]), self.expr(&parts[1])),
+            ExprKind::Tag(base) => format!("tag({})", self.expr(base)),
+            ExprKind::Payload(base, field) => format!("{}.{}", self.expr(base), payload_name(&base.ty, *field)),
+            ExprKind::WithPayload(parts, field) => {
+                let (base, value) = (self.expr(&parts[0]), self.expr(&parts[1]));
+                format!("with({base}, {}: {value})", payload_name(&expr.ty, *field))
+            }
             ExprKind::Access(parts, site) => {
                 let check = site.as_ref().map(|site| format!(" {}", fault(site)));
                 format!("access({}){}", self.each(&parts[..]).join(", "), check.unwrap_or_default())
@@ -173,6 +179,11 @@ fn member_name(ty: &Type, index: usize) -> String {
     }
 }
 
+fn payload_name(ty: &Type, field: VariantField) -> String {
+    let (variant, field) = field.find(ty).expect("the validator found the field");
+    format!("{}.{}", variant.name, field.name)
+}
+
 fn aggregate(ty: &Type, members: &[String]) -> String {
     match ty {
         Type::Array(..) => format!("[{}]", members.join(", ")),
@@ -185,6 +196,11 @@ fn aggregate(ty: &Type, members: &[String]) -> String {
 }
 
 fn constant(value: &Constant) -> String {
+    if let Type::Enum(definition) = &value.ty {
+        let (name, fields) = (definition.variants[value.bits[0] as usize].name, &value.bits[1..]);
+        let is_blank = fields.iter().all(|bits| *bits == 0);
+        return format!("{}::{name}{}", value.ty, if is_blank { String::new() } else { format!("{fields:x?}") });
+    }
     let Type::Scalar(scalar) = value.ty else {
         return aggregate(&value.ty, &value.members().iter().map(constant).collect::<Vec<_>>());
     };

@@ -12,8 +12,16 @@ pub(super) const LOOP_COST: usize = 60;
 impl Lowerer<'_> {
     pub(super) fn conditional(&mut self, condition: &syntax::Expr, yes: &syntax::Expr, no: &syntax::Expr) -> Lowered {
         let condition = self.expr(condition)?;
-        let yes = self.nested(|this| this.expr(yes))?;
-        let no = self.nested(|this| this.expr(no))?;
+        self.branch(condition, |this| this.expr(yes), |this| this.expr(no))
+    }
+
+    pub(super) fn branch(
+        &mut self,
+        condition: Expr,
+        yes: impl FnOnce(&mut Self) -> Lowered,
+        no: impl FnOnce(&mut Self) -> Lowered,
+    ) -> Lowered {
+        let (yes, no) = (self.nested(yes)?, self.nested(no)?);
         self.join(condition, yes, no)
     }
 
@@ -83,12 +91,11 @@ impl Lowerer<'_> {
         Ok((self.exits.pop().expect("pushed above"), body))
     }
 
-    fn exit(&mut self, source: Label) -> &mut Exit {
+    pub(super) fn exit(&mut self, source: Label) -> &mut Exit {
         self.exits.iter_mut().rfind(|exit| exit.source == source).expect("the macro resolved every label")
     }
 
-    pub(super) fn break_to(&mut self, source: Label, value: &syntax::Expr) -> Lowered {
-        let value = self.expr(value)?;
+    pub(super) fn break_to(&mut self, source: Label, value: Expr) -> Lowered {
         let exit = self.exit(source);
         exit.taken = true;
         let (label, result) = (exit.label, exit.result);
@@ -99,6 +106,13 @@ impl Lowerer<'_> {
     pub(super) fn continue_at(&mut self, source: Label) -> Lowered {
         let label = self.exit(source).label;
         self.diverge(Stmt::Continue(label))
+    }
+
+    /// Runs some statements only if a condition holds.
+    pub(super) fn when<T>(&mut self, condition: Expr, build: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<()> {
+        let (body, _) = self.nested(build)?;
+        self.statements.push(Stmt::If(condition, body, Vec::new()));
+        Ok(())
     }
 
     pub(super) fn panic(&mut self, text: &'static str, line: Line, column: u32) -> Lowered {

@@ -1,11 +1,18 @@
 //! From a description to the typed IR, in one bottom-up pass.
 
+mod array;
+mod call;
+mod consumer;
 mod control;
+mod indexed;
 mod operation;
+mod option;
 mod overflow;
 mod pattern;
+mod place;
 mod sequence;
 mod value;
+mod variant;
 
 use std::any::TypeId;
 use std::cell::LazyCell;
@@ -15,7 +22,7 @@ use std::mem;
 use crate::Unsupported;
 use crate::ir::{Effects, Expr, ExprKind, Function, LabelId, Local, LocalId, Mode, Stmt, Validated};
 use crate::site::{Failure, Site};
-use crate::syntax::{self, Description, Line, Pattern};
+use crate::syntax::{self, Closure, Description, Line, Pattern, Variable};
 use crate::types::Type;
 
 pub fn lower(
@@ -66,9 +73,10 @@ impl Program {
             description,
             mode,
             locals: Vec::new(),
-            variables: vec![LocalId(usize::MAX); syntax.variables.len()],
+            variables: vec![Meaning::Undeclared; syntax.variables.len()],
             statements: Vec::new(),
             exits: Vec::new(),
+            limits: Vec::new(),
             label_count: 0,
             assignment_count: 0,
             overflow_checks: None,
@@ -83,7 +91,7 @@ impl Program {
             name: syntax.name,
             parameter_count: description.parameters.len(),
             locals,
-            result: description.result.clone(),
+            result: call::result_type(description),
             body: statements,
             effects,
         })
@@ -102,17 +110,30 @@ struct Exit {
     taken: bool,
 }
 
+/// What one of the user's variables stands for.
+#[derive(Clone)]
+enum Meaning {
+    Undeclared,
+    Local(LocalId),
+    /// The variable is a `&mut` to this place.
+    Alias(Expr),
+    /// Its body is lowered again at each call.
+    Closure(&'static Closure),
+}
+
 /// The state of lowering one function.
 struct Lowerer<'a> {
     program: &'a mut Program,
     description: &'a Description,
     mode: Mode,
     locals: Vec<Local>,
-    /// The local that each of the user's variables stands for at this point.
-    variables: Vec<LocalId>,
+    /// What each of the user's variables stands for at this point.
+    variables: Vec<Meaning>,
     /// The block being built.
     statements: Vec<Stmt>,
     exits: Vec<Exit>,
+    /// The locals that are known to stay below a limit, so that indexing by them may need no check.
+    limits: Vec<(LocalId, usize)>,
     label_count: usize,
     /// Counts the user's assignments, to tell whether an expression changed a variable.
     assignment_count: usize,
@@ -129,41 +150,72 @@ impl Lowerer<'_> {
         }
         for (index, (_, pattern)) in syntax.parameters.iter().enumerate() {
             match pattern {
-                Pattern::Bind(variable, Pattern::Any) => self.variables[*variable] = LocalId(index),
+                Pattern::Bind(variable, Pattern::Any) => self.variables[*variable] = Meaning::Local(LocalId(index)),
                 _ => self.bind(pattern, self.read(LocalId(index))?)?,
             }
         }
         let value = self.expr(&syntax.body)?;
-        self.statements.push(Stmt::Return(Some(value)));
-        Ok(())
+        self.return_value(value).map(drop)
+    }
+
+    fn variable(&self, variable: Variable) -> Lowered {
+        match &self.variables[variable] {
+            Meaning::Local(local) => self.read(*local),
+            Meaning::Alias(place) => Ok(place.clone()),
+            Meaning::Undeclared | Meaning::Closure(_) => {
+                unsupported(format!("`{}` can only be called", self.description.syntax.variables[variable]))
+            }
+        }
     }
 
     fn expr(&mut self, expr: &syntax::Expr) -> Lowered {
         use syntax::Expr as E;
         match expr {
             E::Constant(index, name) => Ok(self.constant(*index, name)),
-            E::Variable(variable) => self.read(self.variables[*variable]),
-            E::Operator(operator, operands, line) => {
-                self.operands(*operands).and_then(|all| self.operator(*operator, all, *line))
+            E::Variable(variable) => self.variable(*variable),
+            E::Operator(operator, operands, overload, line) => match self.overload(*overload) {
+                Some(helper) => self.call(helper, *operands),
+                None => self.operands(*operands).and_then(|all| self.operator(*operator, all, *line)),
+            },
+            E::Method(method, operands, overload, result, line) => match (self.overload(*overload), method) {
+                (Some(helper), _) => self.call(helper, *operands),
+                (None, Some(method)) => self.method(*method, operands, *result, *line),
+                (None, None) => unreachable!("the language has no method of that name, so rustc found a helper"),
+            },
+            E::Closure(_) => unsupported("a closure is given to a method that takes a value".into()),
+            E::Define(variable, closure) => {
+                self.variables[*variable] = Meaning::Closure(closure);
+                Ok(Expr::unit())
             }
-            E::Method(method, operands, result, line) => self.method(*method, operands, *result, *line),
+            E::Apply(variable, arguments) => self.apply_named(*variable, arguments),
+            E::Borrow(place) => self.place(place),
+            E::Swap(places) => self.swap_places(&places[0], &places[1]),
+            E::FromFunction(closure, ty, is_fixed) => self.array_from_function(closure, *ty, *is_fixed),
+            E::Try(value, closure) => self.question_mark(value, *closure),
             E::And(left, right) => self.short_circuit(left, right, true),
             E::Or(left, right) => self.short_circuit(left, right, false),
             E::Cast(value, ty) => {
-                self.expr(value).and_then(|value| operation::cast(value, &self.description.types[*ty]))
+                let (value, ty) = (self.expr(value)?, &self.description.types[*ty]);
+                if matches!(value.ty, Type::Enum(_)) && value.ty != *ty {
+                    self.discriminant(value, ty)
+                } else {
+                    operation::cast(value, ty)
+                }
             }
-            E::Call(callee, arguments) => self.call(*callee, arguments),
+            E::Call(callee, arguments) => self.call(self.description.callees[*callee], *arguments),
             E::Tuple(members) => self.operands(*members).map(Expr::tuple),
             E::Array(elements) => self.array(elements),
             E::Repeat(element, length) => self.repeat(element, *length),
-            E::Struct(ty, names, values, base) => self.structure(*ty, names, values, *base),
+            E::Struct(blank, names, values, base) => self.structure(*blank, names, values, *base),
             E::Field(base, name) => self.expr(base).and_then(|base| value::field(&base, name)),
             E::Index(base, index, line) => self.index(base, index, *line),
             E::Let(pattern, value) => self.declare(pattern, *value),
+            E::LetElse(pattern, value, otherwise) => self.declare_or_leave(pattern, value, otherwise),
             E::Assign(place, value) => self.assignment(place, value),
-            E::CompoundAssign(operator, place, value, order, line) => {
-                self.compound_assignment(*operator, place, value, *order, *line)
-            }
+            E::CompoundAssign(operator, place, value, order, overload, line) => match self.overload(Some(*overload)) {
+                Some(helper) => self.call(helper, [*place, *value]),
+                None => self.compound_assignment(*operator, place, value, *order, *line),
+            },
             E::Discard | E::Rest => Ok(Expr::unit()),
             E::Block(parts) => parts.iter().try_fold(Expr::unit(), |_, part| self.expr(part)),
             E::Labelled(label, body) => self.labelled(*label, body),
@@ -173,9 +225,12 @@ impl Lowerer<'_> {
             E::For(label, pattern, sequence, body) => self.for_loop(*label, pattern, sequence, body),
             E::Accumulate(operator, sequence, ty, line) => self.accumulate(*operator, sequence, *ty, *line),
             E::Fold(sequence, initial, closure) => self.fold(sequence, initial, closure),
-            E::Break(label, value) => self.break_to(*label, value),
+            E::Count(sequence) => self.count(sequence),
+            E::Extreme(operation, sequence, ty) => self.extreme(*operation, sequence, *ty),
+            E::Search(search, sequence, closure, ty) => self.search(*search, sequence, closure, *ty),
+            E::Break(label, value) => self.expr(value).and_then(|value| self.break_to(*label, value)),
             E::Continue(label) => self.continue_at(*label),
-            E::Return(value) => self.expr(value).and_then(|value| self.diverge(Stmt::Return(Some(value)))),
+            E::Return(value) => self.expr(value).and_then(|value| self.return_value(value)),
             E::Panic(text, line, column) => self.panic(text, *line, *column),
         }
     }
@@ -183,13 +238,22 @@ impl Lowerer<'_> {
     /// Lowers operands from left to right. If a later operand assigns to a variable, the earlier values are saved in
     /// locals before that, since they may read the variable.
     fn operands<'e>(&mut self, operands: impl IntoIterator<Item = &'e syntax::Expr>) -> Lowered<Vec<Expr>> {
+        self.arguments(operands, &[])
+    }
+
+    /// Does what `operands` does, but gives places for those that have the indices in `mutable`.
+    fn arguments<'e>(
+        &mut self,
+        operands: impl IntoIterator<Item = &'e syntax::Expr>,
+        mutable: &[usize],
+    ) -> Lowered<Vec<Expr>> {
         let (mut values, mut marks) = (Vec::new(), Vec::new());
-        for operand in operands {
-            values.push(self.expr(operand)?);
+        for (index, operand) in operands.into_iter().enumerate() {
+            values.push(if mutable.contains(&index) { self.place(operand)? } else { self.expr(operand)? });
             marks.push((self.statements.len(), self.assignment_count));
         }
-        for (value, (position, assignments)) in values.iter_mut().zip(marks).rev() {
-            if assignments != self.assignment_count {
+        for (index, (value, (position, assignments))) in values.iter_mut().zip(marks).enumerate().rev() {
+            if assignments != self.assignment_count && !mutable.contains(&index) {
                 let local = self.new_local("saved", Some(value.ty.clone()));
                 let saved = mem::replace(value, self.read(local)?);
                 self.statements.insert(position, Stmt::Let(local, Some(saved)));

@@ -1,6 +1,6 @@
 //! Operators, methods, casts and calls, with the checks that Rust makes before them.
 
-use super::{Lowered, Lowerer, Stop, unsupported};
+use super::{Lowered, Lowerer, unsupported};
 use crate::ir::{Expr, ExprKind, Stmt, needed_checks};
 use crate::operations::{Class, Form, Operation};
 use crate::site::Failure;
@@ -58,7 +58,8 @@ impl Lowerer<'_> {
             return Ok(constant);
         }
         let ty = operator.owner(operands.iter().map(|operand| &operand.ty), &operands[0].ty).clone();
-        let has_members = matches!(ty, Type::Tuple(_) | Type::Array(..) | Type::Complex(_));
+        let has_members =
+            matches!(ty, Type::Tuple(_) | Type::Array(..) | Type::Complex(_) | Type::Struct(_) | Type::Enum(_));
         if has_members && matches!(operator, Operation::Eq | Operation::Ne) {
             let equal = self.members_equal(operands, line)?;
             return Ok(if operator == Operation::Eq { equal } else { equal.negated() });
@@ -75,9 +76,16 @@ impl Lowerer<'_> {
 
     fn members_equal(&mut self, operands: Vec<Expr>, line: Line) -> Lowered {
         let sides: Vec<_> = operands.into_iter().map(|side| self.share("side", side)).collect();
+        if let Type::Enum(definition) = &sides[0].ty {
+            return self.enums_equal(definition, [&sides[0], &sides[1]], line);
+        }
+        self.all_equal([sides[0].members(), sides[1].members()], line)
+    }
+
+    pub(super) fn all_equal(&mut self, [left, right]: [Vec<Expr>; 2], line: Line) -> Lowered {
         let mut all = None;
-        for index in 0..sides[0].ty.members().len() {
-            let equal = self.operator(Operation::Eq, sides.iter().map(|side| side.member(index)).collect(), line)?;
+        for (left, right) in left.into_iter().zip(right) {
+            let equal = self.operator(Operation::Eq, vec![left, right], line)?;
             all = Some(match all {
                 Some(earlier) => Expr::predicate(Operation::And, vec![earlier, equal]),
                 None => equal,
@@ -93,8 +101,14 @@ impl Lowerer<'_> {
         result: TypeIndex,
         line: Line,
     ) -> Lowered {
-        let mut operands = self.operands(operands)?;
         let result = self.description.types[result].clone();
+        match method.form() {
+            Form::Checked(operation) => return self.checked_or_none(operation, operands, &result),
+            Form::Optional => return self.option_method(method, operands, &result),
+            Form::OverElements => return self.array_method(method, operands, line),
+            _ => {}
+        }
+        let mut operands = self.operands(operands)?;
         match (method, &operands[..]) {
             (_, [_]) if method.form() == Form::Conversion => return cast(operands.remove(0), &result),
             (Operation::New, _) if matches!(result, Type::Complex(_)) => {
@@ -163,24 +177,5 @@ impl Lowerer<'_> {
         self.spend(if site.is_some() { 20 } else { 1 });
         let value = Expr { ty, kind: ExprKind::Access(Box::new([base, index]), site) };
         if site.is_some() { self.snapshot("item", value) } else { value }
-    }
-
-    pub(super) fn call(&mut self, callee: usize, arguments: &[syntax::Expr]) -> Lowered {
-        let arguments = self.operands(arguments)?;
-        let function =
-            self.program.function(&self.description.callees[callee](), self.mode).map_err(Stop::Unsupported)?;
-        if function.result.components().iter().any(|component| matches!(component, Type::Window(..))) {
-            return unsupported(format!("`{}` returns a window; return the values read from it", function.name));
-        }
-        for site in &function.effects.sites {
-            self.record(*site);
-        }
-        self.effects.open_loop |= function.effects.open_loop;
-        self.spend(function.effects.cost);
-        self.effects.approximate |= function.effects.approximate;
-        self.effects.reads_position |= function.effects.reads_position;
-        let guarded = function.effects.guarded();
-        let value = Expr { ty: function.result.clone(), kind: ExprKind::Call(function, arguments) };
-        Ok(if guarded { self.snapshot("returned", value) } else { value })
     }
 }

@@ -1,126 +1,98 @@
-//! `for` loops and iterator chains, which both become one counted loop.
+//! Turns a chain of iterators into one counted loop.
+//!
+//! The start of the chain decides what the loop counts. The adaptors after that see each item inside the loop.
 
 use super::control::LOOP_COST;
-use super::operation::cast;
+use super::indexed::Items;
 use super::{Lowered, Lowerer, unsupported};
-use crate::ir::{Expr, ExprKind, LabelId, LocalId, Range, Stmt, Stride};
+use crate::ir::{Expr, LabelId, LocalId, Range, Stmt, Stride};
 use crate::operations::Operation;
 use crate::site::Failure;
-use crate::syntax::{self, Adaptor, Closure, Label, Line, Pattern, Sequence, Source, TypeIndex};
-use crate::types::{Scalar, Type};
+use crate::syntax::{self, Adaptor, Closure, Label, Line, Sequence, Source};
+use crate::types::Type;
 
-/// The label of a loop that comes from an iterator chain, to which the user cannot jump.
-const NO_LABEL: Label = usize::MAX;
-
-/// An iterator whose source has been evaluated.
-struct Started {
+/// An iterator whose source and arguments have been evaluated.
+pub(super) struct Started<'s> {
     range: Range,
-    /// The array that the range indexes, if any.
-    array: Option<Expr>,
+    /// How the loop's counter becomes an item. With none, the counter is the item.
+    items: Option<Items>,
+    stages: Vec<Stage<'s>>,
+}
+
+/// An adaptor that works inside the loop.
+enum Stage<'s> {
+    Map(&'s Closure),
+    Filter(&'s Closure),
+    Enumerate,
+    Skip(Expr),
+    Take(Expr),
+}
+
+fn range(start: Expr, end: Expr, inclusive: bool) -> Range {
+    let open = start.integer().is_none() || end.integer().is_none();
+    Range { start, end, inclusive, strides: Vec::new(), open }
 }
 
 impl Lowerer<'_> {
-    pub(super) fn for_loop(
-        &mut self,
-        label: Label,
-        pattern: &Pattern,
-        sequence: &Sequence,
-        body: &syntax::Expr,
-    ) -> Lowered {
-        let started = self.start(sequence)?;
-        self.consume(label, sequence, started, |this, item| {
-            this.bind(pattern, item)?;
-            this.expr(body).map(drop)
-        })?;
-        Ok(Expr::unit())
-    }
-
-    pub(super) fn accumulate(
-        &mut self,
-        operator: Operation,
-        sequence: &Sequence,
-        ty: TypeIndex,
-        line: Line,
-    ) -> Lowered {
-        let ty = &self.description.types[ty];
-        let initial = match (operator, ty.scalar()) {
-            // std starts a float sum at -0.0, the one value that changes no other.
-            (Operation::Add, Some(scalar)) if scalar.is_float() => Expr::scalar(scalar, 1 << (8 * scalar.size() - 1)),
-            (_, Some(scalar)) => {
-                cast(Expr::scalar(Scalar::U8, u64::from(operator == Operation::Mul)), &Type::Scalar(scalar))?
+    pub(super) fn start<'s>(&mut self, sequence: &'s Sequence) -> Lowered<Started<'s>> {
+        let leading = |test: fn(&&Adaptor) -> bool| sequence.adaptors.iter().take_while(test).count();
+        let strides = leading(|adaptor| matches!(adaptor, Adaptor::Reverse | Adaptor::StepBy(..)));
+        let plain = leading(|adaptor| !matches!(adaptor, Adaptor::Map(_) | Adaptor::Filter(_)));
+        let (mut range, mut items) = self.source(&sequence.source)?;
+        // A range of the IR takes strides itself. Other adaptors need each item as a function of its index.
+        let taken = if sequence.adaptors[strides..plain].iter().all(|adaptor| matches!(adaptor, Adaptor::Enumerate)) {
+            for adaptor in &sequence.adaptors[..strides] {
+                range.strides.push(match adaptor {
+                    Adaptor::StepBy(step, line) => Stride::StepBy(self.step(step, *line)?),
+                    _ => Stride::Reverse,
+                });
             }
-            (_, None) => match ty {
-                Type::Complex(part) => cast(
-                    cast(Expr::scalar(Scalar::U8, u64::from(operator == Operation::Mul)), &Type::Scalar(*part))?,
-                    ty,
-                )?,
-                _ => return unsupported(format!("kernels cannot accumulate `{ty}`; use `fold`")),
-            },
-        };
-        let started = self.start(sequence)?;
-        // The half crate accumulates in f32, and rounds once.
-        let wide = if ty.scalar().is_some_and(Scalar::is_half) { &Type::Scalar(Scalar::F32) } else { ty };
-        let initial = if wide != ty && operator == Operation::Add {
-            Expr::scalar(Scalar::F32, 1 << 31)
+            strides
         } else {
-            cast(initial, wide)?
+            let indexed = self.indexed(range, items, &sequence.adaptors[..plain])?;
+            range = self::range(Expr::usize(0), self.length(&indexed), false);
+            items = Some(indexed.items);
+            plain
         };
-        let total = self.define("total", initial);
-        self.consume(NO_LABEL, sequence, started, |this, item| {
-            let value = this.located_operator(operator, vec![this.read(total)?, cast(item, wide)?], line, false)?;
-            this.write(total, value);
-            Ok(())
-        })?;
-        cast(self.read(total)?, ty)
-    }
-
-    pub(super) fn fold(&mut self, sequence: &Sequence, initial: &syntax::Expr, closure: &Closure) -> Lowered {
-        let started = self.start(sequence)?;
-        let initial = self.expr(initial)?;
-        let folded = self.define("folded", initial);
-        self.consume(NO_LABEL, sequence, started, |this, item| {
-            let value = this.apply(closure, vec![this.read(folded)?, item])?;
-            this.write(folded, value);
-            Ok(())
-        })?;
-        self.read(folded)
-    }
-
-    fn apply(&mut self, closure: &Closure, arguments: Vec<Expr>) -> Lowered {
-        for (pattern, argument) in closure.parameters.iter().zip(arguments) {
-            self.bind(pattern, argument)?;
-        }
-        self.expr(&closure.body)
-    }
-
-    fn start(&mut self, sequence: &Sequence) -> Lowered<Started> {
-        let (start, end, inclusive, array) = match &sequence.source {
-            Source::Range { bounds, inclusive } => {
-                let [start, end] = self.operands(*bounds)?.try_into().expect("a range has two bounds");
-                (self.snapshot("start", start), self.snapshot("end", end), *inclusive, None)
-            }
-            Source::Array(array) => {
-                let array = self.expr(array)?;
-                let Type::Array(_, length) = array.ty else {
-                    return unsupported(format!("kernels cannot loop over `{}`; loop over a range", array.ty));
-                };
-                (Expr::usize(0), Expr::usize(length), false, Some(self.snapshot("items", array)))
-            }
-        };
-        let mut strides = Vec::new();
-        for stride in sequence.strides {
-            strides.push(match stride {
-                syntax::Stride::Reverse => Stride::Reverse,
-                syntax::Stride::StepBy(step, line) => Stride::StepBy(self.step(step, *line)?),
+        let mut stages = Vec::new();
+        for adaptor in &sequence.adaptors[taken..] {
+            stages.push(match adaptor {
+                Adaptor::Map(closure) => Stage::Map(closure),
+                Adaptor::Filter(closure) => Stage::Filter(closure),
+                Adaptor::Enumerate => Stage::Enumerate,
+                Adaptor::Skip(count) => Stage::Skip(self.evaluated("skipped", count)?),
+                Adaptor::Take(count) => Stage::Take(self.evaluated("taken", count)?),
+                Adaptor::Reverse | Adaptor::StepBy(..) | Adaptor::Zip(_) => unreachable!("it follows no closure"),
             });
         }
-        let open = start.integer().is_none() || end.integer().is_none();
-        Ok(Started { range: Range { start, end, inclusive, strides, open }, array })
+        Ok(Started { range, items, stages })
     }
 
-    fn step(&mut self, step: &syntax::Expr, line: Line) -> Lowered {
-        let step = self.expr(step)?;
-        let step = self.snapshot("step", step);
+    pub(super) fn evaluated(&mut self, name: &'static str, expr: &syntax::Expr) -> Lowered {
+        let value = self.expr(expr)?;
+        Ok(self.snapshot(name, value))
+    }
+
+    pub(super) fn source(&mut self, source: &Source) -> Lowered<(Range, Option<Items>)> {
+        let (elements, line) = match source {
+            Source::Range { bounds, inclusive } => {
+                let [start, end] = self.operands(*bounds)?.try_into().expect("a range has two bounds");
+                return Ok((range(self.snapshot("start", start), self.snapshot("end", end), *inclusive), None));
+            }
+            Source::Elements(elements, line) => (self.evaluated("items", elements)?, *line),
+        };
+        let length = match &elements.ty {
+            Type::Array(_, length) => Expr::usize(*length),
+            Type::View(_, 1) => {
+                self.snapshot("end", Expr::operation(Operation::Len, vec![elements.clone()], Type::USIZE))
+            }
+            ty => return unsupported(format!("kernels cannot loop over `{ty}`; loop over a range")),
+        };
+        Ok((range(Expr::usize(0), length, false), Some(Items::Elements(elements, line))))
+    }
+
+    pub(super) fn step(&mut self, step: &syntax::Expr, line: Line) -> Lowered {
+        let step = self.evaluated("step", step)?;
         if step.integer().is_none_or(|step| step == 0) {
             let site = self.site(Failure::Argument, line, false);
             let positive = Expr::predicate(Operation::Ne, vec![step.clone(), Expr::usize(0)]);
@@ -129,29 +101,34 @@ impl Lowerer<'_> {
         Ok(step)
     }
 
-    /// Builds the loop, which passes each item through the adaptors and then to `each`.
-    fn consume(
+    /// Builds the loop, which passes each item through the stages and then to `each`.
+    pub(super) fn consume(
         &mut self,
         source: Label,
-        sequence: &Sequence,
-        Started { range, array }: Started,
+        Started { range, items, stages }: Started,
         each: impl FnOnce(&mut Self, Expr) -> Lowered<()>,
     ) -> Lowered<()> {
-        if let Some(Expr { ty: Type::Array(_, 0), .. }) = array {
+        if items.as_ref().is_some_and(Items::reads_empty_array) {
             return Ok(());
         }
         let counter = self.new_local("counter", Some(range.start.ty.clone()));
-        let numbering =
-            |adaptor: &Adaptor| matches!(adaptor, Adaptor::Enumerate).then(|| self.define("count", Expr::usize(0)));
-        let counts: Vec<_> = sequence.adaptors.iter().map(numbering).collect();
+        let counts_items = |stage: &Stage| !matches!(stage, Stage::Map(_) | Stage::Filter(_));
+        let counts: Vec<_> =
+            stages.iter().map(|stage| counts_items(stage).then(|| self.define("count", Expr::usize(0)))).collect();
         let (exit, body) = self.breakable(source, |this, label| {
-            let mut item = this.read(counter)?;
-            if let Some(array) = array {
-                let Type::Array(element, _) = &array.ty else { unreachable!("checked when it started") };
-                item = Expr { ty: (**element).clone(), kind: ExprKind::Element(Box::new([array, item])) };
+            // Once `take` has had its items, it asks the closures before it for no more.
+            for (stage, count) in stages.iter().zip(&counts) {
+                if let (Stage::Take(limit), Some(count)) = (stage, count) {
+                    let is_full = Expr::predicate(Operation::Eq, vec![this.read(*count)?, limit.clone()]);
+                    this.when(is_full, |this| this.diverge(Stmt::Break(label)))?;
+                }
             }
-            for (adaptor, count) in sequence.adaptors.iter().zip(counts) {
-                item = this.adapt(adaptor, item, count, label)?;
+            let mut item = this.read(counter)?;
+            if let Some(items) = &items {
+                item = this.item(items, item)?;
+            }
+            for (stage, count) in stages.iter().zip(counts) {
+                item = this.adapt(stage, item, count, label)?;
             }
             each(this, item)
         })?;
@@ -161,23 +138,27 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn adapt(&mut self, adaptor: &Adaptor, item: Expr, count: Option<LocalId>, label: LabelId) -> Lowered {
+    /// Adds one to a count, and gives what it was before.
+    pub(super) fn next_number(&mut self, count: LocalId) -> Lowered {
+        let number = self.snapshot("number", self.read(count)?);
+        self.write(count, Expr::operation(Operation::Add, vec![number.clone(), Expr::usize(1)], Type::USIZE));
+        Ok(number)
+    }
+
+    fn adapt(&mut self, stage: &Stage, item: Expr, count: Option<LocalId>, label: LabelId) -> Lowered {
         let item = self.share("next", item);
-        match adaptor {
-            Adaptor::Map(closure) => self.apply(closure, vec![item]),
-            Adaptor::Filter(closure) => {
+        let number = |this: &mut Self| this.next_number(count.expect("declared before the loop"));
+        let (item, is_dropped) = match stage {
+            Stage::Map(closure) => return self.apply(closure, vec![item]),
+            Stage::Enumerate => return Ok(Expr::tuple(vec![number(self)?, item])),
+            Stage::Take(_) => return number(self).map(|_| item),
+            Stage::Skip(skipped) => (item, Expr::predicate(Operation::Lt, vec![number(self)?, skipped.clone()])),
+            Stage::Filter(closure) => {
                 let item = self.snapshot("candidate", item);
-                let keep = self.apply(closure, vec![item.clone()])?;
-                self.statements.push(Stmt::If(keep.negated(), vec![Stmt::Continue(label)], Vec::new()));
-                Ok(item)
+                (item.clone(), self.apply(closure, vec![item])?.negated())
             }
-            Adaptor::Enumerate => {
-                let count = count.expect("declared before the loop");
-                let number = self.snapshot("number", self.read(count)?);
-                let next = Expr::operation(Operation::Add, vec![number.clone(), Expr::usize(1)], Type::USIZE);
-                self.write(count, next);
-                Ok(Expr::tuple(vec![number, item]))
-            }
-        }
+        };
+        self.statements.push(Stmt::If(is_dropped, vec![Stmt::Continue(label)], Vec::new()));
+        Ok(item)
     }
 }

@@ -18,7 +18,7 @@ use crate::types::Type;
 impl Operation {
     /// The method or associated function of this name, if any type of the language has one.
     pub fn method(name: &str) -> Option<Self> {
-        let is_callable = |form| matches!(form, Form::Method | Form::Conversion | Form::Construct);
+        let is_callable = |form| !matches!(form, Form::Operator | Form::IteratorSource | Form::Internal);
         Self::ALL.iter().copied().find(|operation| operation.name() == name && is_callable(operation.form()))
     }
 
@@ -36,6 +36,16 @@ impl Operation {
     /// The kinds of type that have it.
     pub fn kinds(self) -> &'static [Kind] {
         self.row().kinds
+    }
+
+    /// How many parameters each of its last arguments has, which are closures.
+    pub fn closures(self) -> &'static [usize] {
+        self.row().closures
+    }
+
+    /// Whether it changes its receiver.
+    pub(crate) fn changes_receiver(self) -> bool {
+        matches!(self.kinds(), [Kind::ArrayByMutable | Kind::SortableArray | Kind::OptionByMutable])
     }
 
     pub(crate) fn form(self) -> Form {

@@ -20,6 +20,12 @@ pub enum Form {
     Conversion,
     /// It is called by name, and becomes a construct of the IR that is not an operation.
     Construct,
+    /// It is this other operation, but gives `None` where that would panic or overflow.
+    Checked(Operation),
+    /// It is called by name, and gives an `Option` or takes one apart.
+    Optional,
+    /// It is called by name, and becomes statements over an array's elements.
+    OverElements,
     /// It is called by name, but only to start a chain of iterators.
     IteratorSource,
     /// Users cannot write it. The code generator makes it for its own needs.
@@ -88,6 +94,8 @@ pub struct Row {
     pub cost: usize,
     pub is_approximate: bool,
     pub sees_nan_bits: bool,
+    /// How many parameters each of its last arguments has, which are closures.
+    pub closures: &'static [usize],
     pub cuda: Cuda,
 }
 
@@ -112,6 +120,7 @@ pub const fn lowered_away(form: Form, name: &'static str, kinds: &'static [Kind]
         cost: 1,
         is_approximate: false,
         sees_nan_bits: false,
+        closures: &[],
         cuda,
     }
 }
@@ -138,6 +147,10 @@ pub const fn comparison(name: &'static str, symbol: &'static str) -> Row {
 impl Row {
     pub const fn checks(self, checks: &'static [Check]) -> Self {
         Self { checks, ..self }
+    }
+
+    pub const fn closures(self, closures: &'static [usize]) -> Self {
+        Self { closures, ..self }
     }
 
     pub const fn tracked(self) -> Self {

@@ -51,6 +51,10 @@ const fn bad_argument(predicate: Operation) -> Check {
     Check { predicate, failure: Failure::Argument, is_optional: false }
 }
 
+const fn checked(operation: Operation, name: &'static str, kinds: &'static [Kind]) -> Row {
+    lowered_away(Form::Checked(operation), name, kinds)
+}
+
 const BY_ZERO: Check = Check { predicate: DividesByZero, failure: Failure::DivisionByZero, is_optional: false };
 /// Dividing the least integer by -1 panics in every build.
 const DIVISION: &[Check] = &[BY_ZERO, Check { is_optional: false, ..overflow(DivOverflows) }];
@@ -263,7 +267,59 @@ table! {
     At = lowered_away(Form::Construct, "at", &[View]),
     Radius = lowered_away(Form::Construct, "radius", &[WindowByReference]),
     New = lowered_away(Form::Construct, "new", &[NewComplex]),
-    Iter = lowered_away(Form::IteratorSource, "iter", &[Array]),
+    Iter = lowered_away(Form::IteratorSource, "iter", &[Array, Kind::Line]),
+
+    // Methods of integers that give `None` where another operation would panic.
+    CheckedAdd = checked(Operation::Add, "checked_add", INTEGERS),
+    CheckedSub = checked(Operation::Sub, "checked_sub", INTEGERS),
+    CheckedMul = checked(Operation::Mul, "checked_mul", INTEGERS),
+    CheckedDiv = checked(Operation::Div, "checked_div", INTEGERS),
+    CheckedRem = checked(Operation::Rem, "checked_rem", INTEGERS),
+    CheckedNeg = checked(Operation::Neg, "checked_neg", INTEGERS),
+    CheckedShl = checked(Operation::Shl, "checked_shl", INTEGERS),
+    CheckedShr = checked(Operation::Shr, "checked_shr", INTEGERS),
+    CheckedPow = checked(Operation::Pow, "checked_pow", INTEGERS),
+    CheckedDivEuclid = checked(Operation::DivEuclid, "checked_div_euclid", INTEGERS),
+    CheckedRemEuclid = checked(Operation::RemEuclid, "checked_rem_euclid", INTEGERS),
+    CheckedIlog2 = checked(Operation::Ilog2, "checked_ilog2", INTEGERS),
+    CheckedAbs = checked(Operation::Abs, "checked_abs", &[Signed]),
+    CheckedIsqrt = checked(Operation::Isqrt, "checked_isqrt", &[Signed]),
+    CheckedNextPowerOfTwo = checked(Operation::NextPowerOfTwo, "checked_next_power_of_two", &[Unsigned]),
+
+    // Methods of `Option`, and those of `bool` that give one.
+    Then = lowered_away(Form::Optional, "then", &[Bool]).closures(&[0]),
+    ThenSome = lowered_away(Form::Optional, "then_some", &[Bool]),
+    IsSome = lowered_away(Form::Optional, "is_some", &[Kind::OptionByReference]),
+    IsNone = lowered_away(Form::Optional, "is_none", &[Kind::OptionByReference]),
+    IsSomeAnd = lowered_away(Form::Optional, "is_some_and", &[Kind::Option]).closures(&[1]),
+    IsNoneOr = lowered_away(Form::Optional, "is_none_or", &[Kind::Option]).closures(&[1]),
+    Unwrap = lowered_away(Form::Optional, "unwrap", &[Kind::Option]),
+    Expect = lowered_away(Form::Optional, "expect", &[Kind::Option]),
+    UnwrapOr = lowered_away(Form::Optional, "unwrap_or", &[Kind::Option]),
+    UnwrapOrDefault = lowered_away(Form::Optional, "unwrap_or_default", &[Kind::OptionOfScalar]),
+    UnwrapOrElse = lowered_away(Form::Optional, "unwrap_or_else", &[Kind::Option]).closures(&[0]),
+    MapOr = lowered_away(Form::Optional, "map_or", &[Kind::Option]).closures(&[1]),
+    MapOrElse = lowered_away(Form::Optional, "map_or_else", &[Kind::Option]).closures(&[0, 1]),
+    AndOption = lowered_away(Form::Optional, "and", &[Kind::Option]),
+    AndThen = lowered_away(Form::Optional, "and_then", &[Kind::Option]).closures(&[1]),
+    OrOption = lowered_away(Form::Optional, "or", &[Kind::Option]),
+    OrElse = lowered_away(Form::Optional, "or_else", &[Kind::Option]).closures(&[0]),
+    XorOption = lowered_away(Form::Optional, "xor", &[Kind::Option]),
+    Filter = lowered_away(Form::Optional, "filter", &[Kind::Option]).closures(&[1]),
+    Zip = lowered_away(Form::Optional, "zip", &[Kind::Option]),
+    Copied = lowered_away(Form::Optional, "copied", &[Kind::OptionOfReference]),
+    Flatten = lowered_away(Form::Optional, "flatten", &[Kind::OptionOfOption]),
+    Take = lowered_away(Form::Optional, "take", &[Kind::OptionByMutable]),
+    Replace = lowered_away(Form::Optional, "replace", &[Kind::OptionByMutable]),
+    /// Arrays have it too.
+    Map = lowered_away(Form::Optional, "map", &[Kind::Option, Kind::ArrayByValue]).closures(&[1]),
+
+    // Methods of arrays.
+    Contains = lowered_away(Form::OverElements, "contains", &[Kind::SearchableArray]),
+    Reverse = lowered_away(Form::OverElements, "reverse", &[Kind::ArrayByMutable]),
+    Swap = lowered_away(Form::OverElements, "swap", &[Kind::ArrayByMutable]),
+    Sort = lowered_away(Form::OverElements, "sort", &[Kind::SortableArray]),
+    SortUnstable = lowered_away(Form::OverElements, "sort_unstable", &[Kind::SortableArray]),
 
     // The predicates of checks. Each takes the operands of the operation that it guards.
     AddOverflows = internal("add_overflows", INTEGERS, RELATION),

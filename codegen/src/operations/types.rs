@@ -27,8 +27,24 @@ pub enum Kind {
     Scalar,
     /// Every type.
     Clone,
+    /// Arrays, for the methods of their slices that take `&self`.
     Array,
+    /// Arrays, for the methods of their slices that take `&mut self`.
+    ArrayByMutable,
+    ArrayByValue,
+    /// Arrays of integers or of `bool`.
+    SortableArray,
+    /// Arrays of numbers.
+    SearchableArray,
+    Option,
+    OptionByReference,
+    OptionByMutable,
+    OptionOfScalar,
+    OptionOfReference,
+    OptionOfOption,
     View,
+    /// Views of one axis.
+    Line,
     /// Views, for the methods that take `&self`.
     ViewByReference,
     WindowByReference,
@@ -48,7 +64,17 @@ impl Kind {
             Self::Complex | Self::ComplexByReference | Self::NewComplex => class == Some(Class::Complex),
             Self::Scalar => ty.scalar().is_some(),
             Self::Clone => true,
-            Self::Array => matches!(ty, Type::Array(..)),
+            Self::Array | Self::ArrayByMutable | Self::ArrayByValue | Self::SortableArray | Self::SearchableArray => {
+                matches!(ty, Type::Array(..))
+            }
+            // The methods of an `Option` never reach the IR, in which it has no type of its own.
+            Self::Option
+            | Self::OptionByReference
+            | Self::OptionByMutable
+            | Self::OptionOfScalar
+            | Self::OptionOfReference
+            | Self::OptionOfOption => false,
+            Self::Line => matches!(ty, Type::View(_, 1)),
             Self::View | Self::ViewByReference => class == Some(Class::View),
             Self::WindowByReference => class == Some(Class::Window),
         }
@@ -77,7 +103,7 @@ impl Class {
             Type::Complex(_) => Self::Complex,
             Type::View(..) => Self::View,
             Type::Window(..) => Self::Window,
-            Type::Tuple(_) | Type::Array(..) | Type::Struct(_) => return None,
+            Type::Tuple(_) | Type::Array(..) | Type::Struct(_) | Type::Enum(_) => return None,
         })
     }
 }

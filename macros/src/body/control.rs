@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Attribute, Block, Expr, Item, Lifetime, Pat, Stmt};
 
-use super::{Describer, peeled, unit};
+use super::{Describer, Subject, peeled, unit};
 
 #[derive(PartialEq)]
 pub enum Target {
@@ -63,19 +63,25 @@ impl Describer {
 
     fn local(&mut self, local: &mut syn::Local) -> TokenStream {
         self.refuse_conditional(&local.attrs);
-        let reads = self.scopes.dynamic_reads;
-        let value = match &mut local.init {
-            Some(syn::LocalInit { diverge: Some((token, _)), .. }) => {
-                self.refuse(token, "kernels have no `let ... else`; use `match`")
-            }
-            Some(init) => {
-                let value = self.expr(&mut init.expr);
-                quote!(::core::option::Option::Some(&#value))
-            }
-            None => quote!(::core::option::Option::None),
+        let Some(init) = &mut local.init else {
+            let pattern = self.binding(&mut local.pat, true);
+            return quote!(E::Let(&#pattern, ::core::option::Option::None));
         };
-        let pattern = self.binding(&mut local.pat, local.init.is_none() || self.scopes.dynamic_reads != reads);
-        quote!(E::Let(&#pattern, #value))
+        if let (Pat::Ident(syn::PatIdent { ident, by_ref: None, subpat: None, .. }), Expr::Closure(_)) =
+            (&local.pat, peeled(&mut init.expr))
+        {
+            return self.named_closure(ident, &mut init.expr);
+        }
+        let (value, mut subject) = self.subject(&mut init.expr);
+        let tree = if let Some((_, otherwise)) = &mut init.diverge {
+            let (otherwise, pattern) = (self.expr(otherwise), self.refutable(&mut local.pat, &mut subject));
+            quote!(E::LetElse(&#pattern, &#value, &#otherwise))
+        } else {
+            let pattern = self.irrefutable(&mut local.pat, &mut subject);
+            quote!(E::Let(&#pattern, ::core::option::Option::Some(&#value)))
+        };
+        subject.finish(&mut init.expr);
+        tree
     }
 
     /// Describes something that `break`, `continue` or `return` can refer to.
@@ -119,15 +125,16 @@ impl Describer {
                 self.branch(&mut branch.cond, &mut branch.then_branch, |this| this.optional(otherwise))
             }
             Expr::Match(matching) => {
-                let (value, dynamic) = self.tracked(&mut matching.expr);
+                let (value, mut subject) = self.subject(&mut matching.expr);
                 let arms: Vec<_> = matching
                     .arms
                     .iter_mut()
                     .map(|arm| {
                         self.refuse_conditional(&arm.attrs);
-                        self.arm(&mut arm.pat, dynamic, |this| this.expr(&mut arm.body))
+                        self.arm(&mut arm.pat, &mut subject, |this| this.expr(&mut arm.body))
                     })
                     .collect();
+                subject.finish(&mut matching.expr);
                 quote!(E::Match(&#value, &[#(#arms),*]))
             }
             Expr::Loop(endless) => self.jump_target(Target::Loop, endless.label.as_ref(), |this, label| {
@@ -150,8 +157,8 @@ impl Describer {
             }
             Expr::Return(jump) => {
                 let value = self.optional(jump.expr.as_mut());
-                match self.jumps.enclosing.iter().rfind(|(target, ..)| *target == Target::Closure) {
-                    Some((.., label)) => quote!(E::Break(#label, &#value)),
+                match self.enclosing_closure() {
+                    Some(label) => quote!(E::Break(#label, &#value)),
                     None => quote!(E::Return(&#value)),
                 }
             }
@@ -159,10 +166,9 @@ impl Describer {
         }
     }
 
-    /// Describes an expression, and tells whether it may depend on data.
-    pub(super) fn tracked(&mut self, expr: &mut Expr) -> (TokenStream, bool) {
-        let reads = self.scopes.dynamic_reads;
-        (self.expr(expr), self.scopes.dynamic_reads != reads)
+    /// The label of the closure that a `return` here would leave, if there is one.
+    pub(super) fn enclosing_closure(&self) -> Option<usize> {
+        self.jumps.enclosing.iter().rfind(|(target, ..)| *target == Target::Closure).map(|(.., label)| *label)
     }
 
     fn branch(
@@ -172,8 +178,9 @@ impl Describer {
         otherwise: impl FnOnce(&mut Self) -> TokenStream,
     ) -> TokenStream {
         if let Expr::Let(test) = peeled(condition) {
-            let (value, dynamic) = self.tracked(&mut test.expr);
-            let (arm, otherwise) = (self.arm(&mut test.pat, dynamic, |this| this.block(then)), otherwise(self));
+            let (value, mut subject) = self.subject(&mut test.expr);
+            let (arm, otherwise) = (self.arm(&mut test.pat, &mut subject, |this| this.block(then)), otherwise(self));
+            subject.finish(&mut test.expr);
             return match_or(&value, &arm, &otherwise);
         }
         let (condition, then, otherwise) = (self.expr(condition), self.block(then), otherwise(self));
@@ -183,16 +190,16 @@ impl Describer {
     pub(super) fn arm(
         &mut self,
         pattern: &mut Pat,
-        dynamic: bool,
+        subject: &mut Subject,
         body: impl FnOnce(&mut Self) -> TokenStream,
     ) -> TokenStream {
         let mark = self.scopes.mark();
         let (pattern, guard) = match pattern {
             Pat::Guard(guarded) => {
-                let (pattern, guard) = (self.refutable(&mut guarded.pat, dynamic), self.expr(&mut guarded.guard));
+                let (pattern, guard) = (self.refutable(&mut guarded.pat, subject), self.expr(&mut guarded.guard));
                 (pattern, quote!(::core::option::Option::Some(#guard)))
             }
-            plain => (self.refutable(plain, dynamic), quote!(::core::option::Option::None)),
+            plain => (self.refutable(plain, subject), quote!(::core::option::Option::None)),
         };
         let body = body(self);
         self.scopes.leave(mark);
@@ -208,15 +215,10 @@ pub(super) fn match_or(value: &TokenStream, arm: &TokenStream, otherwise: &Token
 fn advice(expr: &Expr) -> &'static str {
     match expr {
         Expr::Lit(_) => "kernels have no strings; use numbers",
-        Expr::Closure(_) => {
-            "a closure can only be written inside `map`, `filter` or `fold`; make this a `#[helper]` function"
-        }
+        Expr::Closure(_) => "a closure can only be named by a plain `let`, or given to a method such as `map`",
         Expr::Range(_) => "a range can only be looped over where it is written; use `for`, or `sum` or `fold` on it",
-        Expr::Reference(_) | Expr::RawAddr(_) => {
-            "kernels cannot borrow mutably; assign a returned value, or swap with `(a, b) = (b, a)`"
-        }
+        Expr::RawAddr(_) => "kernels have no pointers; use a reference",
         Expr::Unsafe(_) => "kernels cannot hold `unsafe`; remove it",
-        Expr::Try(_) => "kernels have no `?`; fail with `assert!`",
         Expr::Let(_) => "kernels cannot chain `let` conditions; nest the `if`s",
         _ => "kernels cannot hold this expression; compute it outside and pass its value in",
     }

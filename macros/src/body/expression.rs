@@ -2,13 +2,15 @@
 
 use kernelsmith_codegen::operations::Operation;
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
-use syn::{BinOp, Expr, Lit, Stmt, UnOp, parse_quote};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{BinOp, Expr, ExprPath, Lit, Stmt, UnOp, parse_quote};
 
+use super::borrow::MISPLACED;
 use super::proof::watch_right;
-use super::scope::context;
-use super::{Describer, as_postfix, extent, line, peeled, unit, variant, wrap, wrap_place};
+use super::scope::{context, receiver_name};
+use super::{Describer, Role, as_postfix, extent, line, optional, peeled, unit, variant, wrap, wrap_place};
 use crate::element::member_name;
+use crate::lockstep::flattened;
 use crate::nesting::{MAX_DEPTH, too_deep};
 use crate::signature::check_type;
 
@@ -79,6 +81,15 @@ fn operator(op: &BinOp) -> (Operation, bool) {
     }
 }
 
+/// The left side of an assignment, whether it is plain or compound.
+pub fn assigned_place(expr: &Expr) -> Option<&Expr> {
+    match expr {
+        Expr::Assign(assign) => Some(&assign.left),
+        Expr::Binary(binary) if operator(&binary.op).1 => Some(&binary.left),
+        _ => None,
+    }
+}
+
 impl Describer {
     pub(super) fn expr(&mut self, expr: &mut Expr) -> TokenStream {
         if self.depth == MAX_DEPTH {
@@ -129,7 +140,7 @@ impl Describer {
             }
             Expr::Struct(_) => self.structure(expr),
             Expr::Field(field) => {
-                let (base, name) = (self.expr(&mut field.base), member_name(&field.member));
+                let (base, name) = (self.referent(&mut field.base), member_name(&field.member));
                 quote!(E::Field(&#base, #name))
             }
             Expr::Index(_) => self.index(expr, opening),
@@ -142,6 +153,8 @@ impl Describer {
                 self.borrows = true;
                 self.expr(&mut reference.expr)
             }
+            Expr::Reference(_) => self.refuse(&*expr, MISPLACED),
+            Expr::Try(operation) => self.question_mark(operation),
             Expr::Call(_) => self.call(expr),
             Expr::MethodCall(_) => self.method_call(expr),
             Expr::Macro(invocation) => {
@@ -160,14 +173,32 @@ impl Describer {
     }
 
     fn path(&mut self, expr: &mut Expr) -> TokenStream {
-        let Expr::Path(path) = &*expr else { unreachable!() };
-        if let Some(variable) = path.path.get_ident().and_then(|name| self.scopes.read(name)) {
-            return quote!(E::Variable(#variable));
+        match self.variable_in(expr) {
+            Some((name, Role::Mutable)) => self.refuse(name, MISPLACED),
+            Some((name, Role::Closure)) => {
+                self.refuse(name, "a closure can only be called, or given to a method such as `map`")
+            }
+            Some((_, Role::Value)) => {
+                let variable = self.read(expr);
+                quote!(E::Variable(#variable))
+            }
+            None => {
+                let Expr::Path(path) = &*expr else { unreachable!() };
+                let name = path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+                self.note_undeclared(expr);
+                self.constant(expr, &name)
+            }
         }
-        match path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default().as_str() {
-            "None" => self.refuse(path, "kernels have no enums; use a tuple with a `bool`"),
-            name => self.constant(expr, name),
+    }
+
+    /// The number of the variable that this path names.
+    pub(super) fn read(&mut self, variable: &mut Expr) -> TokenStream {
+        let Expr::Path(path) = variable else { unreachable!() };
+        let name = &mut path.path.segments[0].ident;
+        if name == "self" {
+            *name = receiver_name(name.span());
         }
+        self.scopes.read(name).expect("it is a variable")
     }
 
     fn cast(&mut self, expr: &mut Expr) -> TokenStream {
@@ -177,6 +208,7 @@ impl Describer {
             if path.path.get_ident().is_none_or(|name| self.scopes.latest(name).is_none()));
         // A literal takes its type from the cast, so the two are hoisted together.
         if is_constant || is_literal(&cast.expr) {
+            self.note_undeclared(&mut cast.expr);
             return self.constant(expr, "constant");
         }
         // A literal at the end of a block also takes its type from the cast, so the cast is repeated on it.
@@ -193,8 +225,9 @@ impl Describer {
 
     fn operation(&mut self, expr: &mut Expr, opening: Option<Span>) -> TokenStream {
         let line = line(opening.unwrap_or_else(|| first_span(expr)));
+        let has_literal = matches!(expr, Expr::Binary(binary) if is_literal(&binary.left) || is_literal(&binary.right));
         let (operation, operands, probe) = match expr {
-            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => return self.expr(&mut unary.expr),
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => return self.referent(&mut unary.expr),
             Expr::Unary(unary) => {
                 let operation = if matches!(unary.op, UnOp::Not(_)) { Operation::Not } else { Operation::Neg };
                 let (operands, probe) = (self.exprs([&mut *unary.expr]), self.watch(&mut unary.expr, "left"));
@@ -208,8 +241,9 @@ impl Describer {
                     (Operation::And, _) => return quote!(E::And(&#left, &#right)),
                     (Operation::Or, _) => return quote!(E::Or(&#left, &#right)),
                     (operation, true) => {
-                        let (operation, order) = (variant(operation), self.compound_assignment(expr, can_fault));
-                        return quote!(E::CompoundAssign(#operation, &#left, &#right, #order, #line));
+                        let (order, overload) = self.compound_assignment(expr, operation, can_fault);
+                        let operation = variant(operation);
+                        return quote!(E::CompoundAssign(#operation, &#left, &#right, #order, #overload, #line));
                     }
                     (operation, _) => {
                         (operation, quote!(&[#left, #right]), self.watch_pair(&mut binary.left, &mut binary.right))
@@ -218,35 +252,63 @@ impl Describer {
             }
             _ => unreachable!(),
         };
-        let rule = match operation {
-            Operation::Eq | Operation::Ne => "equality",
-            Operation::Lt | Operation::Le | Operation::Gt | Operation::Ge => "order",
-            _ => "arithmetic",
+        let (rule, arguments, overload) = match operation {
+            // Only a number has the same witness as a literal, and a number's needs no check.
+            Operation::Eq | Operation::Ne if has_literal => ("equality", quote!(#probe, []), None),
+            Operation::Eq | Operation::Ne => {
+                let witness = self.scratch(probe.span());
+                self.prove_derived(&witness);
+                ("equality", quote!(#probe, #witness), None)
+            }
+            Operation::Lt | Operation::Le | Operation::Gt | Operation::Ge => ("order", quote!(#probe), None),
+            _ => {
+                let (arguments, overload) = self.overload(operation.name(), &probe);
+                ("arithmetic", arguments, Some(overload))
+            }
         };
-        wrap_place(expr, rule, Some(&probe));
-        let operation = variant(operation);
-        quote!(E::Operator(#operation, #operands, #line))
+        wrap_place(expr, rule, Some(arguments));
+        let (operation, overload) = (variant(operation), optional(overload));
+        quote!(E::Operator(#operation, #operands, #overload, #line))
     }
 
-    /// Checks the operands' types. If evaluating the place can fault, the order of the two sides matters. The result is
-    /// then the index of a constant, through which rustc tells which side it evaluates first.
-    fn compound_assignment(&mut self, expr: &mut Expr, can_fault: bool) -> TokenStream {
+    /// Gives the arguments of the check of an operator that may be a helper, and the index of that helper. `method` is
+    /// the name of the operator's method.
+    fn overload(&mut self, method: &str, operands: &syn::Ident) -> (TokenStream, usize) {
+        let (span, method) = (operands.span(), format_ident!("{method}"));
+        let origin = self.new_probe(span);
+        self.overloads.push(quote_spanned!(span=> ::kernelsmith::rules::operator_helper(&#origin)));
+        (quote_spanned!(span=> ::kernelsmith::rules::operator::#method, #operands, #origin), self.overloads.len() - 1)
+    }
+
+    /// Checks the operands' types. If evaluating the place can fault, the order of the two sides matters. The first result
+    /// is then the index of a constant, through which rustc tells which side it evaluates first. The second is the index
+    /// of the operator's helper.
+    fn compound_assignment(&mut self, expr: &mut Expr, operation: Operation, can_fault: bool) -> (TokenStream, usize) {
         let Expr::Binary(binary) = expr else { unreachable!() };
-        let (mut place, span) = ((*binary.left).clone(), extent(binary.op).0);
+        let span = extent(binary.op).0;
+        // The place is written twice below. Two copies of a closure would have two types, and would share their probes.
+        let may_hold_closure = flattened(binary.left.to_token_stream()).iter().any(|token| token.to_string() == "|");
+        let named = may_hold_closure.then(|| {
+            let name = format_ident!("__place", span = span);
+            let place = std::mem::replace(&mut *binary.left, parse_quote!(#name));
+            quote!(let mut #name = #place;)
+        });
+        let mut place = (*binary.left).clone();
         let probe = if can_fault { self.new_probe(span) } else { self.scratch(span) };
         watch_right(&mut binary.right, &probe);
         wrap(&mut place, "left", Some(&probe));
-        wrap(&mut place, "arithmetic", Some(&probe));
-        *expr = Expr::Verbatim(quote!(({ #binary; #place; })));
+        let (arguments, overload) = self.overload(&format!("{}_assign", operation.name()), &probe);
+        wrap(&mut place, "arithmetic", Some(arguments));
+        *expr = Expr::Verbatim(quote!(({ #named #binary; #place; })));
         if !can_fault {
-            return quote!(::core::option::Option::None);
+            return (quote!(::core::option::Option::None), overload);
         }
         let index = self.constants.len();
         self.constants.push(quote!({
             use ::kernelsmith::rules::assignment::*;
             ::kernelsmith::rules::constant(&#probe.is_built_in())
         }));
-        quote!(::core::option::Option::Some(#index))
+        (optional(Some(index)), overload)
     }
 
     pub(super) fn structure(&mut self, expr: &mut Expr) -> TokenStream {
@@ -262,8 +324,10 @@ impl Describer {
             Some(base) => quote!(::core::option::Option::Some(&#base)),
             None => quote!(::core::option::Option::None),
         };
-        let ty = self.type_of(expr);
-        quote!(E::Struct(#ty, &[#(#names),*], #values, #base))
+        let path = ExprPath { attrs: Vec::new(), qself: structure.qself.clone(), path: structure.path.clone() };
+        let probe = self.probe_result(expr);
+        let blank = self.blank_of(&probe, path);
+        quote!(E::Struct(#blank, &[#(#names),*], #values, #base))
     }
 
     fn index(&mut self, expr: &mut Expr, opening: Option<Span>) -> TokenStream {
@@ -274,7 +338,7 @@ impl Describer {
             Expr::Path(path) => path.path.get_ident().and_then(|name| self.scopes.latest(name)),
             _ => None,
         };
-        let base = self.expr(&mut index.expr);
+        let base = self.referent(&mut index.expr);
         let reads = self.scopes.dynamic_reads;
         let subscript = self.expr(&mut index.index);
         if self.scopes.dynamic_reads != reads && window.is_some_and(|window| self.bounded_windows.contains(&window)) {

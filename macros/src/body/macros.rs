@@ -72,8 +72,9 @@ impl Describer {
         })?;
         Regroup.visit_expr_mut(&mut value);
         Regroup.visit_pat_mut(&mut pattern);
-        let (tree, dynamic) = self.tracked(&mut value);
-        let arm = self.arm(&mut pattern, dynamic, |this| this.expr(&mut parse_quote!(true)));
+        let (tree, mut subject) = self.subject(&mut value);
+        let arm = self.arm(&mut pattern, &mut subject, |this| this.expr(&mut parse_quote!(true)));
+        subject.finish(&mut value);
         let tree = match_or(&tree, &arm, &self.expr(&mut parse_quote!(false)));
         Ok((tree, Expr::Verbatim(quote!((match (#value) { #pattern => true, _ => false })))))
     }

@@ -7,30 +7,35 @@
 //!
 //! Each method takes a part of the copy, rewrites it in place, and returns its part of the tree.
 
+mod borrow;
 mod call;
+mod closure;
 mod control;
 mod expression;
 mod macros;
+mod method;
 mod pattern;
 mod proof;
 mod scope;
 mod sequence;
 mod wrapping;
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use kernelsmith_codegen::operations::Operation;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Item, ItemFn, Stmt};
 
 use crate::errors::Errors;
 use crate::signature::{Kind, Signature};
+pub use expression::assigned_place;
+use pattern::Subject;
 pub use proof::scope_witness;
-use scope::Scopes;
-pub use scope::context;
+use scope::{Role, Scopes};
+pub use scope::{context, receiver_name};
 use wrapping::{as_postfix, wrap, wrap_place};
 
 pub struct Body {
@@ -48,11 +53,15 @@ pub struct Body {
     pub constants: Vec<TokenStream>,
     pub types: Vec<TokenStream>,
     pub callees: Vec<Callee>,
+    /// For each operator and method call, the code that gives its helper, if it has one.
+    pub overloads: Vec<TokenStream>,
     pub variables: Vec<String>,
     pub parameters: Vec<TokenStream>,
     pub tree: TokenStream,
     /// Whether an operand may be a reference.
     pub borrows: bool,
+    /// The names that are written as a variable's are, but that the body does not declare.
+    pub undeclared: Vec<Ident>,
 }
 
 /// One call of a helper.
@@ -65,6 +74,7 @@ pub struct Callee {
 
 #[derive(Default)]
 struct Describer {
+    /// The function's name, unless it is a method.
     function: String,
     errors: Errors,
     scopes: Scopes,
@@ -73,29 +83,40 @@ struct Describer {
     probes: Vec<Ident>,
     scratch: Vec<Ident>,
     checks: Vec<TokenStream>,
-    /// The calls that must find a decoy, sorted by their number of arguments.
-    rivals: [Vec<TokenStream>; 3],
+    /// Each decoy, by its text, with the calls that must find it.
+    rivals: BTreeMap<String, (TokenStream, TokenStream)>,
     constants: Vec<TokenStream>,
     types: Vec<TokenStream>,
     callees: Vec<Callee>,
+    overloads: Vec<TokenStream>,
+    /// The closures that hold a `?`, by their labels, with the probe and the index of each one's result type.
+    closure_results: Vec<(usize, Ident, usize)>,
     depth: usize,
     too_deep: bool,
     borrows: bool,
+    undeclared: Vec<Ident>,
     /// Where the parentheses around the next expression open. rustc reports its panics there.
     opening: Option<Span>,
     /// The variables that are windows with no stated radius, whose offsets must therefore not depend on data.
     bounded_windows: Vec<usize>,
 }
 
-pub fn describe(function: &ItemFn, signature: &Signature, infer_radius: bool) -> syn::Result<Body> {
-    let mut describer = Describer { function: function.sig.ident.to_string(), ..Describer::default() };
+pub fn describe(function: &ItemFn, signature: &Signature, is_free: bool, infer_radius: bool) -> syn::Result<Body> {
+    let name = if is_free { function.sig.ident.to_string() } else { String::new() };
+    let mut describer = Describer { function: name, ..Describer::default() };
     let mut parameters = Vec::new();
     for parameter in &signature.parameters {
         if infer_radius && parameter.kind == Kind::Window {
             describer.bounded_windows.push(describer.scopes.names.len());
         }
-        let (name, pattern) =
-            (parameter.name.unraw().to_string(), describer.binding(&mut parameter.pattern.clone(), true));
+        let pattern = match &parameter.pattern {
+            syn::Pat::Ident(binding) if parameter.is_mutable => {
+                let number = describer.scopes.declare(&binding.ident, true, Role::Mutable);
+                quote!(P::Bind(#number, &P::Any))
+            }
+            pattern => describer.binding(&mut pattern.clone(), true),
+        };
+        let name = scope::written(&parameter.name);
         parameters.push(quote!((#name, #pattern)));
     }
     // Items are visible throughout their block, so those at the top can move out of it unchanged.
@@ -111,7 +132,20 @@ pub fn describe(function: &ItemFn, signature: &Signature, infer_radius: bool) ->
     Regroup.visit_block_mut(&mut copy);
     let tree = describer.block(&mut copy);
     let checks = describer.finish_checks();
-    let Describer { errors, scopes, hoisted, probes, scratch, constants, types, callees, borrows, .. } = describer;
+    let Describer {
+        errors,
+        scopes,
+        hoisted,
+        probes,
+        scratch,
+        constants,
+        types,
+        callees,
+        overloads,
+        borrows,
+        undeclared,
+        ..
+    } = describer;
     let takes_reference = signature.parameters.iter().any(|input| input.ty.to_token_stream().to_string().contains('&'));
     errors.finish()?;
     Ok(Body {
@@ -124,10 +158,12 @@ pub fn describe(function: &ItemFn, signature: &Signature, infer_radius: bool) ->
         constants,
         types,
         callees,
+        overloads,
         variables: scopes.names,
         parameters,
         tree,
         borrows: borrows || takes_reference,
+        undeclared,
     })
 }
 
@@ -146,6 +182,20 @@ impl VisitMut for Regroup {
             **inner = Expr::Paren(syn::ExprParen { attrs: Vec::new(), paren_token, expr });
         }
     }
+}
+
+/// An `Option`, as the tree writes it.
+fn optional(value: Option<impl ToTokens>) -> TokenStream {
+    value.map_or(quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
+}
+
+/// Whether a name is written as those of constants are.
+fn is_upper_case(name: &Ident) -> bool {
+    !name.to_string().contains(char::is_lowercase)
+}
+
+pub fn is_capitalised(name: &Ident) -> bool {
+    name.to_string().starts_with(char::is_uppercase)
 }
 
 fn unit() -> TokenStream {
@@ -171,7 +221,7 @@ fn extent(tokens: impl ToTokens) -> (Span, Span) {
 }
 
 /// Looks through parentheses, and the invisible ones around a macro's arguments.
-fn peeled(expr: &mut Expr) -> &mut Expr {
+pub fn peeled(expr: &mut Expr) -> &mut Expr {
     match expr {
         Expr::Paren(paren) => peeled(&mut paren.expr),
         Expr::Group(group) => peeled(&mut group.expr),
@@ -220,7 +270,35 @@ impl Describer {
     /// The index at which the description will hold an expression's type.
     fn type_of(&mut self, expr: &mut Expr) -> usize {
         let probe = self.probe_result(expr);
+        self.type_in(&probe)
+    }
+
+    fn type_in(&mut self, probe: &Ident) -> usize {
         self.types.push(quote_spanned!(probe.span()=> ::kernelsmith::rules::type_of(#probe)));
         self.types.len() - 1
+    }
+
+    /// The index of a constant that tells which struct or variant a path names. The probe has its type.
+    fn blank_of(&mut self, probe: &Ident, path: impl ToTokens) -> usize {
+        let test = quote!(|__value| ::core::matches!(__value, #path { .. }));
+        self.constants.push(quote_spanned!(probe.span()=> ::kernelsmith::rules::blank_of(&#probe, #test)));
+        self.constants.len() - 1
+    }
+
+    /// Notes the name of a value from outside the body, which a closure would capture.
+    fn note_undeclared(&mut self, expr: &mut Expr) {
+        if let Expr::Path(path) = peeled(expr)
+            && let Some(name) = path.path.get_ident().filter(|name| !is_capitalised(name))
+            && !self.undeclared.contains(name)
+        {
+            self.undeclared.push(name.clone());
+        }
+    }
+
+    /// The variable that an expression consists of, if it does, with its role.
+    fn variable_in(&self, expr: &mut Expr) -> Option<(Ident, Role)> {
+        let Expr::Path(path) = peeled(expr) else { return None };
+        let name = path.path.get_ident()?;
+        Some((name.clone(), self.scopes.role(name)?))
     }
 }

@@ -1,23 +1,36 @@
-//! Ranges and arrays as iterators: `for`, `sum`, `product` and `fold`.
+//! Ranges, arrays and views as iterators: `for`, and the methods that end a chain.
 
 use kernelsmith_codegen::operations::Operation;
 use proc_macro2::TokenStream;
-use quote::quote;
-use syn::{Expr, ExprForLoop, ExprMethodCall, RangeLimits, parse_quote};
+use quote::{quote, quote_spanned};
+use syn::{Expr, ExprForLoop, ExprMethodCall, RangeLimits};
 
 use super::control::Target;
-use super::{Describer, line, peeled, variant, wrap_place};
+use super::{Describer, extent, line, peeled, variant, wrap_place};
 
-const ADAPTORS: [&str; 9] = ["rev", "step_by", "map", "filter", "enumerate", "iter", "into_iter", "copied", "cloned"];
+const ADAPTORS: &str = "cloned copied enumerate filter into_iter iter map rev skip step_by take zip";
 
 /// Methods that end a chain, whether kernels have them or not.
-const CONSUMERS: &str = "all any collect contains count find fold last max min next position product reduce sum";
+const CONSUMERS: &str = "all any collect contains count find find_map fold last max max_by max_by_key min min_by min_by_key next nth position \
+     product reduce sum";
 
 #[derive(Default)]
 struct Chain {
     source: TokenStream,
-    strides: Vec<TokenStream>,
     adaptors: Vec<TokenStream>,
+    has_map: bool,
+    has_filter: bool,
+}
+
+impl Chain {
+    fn has_closure(&self) -> bool {
+        self.has_map || self.has_filter
+    }
+
+    fn tree(&self) -> TokenStream {
+        let Self { source, adaptors, .. } = self;
+        quote!(s::Sequence { source: #source, adaptors: &[#(#adaptors),*] })
+    }
 }
 
 /// Whether a chain of calls starts from a range, or passes through `iter`.
@@ -64,18 +77,54 @@ impl Describer {
                 self.prove_iterator(expr);
                 quote!(E::Fold(&#sequence, &#initial, &#closure))
             }
+            ("count", 0) => {
+                let sequence = self.sequence(&mut call.receiver);
+                self.prove_iterator(expr);
+                quote!(E::Count(&#sequence))
+            }
+            (name @ ("min" | "max"), 0) => {
+                let operation = variant(if name == "min" { Operation::Min } else { Operation::Max });
+                let (sequence, iterator) = (self.sequence(&mut call.receiver), self.watch(&mut call.receiver, "see"));
+                wrap_place(expr, "extremum", Some(&iterator));
+                let ty = self.type_of(expr);
+                quote!(E::Extreme(#operation, &#sequence, #ty))
+            }
+            ("any", 1) => self.search(expr, &quote!(Any)),
+            ("all", 1) => self.search(expr, &quote!(All)),
+            ("position", 1) => self.search(expr, &quote!(Position)),
+            ("find", 1) => self.search(expr, &quote!(Find)),
             ("contains", 1) => self.contains(expr),
             ("collect", _) => {
                 self.refuse(&call.method, "kernels cannot allocate; fill a fixed array `[T; N]` in a `for` loop")
             }
-            (name, _) if ADAPTORS.contains(&name) => self.refuse(
+            (name, _) if ADAPTORS.split(' ').any(|adaptor| adaptor == name) => self.refuse(
                 &call.method,
-                "an iterator must be used where it is written; end it with `sum`, `product` or `fold`",
+                "an iterator must be used where it is written; end it with a method such as `sum` or `fold`",
             ),
             (name, _) => {
                 self.refuse(&call.method, format!("iterators in kernels have no `{name}`; use `fold` or a `for` loop"))
             }
         })
+    }
+
+    /// These methods take `&mut self`, so another trait's could come before them.
+    fn search(&mut self, expr: &mut Expr, search: &TokenStream) -> TokenStream {
+        let Expr::MethodCall(call) = expr else { unreachable!() };
+        let (sequence, closure) = (self.sequence(&mut call.receiver), self.closure(&mut call.args[0], 1));
+        let (iterator, span) = (self.watch(&mut call.receiver, "see"), call.method.span());
+        self.borrows |= call.method == "find";
+        let rival = quote_spanned!(span=> ::kernelsmith::rules::value(#iterator));
+        self.prove_unrivalled(
+            &rival,
+            quote!(
+                use ::kernelsmith::rules::KernelLanguageOfIterator as _;
+            ),
+            &call.method,
+            1,
+        );
+        wrap_place(expr, "iteration", Some(&iterator));
+        let ty = self.type_of(expr);
+        quote!(E::Search(s::Search::#search, &#sequence, &#closure, #ty))
     }
 
     fn contains(&mut self, expr: &mut Expr) -> TokenStream {
@@ -88,7 +137,10 @@ impl Describer {
         let values = self.exprs([&mut **start, &mut **end, &mut call.args[0]]);
         let operands = self.watch_pair(start, &mut call.args[0]);
         let range = self.watch(&mut call.receiver, "see");
-        self.prove_unrivalled(&quote!(::kernelsmith::rules::value(#range)), call);
+        let decoy = quote!(
+            use ::kernelsmith::rules::KernelLanguageOfRange as _;
+        );
+        self.prove_unrivalled(&quote!(::kernelsmith::rules::value(#range)), decoy, &call.method, 1);
         wrap_place(expr, "order", Some(&operands));
         let [low, high, item] = ["low", "high", "tested"].map(|name| self.scopes.temporary(name, true));
         quote!(E::Block(&[
@@ -97,28 +149,28 @@ impl Describer {
                 ::core::option::Option::Some(&E::Tuple(#values)),
             ),
             E::And(
-                &E::Operator(s::Operation::Le, &[E::Variable(#low), E::Variable(#item)], 0),
-                &E::Operator(#below, &[E::Variable(#item), E::Variable(#high)], 0),
+                &E::Operator(s::Operation::Le, &[E::Variable(#low), E::Variable(#item)], ::core::option::Option::None, 0),
+                &E::Operator(#below, &[E::Variable(#item), E::Variable(#high)], ::core::option::Option::None, 0),
             ),
         ]))
     }
 
     fn sequence(&mut self, expr: &mut Expr) -> TokenStream {
-        let Chain { source, strides, adaptors } = self.chain(expr);
-        quote!(s::Sequence { source: #source, strides: &[#(#strides),*], adaptors: &[#(#adaptors),*] })
+        self.chain(expr).tree()
     }
 
     fn chain(&mut self, expr: &mut Expr) -> Chain {
-        let iterator = is_iterator(expr);
+        let (iterator, is_mutable) = (is_iterator(expr), self.is_mutable_reference(expr));
         let source = match peeled(expr) {
             Expr::MethodCall(call) if call.method == "iter" && call.args.is_empty() => {
                 self.borrows = true;
                 let tree = match is_iterator(&mut call.receiver) {
-                    true => self.refuse(&call.method, "only an array has `iter`; remove it"),
-                    false => self.expr(&mut call.receiver),
+                    true => self.refuse(&call.method, "only an array or a view has `iter`; remove it"),
+                    false => self.referent(&mut call.receiver),
                 };
-                self.prove_method(peeled(expr), Operation::Iter);
-                quote!(s::Source::Array(#tree))
+                let (line, found) = (line(call.method.span()), self.scratch(call.method.span()));
+                self.prove_method(peeled(expr), Some(Operation::Iter), &found);
+                quote!(s::Source::Elements(#tree, #line))
             }
             Expr::MethodCall(call) if iterator => {
                 let is_array = !is_iterator(&mut call.receiver);
@@ -135,10 +187,13 @@ impl Describer {
                 quote!(s::Source::Range { bounds: #bounds, inclusive: #inclusive })
             }
             range @ Expr::Range(_) => self.refuse(range, "give this range both bounds, or use `loop`"),
+            array if is_mutable => {
+                self.refuse(array, "kernels cannot loop over a `&mut`; loop over the indices, or use `iter`")
+            }
             array => {
-                let tree = self.expr(array);
+                let (line, tree) = (line(extent(&*array).0), self.expr(array));
                 wrap_place(array, "items", None::<syn::Ident>);
-                quote!(s::Source::Array(#tree))
+                quote!(s::Source::Elements(#tree, #line))
             }
         };
         Chain { source, ..Chain::default() }
@@ -152,55 +207,47 @@ impl Describer {
         wrap_place(expr, "iteration", Some(&receiver));
     }
 
+    /// std leaves it open how often it calls a closure that comes before `zip`, or a `map` whose items are skipped. Such
+    /// a closure could fault or assign, so those chains are refused.
     fn adapt(&mut self, call: &mut ExprMethodCall, chain: &mut Chain) {
-        self.borrows |= call.method == "filter";
-        match (call.method.to_string().as_str(), call.args.first_mut()) {
-            ("into_iter" | "copied" | "cloned", None) => {}
-            ("rev" | "step_by", _) if !chain.adaptors.is_empty() => {
-                self.refuse(&call.method, "move this before `map`, `filter` and `enumerate`");
+        let (name, line) = (call.method.to_string(), line(call.method.span()));
+        let adaptor = match (name.as_str(), call.args.first_mut()) {
+            ("into_iter" | "copied" | "cloned", None) => return,
+            ("rev" | "step_by" | "zip", _) if chain.has_closure() => {
+                self.refuse(&call.method, "move this before `map` and `filter`")
             }
-            ("rev", None) => chain.strides.push(quote!(s::Stride::Reverse)),
-            ("step_by", Some(step)) => {
-                let (step, line) = (self.expr(step), line(call.method.span()));
-                chain.strides.push(quote!(s::Stride::StepBy(#step, #line)));
+            ("skip", _) if chain.has_map && !chain.has_filter => self.refuse(&call.method, "move this before `map`"),
+            ("rev", None) => quote!(Reverse),
+            ("enumerate", None) => quote!(Enumerate),
+            ("step_by" | "skip" | "take", Some(count)) => match (name.as_str(), self.expr(count)) {
+                ("step_by", step) => quote!(StepBy(#step, #line)),
+                ("skip", count) => quote!(Skip(#count)),
+                (_, count) => quote!(Take(#count)),
+            },
+            ("zip", Some(other)) => {
+                let other = self.chain(other);
+                if other.has_closure() {
+                    self.refuse(
+                        &call.method,
+                        "the other side of `zip` cannot have `map` or `filter`; move that after `zip`",
+                    );
+                }
+                let other = other.tree();
+                quote!(Zip(#other))
             }
-            ("enumerate", None) => chain.adaptors.push(quote!(s::Adaptor::Enumerate)),
-            (name @ ("map" | "filter"), Some(function)) => {
+            ("map", Some(function)) => {
                 let closure = self.closure(function, 1);
-                chain.adaptors.push(if name == "map" {
-                    quote!(s::Adaptor::Map(#closure))
-                } else {
-                    quote!(s::Adaptor::Filter(#closure))
-                });
+                chain.has_map = true;
+                quote!(Map(#closure))
             }
-            (name, _) => {
-                drop(self.refuse(
-                    &call.method,
-                    format!("iterators in kernels have no `{name}`; loop over a range of indices"),
-                ))
+            ("filter", Some(function)) => {
+                let closure = self.closure(function, 1);
+                (chain.has_filter, self.borrows) = (true, true);
+                quote!(Filter(#closure))
             }
-        }
-    }
-
-    fn closure(&mut self, function: &mut Expr, arity: usize) -> TokenStream {
-        if let Expr::Path(path) = peeled(function) {
-            *function = if arity == 1 {
-                parse_quote!(|__item| #path(__item))
-            } else {
-                parse_quote!(|__folded, __item| #path(__folded, __item))
-            };
-        }
-        match peeled(function) {
-            Expr::Closure(syn::ExprClosure { capture: Some(token), .. }) => self.refuse(token, "remove `move`"),
-            Expr::Closure(closure) => self.jump_target(Target::Closure, None, |this, label| {
-                let parameters: Vec<_> = closure.inputs.iter_mut().map(|input| this.binding(input, false)).collect();
-                let body = this.expr(&mut closure.body);
-                // The closure's body moves the probes, so it is made unreachable, as the rest of the copy is.
-                let copy = &closure.body;
-                *closure.body = Expr::Verbatim(quote!({ loop {}; (#copy) }));
-                quote!(s::Closure { parameters: &[#(#parameters),*], body: E::Labelled(#label, &#body) })
-            }),
-            other => self.refuse(other, "write a closure here, or the name of a `#[helper]` function"),
-        }
+            _ => self
+                .refuse(&call.method, format!("iterators in kernels have no `{name}`; loop over a range of indices")),
+        };
+        chain.adaptors.push(quote!(s::Adaptor::#adaptor));
     }
 }

@@ -9,10 +9,12 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Attribute, Ident, Item};
+use syn::{Attribute, GenericParam, Ident, Item};
 
 use super::{Checked, with_lifetime};
+use crate::attribute::Pattern;
 use crate::body::{Body, Callee, scope_witness};
+use crate::signature::mutable_referent;
 
 /// Each function has a constant of this name, which reads the constants of its callees. Recursion then makes a cycle,
 /// which rustc refuses. The constant's name is the only part of that message that we can choose.
@@ -78,34 +80,73 @@ impl Checked<'_> {
         })
     }
 
-    pub(super) fn description(&self) -> TokenStream {
-        let Body {
-            items,
-            hoisted,
-            probes,
-            scratch,
-            copy,
-            checks,
-            constants,
-            types,
-            callees,
-            variables,
-            parameters,
-            tree,
-            borrows,
-        } = &self.body;
-        let (name, visibility, generics) = (&self.function.sig.ident, &self.function.vis, &self.generics);
-        let (bounds, instance, turbofish) = (&generics.where_clause, self.instance(), self.turbofish());
-        let text = name.unraw().to_string();
-        let (file, line) =
-            (quote_spanned!(name.span()=> ::core::file!()), quote_spanned!(name.span()=> ::core::line!()));
+    /// The items that `describing_block` needs beside it.
+    pub(super) fn shared_items(&self) -> TokenStream {
+        let types: Vec<_> = self.generics.type_params().map(|parameter| &parameter.ident).collect();
+        let parameters = self.generics.params.iter().map(|parameter| match parameter {
+            GenericParam::Const(syn::ConstParam { ident, ty, .. }) => quote!(const #ident: #ty),
+            GenericParam::Type(parameter) => parameter.ident.to_token_stream(),
+            GenericParam::Lifetime(_) => unreachable!("an instance has no lifetimes"),
+        });
+        // A method's instance is named wherever the method is called. A kernel's has private types in its traits.
+        let visibility = (self.pattern == Pattern::Helper).then(|| quote!(pub));
+        quote! {
+            #visibility struct __Instance<#(#parameters),*>(::core::marker::PhantomData<fn() -> (#(#types,)*)>);
 
-        let inputs = &self.signature.parameters;
+            // This is neither inline nor generic, so it is compiled with the `overflow-checks` of the user's crate.
+            #[inline(never)]
+            fn __overflow_checks() -> bool {
+                ::kernelsmith::__private::panics(|| ::core::hint::black_box(255u8) + 1, ::core::cfg!(debug_assertions))
+            }
+        }
+    }
+
+    /// A constant expression that compiles only if every function that the body calls is a helper.
+    pub(super) fn callee_checks(&self) -> TokenStream {
+        let imports = self.body.items.iter().filter(|item| matches!(item, Item::Use(_)));
+        let calls = self.body.callees.iter().map(callee_check);
+        quote!({ #(#imports)* #(#calls;)* })
+    }
+
+    /// The hidden items of a free function.
+    pub(super) fn description(&self) -> TokenStream {
+        let (name, visibility, generics) = (&self.function.sig.ident, &self.function.vis, &self.generics);
+        let (bounds, turbofish, acyclic) = (&generics.where_clause, self.turbofish(), Ident::new(ACYCLIC, name.span()));
+        let types = self.signature.parameters.iter().map(|input| &input.ty).chain([&self.signature.result]);
+        let types = types.map(|ty| with_lifetime(ty, "'_"));
+        let (callee_checks, block) = (self.callee_checks(), self.describing_block());
+        quote! {
+            // SAFETY: `__helper`, below, describes the function.
+            #[diagnostic::do_not_recommend]
+            unsafe impl ::kernelsmith::rules::Helper for #name {}
+
+            const _: () = #name::#acyclic;
+
+            impl #name {
+                #[doc(hidden)]
+                #visibility const #acyclic: () = #callee_checks;
+
+                fn __describe #generics () -> ::kernelsmith::__private::Description #bounds #block
+
+                #[doc(hidden)]
+                #visibility fn __helper #generics (
+                    _: (#(::kernelsmith::__private::Probe<#types>,)*),
+                ) -> fn() -> ::kernelsmith::__private::Description #bounds {
+                    Self::__describe #turbofish
+                }
+            }
+        }
+    }
+
+    /// The body of the function that gives the description.
+    pub(super) fn describing_block(&self) -> TokenStream {
+        let (inputs, instance, copy) = (&self.signature.parameters, self.instance(), &self.body.copy);
         let (patterns, written): (Vec<_>, Vec<_>) =
             inputs.iter().map(|input| (&input.pattern, with_lifetime(&input.ty, "'_"))).unzip();
         let result = &with_lifetime(&self.signature.result, "'_");
         // A type is described at its first mention, so that rustc refuses it once.
-        let mentions: Vec<_> = written.iter().chain([result]).map(|ty| with_lifetime(ty, "'static")).collect();
+        let described = written.iter().map(|ty| mutable_referent(ty).unwrap_or(ty)).chain([result]);
+        let mentions: Vec<_> = described.map(|ty| with_lifetime(ty, "'static")).collect();
         let mut parameter_types: Vec<_> = mentions
             .iter()
             .map(|ty| {
@@ -115,84 +156,91 @@ impl Checked<'_> {
             })
             .collect();
         let result_type = parameter_types.pop();
+        let checked_copy = quote! {
+            let _ = || -> #result {
+                loop {}
+                #(let #patterns: #written = ::kernelsmith::__private::never();)*
+                #copy
+            };
+        };
+        let outline = quote! {
+            identity: ::core::any::TypeId::of::<#instance>(),
+            parameters: ::std::vec![#(#parameter_types),*],
+            result: #result_type,
+        };
+        self.block_around(&checked_copy, &outline)
+    }
+
+    /// A block that gives the description. `checked_copy` is a statement that holds the copy of the body, and `outline`
+    /// is the description's fields that tell which function it is and what its signature is.
+    pub(super) fn block_around(&self, checked_copy: &TokenStream, outline: &TokenStream) -> TokenStream {
+        let Body {
+            items,
+            hoisted,
+            probes,
+            scratch,
+            checks,
+            constants,
+            types,
+            callees,
+            overloads,
+            variables,
+            parameters,
+            tree,
+            borrows,
+            ..
+        } = &self.body;
+        let (name, generics, inputs) = (&self.function.sig.ident, &self.generics, &self.signature.parameters);
+        let text = name.unraw().to_string();
+        let (file, line) =
+            (quote_spanned!(name.span()=> ::core::file!()), quote_spanned!(name.span()=> ::core::line!()));
 
         let type_parameters = generics.type_params().map(|parameter| &parameter.ident);
         let compiled_by_caller = !generics.params.is_empty() || !self.function.attrs.iter().any(is_never_inline);
         let (probes, scratch) = (declare(probes), declare(scratch));
         let (scope, radius_check) = (scope_witness(), self.radius_check());
-        let acyclic = Ident::new(ACYCLIC, name.span());
-        let imports = items.iter().filter(|item| matches!(item, Item::Use(_)));
-        let (calls, callees) = (callees.iter().map(callee_check), callees.iter().map(callee_description));
+        let callees = callees.iter().map(callee_description);
+        let mutable = (0..inputs.len()).filter(|index| inputs[*index].is_mutable);
 
-        quote! {
-            // SAFETY: `__helper`, below, describes the function.
-            #[diagnostic::do_not_recommend]
-            unsafe impl ::kernelsmith::rules::Helper for #name {}
-
-            const _: () = #name::#acyclic;
-
-            // This is neither inline nor generic, so it is compiled with the `overflow-checks` of the user's crate.
-            #[inline(never)]
-            fn __overflow_checks() -> bool {
-                ::kernelsmith::__private::panics(|| ::core::hint::black_box(255u8) + 1, ::core::cfg!(debug_assertions))
-            }
-
-            impl #name {
-                #[doc(hidden)]
-                #visibility const #acyclic: () = { #(#imports)* #(#calls;)* };
-
-                fn __describe #generics () -> ::kernelsmith::__private::Description #bounds {
-                    const __SYNTAX: &::kernelsmith::__private::syntax::Function = {
-                        use ::kernelsmith::__private::syntax::{self as s, Expr as E, Pattern as P};
-                        &s::Function {
-                            name: #text,
-                            file: #file,
-                            line: #line,
-                            variables: &[#(#variables),*],
-                            parameters: &[#(#parameters),*],
-                            body: #tree,
-                            borrows: #borrows,
-                            compiled_by_caller: #compiled_by_caller,
-                        }
-                    };
-                    #(#items)*
-                    #(#hoisted)*
-                    #probes
-                    #radius_check
-                    if false {
-                        loop {}
-                        #scratch
-                        let #scope = {
-                            use ::kernelsmith::rules::WithoutFloat as _;
-                            0f32.is_in_scope()
-                        };
-                        let _ = || -> #result {
-                            loop {}
-                            #(let #patterns: #written = ::kernelsmith::__private::never();)*
-                            #copy
-                        };
-                        #checks
-                    }
-                    ::kernelsmith::__private::Description {
-                        identity: ::core::any::TypeId::of::<#instance>(),
-                        syntax: __SYNTAX,
-                        parameters: ::std::vec![#(#parameter_types),*],
-                        result: #result_type,
-                        constants: ::std::vec![#(#constants),*],
-                        types: ::std::vec![#(#types),*],
-                        callees: ::std::vec![#(#callees),*],
-                        type_arguments: ::std::vec![#(<#type_parameters as ::kernelsmith::rules::KernelType>::ty()),*],
-                        overflow_checks: __overflow_checks,
-                    }
+        quote!({
+            const __SYNTAX: &::kernelsmith::__private::syntax::Function = {
+                use ::kernelsmith::__private::syntax::{self as s, Expr as E, Pattern as P};
+                &s::Function {
+                    name: #text,
+                    file: #file,
+                    line: #line,
+                    variables: &[#(#variables),*],
+                    parameters: &[#(#parameters),*],
+                    mutable_parameters: &[#(#mutable),*],
+                    body: #tree,
+                    borrows: #borrows,
+                    compiled_by_caller: #compiled_by_caller,
                 }
-
-                #[doc(hidden)]
-                #visibility fn __helper #generics (
-                    _: (#(::kernelsmith::__private::Probe<#written>,)* ::kernelsmith::__private::Probe<#result>,),
-                ) -> fn() -> ::kernelsmith::__private::Description #bounds {
-                    Self::__describe #turbofish
-                }
+            };
+            #(#items)*
+            #(#hoisted)*
+            #probes
+            #radius_check
+            if false {
+                loop {}
+                #scratch
+                let #scope = {
+                    use ::kernelsmith::rules::WithoutFloat as _;
+                    0f32.is_in_scope()
+                };
+                #checked_copy
+                #checks
             }
-        }
+            ::kernelsmith::__private::Description {
+                #outline
+                syntax: __SYNTAX,
+                constants: ::std::vec![#(#constants),*],
+                types: ::std::vec![#(#types),*],
+                callees: ::std::vec![#(#callees),*],
+                overloads: <[_]>::to_vec(&[#(#overloads),*]),
+                type_arguments: ::std::vec![#(<#type_parameters as ::kernelsmith::rules::KernelType>::ty()),*],
+                overflow_checks: __overflow_checks,
+            }
+        })
     }
 }

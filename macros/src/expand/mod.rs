@@ -1,8 +1,11 @@
 //! What an attribute expands to: the function as written, and beside it a hidden struct of the
 //! same name. Functions and types have separate namespaces, so one `use` imports both.
 
+mod captures;
 mod description;
+pub mod inline;
 mod interface;
+mod methods;
 mod positions;
 mod rewrite;
 
@@ -33,33 +36,67 @@ pub fn attribute(pattern: Pattern, options: TokenStream, item: TokenStream) -> T
         return failure(&item, error);
     }
     let mut function = match syn::parse2::<syn::Item>(item.clone()) {
-        Ok(syn::Item::Fn(function)) => function,
-        Ok(_) => {
-            let message = format!("`#[{}]` goes on a function", pattern.name());
+        Ok(syn::Item::Fn(function)) if !is_associated(&function.sig) => function,
+        Ok(syn::Item::Impl(block)) if pattern == Pattern::Helper => return methods::expand(options, &block, item),
+        Ok(other) => {
+            let message = match (other, pattern) {
+                (syn::Item::Fn(_), Pattern::Helper) => "move `#[helper]` from this method to its `impl` block".into(),
+                (syn::Item::Fn(_), _) => "a kernel cannot be a method; write a free function that calls one".into(),
+                (_, Pattern::Helper) => "`#[helper]` goes on a function or an `impl` block".into(),
+                _ => format!("`#[{}]` goes on a function", pattern.name()),
+            };
             let error = syn::Error::new(Span::call_site(), message).into_compile_error();
             return quote!(#item #error);
         }
         // rustc reports the syntax error itself.
         Err(_) => return item,
     };
-    let extras = check(pattern, options, &function).map(|checked| localised(checked.expand()));
+    let extras = check_name(&function.sig.ident).and_then(|()| attribute::parse(pattern, options));
+    let extras = extras.and_then(|options| check(pattern, options, &function, true));
+    let extras = extras.map(|checked| localised(checked.expand()));
     // A function that returns a view needs its lifetime even when something else is wrong.
     let item = rewrite::function(&mut function, item);
-    let inline = (!function.attrs.iter().any(|attribute| attribute.path().is_ident("inline")))
-        .then(|| quote!(#[allow(clippy::inline_always)] #[inline(always)]));
+    let inline = inline(&function);
     match extras {
         Ok(extras) => quote!(#inline #item #extras),
         Err(error) => failure(&item, error),
     }
 }
 
-fn check(pattern: Pattern, options: TokenStream, function: &ItemFn) -> syn::Result<Checked<'_>> {
-    let options = attribute::parse(pattern, options)?;
+/// Whether a function can only be inside an `impl` block.
+fn is_associated(function: &syn::Signature) -> bool {
+    function.receiver().is_some() || crate::lockstep::mentions(function, &["Self"])
+}
+
+fn inline(function: &ItemFn) -> Option<TokenStream> {
+    let is_stated = function.attrs.iter().any(|attribute| attribute.path().is_ident("inline"));
+    (!is_stated).then(|| quote!(#[allow(clippy::inline_always)] #[inline(always)]))
+}
+
+/// The user's own function has already been linted, so the expansion must raise no lint again.
+fn quiet() -> TokenStream {
+    quote! {
+        #[allow(warnings, unused, nonstandard_style, missing_docs, missing_debug_implementations, unreachable_pub)]
+        #[allow(overflowing_literals, arithmetic_overflow, unconditional_panic, unused_qualifications)]
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+    }
+}
+
+fn check_name(name: &Ident) -> syn::Result<()> {
+    if signature::is_scalar(&name.to_string()) {
+        return Err(syn::Error::new_spanned(name, "this name would hide the type; rename the function"));
+    }
+    Ok(())
+}
+
+/// A function that `is_free` is one that a call of its bare name would reach.
+fn check(pattern: Pattern, options: Options, function: &ItemFn, is_free: bool) -> syn::Result<Checked<'_>> {
     let mut errors = Errors::default();
     let signature = signature::parse(pattern, &options, &function.sig, &mut errors);
     // What is wrong in a signature would be reported again at each use in the body.
     errors.finish()?;
-    let body = body::describe(function, &signature, pattern == Pattern::Stencil && options.radius.is_none())?;
+    let infer_radius = pattern == Pattern::Stencil && options.radius.is_none();
+    let body = body::describe(function, &signature, is_free, infer_radius)?;
 
     let mut generics = function.sig.generics.clone();
     generics.params =
@@ -77,16 +114,8 @@ fn check(pattern: Pattern, options: TokenStream, function: &ItemFn) -> syn::Resu
 
 impl Checked<'_> {
     fn expand(&self) -> TokenStream {
-        let (name, visibility, generics) = (&self.function.sig.ident, &self.function.vis, &self.generics);
-        let types = generics.type_params().map(|parameter| &parameter.ident);
-        let bounds = &generics.where_clause;
-        let (description, interface) = (self.description(), self.interface());
-        // The user's own function has already been linted, so the expansion must raise no lint again.
-        let quiet = quote! {
-            #[allow(warnings, unused, nonstandard_style, missing_docs, missing_debug_implementations, unreachable_pub)]
-            #[allow(overflowing_literals, arithmetic_overflow, unconditional_panic, unused_qualifications)]
-            #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
-        };
+        let (name, visibility, quiet) = (&self.function.sig.ident, &self.function.vis, quiet());
+        let (shared, description, interface) = (self.shared_items(), self.description(), self.interface());
         quote! {
             #[doc(hidden)]
             #quiet
@@ -94,7 +123,7 @@ impl Checked<'_> {
 
             #quiet
             const _: () = {
-                struct __Instance #generics (::core::marker::PhantomData<fn() -> (#(#types,)*)>) #bounds;
+                #shared
                 #description
                 #interface
             };

@@ -29,7 +29,7 @@ use crate::signature::{Kind, Signature, bare, contains};
 use jumps::{Exit, Exits, Loop};
 use length::Lengths;
 use scope::{Home, Scope};
-pub use survey::mentions;
+pub use survey::{declared_in, flattened, mentions};
 use waiting::Waiting;
 
 /// A team whose members all take the same path is long, to spread the cost of each turn of a loop.
@@ -281,7 +281,7 @@ impl Writer<'_> {
         if self.scope.is_shared(value) {
             return Some(quote!((#value)));
         }
-        survey::has_no_effect(value).then_some(())?;
+        survey::has_no_effect(value, &self.scope.mutable_names()).then_some(())?;
         let (member, count, first, other, any) =
             (name("member"), name("count"), name("first"), name("other"), name("any"));
         let own = self.scope.reading(quote!((#value)), value);

@@ -55,6 +55,14 @@ impl Scope {
         }
     }
 
+    pub fn mutable_names(&self) -> Vec<Ident> {
+        self.variables
+            .iter()
+            .filter(|(binding, _)| binding.is_mutable)
+            .map(|(binding, _)| binding.name.clone())
+            .collect()
+    }
+
     /// Declares one member's arguments.
     pub fn arguments(&self, member: &TokenStream) -> TokenStream {
         let nested = (0..self.parameter_count).map(argument).rev().fold(quote!(()), |rest, own| quote!((#own, #rest)));

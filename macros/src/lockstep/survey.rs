@@ -7,7 +7,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Local, Pat, Stmt, Type, parse_quote};
 
 use super::name;
-use crate::body::context;
+use crate::body::{assigned_place, context, peeled};
 
 /// Each variable deepens the nesting of every later segment.
 const MAX_VARIABLES: usize = 64;
@@ -35,7 +35,7 @@ impl VisitMut for Bindings {
     }
 }
 
-fn declared_in(body: &Block) -> Vec<Binding> {
+pub fn declared_in(body: &Block) -> Vec<Binding> {
     let mut collector = Bindings::default();
     collector.visit_block_mut(&mut body.clone());
     collector.0
@@ -64,9 +64,9 @@ pub fn mentions_any(expr: &impl ToTokens, names: &[Ident]) -> bool {
 }
 
 /// Whether some expression inside this one passes a test.
-fn any_part(expr: &Expr, test: fn(&Expr) -> bool) -> bool {
-    struct Search(fn(&Expr) -> bool, bool);
-    impl VisitMut for Search {
+fn any_part(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
+    struct Search<F>(F, bool);
+    impl<F: Fn(&Expr) -> bool> VisitMut for Search<F> {
         fn visit_expr_mut(&mut self, expr: &mut Expr) {
             self.1 |= self.0(expr);
             visit_mut::visit_expr_mut(self, expr);
@@ -88,20 +88,27 @@ pub fn has_no_jump(expr: &Expr) -> bool {
     })
 }
 
-/// Whether an expression can be evaluated twice. Only a block or an assignment can change a variable.
-pub fn has_no_effect(expr: &Expr) -> bool {
-    let is_assignment = |part: &Expr| match part {
-        Expr::Binary(binary) => {
-            let operator = binary.op.to_token_stream().to_string();
-            operator.ends_with('=') && !["==", "!=", "<=", ">="].contains(&operator.as_str())
+/// Whether an expression can be evaluated twice. Only an assignment can change a variable, or a method that is called
+/// on a mutable one.
+pub fn has_no_effect(expr: &Expr, mutable: &[Ident]) -> bool {
+    fn is_part_of(place: &Expr, variables: &[Ident]) -> bool {
+        match place {
+            Expr::Field(syn::ExprField { base: expr, .. })
+            | Expr::Index(syn::ExprIndex { expr, .. })
+            | Expr::Paren(syn::ExprParen { expr, .. })
+            | Expr::Group(syn::ExprGroup { expr, .. }) => is_part_of(expr, variables),
+            other => matches!(other, Expr::Path(_)) && mentions_any(other, variables),
         }
-        other => matches!(other, Expr::Assign(_)),
+    }
+    let is_assignment = |part: &Expr| match part {
+        Expr::MethodCall(call) => is_part_of(&call.receiver, mutable),
+        other => assigned_place(other).is_some(),
     };
     has_no_jump(expr) && !any_part(expr, is_assignment)
 }
 
 /// Whether a body has nothing that the lockstep form could get wrong: no jump hidden in a macro, no two labels of one
-/// name, no pattern that binds a name twice, and not too many variables.
+/// name, no pattern that binds a name twice, no `?`, `let else` or named closure, and not too many variables.
 pub fn is_plain(body: &Block) -> bool {
     #[derive(Default)]
     struct Search {
@@ -111,6 +118,7 @@ pub fn is_plain(body: &Block) -> bool {
     impl VisitMut for Search {
         fn visit_macro_mut(&mut self, invocation: &mut syn::Macro) {
             self.is_odd |= mentions(&invocation.tokens, &["return", "break", "continue", "let", "for"]);
+            self.is_odd |= flattened(invocation.tokens.clone()).iter().any(|token| token.to_string() == "?");
         }
 
         fn visit_label_mut(&mut self, label: &mut syn::Label) {
@@ -118,7 +126,13 @@ pub fn is_plain(body: &Block) -> bool {
             self.labels.push(label.name.ident.clone());
         }
 
+        fn visit_expr_try_mut(&mut self, _: &mut syn::ExprTry) {
+            self.is_odd = true;
+        }
+
         fn visit_local_mut(&mut self, local: &mut Local) {
+            let is_closure = |init: &syn::LocalInit| matches!(peeled(&mut init.expr.clone()), Expr::Closure(_));
+            self.is_odd |= local.init.as_ref().is_some_and(|init| init.diverge.is_some() || is_closure(init));
             self.is_odd |= flattened(local.pat.to_token_stream()).iter().any(|token| token.to_string() == "|");
             visit_mut::visit_local_mut(self, local);
         }

@@ -89,12 +89,16 @@ impl Device {
         Ok(Array::new(Layout::dense(storage, shape)))
     }
 
-    /// An array whose bytes are all zero.
+    /// An array whose numbers are all zero, and whose `bool`s are false. An enum holds its first variant, so an `Option`
+    /// is `None`.
     ///
     /// # Errors
     /// If the shape is past the limits, or memory runs out.
     pub fn zeros<T: Element>(&self, shape: impl AsRef<[usize]>) -> Result<Array<T>> {
         let shape = checked_shape(shape.as_ref())?;
+        if T::ty().holds_enum() {
+            return self.full(shape, T::__ZERO);
+        }
         Ok(Array::new(Layout::dense(Storage::zeroed(self, T::ty(), shape.iter().product())?, shape)))
     }
 

@@ -6,6 +6,7 @@ pub mod call;
 mod device;
 pub mod expr;
 pub mod indices;
+pub mod inline;
 pub mod iterate;
 pub mod operand;
 mod print;

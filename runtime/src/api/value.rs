@@ -9,8 +9,8 @@ use crate::{Array, Element, Result};
 /// What a kernel takes or gives at one position: an [`Element`], or a tuple of up to 12 values. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
-    label = "not a number, `bool`, tuple, fixed array or derived struct",
-    note = "for a struct of your own, add `#[derive(Clone, Copy, Element)]`"
+    label = "not a number, `bool`, tuple, fixed array, derived type or `Option` of an element",
+    note = "for a struct or enum of your own, add `#[derive(Clone, Copy, Element)]`"
 )]
 pub trait Value: Output + Send + Sync + 'static {
     /// What stores many of these values: an [`Array`], or a tuple with an array for each member.

@@ -10,7 +10,7 @@ use super::threads::{self, share};
 use super::{Outcome, Work, strided};
 use crate::Result;
 use crate::backend::host::frame::{Scratch, pointers};
-use crate::ground::bytes::scalars_of;
+use crate::ground::bytes::write_element;
 use crate::kernel::scattering::Runs;
 use crate::kernel::unwind::catch;
 
@@ -109,12 +109,11 @@ impl PrivateBins {
         let (bins, identity) = (Bins::new(work, cells)?, Bins::new(work, 1)?);
         if let Some(rules) = &self.rules {
             let (fusion, strands) = (work.job().fusion, &identity.scratch.strands);
-            let places = fusion.outputs.iter().zip(strands).flat_map(|(output, strand)| {
-                scalars_of(fusion.type_of(*output)).into_iter().map(|(offset, _)| strand.wrapping_add(offset))
-            });
-            for (place, rule) in places.zip(rules) {
-                // SAFETY: the rules are for the value's scalars, in order.
-                unsafe { place.copy_from_nonoverlapping(rule.identity().to_le_bytes().as_ptr(), rule.scalar.size()) };
+            let identities: Vec<_> = rules.iter().map(|rule| rule.identity()).collect();
+            let mut bits = identities.iter();
+            for (output, strand) in fusion.outputs.iter().zip(strands) {
+                // SAFETY: the strand has room for one value, and the rules are for the value's scalars, in order.
+                unsafe { write_element(fusion.type_of(*output), *strand, &mut bits) };
             }
         } else {
             // SAFETY: the strands have room for one value.

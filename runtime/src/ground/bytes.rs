@@ -39,10 +39,9 @@ impl Bytes {
         if let Some(scalar) = ty.scalar() {
             return target.copy_from_slice(&scalar_bits(value, 0, scalar).to_le_bytes()[..size_of::<T>().min(8)]);
         }
-        ty.for_each_scalar(0, &mut |offset, scalar| {
-            target[offset..][..scalar.size()]
-                .copy_from_slice(&scalar_bits(value, offset, scalar).to_le_bytes()[..scalar.size()]);
-        });
+        let mut bits = Vec::new();
+        ty.read_scalars(0, &|offset, scalar| scalar_bits(value, offset, scalar), &mut bits);
+        ty.write_scalars(0, &mut bits.iter(), target);
     }
 
     pub fn as_slice(&self) -> &[u8] {
@@ -93,9 +92,24 @@ pub fn show(scalar: Scalar, bits: u64) -> String {
     }
 }
 
-/// Each scalar of a stored type, with its offset in bytes.
-pub fn scalars_of(ty: &Type) -> Vec<(usize, Scalar)> {
-    let mut scalars = Vec::new();
-    ty.for_each_scalar(0, &mut |offset, scalar| scalars.push((offset, scalar)));
-    scalars
+/// Appends the [scalars](Type::scalars) of an element.
+///
+/// # Safety
+/// `from` points to a value of this type.
+pub unsafe fn read_element(ty: &Type, from: *const u8, bits: &mut Vec<u64>) {
+    // SAFETY: the caller's promise, and no padding is read.
+    ty.read_scalars(0, &|offset, scalar| unsafe { read_bits(from.add(offset), scalar) }, bits);
+}
+
+/// Writes an element from the next of these [scalars](Type::scalars).
+///
+/// # Safety
+/// `to` has room for a value of this type.
+pub unsafe fn write_element(ty: &Type, to: *mut u8, bits: &mut std::slice::Iter<u64>) {
+    // SAFETY: the caller's promise, and the bytes are initialised before they are borrowed.
+    let bytes = unsafe {
+        to.write_bytes(0, ty.size());
+        std::slice::from_raw_parts_mut(to, ty.size())
+    };
+    ty.write_scalars(0, bits, bytes);
 }

@@ -13,21 +13,40 @@ use super::describe::Describe;
 use super::markers::{self, BuiltIn, Clear, Equatable, Ordered, Receiver};
 
 /// A type that an [`Array`](crate::Array) can hold: a [`Scalar`], a `num_complex::Complex`, a fixed
-/// array of elements, or a struct of elements with `#[derive(Element)]`.
+/// array or an `Option` of elements, or a struct or enum of elements with `#[derive(Element)]`.
 ///
 /// # Safety
 /// Implement it only with [the derive](macro@crate::Element).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
-    label = "not a number, `bool`, fixed array or derived struct",
-    note = "for a struct of your own, add `#[derive(Clone, Copy, Element)]`"
+    label = "not a number, `bool`, fixed array, `Option` or derived type",
+    note = "for a struct or enum of your own, add `#[derive(Clone, Copy, Element)]`"
 )]
-pub unsafe trait Element: Describe + Copy + Send + Sync + 'static {}
+pub unsafe trait Element: Describe + Copy + Send + Sync + 'static {
+    /// The value whose numbers are all zero, and whose enums hold their first variants.
+    #[doc(hidden)]
+    const __ZERO: Self;
+
+    /// Describes the type as a field of a struct or an enum.
+    #[doc(hidden)]
+    const __FIELD_TYPE: fn() -> Type = {
+        assert!(size_of::<Self>() > 0, "an element's fields cannot be empty");
+        Self::ty
+    };
+}
 
 // SAFETY: an array's elements follow each other with no gap.
-unsafe impl<T: Element, const N: usize> Element for [T; N] {}
+unsafe impl<T: Element, const N: usize> Element for [T; N] {
+    const __ZERO: Self = [T::__ZERO; N];
+}
 // SAFETY: `Complex` is `repr(C)`, with the real part first.
-unsafe impl<T: Float> Element for Complex<T> {}
+unsafe impl<T: Float> Element for Complex<T> {
+    const __ZERO: Self = Complex::new(T::__ZERO, T::__ZERO);
+}
+// SAFETY: its description has the layout that rustc gave it, because its payload is an element.
+unsafe impl<T: Element> Element for Option<T> {
+    const __ZERO: Self = None;
+}
 
 mod sealed {
     pub trait Sealed {}
@@ -44,7 +63,7 @@ pub trait Scalar:
     + Debug
     + Display
     + BuiltIn
-    + Equatable
+    + Equatable<()>
     + markers::Number
     + Ordered
     + Receiver
@@ -90,6 +109,8 @@ pub trait Number:
     const LEAST: Self;
     /// No value is greater: an integer's `MAX`, or infinity.
     const GREATEST: Self;
+    /// Whether it is a float of any width, and not an integer.
+    const IS_FLOAT: bool;
 }
 
 /// An integer of up to 64 bits, signed or not.
@@ -119,33 +140,36 @@ impl AnyFloat for f32 {}
 impl AnyFloat for f64 {}
 
 macro_rules! number {
-    ($ty:ident: $zero:expr, $one:expr, $least:ident, $greatest:ident) => {
+    ($ty:ident: $zero:expr, $one:expr, $least:ident, $greatest:ident, $is_float:expr) => {
         impl Number for $ty {
             const ZERO: Self = $zero;
             const ONE: Self = $one;
             const LEAST: Self = $ty::$least;
             const GREATEST: Self = $ty::$greatest;
+            const IS_FLOAT: bool = $is_float;
         }
     };
 }
 
 macro_rules! integers {
     ($($ty:ident)*) => {$(
-        number!($ty: 0, 1, MIN, MAX);
+        number!($ty: 0, 1, MIN, MAX, false);
         impl Integer for $ty {}
     )*};
 }
 
 integers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
-number!(f16: f16::ZERO, f16::ONE, NEG_INFINITY, INFINITY);
-number!(bf16: bf16::ZERO, bf16::ONE, NEG_INFINITY, INFINITY);
-number!(f32: 0.0, 1.0, NEG_INFINITY, INFINITY);
-number!(f64: 0.0, 1.0, NEG_INFINITY, INFINITY);
+number!(f16: f16::ZERO, f16::ONE, NEG_INFINITY, INFINITY, true);
+number!(bf16: bf16::ZERO, bf16::ONE, NEG_INFINITY, INFINITY, true);
+number!(f32: 0.0, 1.0, NEG_INFINITY, INFINITY, true);
+number!(f64: 0.0, 1.0, NEG_INFINITY, INFINITY, true);
 
 macro_rules! scalars {
     ($($ty:ident $kind:ident $bits:expr,)*) => {$(
         // SAFETY: the table below pairs each type with its own kind.
         unsafe impl Describe for $ty {
+            type __Referent = Self;
+            type __Stored = Self;
             const __IS_FLOAT: bool = matches!(types::Scalar::$kind, types::Scalar::F32 | types::Scalar::F64);
 
             fn ty() -> Type {
@@ -157,11 +181,14 @@ macro_rules! scalars {
             }
         }
         // SAFETY: plain data, of the size that its `Type` has.
-        unsafe impl Element for $ty {}
+        unsafe impl Element for $ty {
+            // SAFETY: bytes of zero are a value of every scalar.
+            const __ZERO: Self = unsafe { std::mem::zeroed() };
+        }
         impl sealed::Sealed for $ty {}
         impl Scalar for $ty {}
         impl BuiltIn for $ty {}
-        impl Equatable for $ty {}
+        impl Equatable<()> for $ty {}
         impl markers::Number for $ty {}
         impl Ordered for $ty {}
         impl Receiver for $ty {}

@@ -4,8 +4,9 @@
 /// A number, real or complex, or a reference to one. No other crate can give these an operator
 /// between them.
 pub trait BuiltIn {}
-/// A type whose `==` is std's own.
-pub trait Equatable {}
+/// A type whose `==` compares member by member, so long as each struct and enum in `Witness` has derived it.
+/// `kernel::rules::equality` explains witnesses.
+pub trait Equatable<Witness> {}
 /// A type whose `<` is std's own.
 pub trait Ordered {}
 /// A type of the language that has methods.

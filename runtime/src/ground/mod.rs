@@ -4,6 +4,7 @@ pub mod bytes;
 pub mod convert;
 pub mod describe;
 pub mod element;
+pub mod enumeration;
 pub mod error;
 pub mod fault;
 pub mod host_memory;

@@ -43,7 +43,7 @@ impl Device {
     /// Takes over a slice of this device's stream, with no copy.
     ///
     /// # Errors
-    /// If the slice belongs to another stream, or does not have the shape's number of elements.
+    /// If the slice belongs to another stream, does not have the shape's number of elements, or holds enums.
     pub fn array_from_cuda<T: Element>(&self, shape: impl AsRef<[usize]>, mut slice: CudaSlice<T>) -> Result<Array<T>> {
         let (shape, count) = (shape_for(shape.as_ref(), slice.len())?, slice.len());
         let address = self.view_mut_of_cuda(&shape, &mut slice)?.layout.address();
@@ -63,6 +63,7 @@ impl Device {
         shape: impl AsRef<[usize]>,
         slice: &'a impl DevicePtr<T>,
     ) -> Result<ArrayView<'a, T>> {
+        check_shareable::<T>()?;
         let (address, _) = slice.device_ptr(self.own_stream(slice.stream())?);
         // SAFETY: the view borrows the slice.
         unsafe { borrowed::<T>(self, shape.as_ref(), address, slice.len()) }.map(ArrayView::new)
@@ -78,6 +79,7 @@ impl Device {
         shape: impl AsRef<[usize]>,
         slice: &'a mut impl DevicePtrMut<T>,
     ) -> Result<ArrayViewMut<'a, T>> {
+        check_shareable::<T>()?;
         let (stream, count) = (self.own_stream(slice.stream())?, slice.len());
         let (address, _) = slice.device_ptr_mut(stream);
         // SAFETY: the view borrows the slice.
@@ -103,6 +105,13 @@ impl Device {
     }
 }
 
+/// Other CUDA code cannot know where rustc has put an enum's tag, and could leave bytes there that are no variant.
+fn check_shareable<T: Element>() -> Result<()> {
+    let refusal =
+        || Error::argument(format!("`{}` holds an enum, which other CUDA code cannot share; use an integer", T::ty()));
+    if T::ty().holds_enum() { Err(refusal()) } else { Ok(()) }
+}
+
 /// An array's memory as a slice that never frees it.
 struct Lent<T>(Option<CudaSlice<T>>);
 
@@ -116,7 +125,7 @@ impl<T: Element> Array<T> {
     /// Lends the elements to your own cudarc code, with no copy. This waits only if work that can fail wrote them.
     ///
     /// # Errors
-    /// Any fault in that work, or if the device is not from [`Device::from_cuda_stream`].
+    /// Any fault in that work, if the device is not from [`Device::from_cuda_stream`], or if the elements hold enums.
     pub fn with_cuda<R>(&self, read: impl FnOnce(CudaView<'_, T>) -> R) -> Result<R> {
         Ok(read(self.lend()?.0.as_ref().expect("just made").as_view()))
     }
@@ -152,6 +161,7 @@ impl<T: Element> Array<T> {
     }
 
     fn lend(&self) -> Result<Lent<T>> {
+        check_shareable::<T>()?;
         let stream = self.device().lent_stream()?;
         if !matches!(self.layout.status, Status::Good) {
             Layout::wait_for(&[&self.layout])?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Index;
+use std::ops::{Index, Range};
 use std::ptr::NonNull;
 
 use kernelsmith_codegen::encoding::AxisCode;
@@ -81,7 +81,7 @@ ranks! {
     6: 1 2 3 4 5 6;
 }
 
-impl<T, const N: usize> View<'_, T, N> {
+impl<'a, T, const N: usize> View<'a, T, N> {
     /// The part at these indices of the first `K` axes, as a view of rank `N - K`.
     ///
     /// # Panics
@@ -127,7 +127,78 @@ impl<T, const N: usize> View<'_, T, N> {
         }
         offset
     }
+
+    #[inline(always)]
+    #[track_caller]
+    fn element(&self, index: [usize; N]) -> &'a T {
+        let offset = self.offset(index);
+        if let Some(tap) = self.tap {
+            // SAFETY: a tap outlives the call of the kernel, and gives a value of the view's element type.
+            return unsafe { &*tap.as_ref().read(self.data.wrapping_offset(offset).addr()).cast() };
+        }
+        // SAFETY: the index is within the shape, and the runtime makes views only of live arrays.
+        unsafe { &*self.data.offset(offset) }
+    }
 }
+
+impl<'a, T> View<'a, T, 1> {
+    /// The elements of a view of one axis, in order. Such a view also takes a plain index, as in `row[i]`.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// #[gather]
+    /// fn row_sum(row: usize, table: View<i32, 2>) -> i32 {
+    ///     table.at([row]).iter().sum()
+    /// }
+    ///
+    /// let table = Device::auto()?.array([2, 2], &[1, 2, 3, 4])?;
+    /// assert_eq!(row_sum::on(1, &table).value()?, 7);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    #[inline(always)]
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = &'a T> + ExactSizeIterator {
+        Elements { indices: 0..self.shape[0], view: self }
+    }
+}
+
+/// Unlike a `map` over the indices, this passes over elements in constant time.
+struct Elements<'a, T> {
+    view: View<'a, T, 1>,
+    indices: Range<usize>,
+}
+
+impl<'a, T> Iterator for Elements<'a, T> {
+    type Item = &'a T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a T> {
+        self.indices.next().map(|index| self.view.element([index]))
+    }
+
+    #[inline(always)]
+    fn nth(&mut self, skipped: usize) -> Option<&'a T> {
+        self.indices.nth(skipped).map(|index| self.view.element([index]))
+    }
+
+    #[inline(always)]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.indices.size_hint()
+    }
+}
+
+impl<'a, T> DoubleEndedIterator for Elements<'a, T> {
+    #[inline(always)]
+    fn next_back(&mut self) -> Option<&'a T> {
+        self.nth_back(0)
+    }
+
+    #[inline(always)]
+    fn nth_back(&mut self, skipped: usize) -> Option<&'a T> {
+        self.indices.nth_back(skipped).map(|index| self.view.element([index]))
+    }
+}
+
+impl<T> ExactSizeIterator for Elements<'_, T> {}
 
 impl<T, const N: usize> fmt::Debug for View<'_, T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -141,12 +212,16 @@ impl<T, const N: usize> Index<[usize; N]> for View<'_, T, N> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, index: [usize; N]) -> &T {
-        let offset = self.offset(index);
-        if let Some(tap) = self.tap {
-            // SAFETY: a tap outlives the call of the kernel, and gives a value of the view's element type.
-            return unsafe { &*tap.as_ref().read(self.data.wrapping_offset(offset).addr()).cast() };
-        }
-        // SAFETY: the index is within the shape, and the runtime makes views only of live arrays.
-        unsafe { &*self.data.offset(offset) }
+        self.element(index)
+    }
+}
+
+impl<T> Index<usize> for View<'_, T, 1> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: usize) -> &T {
+        self.element([index])
     }
 }

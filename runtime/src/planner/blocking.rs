@@ -263,6 +263,11 @@ fn count_reads(pass: &Pass, part: &mut Part) -> Result<(), String> {
     if part.inputs_from(Role::Field).next().is_none() {
         return Ok(());
     }
+    // The reads are found on bytes of zero, which may be no value of an enum.
+    let unknown = || part.inputs_from(Role::Field).chain(part.inputs_from(Role::Observer));
+    if let Some((input, _)) = unknown().find(|(input, _)| fusion.inputs[*input].element().holds_enum()) {
+        return Err(format!("its step reads enums at points of the field, in {}", reader(pass, input)));
+    }
     let dependence = |origin: &Option<Origin>| match origin.map(|origin| origin.role) {
         None | Some(Role::Prelude) => Dependence::None,
         Some(Role::Field) => Dependence::Field,

@@ -2,7 +2,7 @@
 
 use kernelsmith_codegen::types::{Scalar, Type};
 
-use crate::ground::bytes::{float, read_bits, scalars_of, show};
+use crate::ground::bytes::{float, read_element, show};
 
 /// The first scalar that differs.
 pub struct Difference {
@@ -32,12 +32,14 @@ pub unsafe fn first_difference(
     [found, expected]: [*const u8; 2],
     tolerance: Option<f64>,
 ) -> Option<Difference> {
-    let (size, scalars) = (ty.size(), scalars_of(ty));
+    let (size, scalars, mut bits) = (ty.size(), ty.scalars(), Vec::new());
     (0..count).find_map(|position| {
-        scalars.iter().find_map(|&(offset, scalar)| {
+        bits.clear();
+        for start in [found, expected] {
             // SAFETY: the caller's promise.
-            let [a, b] =
-                [found, expected].map(|start| unsafe { read_bits(start.add(position * size + offset), scalar) });
+            unsafe { read_element(ty, start.add(position * size), &mut bits) };
+        }
+        scalars.iter().zip(&bits).zip(&bits[scalars.len()..]).find_map(|((&scalar, &a), &b)| {
             let difference = || Difference { position, found: show(scalar, a), expected: show(scalar, b) };
             (!agree(scalar, a, b, tolerance)).then(difference)
         })

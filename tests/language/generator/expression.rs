@@ -9,7 +9,10 @@ impl Generator {
             return self.leaf(ty, typed);
         }
         let depth = depth - 1;
-        match (self.below(26), ty) {
+        match (self.below(31), ty) {
+            (26 | 27, _) => self.unwrapped(ty, depth),
+            (28, _) if !self.keeps_lockstep => self.closure_calls(ty, depth),
+            (29 | 30, _) if let Some(text) = self.call_of_method(ty, depth) => text,
             (0 | 1, _) => {
                 let (condition, yes) = (self.condition(depth), self.block(ty, typed, depth));
                 let no =
@@ -44,6 +47,9 @@ impl Generator {
             (_, Ty::Bool) => self.boolean(depth),
             (_, Ty::Integer(_)) => self.integer_operation(ty, depth),
             (_, Ty::Float(_)) => self.float_operation(ty, depth),
+            (10..=21, Ty::Option(payload)) => self.optional(payload, depth),
+            (_, Ty::Shape | Ty::Option(_)) => self.variant(ty, typed, |this, field| this.expr(field, typed, depth)),
+            (20..=25, Ty::Record | Ty::Array(..)) if let Some(text) = self.call_of_method(ty, depth) => text,
             (10..=13, Ty::Array(element, length)) => format!("[{}; {length}]", self.expr(element, typed, depth)),
             (10..=15, Ty::Record) => {
                 let (real, small) =
@@ -96,6 +102,7 @@ impl Generator {
                 format!("{} as {ty}", self.pick(&numbers).0)
             }
             Ty::Bool | Ty::Integer(_) | Ty::Float(_) => self.literal(ty, typed),
+            Ty::Shape | Ty::Option(_) => self.variant(ty, typed, |this, field| this.leaf(field, typed)),
             Ty::Record if self.one_in(2) => "RECORD".into(),
             _ => ty.assemble(&ty.members().iter().map(|(_, part)| self.leaf(part, typed)).collect::<Vec<_>>()),
         }
@@ -107,7 +114,7 @@ impl Generator {
         format!("{left}{}{} {right}", self.gap(), self.word(operators))
     }
 
-    fn method(&mut self, receiver: &Ty, names: &'static str, parameters: &[&Ty], depth: usize) -> String {
+    pub fn method(&mut self, receiver: &Ty, names: &'static str, parameters: &[&Ty], depth: usize) -> String {
         let receiver = self.operand(receiver, true, depth);
         let arguments: Vec<_> = parameters.iter().map(|ty| self.expr(ty, false, depth)).collect();
         format!("{receiver}{}.{}({})", self.gap(), self.word(names), arguments.join(", "))
@@ -125,7 +132,7 @@ impl Generator {
                 format!("matches!({value}, {})", self.scoped(|this| this.refutable(&ty, false)))
             }
             6 => {
-                let ty = Ty::Tuple(vec![self.scalar(), Ty::Array(Box::new(self.scalar()), 2)]);
+                let ty = Ty::Tuple(vec![self.ty(), Ty::Array(Box::new(self.scalar()), 2)]);
                 let operators = if self.one_in(2) { "== !=" } else { "==" };
                 self.frozen(|this| this.infix(&ty, operators, depth))
             }

@@ -8,7 +8,7 @@ use crate::{Generator, Target};
 impl Generator {
     /// A kernel of three words, whose result is a hash of all its variables.
     pub fn looping_kernel(seed: u64) -> String {
-        let mut this = Self::seeded(!seed);
+        let mut this = Self { keeps_lockstep: true, ..Self::seeded(!seed) };
         let mut text = format!("#[elementwise]\nfn looping_{seed}([a, b, c]: [u64; 3]) -> u64 {{\n");
         text += "let (few, trail) = (a as usize % 3, 0u64); let mut trail = trail;\n";
         this.declare("few", &USIZE, false);

@@ -4,10 +4,12 @@
 
 mod expression;
 mod looping;
+mod methods;
 mod pattern;
 mod sequence;
 mod statement;
 mod types;
+mod variants;
 
 use std::fmt::Write;
 use std::path::Path;
@@ -50,6 +52,8 @@ struct Generator {
     /// Compound expressions and statements that may still be written.
     budget: usize,
     names: usize,
+    /// Whether to leave out `&mut`, `?`, `let else` and named closures, with which a kernel has no lockstep form.
+    keeps_lockstep: bool,
 }
 
 impl Generator {
@@ -132,6 +136,7 @@ impl Generator {
             favourite: Ty::Bool,
             budget: 0,
             names: 0,
+            keeps_lockstep: false,
         };
         this.favourite = Ty::Integer(this.word(types::INTEGERS));
         this

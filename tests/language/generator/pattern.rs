@@ -32,6 +32,7 @@ impl Generator {
             (Ty::Integer(_), 4) => format!("{high}.."),
             (Ty::Integer(_), 5) => format!("{ty}::MIN..={low}"),
             (Ty::Integer(_), _) => self.literal(ty, false),
+            (Ty::Shape | Ty::Option(_), _) => self.variant(ty, false, |this, field| this.refutable(field, may_bind)),
             (Ty::Array(element, 2), 2..=4) if may_bind => {
                 let (name, other) = (self.fresh("v"), self.refutable(element, false));
                 self.declare(&name, element, false);

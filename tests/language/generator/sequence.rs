@@ -10,7 +10,13 @@ impl Generator {
         let mut text = match self.below(6) {
             0 => {
                 item = self.ty();
-                format!("{}.into_iter()", self.operand(&Ty::Array(Box::new(item.clone()), 2), true, depth))
+                let array = self.operand(&Ty::Array(Box::new(item.clone()), 2), true, depth);
+                // A copy is borrowed, since the rest of the chain may change the array.
+                if self.one_in(2) && !self.keeps_lockstep {
+                    format!("({{ {array} }}).iter().copied()")
+                } else {
+                    format!("{array}.into_iter()")
+                }
             }
             1 => format!("({item}::MAX - 5..={item}::MAX)"),
             2 => format!("({item}::MIN..{item}::MIN + 4)"),
@@ -29,13 +35,22 @@ impl Generator {
             text +=
                 &format!("{}.step_by({step}){}", self.gap(), if reversible && self.one_in(2) { ".rev()" } else { "" });
         }
+        for _ in 0..2 {
+            if self.one_in(6) {
+                text += &format!(".{}({})", self.word("skip take"), self.index(4, depth));
+            }
+        }
+        if self.one_in(8) {
+            let (other, other_item) = self.sequence(depth / 2);
+            (text, item) = (format!("{text}.zip({other})"), Ty::Tuple(vec![item, other_item]));
+        }
         if self.one_in(6) {
             (text, item) = (text + ".enumerate()", Ty::Tuple(vec![USIZE, item]));
         }
         (text, item)
     }
 
-    fn closure(&mut self, prefix: &str, parameters: &[&Ty], result: &Ty, depth: usize) -> String {
+    pub fn closure(&mut self, prefix: &str, parameters: &[&Ty], result: &Ty, depth: usize) -> String {
         self.scoped(|this| {
             this.targets.clear();
             this.result = result.clone();
@@ -47,6 +62,23 @@ impl Generator {
     pub fn fold(&mut self, ty: &Ty, depth: usize) -> String {
         let ((sequence, item), initial) = (self.sequence(depth), self.expr(ty, true, depth));
         format!("{sequence}.fold({initial}, {})", self.closure("", &[ty, &item], ty, depth + 1))
+    }
+
+    /// A call that may stop early, whose result is a `bool`.
+    pub fn search(&mut self, depth: usize) -> String {
+        let (mut text, item) = self.sequence(depth);
+        if self.one_in(3) {
+            let keep = self.frozen(|this| this.closure("&", &[&item], &Ty::Bool, depth));
+            text += &format!(".filter({keep}).{}({})", self.word("skip take"), self.word("0 1 2"));
+            return format!("{text}.count() > 1");
+        }
+        let (method, prefix, verdict) = self.pick(&[
+            ("any", "", ""),
+            ("all", "", ""),
+            ("position", "", " == Some(1)"),
+            ("find", "&", ".is_none()"),
+        ]);
+        format!("{text}.{method}({}){verdict}", self.closure(prefix, &[&item], &Ty::Bool, depth + 1))
     }
 
     pub fn accumulation(&mut self, ty: &Ty, depth: usize) -> String {

@@ -21,6 +21,8 @@ impl Generator {
     pub fn statement(&mut self, depth: usize) -> String {
         let (inner, compound) = (depth.saturating_sub(1), self.spend() && depth > 0);
         let text = match self.below(if compound { 20 } else { 9 }) {
+            0 if self.one_in(3) && !self.keeps_lockstep => self.let_else(inner),
+            4 | 5 if let Some(text) = self.mutation(inner) => text,
             0..=3 => self.declaration(depth),
             4..=6 => self.assignment(depth),
             7 | 9 => format!("if {} {{ {}; }}", self.condition(inner), self.jump(inner)),

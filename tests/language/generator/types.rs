@@ -17,6 +17,9 @@ pub enum Ty {
     Array(Box<Ty>, usize),
     /// The struct of this name in `random.rs`.
     Record,
+    /// The enum of this name in `random.rs`.
+    Shape,
+    Option(Box<Ty>),
 }
 
 impl Ty {
@@ -26,6 +29,19 @@ impl Ty {
 
     pub fn is_number(&self) -> bool {
         matches!(self, Self::Integer(_) | Self::Float(_))
+    }
+
+    /// What comes before the fields of each variant, their types, and what comes after them.
+    pub fn variants(&self) -> Vec<(&'static str, Vec<Ty>, &'static str)> {
+        match self {
+            Self::Option(payload) => vec![("None", vec![], ""), ("Some(", vec![(**payload).clone()], ")")],
+            Self::Shape => vec![
+                ("Shape::Empty", vec![], ""),
+                ("Shape::Dot { at: ", vec![Self::Integer("i16")], " }"),
+                ("Shape::Bar(", vec![Self::Float("f64"), Self::Bool], ")"),
+            ],
+            _ => Vec::new(),
+        }
     }
 
     /// What selects each member, and its type.
@@ -65,6 +81,17 @@ impl Ty {
         match self {
             Self::Bool | Self::Integer(_) => vec![format!("{value} as u64")],
             Self::Float(_) => vec![format!("bits({value} as f64)")],
+            Self::Shape | Self::Option(_) => {
+                let arm = |(index, (before, fields, after)): (usize, (&str, Vec<Ty>, &str))| {
+                    let names: Vec<_> = (0..fields.len()).map(|field| format!("field{field}")).collect();
+                    let words: Vec<_> = fields.iter().zip(&names).flat_map(|(ty, name)| ty.words(name)).collect();
+                    format!("{before}{}{after} => digest([{index}, {}]),", names.join(", "), words.join(", "))
+                };
+                vec![format!(
+                    "match {value} {{ {} }}",
+                    String::from_iter(self.variants().into_iter().enumerate().map(arm))
+                )]
+            }
             _ => self.members().iter().flat_map(|(suffix, ty)| ty.words(&format!("{value}{suffix}"))).collect(),
         }
     }
@@ -78,6 +105,8 @@ impl fmt::Display for Ty {
             Self::Tuple(parts) => f.write_str(&self.assemble(&parts.iter().map(Self::to_string).collect::<Vec<_>>())),
             Self::Array(element, length) => write!(f, "[{element}; {length}]"),
             Self::Record => f.write_str("Record"),
+            Self::Shape => f.write_str("Shape"),
+            Self::Option(payload) => write!(f, "Option<{payload}>"),
         }
     }
 }
@@ -96,11 +125,14 @@ impl Generator {
     }
 
     pub fn ty(&mut self) -> Ty {
-        match self.below(16) {
+        match self.below(20) {
             0 | 1 => Ty::Tuple(vec![self.scalar(), self.ty()]),
             2 | 3 => Ty::Array(Box::new(self.scalar()), 1 + self.below(3)),
             4 => Ty::Array(Box::new(self.ty()), 2),
-            5 => Ty::Record,
+            5 | 6 => Ty::Record,
+            7 => Ty::Shape,
+            8 => Ty::Option(Box::new(self.scalar())),
+            9 => Ty::Option(Box::new(self.ty())),
             _ => self.scalar(),
         }
     }

@@ -1,6 +1,7 @@
 //! What the language's tests share. Its helpers also show that kernels can call into another crate.
 
 pub mod overflow;
+pub mod pair;
 
 use std::cell::Cell;
 use std::fmt::Debug;

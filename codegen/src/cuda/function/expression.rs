@@ -3,7 +3,7 @@
 use super::Printer;
 use crate::cuda::operator::{self, Spelling};
 use crate::cuda::{Namespace, member_suffix};
-use crate::ir::{Expr, ExprKind};
+use crate::ir::{Expr, ExprKind, VariantField};
 use crate::operations::{Class, Operation};
 use crate::site::Site;
 use crate::types::Type;
@@ -60,9 +60,21 @@ impl Printer<'_> {
             ExprKind::Repeat(element) => format!("ks::array_of<{}>({})", expr.ty.members().len(), self.expr(element)),
             ExprKind::Member(base, index) => self.operand(base) + &member_suffix(&base.ty, *index),
             ExprKind::Element(parts) => format!("{}.at[{}]", self.operand(&parts[0]), self.expr(&parts[1])),
+            ExprKind::Tag(base) => {
+                let Type::Enum(definition) = &base.ty else { unreachable!("only an enum has a tag") };
+                self.part(base, definition.tag.expect("the validator found the tag").offset, &expr.ty)
+            }
+            ExprKind::Payload(base, field) => self.part(base, offset_of(*field, &base.ty), &expr.ty),
+            ExprKind::WithPayload(parts, field) => {
+                format!("ks::with_part<{}>({})", offset_of(*field, &expr.ty), self.list(&parts[..]).join(", "))
+            }
             ExprKind::Access(parts, site) => self.access(&parts[0], &parts[1], &expr.ty, site.as_ref()),
         };
         (text, None)
+    }
+
+    fn part(&mut self, whole: &Expr, offset: usize, ty: &Type) -> String {
+        format!("ks::part_of<{}, {offset}>({})", self.module.user_type(ty), self.expr(whole))
     }
 
     fn access(&mut self, base: &Expr, index: &Expr, result: &Type, site: Option<&Site>) -> String {
@@ -123,6 +135,10 @@ impl Printer<'_> {
     fn opaque(&mut self, expr: &Expr) -> String {
         format!("ks::opaque({})", self.expr(expr))
     }
+}
+
+fn offset_of(field: VariantField, ty: &Type) -> usize {
+    field.find(ty).expect("the validator found the field").1.offset
 }
 
 /// An expression's text, and its outermost operator if it has one.

@@ -23,6 +23,23 @@ __device__ inline Array<T, N> array_of(T value) {
 template <typename T>
 __device__ inline T copy_of(T value) { return value; }
 
+//: part_of
+// Reads an enum's tag, or a field of one of its variants.
+template <typename Part, int OFFSET, typename Enum>
+__device__ inline Part part_of(Enum whole) {
+    Part part;
+    memcpy(&part, (const char*)&whole + OFFSET, sizeof(Part));
+    return part;
+}
+
+//: with_part
+// Gives an enum with one of its fields replaced.
+template <int OFFSET, typename Enum, typename Part>
+__device__ inline Enum with_part(Enum whole, Part part) {
+    memcpy((char*)&whole + OFFSET, &part, sizeof(Part));
+    return whole;
+}
+
 //: bits_as
 // Takes a copy, because `memcpy` straight from global memory loads one byte at a time.
 template <typename To, typename From>

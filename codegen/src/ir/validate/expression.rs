@@ -39,7 +39,7 @@ impl Validator<'_> {
             ExprKind::Select(parts) => self.list(&parts[..], [&Type::BOOL, ty, ty].into_iter(), "a selection"),
             ExprKind::Call(callee, arguments) => self.call(callee, arguments, ty),
             ExprKind::Aggregate(members) => {
-                let has_members = !matches!(ty, Type::Scalar(_) | Type::View(..) | Type::Window(..));
+                let has_members = !matches!(ty, Type::Scalar(_) | Type::Enum(_) | Type::View(..) | Type::Window(..));
                 ensure(has_members, Flaw::Malformed("an aggregate"))?;
                 self.list(members, ty.members().iter(), "an aggregate")
             }
@@ -58,6 +58,19 @@ impl Validator<'_> {
                     Type::Array(element, 1..) => agree(element, ty),
                     _ => Err(Flaw::Malformed("a read of an element")),
                 }
+            }
+            ExprKind::Tag(base) => {
+                self.expr(base)?;
+                let tag = if let Type::Enum(definition) = &base.ty { definition.tag } else { None };
+                agree(&Type::Scalar(tag.ok_or(Flaw::Malformed("a read of a tag"))?.read), ty)
+            }
+            ExprKind::Payload(base, field) => {
+                self.expr(base)?;
+                agree(&field.find(&base.ty).ok_or(Flaw::Malformed("a read of a variant's field"))?.1.ty, ty)
+            }
+            ExprKind::WithPayload(parts, field) => {
+                self.typed(&parts[0], ty)?;
+                self.typed(&parts[1], &field.find(ty).ok_or(Flaw::Malformed("a change of a variant's field"))?.1.ty)
             }
             ExprKind::Access(parts, site) => self.access(&parts[0], &parts[1], site.as_ref(), ty),
         }

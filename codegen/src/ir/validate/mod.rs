@@ -123,7 +123,7 @@ struct Validator<'ir> {
     labels: Vec<LabelId>,
     /// The labels of the enclosing statements, and whether each is a loop.
     enclosing: Vec<(LabelId, bool)>,
-    /// The predicates, with their operands, that a `Require` has found false on the way to this point.
+    /// The predicates, with their operands, that a `Require` or an `If` has found false on the way to this point.
     refuted: Vec<(Operation, &'ir [Expr])>,
 }
 
@@ -206,7 +206,12 @@ impl<'ir> Validator<'ir> {
             Stmt::If(condition, yes, no) => {
                 self.typed(condition, &Type::BOOL)?;
                 self.block(yes)?;
-                self.block(no)
+                self.scoped(|this| {
+                    if let ExprKind::Operation(predicate, operands) = &condition.kind {
+                        this.refuted.push((*predicate, operands));
+                    }
+                    this.block(no)
+                })
             }
             Stmt::Block(label, body) => self.labelled(*label, false, body),
             Stmt::Loop(label, body) => self.open_loop().and_then(|()| self.labelled(*label, true, body)),

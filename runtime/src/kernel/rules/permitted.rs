@@ -4,7 +4,7 @@ use num_complex::Complex;
 
 // rustc quotes these signatures to users, who have never heard of probes.
 use super::probes::Probe as TypeOf;
-pub use crate::ground::markers::{BuiltIn, Equatable, Number, Ordered, Receiver};
+pub use crate::ground::markers::{BuiltIn, Number, Ordered, Receiver};
 use crate::{Float, View, Window};
 
 /// A number whose operators are built into the language. A type parameter never counts as one.
@@ -13,20 +13,6 @@ pub trait Indexable {}
 pub trait Subscript {}
 
 // These are bounds on an operation's result, so that rustc says nothing more if the operation itself is in error.
-
-#[diagnostic::on_unimplemented(
-    message = "kernels cannot use this operator on `{L}` and `{R}`",
-    label = "only numbers have operators in a kernel",
-    note = "write the operation as a `#[helper]` function, or bound a type parameter by `Scalar` or `Float`"
-)]
-pub trait Arithmetic<L, R> {}
-
-#[diagnostic::on_unimplemented(
-    message = "kernels cannot compare `{L}` with `{R}`",
-    label = "only numbers, and tuples and arrays of them, can be compared",
-    note = "compare its fields, or bound a type parameter by `Scalar` or `Float`"
-)]
-pub trait Equality<L, R> {}
 
 #[diagnostic::on_unimplemented(
     message = "kernels cannot order `{L}` and `{R}`",
@@ -55,6 +41,20 @@ pub trait Iteration<I> {}
     note = "use `fold`"
 )]
 pub trait Accumulation<I> {}
+
+#[diagnostic::on_unimplemented(
+    message = "kernels can only take the least or greatest of integers",
+    label = "the items are not integers",
+    note = "use `fold`"
+)]
+pub trait Extremum<I> {}
+
+#[diagnostic::on_unimplemented(
+    message = "kernels cannot tell that this variable holds a copy, and not a `&mut`",
+    label = "bound as a part of a `&mut`",
+    note = "match on `*value` to bind copies"
+)]
+pub trait Mutable {}
 
 #[diagnostic::on_unimplemented(
     message = "a stencil's radius is at most 32768",
@@ -137,6 +137,10 @@ impl<T, I: Iterator> Iteration<I> for T {}
 impl<T: BuiltIn, I: Iterator<Item: BuiltIn>> Accumulation<I> for T {}
 #[diagnostic::do_not_recommend]
 impl WithinLimit for Radius<true> {}
+#[diagnostic::do_not_recommend]
+impl<T, I: Iterator<Item: Ordered>> Extremum<I> for T {}
+#[diagnostic::do_not_recommend]
+impl<T> Mutable for &mut T {}
 impl<T: std::ops::Deref> ElementsCannotImplementDerefSoReadTheField for T {}
 impl<T: Number> Subscript for T {}
 impl<T: Number, const N: usize> Subscript for [T; N] {}
@@ -146,20 +150,11 @@ impl<T, const N: usize> Indexable for Window<'_, T, N> {}
 #[diagnostic::do_not_recommend]
 impl<From: BuiltIn, To: BuiltIn> Conversion<To> for From {}
 impl<T: Float> BuiltIn for Complex<T> {}
-impl<T: Float> Equatable for Complex<T> {}
 impl<T: Float> Receiver for Complex<T> {}
-impl<T: Equatable, const N: usize> Equatable for [T; N] {}
 impl<T, const N: usize> Receiver for [T; N] {}
 impl<T, const N: usize> Items for [T; N] {}
 impl<T, const N: usize> Receiver for View<'_, T, N> {}
 impl<T, const N: usize> Receiver for Window<'_, T, N> {}
-
-macro_rules! tuple {
-    ($(($member:ident $other:ident $index:tt))*) => {
-        impl<$($member: Equatable),*> Equatable for ($($member,)*) {}
-    };
-}
-for_tuples!(tuple);
 
 macro_rules! references {
     ($($bound:ident)*) => {$(
@@ -167,7 +162,10 @@ macro_rules! references {
         impl<T: $bound> $bound for &T {}
     )*};
 }
-references!(BuiltIn Equatable Ordered Indexable Items);
+references!(BuiltIn Ordered Indexable Items);
+
+#[diagnostic::do_not_recommend]
+impl<T: Indexable> Indexable for &mut T {}
 
 macro_rules! primitives {
     ($($ty:ident)*) => {$(impl Primitive for $ty {})*};
@@ -175,21 +173,9 @@ macro_rules! primitives {
 primitives!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
 
 #[diagnostic::do_not_recommend]
-impl<T, L: BuiltIn, R: BuiltIn> Arithmetic<L, R> for T {}
-#[diagnostic::do_not_recommend]
-impl<T, L: Equatable, R: Equatable> Equality<L, R> for T {}
-#[diagnostic::do_not_recommend]
 impl<T, L: Ordered, R: Ordered> Order<L, R> for T {}
 #[diagnostic::do_not_recommend]
 impl<T, L: Indexable, R: Subscript> Indexing<L, R> for T {}
-
-pub fn arithmetic<L, R, T: Arithmetic<L, R>>(_: TypeOf<(L, &R)>, result: T) -> T {
-    result
-}
-
-pub fn equality<L, R, T: Equality<L, R>>(_: TypeOf<(L, &R)>, result: T) -> T {
-    result
-}
 
 pub fn order<L, R, T: Order<L, R>>(_: TypeOf<(L, &R)>, result: T) -> T {
     result
@@ -205,6 +191,14 @@ pub fn iteration<I, T: Iteration<I>>(_: TypeOf<I>, result: T) -> T {
 
 pub fn accumulation<I, T: Accumulation<I>>(_: TypeOf<I>, result: T) -> T {
     result
+}
+
+pub fn extremum<I, T: Extremum<I>>(_: TypeOf<I>, result: T) -> T {
+    result
+}
+
+pub fn mutable<T: Mutable>(variable: &T) -> &T {
+    variable
 }
 
 pub fn items<T: Items>(value: T) -> T {

@@ -6,13 +6,16 @@
 
 use std::sync::Arc;
 
-use kernelsmith_codegen::types::Type;
+use kernelsmith_codegen::types::{Constant, Type};
 
 use crate::ground::describe::Describe;
 use crate::{Element, View, Window};
 
 // SAFETY: it has that element type and rank.
 unsafe impl<T: Element, const N: usize> Describe for View<'_, T, N> {
+    type __Referent = Self;
+    type __Stored = u8;
+
     fn ty() -> Type {
         Type::View(Arc::new(T::ty()), N)
     }
@@ -20,6 +23,9 @@ unsafe impl<T: Element, const N: usize> Describe for View<'_, T, N> {
 
 // SAFETY: it has that element type and rank.
 unsafe impl<T: Element, const N: usize> Describe for Window<'_, T, N> {
+    type __Referent = Self;
+    type __Stored = u8;
+
     fn ty() -> Type {
         const { assert!(1 <= N && N <= 3, "a window has 1, 2 or 3 axes") };
         Type::Window(Arc::new(T::ty()), N)
@@ -52,6 +58,16 @@ pub fn value<T>(_: Probe<T>) -> T {
 
 pub fn type_of<T: Describe>(_: Probe<T>) -> Type {
     T::ty()
+}
+
+/// The blank of whichever struct or variant a path names, given a test for that path. Only rustc knows which it is.
+pub fn blank_of<T: Describe>(_: &Probe<T>, test: fn(&T::__Referent) -> bool) -> Constant {
+    Constant::blank(T::ty(), Describe::__variant_where(test))
+}
+
+/// Gives a constant in a pattern the type of what it is matched against, which a variant of a generic enum needs.
+pub fn typed_as<T: Describe>(_: &Probe<T>, value: T::__Referent) -> T::__Referent {
+    value
 }
 
 /// Stands for a parameter in the copy of a body.

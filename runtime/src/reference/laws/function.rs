@@ -1,12 +1,12 @@
 //! A reduction's function, called on values that are plain lists of scalars.
 
-use kernelsmith_codegen::types::Scalar;
+use kernelsmith_codegen::types::{Scalar, Type};
 use smallvec::SmallVec;
 
 use crate::Result;
 use crate::backend::Work;
 use crate::backend::host::frame::Pointers;
-use crate::ground::bytes::{read_bits, scalars_of, show};
+use crate::ground::bytes::{read_element, show, write_element};
 use crate::kernel::entry::Block;
 use crate::kernel::registry::Registered;
 use crate::kernel::unwind::catch;
@@ -18,8 +18,6 @@ pub type Value = SmallVec<[u64; 4]>;
 
 pub struct Function<'a> {
     registered: &'static Registered,
-    /// Each scalar's component, its offset there, and its type.
-    fields: Vec<(usize, usize, Scalar)>,
     /// Room for two operands and a result.
     room: Values<'a>,
     pub identity: Value,
@@ -28,13 +26,7 @@ pub struct Function<'a> {
 impl<'a> Function<'a> {
     pub fn new(work: Work<'a>) -> Result<Self> {
         let registered = *work.functions().last().expect("the reduction's own");
-        let components = registered.kernel.results.iter().enumerate();
-        let fields = components
-            .flat_map(|(component, ty)| {
-                scalars_of(ty).into_iter().map(move |(offset, scalar)| (component, offset, scalar))
-            })
-            .collect();
-        let mut function = Self { registered, fields, room: Values::new(work, 3)?, identity: Value::new() };
+        let mut function = Self { registered, room: Values::new(work, 3)?, identity: Value::new() };
         // SAFETY: the place has room for one value, which is written before it is read.
         function.identity = unsafe {
             (work.combining().identity)(&function.room.at(0));
@@ -48,23 +40,23 @@ impl<'a> Function<'a> {
     }
 
     pub fn scalars(&self) -> Vec<Scalar> {
-        self.fields.iter().map(|(_, _, scalar)| *scalar).collect()
+        self.registered.kernel.results.iter().flat_map(Type::scalars).collect()
     }
 
     pub fn show(&self, value: &Value) -> String {
-        let shown: Vec<_> = self.fields.iter().zip(value).map(|((_, _, scalar), bits)| show(*scalar, *bits)).collect();
+        let shown: Vec<_> = self.scalars().into_iter().zip(value).map(|(scalar, bits)| show(scalar, *bits)).collect();
         if let [only] = &shown[..] { only.clone() } else { format!("({})", shown.join(", ")) }
     }
 
     /// # Safety
     /// A value has been written at this place.
     unsafe fn read(&self, place: usize) -> Value {
-        let strands = self.room.at(place);
-        // SAFETY: the caller's promise.
-        self.fields
-            .iter()
-            .map(|&(component, offset, scalar)| unsafe { read_bits(strands[component].add(offset), scalar) })
-            .collect()
+        let mut bits = Vec::new();
+        for (ty, strand) in self.registered.kernel.results.iter().zip(self.room.at(place)) {
+            // SAFETY: the caller's promise.
+            unsafe { read_element(ty, strand, &mut bits) };
+        }
+        bits.into()
     }
 
     /// The value that the job gives the function at one position, or `None` after a fault.
@@ -77,12 +69,10 @@ impl<'a> Function<'a> {
     pub fn call(&self, a: &Value, b: &Value) -> Option<Value> {
         let mut arguments = Pointers::new();
         for (place, value) in [a, b].into_iter().enumerate() {
-            let strands = self.room.at(place);
-            for (&(component, offset, scalar), bits) in self.fields.iter().zip(value) {
-                // SAFETY: the place has room for one value, which has this scalar at this offset.
-                unsafe {
-                    strands[component].add(offset).copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), scalar.size())
-                };
+            let (strands, mut bits) = (self.room.at(place), value.iter());
+            for (ty, strand) in self.registered.kernel.results.iter().zip(&strands) {
+                // SAFETY: the place has room for one value.
+                unsafe { write_element(ty, *strand, &mut bits) };
             }
             arguments.extend(strands);
         }

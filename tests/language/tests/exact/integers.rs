@@ -37,6 +37,11 @@ fn flagged((value, flag): (u64, bool)) -> u64 {
     digest([value, flag as u64])
 }
 
+#[helper]
+fn optional<T: Integer>(value: Option<T>) -> u64 {
+    flagged((value.map_or(0, kernelsmith::math::cast), value.is_some()))
+}
+
 macro_rules! integer {
     ($ty:ident, |$a:ident, $b:ident, $c:ident| $($own:expr,)*) => {
         over_edges! { $ty, $ty, edges!($ty), |$a, $b, $c|
@@ -58,6 +63,10 @@ macro_rules! integer {
             $a.wrapping_add($b), $a.wrapping_sub($b), $a.wrapping_mul($b), $a.wrapping_div($b), $a.wrapping_rem($b),
             $a.wrapping_div_euclid($b), $a.wrapping_rem_euclid($b), $a.wrapping_neg(), $a.wrapping_pow($b as u32),
             $a.wrapping_shl($b as u32), $a.wrapping_shr($b as u32), $a.pow(3), $a.saturating_pow(u32::MAX),
+            optional($a.checked_add($b)), optional($a.checked_sub($b)), optional($a.checked_mul($b)), optional($a.checked_neg()),
+            optional($a.checked_div($b)), optional($a.checked_rem($b)), optional($a.checked_div(0)), optional($a.checked_ilog2()),
+            optional($a.checked_div_euclid($b)), optional($a.checked_rem_euclid($b)), optional($a.checked_pow($b as u32)),
+            optional($a.checked_shl($b as u32)), optional($a.checked_shr($b as u32)),
             // With a closure, since a debug build may reuse another crate's copy of a plain `sum`, and so its checks.
             [$a, $b & 3].iter().map(|x| *x).sum::<$ty>(), [$a, $b & 3].iter().map(|x| *x).product::<$ty>(),
             ($a..$b).contains(&$c), ($a..=$b).contains(&$c),
@@ -70,7 +79,7 @@ macro_rules! signed {
     ($($ty:ident)*) => {$(
         integer! { $ty, |a, b, c|
             -a, a / -1, a.abs(), a.signum(), a.is_negative(), a.is_positive(), a.unsigned_abs(), a.cast_unsigned(),
-            a.wrapping_abs(), a.saturating_abs(), a.saturating_neg(),
+            a.wrapping_abs(), a.saturating_abs(), a.saturating_neg(), optional(a.checked_abs()), optional(a.checked_isqrt()),
             a.saturating_add_unsigned(b.cast_unsigned()), a.saturating_sub_unsigned(b.cast_unsigned()),
             a.wrapping_add_unsigned(b.cast_unsigned()), a.wrapping_sub_unsigned(b.cast_unsigned()),
         }
@@ -81,6 +90,7 @@ macro_rules! unsigned {
     ($($ty:ident)*) => {$(
         integer! { $ty, |a, b, c|
             a.div_ceil(b), a.is_multiple_of(b), a.is_power_of_two(), a.next_power_of_two(), a.cast_signed(),
+            optional(a.checked_next_power_of_two()),
             a.saturating_add_signed(b.cast_signed()), a.wrapping_add_signed(b.cast_signed()),
             a.saturating_sub_signed(b.cast_signed()), a.wrapping_sub_signed(b.cast_signed()),
         }

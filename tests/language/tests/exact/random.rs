@@ -3,17 +3,90 @@
 #![allow(unused, arithmetic_overflow, unconditional_panic, irrefutable_let_patterns, invalid_nan_comparisons)]
 #![allow(overlapping_range_endpoints, non_contiguous_range_endpoints, unused_comparisons, clippy::all)]
 
-use std::ops::RangeInclusive;
+use std::ops::{Add, AddAssign, Mul, Neg, RangeInclusive};
 
 use kernelsmith::prelude::*;
 use kernelsmith_language::{agree, bits, choose, digest, real, words};
 
 /// rustc reorders and pads these fields.
-#[derive(Clone, Copy, Element)]
+#[derive(Clone, Copy, PartialEq, Element)]
 struct Record {
     small: i8,
     real: f64,
     list: [u32; 2],
+}
+
+#[helper]
+impl Record {
+    fn new(word: u32) -> Self {
+        Self { small: word as i8, real: word.into(), list: [word, !word] }
+    }
+
+    fn abs(&self) -> f64 {
+        self.real.abs() + f64::from(self.small)
+    }
+}
+
+#[helper]
+impl Add for Record {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { small: self.small.wrapping_sub(other.small), real: self.real + other.real, ..other }
+    }
+}
+
+#[helper]
+impl AddAssign<u32> for Record {
+    fn add_assign(&mut self, amount: u32) {
+        self.list[0] += amount;
+    }
+}
+
+#[helper]
+impl Mul<Record> for f64 {
+    type Output = Record;
+
+    fn mul(self, record: Record) -> Record {
+        Record { real: self * record.real, ..record }
+    }
+}
+
+#[helper]
+impl Neg for Record {
+    type Output = Self;
+
+    fn neg(mut self) -> Self {
+        self.list.reverse();
+        self
+    }
+}
+
+/// rustc keeps the tag in the `bool`.
+#[derive(Clone, Copy, PartialEq, Element)]
+enum Shape {
+    Empty,
+    Dot { at: i16 },
+    Bar(f64, bool),
+}
+
+#[helper]
+impl Shape {
+    fn grow(&mut self, amount: i16) -> i16 {
+        match self {
+            Self::Empty => *self = Self::Dot { at: amount },
+            Self::Dot { at } => return replace(at, amount),
+            Self::Bar(_, flag) => *flag ^= amount > 2,
+        }
+        1
+    }
+}
+
+#[helper]
+fn replace<T: Copy>(place: &mut T, value: T) -> T {
+    let old = *place;
+    *place = value;
+    old
 }
 
 const RECORD: Record = Record { small: -3, real: 0.1, list: [7, u32::MAX] };

@@ -32,6 +32,8 @@ fn one_mistake_gives_one_message_in_the_users_file() {
 #[test]
 fn no_message_shows_an_internal_name_or_a_panic() {
     for (case, text) in messages() {
+        // rustc underlines a span of several lines with underscores.
+        let text = String::from_iter(text.lines().filter(|line| !line.contains("|__")));
         for internal in ["__", "Describe", "Probe", "Pointwise", "Declared", "kernelsmith_codegen", "panicked"] {
             assert!(!text.contains(internal), "{case} shows `{internal}`:\n{text}");
         }

@@ -15,12 +15,21 @@ macro_rules! agree {
 }
 
 mod accuracy;
+mod arrays;
+mod borrows;
+mod closures;
 mod control;
 mod empty;
+mod enums;
+mod first_try;
 mod growth;
+mod inline;
 pub mod items;
+mod iterators;
 mod math;
+mod methods;
 mod names;
 mod namesakes;
+mod options;
 mod pitfalls;
 mod values;

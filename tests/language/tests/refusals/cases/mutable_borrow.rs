@@ -1,11 +1,11 @@
 use kernelsmith::prelude::*;
 
 #[elementwise]
-fn kernel(x: f32) -> f32 {
-    let mut y = x;
-    let place = &mut y;
-    *place = 1.0;
-    y
+fn kernel(mut a: f32, mut b: f32) -> f32 {
+    let pair = (&mut a, b);
+    *pair.0 = 1.0;
+    b += a;
+    b
 }
 
 fn main() {}

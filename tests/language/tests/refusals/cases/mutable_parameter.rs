@@ -1,8 +1,8 @@
 use kernelsmith::prelude::*;
 
 #[elementwise]
-fn kernel(x: &mut f32) {
-    *x += 1.0;
+fn kernel(x: &mut f32) -> f32 {
+    *x
 }
 
 fn main() {}

@@ -2,7 +2,7 @@ use kernelsmith::prelude::*;
 
 #[elementwise]
 fn kernel(n: u32) -> u32 {
-    (0..n).skip(1).sum()
+    (0..n).skip_while(|i| *i < 2).sum()
 }
 
 fn main() {}

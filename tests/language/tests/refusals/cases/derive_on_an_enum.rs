@@ -1,6 +1,0 @@
-#[derive(Clone, Copy, kernelsmith::Element)]
-enum Side {
-    Left,
-}
-
-fn main() {}

@@ -1,0 +1,8 @@
+use kernelsmith::prelude::*;
+
+#[derive(Clone, Copy, Element)]
+enum Cell {
+    Fluid,
+}
+
+fn main() {}
