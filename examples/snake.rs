@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use anyhow::{Result, ensure};
 use clap::Parser;
 use indicatif::ProgressIterator;
+use kernelsmith::map;
 use kernelsmith::prelude::*;
 use kernelsmith_kernels::random::{self, Key};
 use kernelsmith_workloads::options::Common;
@@ -21,7 +22,36 @@ const FOOD: Key = Key::new(2);
 /// A column and a row.
 type Cell = [u8; 2];
 
-/// One game's state. A value of all zeros is a game that is about to start.
+#[derive(Clone, Copy, Default, PartialEq, Element)]
+enum Heading {
+    #[default]
+    Right,
+    Down,
+    Left,
+    Up,
+}
+
+#[helper]
+impl Heading {
+    const CLOCKWISE: [Self; 4] = [Self::Right, Self::Down, Self::Left, Self::Up];
+
+    fn turned(self, quarters: usize) -> Self {
+        Self::CLOCKWISE[(self as usize + quarters) % 4]
+    }
+
+    /// The next cell in this direction, unless a wall is in the way.
+    fn ahead_of(self, [x, y]: Cell) -> Option<Cell> {
+        let [x, y] = match self {
+            Self::Right => [x + 1, y],
+            Self::Down => [x, y + 1],
+            Self::Left => [x.checked_sub(1)?, y],
+            Self::Up => [x, y.checked_sub(1)?],
+        };
+        (x < SIDE && y < SIDE).then_some([x, y])
+    }
+}
+
+/// One game's state. `zeros` gives games that are about to start.
 #[derive(Clone, Copy, Element)]
 struct Game {
     clock: u32,
@@ -31,8 +61,7 @@ struct Game {
     food: Cell,
     /// 0 once the game is over. The next step then starts a new one.
     length: u16,
-    /// Right, down, left or up, as 0 to 3.
-    heading: u8,
+    heading: Heading,
 }
 
 #[helper]
@@ -49,35 +78,35 @@ fn offer(number: usize, clock: u32, attempt: usize) -> Cell {
 
 /// Stands in for an agent: it heads for the food, but for one random move in sixteen.
 #[helper]
-fn steer(head: Cell, food: Cell, heading: u8, number: usize, clock: u32) -> u8 {
-    let noise = random::bits(MOVES, number << 32 | clock as usize)[0] as u8 % 64;
-    let (across, along) = (if head[0] < food[0] { 0 } else { 2 }, if head[1] < food[1] { 1 } else { 3 });
+fn steer(head: Cell, food: Cell, heading: Heading, number: usize, clock: u32) -> Heading {
+    let noise = random::bits(MOVES, number << 32 | clock as usize)[0] as usize % 64;
+    let across = if head[0] < food[0] { Heading::Right } else { Heading::Left };
+    let along = if head[1] < food[1] { Heading::Down } else { Heading::Up };
     let greedy = if head[0] != food[0] { across } else { along };
     match noise {
-        0..4 => noise,
-        _ if greedy ^ heading == 2 => (heading + 1) % 4,
+        0..4 => Heading::CLOCKWISE[noise],
+        _ if greedy == heading.turned(2) => heading.turned(1),
         _ => greedy,
     }
 }
 
 #[elementwise]
-fn act(game: Game, number: usize) -> u8 {
+fn act(game: Game, number: usize) -> Heading {
     steer(game.head, game.food, game.heading, number, game.clock)
 }
 
 #[gather]
-fn advance(game: Game, action: u8, number: usize, entered: View<u32, 2>) -> Game {
+fn advance(game: Game, action: Heading, number: usize, entered: View<u32, 2>) -> Game {
     let mut next = Game { clock: game.clock + 1, ..game };
     if game.length == 0 {
-        (next.head, next.heading, next.length) = ([SIDE / 2; 2], 0, 1);
+        (next.head, next.heading, next.length) = ([SIDE / 2; 2], Heading::Right, 1);
     } else {
         // A snake cannot turn back on itself.
-        next.heading = if action ^ game.heading == 2 { game.heading } else { action };
-        let [dx, dy] = [[1, 0], [0, 1], [u8::MAX, 0], [0, u8::MAX]][next.heading as usize];
-        let head = [game.head[0].wrapping_add(dx), game.head[1].wrapping_add(dy)];
-        if head[0] >= SIDE || head[1] >= SIDE || entered[[number, index(head)]] + game.length as u32 > next.clock {
+        next.heading = if action == game.heading.turned(2) { game.heading } else { action };
+        let is_free = |cell: &Cell| entered[[number, index(*cell)]] + game.length as u32 <= next.clock;
+        let Some(head) = next.heading.ahead_of(game.head).filter(is_free) else {
             return Game { length: 0, score: game.score - 1, ..next };
-        }
+        };
         next.head = head;
         if head != game.food {
             return next;
@@ -95,11 +124,6 @@ fn advance(game: Game, action: u8, number: usize, entered: View<u32, 2>) -> Game
     }
 }
 
-#[elementwise]
-fn footprint(game: Game) -> (usize, u32) {
-    (index(game.head), game.clock)
-}
-
 /// The games, and for each cell of each board the time when the head last entered it.
 type World = (Array<Game>, Array<u32>);
 
@@ -107,7 +131,7 @@ fn play((games, entered): &World, steps: usize) -> kernelsmith::Result<World> {
     let numbers = games.device().positions(games.shape(), 0);
     iterate(steps, (games, entered), |(games, entered), _step| {
         let games = advance::on(games.clone(), act::on(games, numbers.clone()), numbers.clone(), entered.clone());
-        let (cells, times) = footprint::on(games.clone()).unzip();
+        let (cells, times) = map!(games.clone(), |game| (index(game.head), game.clock)).unzip();
         (games, scatter((numbers, cells), times).onto(entered))
     })
     .run()
@@ -140,7 +164,7 @@ struct PlainGame {
     /// Head first.
     body: VecDeque<Cell>,
     food: Cell,
-    heading: u8,
+    heading: Heading,
     meals: i32,
     walls: i32,
     bites: i32,
@@ -149,10 +173,10 @@ struct PlainGame {
 impl PlainGame {
     fn step(&mut self, number: usize, clock: u32) {
         let Some(&head) = self.body.front() else {
-            (self.body, self.heading) = ([[SIDE / 2; 2]].into(), 0);
+            (self.body, self.heading) = ([[SIDE / 2; 2]].into(), Heading::Right);
             return self.serve(number, clock + 1);
         };
-        let velocity = |heading: u8| [[1, 0], [0, 1], [-1, 0], [0, -1]][usize::from(heading)];
+        let velocity = |heading: Heading| [[1, 0], [0, 1], [-1, 0], [0, -1]][heading as usize];
         let wish = steer(head, self.food, self.heading, number, clock);
         if velocity(wish) != velocity(self.heading).map(|speed: i32| -speed) {
             self.heading = wish;

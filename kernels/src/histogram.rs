@@ -18,9 +18,8 @@ use kernelsmith::prelude::*;
 use kernelsmith::{Error, Result};
 
 use crate::arguments::{checked, shaped};
-use crate::index::insertion_point;
+use crate::index::{Side, insertion_point};
 use crate::ops::{cast, multiply};
-use crate::precision::is_float;
 
 #[derive(Clone, Copy, Element)]
 struct Spacing {
@@ -41,7 +40,7 @@ fn spacing(low: f64, high: f64, bins: usize) -> Spacing {
 #[helper]
 fn edge<T: Number>(number: usize, bins: usize, spacing: Spacing) -> f64 {
     let exact = if number == bins { spacing.high } else { number as i64 as f64 * spacing.width + spacing.low };
-    if is_float::<T>() { cast(cast::<T, f64>(exact)) } else { exact }
+    if T::IS_FLOAT { cast(cast::<T, f64>(exact)) } else { exact }
 }
 
 /// The bin that holds a value. If none does, the result is `bins`.
@@ -65,8 +64,8 @@ fn even_bin<T: Number>(value: T, bins: usize, spacing: Spacing) -> usize {
 #[gather]
 fn bin_between<T: Scalar>(value: T, edges: View<T, 1>) -> usize {
     let bins = edges.len().wrapping_sub(1);
-    let bin = insertion_point(value, true, edges).wrapping_sub(1).min(bins);
-    if value == edges[[bins]] { bins.wrapping_sub(1) } else { bin }
+    let bin = insertion_point(value, Side::Right, edges).wrapping_sub(1).min(bins);
+    if value == edges[bins] { bins.wrapping_sub(1) } else { bin }
 }
 
 /// The counts of `bins` bins of one width, from `low` to `high`: `numpy.histogram(x, bins, (low, high))`.
@@ -99,7 +98,7 @@ pub fn even<'a, T: Number>(
 pub fn between<'a, T: Scalar>(x: impl Operand<T> + 'a, edges: impl Operand<T> + 'a) -> Expr<'a, usize> {
     #[gather]
     fn if_rising<T: Scalar>(count: usize, bin: usize, edges: View<T, 1>) -> usize {
-        assert!(edges[[bin]] <= edges[[bin + 1]], "a histogram's edges must not fall");
+        assert!(edges[bin] <= edges[bin + 1], "a histogram's edges must not fall");
         count
     }
     checked(|| {
@@ -127,7 +126,7 @@ fn wide_count(a: usize, b: usize) -> usize {
 
 #[gather]
 fn count_of<C: Integer>(bin: usize, counts: View<C, 1>) -> usize {
-    cast(counts[[bin]])
+    cast(counts[bin])
 }
 
 /// Counts the values in each bin. Those that are in no bin go to one extra counter, which the result leaves out.

@@ -18,7 +18,7 @@ use crate::ops::{cast, is_nan};
 use crate::positions::row_major;
 
 /// Where [`searchsorted`] puts a value among its equals.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Element)]
 #[non_exhaustive]
 pub enum Side {
     /// Before them.
@@ -33,12 +33,15 @@ fn sorts_before<T: Scalar>(a: T, b: T) -> bool {
 }
 
 #[gather]
-pub(crate) fn insertion_point<T: Scalar>(value: T, after_equals: bool, sorted: View<T, 1>) -> usize {
+pub(crate) fn insertion_point<T: Scalar>(value: T, side: Side, sorted: View<T, 1>) -> usize {
     let (mut low, mut high) = (0, sorted.len());
     while low < high {
         let middle = usize::midpoint(low, high);
-        let item = sorted[[middle]];
-        let goes_after = if after_equals { !sorts_before(value, item) } else { sorts_before(item, value) };
+        let item = sorted[middle];
+        let goes_after = match side {
+            Side::Left => sorts_before(item, value),
+            Side::Right => !sorts_before(value, item),
+        };
         (low, high) = if goes_after { (middle.wrapping_add(1), high) } else { (low, middle) };
     }
     low
@@ -52,7 +55,7 @@ pub fn searchsorted<'a, T: Scalar>(
     values: impl Operand<T> + 'a,
     side: Side,
 ) -> Expr<'a, usize> {
-    insertion_point::on(values, side == Side::Right, sorted)
+    insertion_point::on(values, side, sorted)
 }
 
 /// Turns a negative index into one that counts from the start. An index that is out of range stays as it is, so that

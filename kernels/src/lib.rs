@@ -33,3 +33,4 @@ mod precision;
 pub mod random;
 pub mod reduce;
 pub mod replay;
+pub mod small;

@@ -2,25 +2,19 @@
 //!
 //! Each answer is a constant for its type, so a compiler keeps only one side of a branch on it.
 
-use kernelsmith::math::cast;
 use kernelsmith::prelude::*;
 
 #[helper]
-pub(crate) fn is_float<T: Number>() -> bool {
-    cast::<T, f64>(0.5) != T::ZERO
+pub(crate) const fn is_f32<T: Number>() -> bool {
+    const { T::IS_FLOAT && size_of::<T>() == 4 }
 }
 
 #[helper]
-pub(crate) fn is_f32<T: Number>() -> bool {
-    cast::<f64, T>(cast::<T, f64>(0.1)) == 0.1f32 as f64
-}
-
-#[helper]
-pub(crate) fn is_f64<T: Number>() -> bool {
-    cast::<f64, T>(cast::<T, f64>(0.1)) == 0.1
+pub(crate) const fn is_f64<T: Number>() -> bool {
+    const { T::IS_FLOAT && size_of::<T>() == 8 }
 }
 
 /// Whether it is `f16` or `bf16`.
-pub(crate) fn is_half<T: Number>() -> bool {
-    size_of::<T>() == 2 && is_float::<T>()
+pub(crate) const fn is_half<T: Number>() -> bool {
+    T::IS_FLOAT && size_of::<T>() == 2
 }

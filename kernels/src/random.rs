@@ -39,6 +39,7 @@ pub struct Key {
     stream: u64,
 }
 
+#[helper]
 impl Key {
     /// The key for a seed. Any two seeds give independent sequences.
     #[must_use]

@@ -81,21 +81,21 @@ pub struct Batch<R: Record> {
 /// The slot and serial of each new record.
 #[gather]
 fn place(position: usize, capacity: u64, tallies: View<u64, 1>) -> (usize, u64) {
-    let earlier = tallies[[INSERTED]] + position as u64;
+    let earlier = tallies[INSERTED] + position as u64;
     ((earlier % capacity) as usize, earlier + 1)
 }
 
 #[gather]
 fn count_inserted(added: u64, tallies: View<u64, 1>, serials: View<u64, 1>) -> u64 {
-    let inserted = tallies[[INSERTED]] + added;
+    let inserted = tallies[INSERTED] + added;
     let last = (inserted - 1) as usize % serials.len();
-    assert!(serials[[last]] == inserted, "an earlier fault kept these records out of the replay buffer");
+    assert!(serials[last] == inserted, "an earlier fault kept these records out of the replay buffer");
     inserted
 }
 
 #[gather]
 fn draw_slot(position: usize, key: Key, capacity: usize, tallies: View<u64, 1>) -> usize {
-    let filled = capacity.min(tallies[[INSERTED]] as usize);
+    let filled = capacity.min(tallies[INSERTED] as usize);
     assert!(filled > 0, "cannot sample an empty replay buffer");
     random::integer(key, position, 0, filled)
 }

@@ -36,7 +36,7 @@ fn sparse_word(
 ) -> u16 {
     let entries = (masks[index(position)], ends[index(position)]);
     (entries.0..entries.1).fold(0, |bits, entry| {
-        let cell = cells[[entry]] as usize;
+        let cell = cells[entry] as usize;
         bits | u16::from(cell / 16 == word) << (cell % 16)
     })
 }

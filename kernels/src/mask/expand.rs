@@ -15,8 +15,8 @@ const PIECE_CELLS: usize = 16 * PIECE_WORDS;
 /// its reads can wait for memory at once. They also bring short lists into the cache for the next pass.
 #[gather]
 fn sparse_row(mask: usize, offsets: View<usize, 1>, cells: View<u32, 1>) -> (usize, usize, u32) {
-    let (start, end) = (offsets[[mask]], offsets[[mask + 1]]);
-    (start, end, if start < end { cells[[end - 1]] } else { 0 })
+    let (start, end) = (offsets[mask], offsets[mask + 1]);
+    (start, end, if start < end { cells[end - 1] } else { 0 })
 }
 
 #[gather]
@@ -26,11 +26,11 @@ fn sparse_piece((start, end, highest): (usize, usize, u32), piece: usize, cells:
     // Bisection stops when a few entries are left, because it is quicker to step over those.
     while bound - entry > 8 {
         let middle = usize::midpoint(entry, bound);
-        (entry, bound) = if (cells[[middle]] as usize) < first { (middle, bound) } else { (entry, middle) };
+        (entry, bound) = if (cells[middle] as usize) < first { (middle, bound) } else { (entry, middle) };
     }
     let mut words = [0u16; PIECE_WORDS];
     while entry < end {
-        let cell = cells[[entry]] as usize;
+        let cell = cells[entry] as usize;
         if cell >= first + PIECE_CELLS {
             break;
         }
@@ -56,13 +56,7 @@ pub(super) fn sparse_words<'a>(
 
 #[helper]
 fn spread<const WIDTH: usize>(bits: u16) -> [bool; WIDTH] {
-    let mut cells = [false; WIDTH];
-    let mut cell = 0;
-    while cell < WIDTH {
-        cells[cell] = bits & 1u16.wrapping_shl(cell as u32) != 0;
-        cell += 1;
-    }
-    cells
+    std::array::from_fn(|cell| bits & 1u16.wrapping_shl(cell as u32) != 0)
 }
 
 #[gather]

@@ -5,7 +5,7 @@ use kernelsmith::prelude::*;
 
 use super::{Key, uniforms};
 use crate::arguments::{checked, shaped};
-use crate::index::insertion_point;
+use crate::index::{Side, insertion_point};
 use crate::ops::cast;
 use crate::reduce::{cumulative_sum, greatest};
 
@@ -63,9 +63,9 @@ fn relative_weight<T: Number>(weight: T, heaviest: f64) -> f64 {
 /// The index at a fraction of the total weight. The fraction is under 1, so some running sum exceeds its share.
 #[gather]
 fn index_at<T: Number>(fraction: f64, sums: View<f64, 1>, weights: View<T, 1>) -> usize {
-    let mut index = insertion_point(fraction * sums[[sums.len() - 1]], true, sums);
+    let mut index = insertion_point(fraction * sums[sums.len() - 1], Side::Right, sums);
     // Rounding can make a running sum rise at a weight of 0. That sum is positive, so an earlier weight is too.
-    while weights[[index]] == T::ZERO {
+    while weights[index] == T::ZERO {
         index -= 1;
     }
     index

@@ -8,7 +8,7 @@ use kernelsmith::{Error, Result};
 use super::{Over, sum};
 use crate::arguments::{checked, shaped};
 use crate::ops::{cast, multiply};
-use crate::precision::{is_f32, is_f64, is_float, is_half};
+use crate::precision::{is_f32, is_f64, is_half};
 
 /// The number of terms that a matrix product adds one after another. It is part of the documented order.
 ///
@@ -51,7 +51,7 @@ fn row_products<T: Number>(sum: T, x: T, y: T) -> T {
 ///
 /// Integers are added in order, in their own type.
 pub fn dot<'a, T: Number>(a: impl Operand<T> + 'a, b: impl Operand<T> + 'a) -> Expr<'a, T> {
-    if const { size_of::<T>() == 2 } && is_half::<T>() {
+    if const { is_half::<T>() } {
         return cast::on(checked(|| products(cast::on::<f32, T>(a), cast::on::<f32, T>(b))));
     }
     checked(|| products(Expr::new(a), Expr::new(b)))
@@ -81,7 +81,7 @@ fn products<'a, T: Number>(a: Expr<'a, T>, b: Expr<'a, T>) -> Result<Expr<'a, T>
 /// Shapes `(rows, depth)` and `(matrices, depth, columns)` give `(rows, matrices * columns)`.
 fn matrix_product<'a, T: Number>(a: Expr<'a, T>, b: Expr<'a, T>) -> Result<Expr<'a, T>> {
     let (depth, shape) = (a.shape()?[1], [a.shape()?[0], b.shape()?[0] * b.shape()?[2]]);
-    if depth <= BLOCK || !is_float::<T>() || shape.contains(&0) {
+    if depth <= BLOCK || !T::IS_FLOAT || shape.contains(&0) {
         return Ok(row_products::on(a, parts_of_columns(&b, 0..depth)?));
     }
     let block_sums = |start: usize| -> Result<_> {

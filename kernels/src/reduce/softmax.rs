@@ -5,17 +5,14 @@ use kernelsmith::{AnyFloat, math};
 
 use super::{greatest, total};
 use crate::ops::cast;
+use crate::precision::is_f64;
 
 /// `exp(x)`, scaled to sum to 1 along an axis. The greatest element is subtracted first, so nothing overflows.
 ///
 /// `f16` and `bf16` are computed in `f32`, and only the results are rounded to their type.
 pub fn softmax<'a, T: AnyFloat>(x: impl Operand<T> + 'a, axis: usize) -> Expr<'a, T> {
     let x = Expr::new(x);
-    if const { size_of::<T>() == size_of::<f64>() } {
-        softmax_in::<f64, T>(x, axis)
-    } else {
-        softmax_in::<f32, T>(x, axis)
-    }
+    if const { is_f64::<T>() } { softmax_in::<f64, T>(x, axis) } else { softmax_in::<f32, T>(x, axis) }
 }
 
 fn softmax_in<Wide: Float, T: AnyFloat>(x: Expr<'_, T>, axis: usize) -> Expr<'_, T> {

@@ -47,15 +47,9 @@ pub struct WeightedBatch<R: Record> {
     pub weights: Array<f32>,
 }
 
-/// This stands in for `powf`, whose last bits differ between a GPU and the CPU.
-#[helper]
-fn power(base: f64, exponent: f64) -> f64 {
-    math::exp(exponent * math::ln(base))
-}
-
 #[gather]
 fn newest(age: usize, inserted: u64, capacity: usize, tallies: View<u64, 1>) -> (usize, Node) {
-    ((inserted as usize - 1 - age) % capacity, leaf(f64::from_bits(tallies[[GREATEST]])))
+    ((inserted as usize - 1 - age) % capacity, leaf(f64::from_bits(tallies[GREATEST])))
 }
 
 /// Gives a slot with its new leaf in the tree, and a tally with the value that it must be raised to.
@@ -67,15 +61,15 @@ fn update_priority(
     capacity: usize,
     tallies: View<u64, 1>,
 ) -> ((usize, Node), (usize, u64)) {
-    assert!(slot < capacity.min(tallies[[INSERTED]] as usize), "a priority was given for a slot that is not filled");
+    assert!(slot < capacity.min(tallies[INSERTED] as usize), "a priority was given for a slot that is not filled");
     assert!((0.0..=f32::MAX).contains(&priority), "a priority cannot be negative, infinite or NaN");
-    let mass = if priority > 0.0 { power(priority as f64, alpha) } else { 0.0 };
+    let mass = if priority > 0.0 { math::powf(priority as f64, alpha) } else { 0.0 };
     ((slot, leaf(mass)), (GREATEST, mass.to_bits()))
 }
 
 #[elementwise]
 fn weigh(found: (usize, f64), beta: f64) -> (usize, f32) {
-    (found.0, power(found.1, beta) as f32)
+    (found.0, math::powf(found.1, beta) as f32)
 }
 
 fn require_exponent(name: &str, value: f64) -> Result<()> {

@@ -27,7 +27,7 @@ pub fn leaf(mass: f64) -> Node {
 fn merge(nodes: View<Node, 1>, first: usize) -> Node {
     let (mut sum, mut least) = (0.0, f64::INFINITY);
     for offset in 0..FAN {
-        let child = nodes[[first + offset]];
+        let child = nodes[first + offset];
         sum += child.sum;
         least = if child.sum > 0.0 && child.least < least { child.least } else { least };
     }
@@ -56,7 +56,7 @@ fn find_slot(fraction: f64, first_leaf: usize, levels: usize, nodes: View<Node, 
         // Rounding can carry `rest` past the end, so the last child with any mass takes what is left.
         let (mut mass, mut offset) = (0.0, 0);
         while offset < FAN && rest >= mass {
-            let sum = nodes[[first + offset]].sum;
+            let sum = nodes[first + offset].sum;
             if sum > 0.0 {
                 (chosen, rest, mass) = (first + offset, rest - mass, sum);
             }
@@ -65,7 +65,7 @@ fn find_slot(fraction: f64, first_leaf: usize, levels: usize, nodes: View<Node, 
         assert!(mass > 0.0, "an error left an update of this replay buffer's priorities half done");
         first = FAN * (chosen + 1);
     }
-    (chosen - first_leaf, root.least / nodes[[chosen]].sum)
+    (chosen - first_leaf, root.least / nodes[chosen].sum)
 }
 
 pub struct SumTree {

@@ -13,6 +13,7 @@ mod precision;
 mod random;
 mod reduce;
 mod replay;
+mod small;
 
 use std::fmt::Debug;
 
