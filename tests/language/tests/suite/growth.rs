@@ -38,7 +38,9 @@ fn with_a_kernels_length() -> Result<()> {
     let x = device().array([1], &[1])?;
     let sources =
         [short::on(&x, 0.5).cuda_source()?, middle::on(&x, 0.5).cuda_source()?, long::on(&x, 0.5).cuda_source()?];
-    assert_linear(sources.map(|source| source.len()));
+    // A costlier kernel may be given another schedule, whose text does not depend on the kernel's length.
+    let own_code = |source: &str| Some(source.find("}  // namespace user")? - source.find("namespace user {")?);
+    assert_linear(sources.map(|source| own_code(&source).unwrap()));
     Ok(())
 }
 
