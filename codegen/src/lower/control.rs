@@ -58,9 +58,13 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn labelled(&mut self, source: Label, body: &syntax::Expr) -> Lowered {
+        let mut only_value = None;
         let (exit, body) = self.breakable(source, |this, _| {
             let value = this.expr(body)?;
-            this.write(this.exits.last().expect("the block's own exit").result, value);
+            match *this.exit(source) {
+                Exit { taken: false, .. } if !value.ty.is_unit() => only_value = Some(value),
+                Exit { result, .. } => this.write(result, value),
+            }
             Ok(())
         })?;
         if exit.taken {
@@ -68,7 +72,11 @@ impl Lowerer<'_> {
         } else {
             self.statements.extend(body);
         }
-        self.read(exit.result)
+        // A local that is never assigned keeps its range, so a closure can compute an offset into a window.
+        match only_value {
+            Some(value) => Ok(self.copy_of("value", value)),
+            None => self.read(exit.result),
+        }
     }
 
     pub(super) fn endless_loop(&mut self, source: Label, body: &syntax::Expr) -> Lowered {

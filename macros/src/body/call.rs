@@ -50,7 +50,11 @@ impl Describer {
                 prove_function(&mut call.func, &quote!(mem::swap));
                 quote!(E::Swap(#places))
             }
-            ("array", "from_fn") if call.args.len() == 1 => {
+            // No helper takes a closure, so a bare `from_fn` that is given one can only be std's.
+            ("array" | "", "from_fn")
+                if call.args.len() == 1
+                    && (owner.is_some() || matches!(peeled(&mut call.args[0]), Expr::Closure(_))) =>
+            {
                 let is_fixed = matches!(peeled(&mut call.args[0]), Expr::Closure(closure)
                     if !mentions(&closure.inputs, &["mut"]));
                 let closure = self.closure(&mut call.args[0], 1);

@@ -1,6 +1,6 @@
 //! The methods of fixed arrays.
 
-use std::array;
+use std::array::{self, from_fn};
 
 use kernelsmith::prelude::*;
 use kernelsmith_language::{device, words};
@@ -20,7 +20,7 @@ fn arrays_are_built_in_rising_order() {
             total
         });
         let none: [i32; 0] = array::from_fn(|index| list[index + 9]);
-        array::from_fn(|row| array::from_fn(|column| (running[column] >> row) / (list[row] | 1) + none.len() as i32))
+        array::from_fn(|row| from_fn(|column| (running[column] >> row) / (list[row] | 1) + none.len() as i32))
     }
     assert_eq!(agree!(each, lists(50)), 0);
 }

@@ -41,7 +41,8 @@ fn the_place_of_a_compound_assignment_may_hold_a_closure() {
 fn a_stencil_finds_its_radius_through_a_closure() -> Result<()> {
     #[stencil]
     fn spread(u: Window<i32, 1>) -> i32 {
-        let across = |distance: isize| u[[distance]] - u[[-distance]];
+        let mirrored = |distance: isize| -distance;
+        let across = |distance: isize| u[[distance]] - u[[mirrored(distance)]];
         across(1) + 10 * across(2)
     }
     let u = device().array([5], &[1, 2, 4, 8, 16])?;
