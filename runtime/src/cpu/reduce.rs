@@ -66,7 +66,7 @@ impl Plan {
         let rows = length.min(tile).next_power_of_two();
         let (leaf_bytes, tallest) = match (sums, any_order) {
             (true, true) => (RUNNING_SUM_BYTES, rows / 2),
-            (true, false) => (LEAF_BYTES / 4 / walk.output_sizes.len(), rows / 4),
+            (true, false) => (LEAF_BYTES / 2 / walk.output_sizes.len().max(2), rows / 4),
             // A leaf that has to be copied is best read whole. Eight that need no copy are read side by side.
             (false, _) if inner == 1 && rows * size <= LEAF_BYTES => (LEAF_BYTES, rows),
             (false, _) => (LEAF_BYTES / 4, rows),

@@ -1,5 +1,7 @@
 //! Gives each block a dense strand of a stream's values, with as little copying as the stream's layout allows.
 
+use std::ops::Range;
+
 use kernelsmith_codegen::geometry::{offset, unravel};
 
 use super::walk::{Access, Stream, Walk};
@@ -14,6 +16,8 @@ pub struct Supply {
     /// The run that the stream's scratch holds, if a later run may have the same values: a key, and its length.
     repeated: (isize, usize),
     band: Option<Box<Band>>,
+    /// The positions of the last row that was visited, and the offset of its first element.
+    row: (Range<usize>, isize),
 }
 
 /// A copy of a few neighbouring rows of a transposed stream. Taking one row would fetch a cache line for each element.
@@ -52,9 +56,24 @@ impl Supply {
         first: usize,
         length: usize,
     ) -> Option<*mut u8> {
-        // SAFETY: the caller's promise.
-        walk.find(work, stream, first, length)
-            .or_else(|| unsafe { self.band.as_mut()?.find(work, walk, stream, first, length) })
+        let start = match stream.access {
+            Access::Dense => first as isize,
+            Access::Strided if stream.stride_in_row() == 1 => self.start_in_row(walk, stream, first, length)?,
+            // SAFETY: the caller's promise.
+            _ => return unsafe { self.band.as_mut()?.find(work, walk, stream, first, length) },
+        };
+        Some((work.job().operands[stream.input].address as *mut u8).wrapping_offset(start * stream.size as isize))
+    }
+
+    /// As [`Walk::start_in_row`]. That divides, which the later blocks of a long row are spared.
+    #[inline]
+    fn start_in_row(&mut self, walk: &Walk, stream: &Stream, first: usize, length: usize) -> Option<isize> {
+        if !self.row.0.contains(&first) {
+            let start = first - first % walk.row_length();
+            self.row = (start..start + walk.row_length(), walk.start_in_row(stream, start, 0)?);
+        }
+        let (row, offset) = &self.row;
+        (first + length <= row.end).then(|| offset + (first - row.start) as isize * stream.stride_in_row())
     }
 
     /// Copies a run to the stream's scratch, unless that holds the same values already.
@@ -73,7 +92,7 @@ impl Supply {
         let key = match stream.access {
             _ if stream.is_periodic => Some((first % walk.row_length()) as isize),
             Access::Strided | Access::Position if stream.stride_in_row() == 0 => {
-                walk.start_in_row(stream, first, length)
+                self.start_in_row(walk, stream, first, length)
             }
             Access::Strided | Access::Position | Access::Dense | Access::Uniform => None,
         };

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use pulp::{Simd, WithSimd};
 
 use super::entry::{Block, BlockFn, Combine, Pointwise, in_turn};
-use super::processor::dispatch;
+use super::pointwise::{Exclusive, counting, exclusive};
+use super::processor::{dispatch, has_vectors};
 use super::scanning::Scanning;
 use super::scattering::Scattering;
 use super::strands::{Argument, Cell, Output};
@@ -18,7 +19,7 @@ pub(crate) struct Combining {
     pub accumulate: BlockFn,
     /// As `pairs`, where the first operands' rows are as far apart as the results'. They may be earlier results.
     pub onward: BlockFn,
-    /// Three levels at once.
+    /// Three levels at once. Its results lie apart from its operands.
     pub eights: BlockFn,
     pub scan: Scanning,
     pub scatter: Scattering,
@@ -32,7 +33,7 @@ impl Combining {
             pairs: |block| dispatch(Level::<Pairs<K>>(block, PhantomData)),
             accumulate: |block| dispatch(Accumulation::<K>(block, PhantomData)),
             onward: |block| dispatch(Onward::<K>(block, PhantomData)),
-            eights: |block| dispatch(Level::<Eights<K>>(block, PhantomData)),
+            eights: if has_vectors() { exclusive::<Eights<K>, Apart> } else { plain_level::<Eights<K>> },
             scan: Scanning::of::<K>(),
             scatter: Scattering::of::<K>(),
             // SAFETY: the caller's promise.
@@ -49,11 +50,31 @@ impl<K: Pointwise> WithSimd for Level<'_, K> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        let Block { arguments, results, length, rows, pitches, .. } = *self.0;
+        // SAFETY: see `Level`.
+        unsafe { plain_level::<K>(self.0) }
+    }
+}
+
+/// # Safety
+/// As [`BlockFn`], for a block that starts at the start of its strands.
+#[inline(always)]
+unsafe fn plain_level<K: Pointwise>(block: &Block) {
+    // SAFETY: the caller's promise.
+    unsafe { <Apart as Exclusive<K>>::run(block, |component| block.results[component]) }
+}
+
+/// A level whose results overlap nothing. With eight operands of several components, testing for that would take
+/// longer than a short run does.
+struct Apart;
+
+impl<K: Pointwise> Exclusive<K> for Apart {
+    #[inline(always)]
+    unsafe fn run(block: &Block, result: impl Fn(usize) -> *mut u8 + Copy) {
+        let Block { arguments, length, rows, pitches, .. } = *block;
         // SAFETY: the block's strands are this function's, and hold all its rows.
         unsafe {
             let reader = K::Arguments::reader(&mut in_turn(arguments));
-            let writer = K::Output::writer(&mut in_turn(results));
+            let writer = K::Output::writer(&mut counting(result));
             for row in 0..rows {
                 for index in 0..length {
                     let operands = K::Arguments::read(reader, row * pitches[0] + index, Cell::default());

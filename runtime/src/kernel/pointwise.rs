@@ -133,7 +133,7 @@ with_vectors! {
 }
 
 /// A loop that is the only way by which its results' memory is reached while it runs.
-trait Exclusive<K: Pointwise> {
+pub(super) trait Exclusive<K: Pointwise> {
     /// # Safety
     /// As [`BlockFn`]. `result` gives the strand of each component of the results.
     unsafe fn run(block: &Block, result: impl Fn(usize) -> *mut u8 + Copy);
@@ -146,7 +146,7 @@ type Strand<'a> = &'a mut [MaybeUninit<u8>];
 ///
 /// # Safety
 /// As [`BlockFn`], on a processor that [`has_vectors`]. The loop reaches its results through no other pointer.
-unsafe fn exclusive<K: Pointwise, L: Exclusive<K>>(block: &Block) {
+pub(super) unsafe fn exclusive<K: Pointwise, L: Exclusive<K>>(block: &Block) {
     let count = block.start + (block.rows - 1) * block.pitches[1] + block.length;
     let strand = |component: usize| match K::Output::component_size(component) {
         0 => &mut [][..],
@@ -175,7 +175,7 @@ with_vectors! {
 }
 
 #[inline(always)]
-fn counting(strand: impl Fn(usize) -> *mut u8) -> impl FnMut() -> *mut u8 {
+pub(super) fn counting(strand: impl Fn(usize) -> *mut u8) -> impl FnMut() -> *mut u8 {
     let mut next = 0;
     #[inline(always)]
     move || {
