@@ -6,6 +6,7 @@ use clap::Parser;
 use indicatif::ProgressIterator;
 use kernelsmith::prelude::*;
 use kernelsmith_kernels::random::{self, Key};
+use kernelsmith_kernels::reduce::{Over, Reduce};
 use kernelsmith_kernels::replay::PrioritizedReplayBuffer;
 use kernelsmith_workloads::options::Common;
 use kernelsmith_workloads::workload::print_device;
@@ -32,11 +33,6 @@ fn reward(step: usize, arrival: usize) -> f32 {
 #[elementwise]
 fn scale(pixel: u8) -> f32 {
     pixel as f32 / 255.0
-}
-
-#[reduction(identity = 0.0)]
-fn total(a: f32, b: f32) -> f32 {
-    a + b
 }
 
 /// Stands in for a network, which takes a frame's brightness for its reward. A small error gets no priority at all.
@@ -70,7 +66,7 @@ fn main() -> Result<()> {
         let batch = buffer.sample(BATCH, BETA, random::split(DRAWS, step))?;
         let (frames, rewards) = &batch.records;
         // The scaling fuses into whatever reads it, so the f32 frames are never stored.
-        let brightness = total::on(scale::on(frames.reshape([BATCH, pixels])?)).axis(1);
+        let brightness = scale::on(frames).sum_over(Over::Axes(&[1, 2, 3]));
         let errors = error::on(brightness, pixels as f32, rewards).run()?;
         buffer.update_priorities(&batch.slots, &errors)?;
         Ok(scatter(step, (&batch.slots, &batch.weights, &errors)).update(&mut log)?)

@@ -14,6 +14,7 @@ mod items;
 mod jobs;
 mod loops;
 mod machine_code;
+mod parts;
 mod schedules;
 mod suite;
 mod sweep;
@@ -66,6 +67,7 @@ fn main() -> Result<()> {
     }
     if is_all || options.schedules {
         schedules::run(&mut table, &device)?;
+        parts::run(&mut table, &device)?;
     }
     if let Some(names) = &options.suite {
         suite::run(&mut table, &device, names)?;

@@ -39,7 +39,7 @@ fn moments(a: (f32, f32, u32), b: (f32, f32, u32)) -> (f32, f32, u32) {
 }
 
 #[reduction(identity = 0.0)]
-fn total(a: f32, b: f32) -> f32 {
+pub fn total(a: f32, b: f32) -> f32 {
     a + b
 }
 
@@ -54,7 +54,7 @@ fn brightest(a: u8, b: u8) -> u8 {
 }
 
 #[reduction(identity = 0)]
-fn count(a: u32, b: u32) -> u32 {
+pub fn count(a: u32, b: u32) -> u32 {
     a.wrapping_add(b)
 }
 
@@ -74,12 +74,12 @@ fn wave(u: Window<f32, 2>, previous: f32) -> f32 {
 }
 
 #[stencil]
-fn laplacian(u: Window<f32, 2>) -> f32 {
+pub fn laplacian(u: Window<f32, 2>) -> f32 {
     u[[1, 0]] + u[[-1, 0]] + u[[0, 1]] + u[[0, -1]] - 4.0 * u[[0, 0]]
 }
 
 #[stencil]
-fn laplacian_3d(u: Window<f32, 3>) -> f32 {
+pub fn laplacian_3d(u: Window<f32, 3>) -> f32 {
     u[[1, 0, 0]] + u[[-1, 0, 0]] + u[[0, 1, 0]] + u[[0, -1, 0]] + u[[0, 0, 1]] + u[[0, 0, -1]] - 6.0 * u[[0, 0, 0]]
 }
 
@@ -104,7 +104,7 @@ fn balanced(value: u8, gain: f32) -> f32 {
 }
 
 #[pairwise(init = 0.0)]
-fn dot(acc: f64, x: f64, y: f64) -> f64 {
+pub fn dot(acc: f64, x: f64, y: f64) -> f64 {
     x.mul_add(y, acc)
 }
 

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use kernelsmith::math;
 use kernelsmith::prelude::*;
-use kernelsmith_kernels::ops::add;
 
 /// What each cell is made of.
 pub struct Medium {
@@ -35,23 +34,19 @@ fn leap(u: Window<f32, 2>, previous: f32, (stiffness, damping, push): (f32, f32,
     (2.0 * here - (1.0 - damping) * previous + stiffness * laplacian + push * drive) / (1.0 + damping)
 }
 
-#[gather]
-fn height_at(place: [usize; 2], u: View<f32, 2>) -> f32 {
-    u[place]
-}
-
 /// Takes the steps with these numbers.
 pub fn advance<'a>(
     state: &'a State,
     medium: &'a Medium,
     steps: Range<usize>,
     periods_per_step: f64,
-    receiver: [usize; 2],
+    [row, column]: [usize; 2],
 ) -> Expr<'a, (f32, f32, f32)> {
     let (still, cells) = (Boundary::Constant(0.0), (&medium.stiffness, &medium.damping, &medium.push));
     iterate(steps.len(), (&state.0, &state.1, &state.2), |(u, previous, trace), taken| {
-        let step = add::on(taken, steps.start);
+        let step = taken + steps.start;
         let next = leap::on(u.window(still), previous, cells, drive::on(step.clone(), periods_per_step));
-        (next, u.clone(), scatter(step, height_at::on(receiver, u)).onto(trace))
+        let height = u.index_axis(0, row).index_axis(0, column);
+        (next, u, scatter(step, height).onto(trace))
     })
 }

@@ -32,7 +32,7 @@ pub use mahalanobis::Mahalanobis;
 pub use range::full_range_euclidean;
 
 use crate::arguments::{checked, shaped};
-use crate::ops::{absolute, cast, divide, multiply};
+use crate::ops::{absolute, cast};
 use crate::precision::is_f32;
 use crate::reduce::{Over, greatest, sum};
 
@@ -132,9 +132,9 @@ pub fn cosine<'a, T: Float>(queries: impl Operand<T> + 'a, points: impl Operand<
 fn unit_rows<T: Float>(rows: Expr<'_, T>) -> Expr<'_, T> {
     // Dividing by the largest element first keeps the squares in range.
     let largest = greatest::on(absolute::on(rows.clone())).keep_axis(1);
-    let scaled = || divide::on(rows.clone(), largest.clone());
+    let scaled = || &rows / &largest;
     let once = scaled();
-    divide::on(scaled(), root::on(sum(multiply::on(once.clone(), once), Over::KeepAxis(1))))
+    scaled() / root::on(sum(&once * &once, Over::KeepAxis(1)))
 }
 
 /// The Euclidean distances and indices of each query's `k` nearest points, nearest first, each of shape `(m, k)`.

@@ -1,6 +1,10 @@
 //! Linear filters in one to three dimensions, with the meanings of `scipy.ndimage`.
 //!
-//! SciPy's default mode, `reflect`, is [`Boundary::ReflectHalf`].
+//! SciPy's default mode, `reflect`, is [`Boundary::ReflectHalf`]. With [`Boundary::Valid`], a result has only the
+//! cells whose terms all lie inside the array.
+//!
+//! A filter runs along the last axes of an array, and any axes before those are a batch. An array of boundaries has one
+//! for each axis that is filtered.
 //!
 //! ```
 //! use kernelsmith::prelude::*;
@@ -21,12 +25,13 @@ use kernelsmith::{Boundaries, Error, Result, math};
 
 use crate::arguments::{checked, shaped};
 
-fn field<'a, T: Float>(function: &str, x: impl Operand<T> + 'a) -> Result<(Expr<'a, T>, Vec<usize>)> {
-    let (x, shape) = shaped(x)?;
-    if !(1..=3).contains(&shape.len()) {
-        return Err(Error::shape(format!("`{function}` takes rank 1 to 3, and was given shape {shape:?}"), &[&shape]));
+fn check_rank(function: &str, rank: usize, shape: &[usize]) -> Result<()> {
+    if (1..=shape.len().min(3)).contains(&rank) {
+        return Ok(());
     }
-    Ok((x, shape))
+    let message =
+        format!("`{function}` runs along the last 1 to 3 axes of an array, and was given {rank} of shape {shape:?}");
+    Err(Error::shape(message, &[shape]))
 }
 
 #[helper]
@@ -55,8 +60,21 @@ fn laplacian_3d<T: Float>(u: Window<T, 3>) -> T {
 /// The sum of the second differences along each axis, for a spacing of 1. SciPy's `laplace`.
 pub fn laplacian<'a, T: Float>(x: impl Operand<T> + 'a, boundaries: impl Boundaries<T>) -> Expr<'a, T> {
     checked(|| {
-        let (x, shape) = field("laplacian", x)?;
-        Ok(match shape.len() {
+        let (x, shape) = shaped(x)?;
+        Ok(batched_laplacian(x, shape.len(), boundaries))
+    })
+}
+
+/// The [`laplacian`] along the last `rank` axes alone, for each item of a batch.
+pub fn batched_laplacian<'a, T: Float>(
+    x: impl Operand<T> + 'a,
+    rank: usize,
+    boundaries: impl Boundaries<T>,
+) -> Expr<'a, T> {
+    checked(|| {
+        let (x, shape) = shaped(x)?;
+        check_rank("laplacian", rank, &shape)?;
+        Ok(match rank {
             1 => laplacian_1d::on(x.window(boundaries)),
             2 => laplacian_2d::on(x.window(boundaries)),
             _ => laplacian_3d::on(x.window(boundaries)),
@@ -66,7 +84,7 @@ pub fn laplacian<'a, T: Float>(x: impl Operand<T> + 'a, boundaries: impl Boundar
 
 /// The sum of `weights[k] * x[i + centre - k]`, where `centre` is half the weights' shape, rounded down.
 ///
-/// The weights have the rank of `x`. A weight of zero is skipped, so it does not spread a NaN or an infinity.
+/// The weights have an axis for each of the last axes of `x` that is filtered. A weight of zero is skipped, so it does not spread a NaN or an infinity.
 /// The terms are added in the type of `x`. For `f32`, the sum of each 1,024 terms goes into a total in `f64`.
 ///
 /// A GPU compiles a kernel for each shape of weights.
@@ -76,36 +94,45 @@ pub fn convolve<'a, T: Float>(
     boundaries: impl Boundaries<T>,
 ) -> Expr<'a, T> {
     checked(|| {
-        let ((x, shape), (weights, size)) = (field("convolve", x)?, shaped(weights)?);
-        if size.len() != shape.len() || size.iter().any(|length| !(1..=taps::MAX_LENGTH).contains(length)) {
+        let ((x, shape), (weights, size)) = (shaped(x)?, shaped(weights)?);
+        check_rank("convolve", size.len(), &shape)?;
+        if size.iter().any(|length| !(1..=taps::MAX_LENGTH).contains(length)) {
             let message = format!(
-                "`convolve` of shape {shape:?} needs weights of that rank and 1 to {} long, and was given shape {size:?}",
+                "`convolve` of shape {shape:?} needs weights that are 1 to {} long, and was given shape {size:?}",
                 taps::MAX_LENGTH
             );
             return Err(Error::shape(message, &[&shape, &size]));
         }
-        Ok(taps::apply(&x.device()?, x.window(boundaries), weights, &size))
+        let filter = |x: &Expr<'a, T>| Ok(taps::apply(&x.device()?, x.window(boundaries), weights.clone(), &size));
+        let filtered = filter(&x)?;
+
+        // The stencil reaches one cell further back than weights of an even length do. A valid boundary would lose a
+        // result to that, so the array gains a cell there, which no weight meets.
+        let (kept, batch) = (filtered.shape()?, shape.len() - size.len());
+        let is_short = |axis: usize| kept[axis] < shape[axis] && size[axis - batch].is_multiple_of(2);
+        let corner: Vec<_> = (0..shape.len()).map(|axis| usize::from(is_short(axis))).collect();
+        if !corner.contains(&1) {
+            return Ok(filtered);
+        }
+        let longer: Vec<_> = shape.iter().zip(&corner).map(|(length, gain)| length + gain).collect();
+        filter(&x.onto(Expr::new(T::ZERO).broadcast(longer), corner))
     })
 }
 
-/// Blurs each axis in turn by its own standard deviation, in cells. SciPy's `gaussian_filter`.
+/// Blurs each of the last axes in turn by its own standard deviation, in cells. SciPy's `gaussian_filter`.
 ///
 /// The weights are cut off at four deviations, and scaled to sum to 1. A deviation of 0 leaves its axis alone, as for
 /// colour channels.
 pub fn gaussian_blur<'a, T: Float>(
     x: impl Operand<T> + 'a,
     sigmas: impl AsRef<[f64]>,
-    boundaries: impl Boundaries<T> + Copy,
+    boundaries: impl Boundaries<T>,
 ) -> Expr<'a, T> {
     checked(|| {
-        let ((mut x, shape), sigmas) = (field("gaussian_blur", x)?, sigmas.as_ref());
-        if sigmas.len() != shape.len() {
-            let message =
-                format!("`gaussian_blur` needs a sigma for each axis of shape {shape:?}, and was given {sigmas:?}");
-            return Err(Error::shape(message, &[&shape]));
-        }
+        let ((mut x, shape), sigmas) = (shaped(x)?, sigmas.as_ref());
+        check_rank("gaussian_blur", sigmas.len(), &shape)?;
         for (axis, sigma) in sigmas.iter().enumerate() {
-            let (weights, mut size) = (bell(*sigma)?, vec![1; shape.len()]);
+            let (weights, mut size) = (bell(*sigma)?, vec![1; sigmas.len()]);
             size[axis] = weights.len();
             if weights.len() > 1 {
                 let weights = Expr::from(x.device()?.array_from_vec(size, weights)?);

@@ -6,11 +6,10 @@
 //!
 //! ```
 //! use kernelsmith::prelude::*;
-//! use kernelsmith_kernels::ops::subtract;
 //! use kernelsmith_kernels::reduce::{Over, max, mean};
 //!
 //! let x = Device::auto()?.array([2, 2], &[1.0, 3.0, 2.0, 8.0])?;
-//! let centred = subtract::on(&x, mean(&x, Over::KeepAxis(1)));
+//! let centred = &x - mean(&x, Over::KeepAxis(1));
 //! assert_eq!(max(centred, Over::All).value()?, 3.0);
 //! # Ok::<(), kernelsmith::Error>(())
 //! ```

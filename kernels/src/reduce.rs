@@ -1,7 +1,7 @@
 //! Sums, extremes and moments, and what is built from them.
 //!
 //! Each function combines its elements in a fixed order, so every device gives the same bits. That is the order of a
-//! [`Reduction`], unless the function names another.
+//! [`Reduction`](kernelsmith::Reduction), unless the function names another. The trait [`Reduce`] offers them as methods.
 //!
 //! ```
 //! use kernelsmith::prelude::*;
@@ -15,77 +15,23 @@
 //! ```
 
 mod matrix;
+mod methods;
 mod moments;
+mod over;
 mod softmax;
 mod sums;
 
 use kernelsmith::math::cast;
 use kernelsmith::prelude::*;
-use kernelsmith::{Error, Reduction, Result, Value};
 pub use matrix::dot;
+pub use methods::Reduce;
 pub use moments::{mean, variance};
+pub use over::Over;
 pub use softmax::softmax;
 use sums::total;
 pub use sums::{cumulative_sum, cumulative_sum_as, product, sum, sum_as};
 
-use crate::arguments::{axis_length, checked, shaped};
 use crate::ops::{is_nan, maximum, minimum};
-use crate::positions::row_major;
-
-/// What a reduction combines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Over {
-    /// Every element, giving rank 0. NumPy's `axis=None`.
-    All,
-    /// One axis, which the result lacks.
-    Axis(usize),
-    /// One axis, which stays with length 1, so that the result broadcasts against the input. NumPy's `keepdims=True`.
-    KeepAxis(usize),
-}
-
-impl Over {
-    fn apply<T: Value>(self, reduction: Reduction<'_, T>) -> Expr<'_, T> {
-        match self {
-            Self::All => reduction.all(),
-            Self::Axis(axis) => reduction.axis(axis),
-            Self::KeepAxis(axis) => reduction.keep_axis(axis),
-        }
-    }
-
-    fn axis(self) -> Option<usize> {
-        match self {
-            Self::All => None,
-            Self::Axis(axis) | Self::KeepAxis(axis) => Some(axis),
-        }
-    }
-
-    /// How many elements make one result.
-    fn count(self, function: &str, shape: &[usize]) -> Result<usize> {
-        self.axis().map_or(Ok(shape.iter().product()), |axis| axis_length(function, shape, axis))
-    }
-
-    fn nonempty<'a, T: Element>(self, function: &str, x: impl Operand<T> + 'a) -> Expr<'a, T> {
-        checked(|| {
-            let (x, shape) = shaped(x)?;
-            if self.count(function, &shape)? == 0 {
-                let message =
-                    format!("`{function}` of no elements has no value, and it was given {self:?} of shape {shape:?}");
-                return Err(Error::shape(message, &[&shape]));
-            }
-            Ok(x)
-        })
-    }
-
-    /// Each element with its index among those that it is combined with.
-    fn numbered<T: Element>(self, x: Expr<'_, T>) -> Expr<'_, (T, usize)> {
-        checked(|| {
-            let (device, shape) = (x.device()?, x.shape()?);
-            let index = self.axis().map_or_else(|| row_major(&device, shape), |axis| device.positions(shape, axis));
-            Ok(Expr::new((x, index)))
-        })
-    }
-}
 
 // The public functions refuse empty input before it reaches these four, so any identity serves.
 
@@ -136,13 +82,13 @@ pub fn max<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, T> {
     over.apply(greatest::on(over.nonempty("max", x)))
 }
 
-/// The index of the first NaN, or else of the first least element. [`Over::All`] counts in row-major order.
+/// The index of the first NaN, or else of the first least element. Several axes are counted in row-major order.
 /// It is an error if there are no elements.
 pub fn argmin<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, usize> {
     over.apply(first_least::on(over.numbered(over.nonempty("argmin", x)))).unzip().1
 }
 
-/// The index of the first NaN, or else of the first greatest element. [`Over::All`] counts in row-major order.
+/// The index of the first NaN, or else of the first greatest element. Several axes are counted in row-major order.
 /// It is an error if there are no elements.
 pub fn argmax<'a, T: Scalar>(x: impl Operand<T> + 'a, over: Over) -> Expr<'a, usize> {
     over.apply(first_greatest::on(over.numbered(over.nonempty("argmax", x)))).unzip().1

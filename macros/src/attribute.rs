@@ -36,7 +36,8 @@ pub struct Options {
     /// A reduction's identity, or a pairwise fold's initial value.
     pub start: Option<Expr>,
     pub radius: Option<Expr>,
-    pub update: Option<Ident>,
+    /// The parameters that `update` writes to, if any are named.
+    pub update: Vec<Ident>,
     pub fast_math: bool,
 }
 
@@ -58,7 +59,7 @@ pub fn parse(pattern: Pattern, tokens: TokenStream) -> syn::Result<Options> {
         }
         match name {
             "fast_math" => options.fast_math = true,
-            "update" => options.update = Some(meta.value()?.parse()?),
+            "update" => options.update = names(meta.value()?)?,
             "radius" => options.radius = Some(meta.value()?.parse()?),
             _ => options.start = Some(meta.value()?.parse()?),
         }
@@ -78,4 +79,18 @@ pub fn parse(pattern: Pattern, tokens: TokenStream) -> syn::Result<Options> {
         _ => return Ok(options),
     };
     Err(syn::Error::new(Span::call_site(), missing))
+}
+
+/// One name, or several different ones in parentheses.
+fn names(input: syn::parse::ParseStream) -> syn::Result<Vec<Ident>> {
+    if !input.peek(syn::token::Paren) {
+        return Ok(vec![input.parse()?]);
+    }
+    let list;
+    let parentheses = syn::parenthesized!(list in input);
+    let names: Vec<Ident> = list.parse_terminated(syn::parse::Parse::parse, syn::Token![,])?.into_iter().collect();
+    if names.is_empty() || (1..names.len()).any(|count| names[..count].contains(&names[count])) {
+        return Err(syn::Error::new(parentheses.span.join(), "`update` needs one parameter or more, each named once"));
+    }
+    Ok(names)
 }

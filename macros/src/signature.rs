@@ -28,8 +28,8 @@ pub struct Parameter {
 pub struct Signature {
     pub parameters: Vec<Parameter>,
     pub result: Type,
-    /// The parameter that `update` writes to.
-    pub updated: Option<usize>,
+    /// The parameters that `update` writes to, in the order of the results.
+    pub updated: Vec<usize>,
 }
 
 /// If the type is a view or a window, gives which of them it is, its element type and its rank.
@@ -140,13 +140,16 @@ pub fn parse(pattern: Pattern, options: &Options, function: &syn::Signature, err
     check_type(&result, false, errors);
     let named =
         |name: &Ident| parameters.iter().position(|parameter| parameter.name == *name && parameter.kind == Kind::Value);
-    let updated = match &options.update {
-        Some(name) => named(name).or_else(|| {
-            errors.at(name, "`update` must name a parameter that takes one value, and not a view or window");
-            None
-        }),
-        None => parameters.iter().position(|parameter| parameter.kind == Kind::Value),
-    };
+    let mut updated = Vec::new();
+    for name in &options.update {
+        match named(name) {
+            Some(index) => updated.push(index),
+            None => errors.at(name, "`update` must name a parameter that takes one value, and not a view or window"),
+        }
+    }
+    if options.update.is_empty() {
+        updated.extend(parameters.iter().position(|parameter| parameter.kind == Kind::Value));
+    }
     let signature = Signature { parameters, result, updated };
     if errors.is_empty() {
         signature.check_pattern(pattern, function, errors);

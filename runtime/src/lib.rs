@@ -70,7 +70,7 @@ mod program;
 mod reference;
 mod runner;
 
-pub use api::array::{Array, ArrayView, ArrayViewMut};
+pub use api::array::{Array, ArrayView};
 pub use api::boundary::{Boundaries, Boundary, Windows};
 pub use api::expr::Expr;
 pub use api::indices::Indices;
@@ -79,6 +79,7 @@ pub use api::operand::{Operand, Target};
 pub use api::reduction::Reduction;
 pub use api::scatter::{Scatter, scatter};
 pub use api::value::Value;
+pub use api::view_mut::ArrayViewMut;
 pub use backend::device::{Device, Statistics};
 /// The version of cudarc whose streams and slices [`Device::from_cuda_stream`] and its kin take.
 pub use cudarc;
@@ -124,6 +125,7 @@ pub use kernelsmith_macros::Element;
 /// | option | meaning |
 /// |---|---|
 /// | `update = parameter` | what `update` writes to. By default, the first parameter that takes one value |
+/// | `update = (a, b)` | several parameters, which take the members of a tuple of results in this order |
 /// | `fast_math` | lets a GPU fuse `a * b + c` and use approximate instructions, so its bits may differ |
 ///
 /// ```

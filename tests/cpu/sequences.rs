@@ -70,7 +70,7 @@ fn one_case<T: Mixed>(seed: u64) -> Result<()> {
     agrees(T::mixed(values.clone()).axis(axis), case("reduction"));
     agrees(T::mixed(values.clone()).all(), case("reduction of all"));
     let scanned = T::mixed(values);
-    agrees(if seed % 4 == 0 { scanned.exclusive_scan(axis) } else { scanned.scan(axis) }, case("scan"));
+    agrees(if seed.is_multiple_of(4) { scanned.exclusive_scan(axis) } else { scanned.scan(axis) }, case("scan"));
     Ok(())
 }
 
@@ -110,7 +110,10 @@ fn exact_sums_have_every_term_in_whichever_order_they_are_taken() -> Result<()> 
         let stored = cases.stored(&shape)?;
         let total = || stored.view().map(wrapping_total::on);
         agrees(total()?.axis(axis), (seed, axis, &stored));
-        agrees(if seed % 2 == 0 { total()?.exclusive_scan(axis) } else { total()?.scan(axis) }, (seed, axis, &stored));
+        agrees(
+            if seed.is_multiple_of(2) { total()?.exclusive_scan(axis) } else { total()?.scan(axis) },
+            (seed, axis, &stored),
+        );
     }
     Ok(())
 }
@@ -153,7 +156,7 @@ fn ranks<T: Sample + Number>(seed: u64) -> Result<()> {
     let (shape, axis) = (cases.shape(rank, MOST), cases.below(rank));
     let (stored, k) = (cases.stored::<T>(&shape)?, [1, 2, 4, 9, 70][cases.below(5)].min(shape[axis]));
     let values = Expr::new(stored.view()?);
-    if seed % 2 == 0 { values.top_k(k, axis) } else { values.bottom_k(k, axis) }.check()
+    if seed.is_multiple_of(2) { values.top_k(k, axis) } else { values.bottom_k(k, axis) }.check()
 }
 
 #[test]
@@ -168,7 +171,7 @@ fn rarely_fails(x: u32) -> u32 {
 
 #[reduction(identity = 0)]
 fn rarely_refuses(a: u32, b: u32) -> u32 {
-    assert!(mix(a, b) % 50_021 != 0);
+    assert!(!mix(a, b).is_multiple_of(50_021));
     mix(a, b)
 }
 

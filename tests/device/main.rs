@@ -2,9 +2,11 @@
 
 mod any_order;
 mod basics;
+mod batches;
 mod binning;
 mod blocking;
 mod chains;
+mod expression_views;
 mod faults;
 mod fusion;
 mod gather;
@@ -13,8 +15,11 @@ mod interop;
 mod iterate;
 mod laws;
 mod layouts;
+mod masked_scatter;
 mod messages;
+mod model;
 mod npy;
+mod operators;
 mod pairwise;
 mod points;
 mod programs;
@@ -29,3 +34,4 @@ mod support;
 mod top_k;
 mod views;
 mod wave_tank;
+mod writable_slices;

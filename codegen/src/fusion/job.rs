@@ -2,18 +2,39 @@
 
 use std::ops::Range;
 
-use super::{Fusion, Pattern, Source, Stretch, fieldwise_rules};
-use crate::geometry::Sequences;
+use super::{Fusion, Input, Pattern, Source, Stretch, fieldwise_rules};
+use crate::geometry::{Reach, Sequences, Shape, Strides};
 use crate::types::Type;
 
-/// What lies beyond one side of an axis. Generated code relies on these numbers.
+/// What lies beyond one side of an axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edge {
-    Constant = 0,
-    Clamp = 1,
-    Wrap = 2,
-    ReflectHalf = 3,
-    ReflectWhole = 4,
+    Constant,
+    Clamp,
+    Wrap,
+    ReflectHalf,
+    ReflectWhole,
+    /// The array goes on in memory for this many cells, and the kernel reads no further.
+    Open(u16),
+}
+
+impl Edge {
+    /// Generated code relies on these numbers.
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Constant => 0,
+            Self::Clamp => 1,
+            Self::Wrap => 2,
+            Self::ReflectHalf => 3,
+            Self::ReflectWhole => 4,
+            Self::Open(_) => 5,
+        }
+    }
+
+    /// How many cells beyond the edge are in memory.
+    pub fn apron(self) -> usize {
+        if let Self::Open(cells) = self { cells.into() } else { 0 }
+    }
 }
 
 /// The data behind one [`Input`](super::Input).
@@ -21,6 +42,7 @@ pub enum Edge {
 pub struct Operand<'a> {
     /// The address of the first element. For a position, this is its first value.
     pub address: u64,
+    /// A window over a batch has one more axis than its stencil, which counts the batch's items.
     pub shape: &'a [usize],
     /// The strides, in elements. Those of a stream are broadcast to the domain.
     pub strides: &'a [isize],
@@ -28,6 +50,19 @@ pub struct Operand<'a> {
     pub bytes: &'a [u8],
     /// A window's edges. Each axis has its low side and then its high side.
     pub edges: &'a [Edge],
+}
+
+impl Operand<'_> {
+    /// The memory that a window covers, with the aprons beyond its open edges.
+    pub fn reach_with_aprons(&self) -> Reach {
+        let (mut shape, mut lead) = (Shape::from_slice(self.shape), 0);
+        for (sides, axis) in self.edges.chunks(2).zip(shape.len() - self.edges.len() / 2..) {
+            shape[axis] += sides[0].apron() + sides[1].apron();
+            lead += sides[0].apron() as isize * self.strides[axis];
+        }
+        let reach = Reach::of(&shape, self.strides);
+        Reach { lowest: reach.lowest - lead, ..reach }
+    }
 }
 
 /// How a pattern that works along sequences reads its domain, and lays out its results.
@@ -42,6 +77,8 @@ pub struct Along {
     /// The user lets a reduction, scan or scatter leave its documented order. A backend may still keep to it. A scan
     /// may only regroup its operands, since its function need not be commutative.
     pub any_order: bool,
+    /// A scatter's update may have the row after the target's last, and is then left out.
+    pub skips: bool,
 }
 
 impl Along {
@@ -74,8 +111,11 @@ pub struct Job<'a> {
     /// For a time block, or a map whose first axis is the step.
     pub stretch: Option<&'a Stretch>,
     pub operands: &'a [Operand<'a>],
-    /// The address of each output, which is a dense, row-major array.
+    /// The address of each output's first element.
     pub outputs: &'a [u64],
+    /// If this is empty, each output is a dense, row-major array. A map, a stencil or a pairwise fold may instead have
+    /// strides for each output, none of which is negative.
+    pub output_strides: &'a [Strides],
 }
 
 impl<'a> Job<'a> {
@@ -91,6 +131,7 @@ impl<'a> Job<'a> {
             stretch: None,
             operands,
             outputs,
+            output_strides: &[],
         }
     }
 
@@ -118,6 +159,12 @@ impl<'a> Job<'a> {
     /// The coordinate of each sequence's first element.
     pub fn first_index(&self) -> usize {
         self.corner.get(self.along.axes.start).copied().unwrap_or(0)
+    }
+
+    /// For a stencil, the shape that all its windows have.
+    pub fn grid(&self) -> Option<&'a [usize]> {
+        let window = self.fusion.inputs.iter().position(|input| matches!(input, Input::Window(..)))?;
+        Some(self.operands[window].shape)
     }
 
     /// For an exclusive scan, the components of the identity.

@@ -109,7 +109,7 @@ pub enum Input {
     View(Type, usize),
     /// A window on an array, with its radius along each axis.
     Window(Type, &'static [usize]),
-    /// One of the two matrices whose rows a pairwise fold pairs up.
+    /// One of the two matrices whose rows a pairwise fold pairs up. In a batch, it has the domain's leading axes too.
     Rows(Type),
     /// In a time block, a window on another of its values.
     Halo(Type, &'static [usize], Source),

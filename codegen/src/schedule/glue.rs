@@ -51,7 +51,7 @@ pub fn print(fusion: &Fusion, addressing: &Addressing, evaluation: Evaluation, m
     };
     let result = format!("typedef {} Result;\n\n", module.ty(&result_type(fusion)));
     let (load, evaluate) = (load(fusion, addressing, module), evaluate(fusion, &form, module));
-    result + &load + &evaluate + &store(fusion, addressing.packing.as_ref(), module)
+    result + &load + &evaluate + &store(fusion, Some(addressing), module)
 }
 
 /// The form of the generated `evaluate`.

@@ -168,7 +168,8 @@ impl Configuration {
             return Err(Unsupported(format!("shape {:?} needs more blocks than one launch can have", job.domain)));
         }
         let (rank, Streams { accesses, packing, .. }) = (streams.rank(), streams);
-        let addressing = Addressing { rank, accesses, wide: params.wide, packing };
+        let addressing =
+            Addressing { rank, accesses, wide: params.wide, packing, places_outputs: !job.output_strides.is_empty() };
         Ok(Self { variant: Variant { schedule, addressing }, launches, scratch_bytes, params })
     }
 

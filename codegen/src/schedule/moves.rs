@@ -18,11 +18,8 @@ fn spread(Chunks { bytes, count }: Chunks, packing: &Packing) -> String {
     format!("Spread<{bytes}, {count}{}>", if packing.spreads { "" } else { ", false" })
 }
 
-/// The statements that find the coordinates `c0`, `c1` and so on, if any stream needs them.
+/// The statements that find the coordinates `c0`, `c1` and so on.
 fn coordinates(addressing: &Addressing) -> String {
-    if addressing.accesses.iter().all(|access| matches!(access, Access::Dense | Access::Kept)) {
-        return String::new();
-    }
     let mut text = String::from(if addressing.rank > 1 {
         "    Index c0 = position;\n"
     } else {
@@ -77,7 +74,9 @@ fn read(index: usize, input: &Input, access: Access, addressing: &Addressing) ->
 }
 
 pub fn load(fusion: &Fusion, addressing: &Addressing, module: &mut Module) -> String {
-    let (mut members, mut body) = (String::new(), coordinates(addressing) + "    Inputs<V> in;\n");
+    let is_dense = addressing.accesses.iter().all(|access| matches!(access, Access::Dense | Access::Kept));
+    let (mut members, mut body) = (String::new(), if is_dense { String::new() } else { coordinates(addressing) });
+    body += "    Inputs<V> in;\n";
     let turned = addressing.packing.as_ref().map_or(&[][..], |packing| &packing.turned);
     for ((index, input), access) in fusion.streams().zip(&addressing.accesses) {
         members += &format!("    Array<{}, V> in{index};\n", module.ty(input.element()));
@@ -142,27 +141,37 @@ fn unpack(record: &Record, condition: &str, fusion: &Fusion, module: &mut Module
     )
 }
 
-/// The statement that writes the pack `out{index}` at `position`, where `is_wanted` holds. The whole warp runs it.
-pub fn write_pack(index: usize, packing: &Packing) -> String {
+/// The statement that writes the pack `out{index}` at an offset, where `is_wanted` holds. The whole warp runs it.
+pub fn write_pack(index: usize, offset: &str, packing: &Packing) -> String {
     match packing.stores[index] {
-        Some(chunks) => format!("{}::store(p.out{index}, position, out{index}, is_wanted);", spread(chunks, packing)),
-        None => format!("if (is_wanted) store_pack(p.out{index} + position, out{index});"),
+        Some(chunks) => format!("{}::store(p.out{index}, {offset}, out{index}, is_wanted);", spread(chunks, packing)),
+        None => format!("if (is_wanted) store_pack(p.out{index} + {offset}, out{index});"),
     }
 }
 
-pub fn store(fusion: &Fusion, packing: Option<&Packing>, module: &mut Module) -> String {
-    let mut body = String::new();
+/// With no addressing, the outputs are dense and are written by each thread alone.
+pub fn store(fusion: &Fusion, addressing: Option<&Addressing>, module: &mut Module) -> String {
+    let (packing, placing) = (addressing.and_then(|it| it.packing.as_ref()), addressing.filter(|it| it.places_outputs));
+    let mut body = placing.map(coordinates).unwrap_or_default();
     for (index, (output, suffix)) in fusion.outputs.iter().zip(component_suffixes(&result_type(fusion))).enumerate() {
         let ty = fusion.type_of(*output);
         if matches!(ty, Type::View(..)) {
             continue;
         }
-        let plain = format!("store_pack(p.out{index} + position, out{index});");
+        let offset = placing.map_or("position".into(), |addressing| {
+            let terms: Vec<_> =
+                (0..addressing.rank).map(|axis| format!("c{axis} * Index(p.pitch{index}[{axis}])")).collect();
+            format!("({})", terms.join(" + "))
+        });
+        let plain = format!("store_pack(p.out{index} + {offset}, out{index});");
         let write = match packing {
             None => plain,
-            Some(packing) if packing.stores[index].is_none() => write_pack(index, packing),
+            Some(packing) if packing.stores[index].is_none() => write_pack(index, &offset, packing),
             Some(packing) => {
-                format!("if constexpr (TOGETHER) {}\n    else if (is_wanted) {plain}", write_pack(index, packing))
+                format!(
+                    "if constexpr (TOGETHER) {}\n    else if (is_wanted) {plain}",
+                    write_pack(index, &offset, packing)
+                )
             }
         };
         body += &format!(

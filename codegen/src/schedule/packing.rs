@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use super::WIDEST_ACCESS;
 use super::streams::{Access, Streams};
 use crate::fusion::{Input, Job};
-use crate::geometry::Strides;
+use crate::geometry::{Strides, collapse};
 use crate::tuning::Tuning;
 use crate::types::Type;
 
@@ -115,8 +115,18 @@ fn widths(widest: usize, dividing: usize) -> impl Iterator<Item = usize> {
 }
 
 fn output_chunks(job: &Job, width: usize) -> impl Iterator<Item = Option<Chunks>> {
-    let outputs = job.fusion.outputs.iter().zip(job.outputs);
-    outputs.map(move |(output, address)| Chunks::of(width, job.fusion.type_of(*output).size(), *address as usize))
+    job.fusion.outputs.iter().zip(job.outputs).enumerate().map(move |(index, (output, address))| {
+        let (size, mut starts) = (job.fusion.type_of(*output).size(), Strides::new());
+        if let Some(strides) = job.output_strides.get(index) {
+            starts = strides.clone();
+            collapse(job.domain, std::slice::from_mut(&mut starts));
+            // Packs lie along the last axis, so only the other strides lead from the start of one run of them to another.
+            if width > 1 && starts.pop() != Some(1) {
+                return None;
+            }
+        }
+        Chunks::of(width, size, starts.iter().fold(*address as usize, |all, stride| all | (*stride as usize * size)))
+    })
 }
 
 /// The most elements, up to `widest`, that every output can take as one pack.
@@ -169,7 +179,10 @@ impl Streams {
     /// element at a time, unless [`Streams::pack_outputs`] follows.
     pub fn pack(&mut self, job: &Job, tuning: &Tuning, request: Request) -> usize {
         let last = self.rank() - 1;
-        let is_cyclic = request.crosses_rows && tuning.map_spreads == 1 && self.find_cycles(job, request.widest);
+        let is_cyclic = request.crosses_rows
+            && self.output_strides.is_empty()
+            && tuning.map_spreads == 1
+            && self.find_cycles(job, request.widest);
         let rows = if last > 0 && !is_cyclic { self.shape[last] } else { 0 };
         let fitting = widths(request.widest, request.dividing).filter(|width| rows.is_multiple_of(*width));
         let attempt = |width| Some((width, self.records(job, width, request)?));

@@ -4,12 +4,13 @@ constexpr int ACROSS = 16, DOWN = THREADS / ACROSS, HEIGHT = DOWN * ROWS, BREADT
 
 // The pairs that one thread folds. They lie DOWN rows and ACROSS columns apart in the tile.
 struct Pairs {
-    Index top, left, height, width;
+    Index item, top, left, height, width;
     int first_row, first_column;
     Folded folded[ROWS][COLUMNS];
 
     __device__ Index row(int i) const { return top + first_row + i * DOWN; }
     __device__ Index column(int j) const { return left + first_column + j * ACROSS; }
+    __device__ Index position(Index row, Index column) const { return (item * height + row) * width + column; }
 };
 
 // DEPTH elements of each of the tile's rows, from both matrices.
@@ -39,25 +40,32 @@ __device__ __forceinline__ void advance(Pairs& own, const Stage& stage, int k«,
 #pragma unroll
         for (int n = 0; n < V * COLUMNS; ++n) {
             const int element = n / COLUMNS, j = n % COLUMNS;
-            «const u64 position = min(own.row(i), own.height - 1) * own.width + min(own.column(j), own.width - 1);»
+            «const u64 position = own.position(min(own.row(i), own.height - 1), min(own.column(j), own.width - 1));»
             own.folded[i][j] = fold(own.folded[i][j], x.at[element], y[j].at[element]«, faults, position»);
         }
     }
 }
 
-// Folds the whole of the tile that starts at a row and a column. One stage is filled while the other is read.
-__device__ __forceinline__ Pairs fold_tile(const Params& p, Index top, Index left«, Faults& faults») {
+// Folds the whole of the tile that starts at a row and a column of one item. One stage is filled while the other is read.
+__device__ __forceinline__ Pairs fold_tile(const Params& p, Index item, Index top, Index left«, Faults& faults») {
     extern __shared__ Stage stages[];
     const int thread = threadIdx.x;
-    Pairs own = {top, left, Index($X.shape[0]), Index($Y.shape[0]), thread / 32 * 2 + thread / 2 % 2, thread % 32 / 4 * 2 + thread % 2};
+    Pairs own = {item, top, left, Index($X.shape[0]), Index($Y.shape[0]), thread / 32 * 2 + thread / 2 % 2, thread % 32 / 4 * 2 + thread % 2};
 #pragma unroll
     for (int n = 0; n < ROWS * COLUMNS; ++n) own.folded[n / COLUMNS][n % COLUMNS] = $INITIAL;
 
-    const usize length = $X.shape[1];
+    View<X, 2> xs = $X;
+    View<Y, 2> ys = $Y;
+#pragma unroll
+    for (int axis = BATCH_RANK - 1; axis >= 0; --axis) {
+        const isize along = p.batch[axis].length.split(item);
+        xs.data += along * p.batch[axis].x_stride, ys.data += along * p.batch[axis].y_stride;
+    }
+    const usize length = xs.shape[1];
     Slab<X, HEIGHT> next_x;
     Slab<Y, BREADTH> next_y;
     const auto fetch = [&](Stage& stage, usize start) {
-        if (start < length) next_x.begin(stage.xs, $X, top, start), next_y.begin(stage.ys, $Y, left, start);
+        if (start < length) next_x.begin(stage.xs, xs, top, start), next_y.begin(stage.ys, ys, left, start);
     };
     fetch(stages[0], 0);
     int current = 0;
@@ -79,15 +87,15 @@ __device__ __forceinline__ Pairs fold_tile(const Params& p, Index top, Index lef
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
-    Index across = blockIdx.x;
-    const Index down = p.row_tiles.split(across);
+    Index rest = blockIdx.x;
+    const Index down = p.row_tiles.split(rest), across = BATCH_RANK ? p.column_tiles.split(rest) : rest;
     «Faults faults(p.log);»
-    const Pairs own = fold_tile(p, down * HEIGHT, across * BREADTH«, faults»);
+    const Pairs own = fold_tile(p, BATCH_RANK ? rest : 0, down * HEIGHT, across * BREADTH«, faults»);
 #pragma unroll
     for (int n = 0; n < ROWS * COLUMNS; ++n) {
         const int i = n / COLUMNS, j = n % COLUMNS;
         if (own.row(i) < own.height && own.column(j) < own.width) {
-            const Index position = own.row(i) * own.width + own.column(j);
+            const Index position = own.position(own.row(i), own.column(j));
             const Result result = evaluate(p, load<1>(p, position), 0, own.folded[i][j]«, faults, position»);
             store<1>(p, position, &result);
         }

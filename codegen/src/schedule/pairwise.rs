@@ -10,6 +10,7 @@ use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, WARP};
 use crate::Unsupported;
 use crate::cuda::{self, Module};
 use crate::fusion::{Fusion, Job};
+use crate::geometry::{Strides, collapse};
 use crate::types::{Scalar, Type};
 
 /// With larger elements, two stages would not fit in every card's shared memory.
@@ -26,6 +27,8 @@ pub struct Pairwise {
     /// The inputs that hold the two sets of rows.
     left: usize,
     right: usize,
+    /// How many axes the batch has, once those that both inputs walk as one are merged. It is 0 if there is no batch.
+    batch_rank: usize,
     threads: usize,
     /// The rows and columns of pairs that a thread folds.
     rows: usize,
@@ -44,16 +47,32 @@ fn team(limits: &Limits) -> [usize; 2] {
     [limits.tuning.pairwise_threads / ACROSS, ACROSS]
 }
 
-fn tiles_over(domain: &[usize], pairs: [usize; 2], limits: &Limits) -> [usize; 2] {
-    [0, 1].map(|axis| domain[axis].div_ceil(team(limits)[axis] * pairs[axis]))
+/// The items of the batch, and the tiles down and across each.
+fn tiles_over(domain: &[usize], pairs: [usize; 2], limits: &Limits) -> [usize; 3] {
+    let (batch, matrix) = domain.split_at(domain.len() - 2);
+    let [down, across] = [0, 1].map(|axis| matrix[axis].div_ceil(team(limits)[axis] * pairs[axis]));
+    [batch.iter().product(), down, across]
+}
+
+/// Adds what a block needs to find its item's two matrices, and gives the rank that the batch is seen with.
+fn add_batch(job: &Job, inputs: [usize; 2], params: &mut Params) -> usize {
+    let batch = &job.domain[..job.domain.len() - 2];
+    let mut strides = inputs.map(|input| Strides::from_slice(&job.operands[input].strides[..batch.len()]));
+    let shape = collapse(batch, &mut strides);
+    let axis = |axis: usize| {
+        params.divisor_words(shape[axis]).into_iter().chain(strides.iter().map(move |own| own[axis] as u64))
+    };
+    let words: Vec<_> = (0..shape.len()).flat_map(axis).collect();
+    params.field(|_| format!("struct {{ Divisor length; isize x_stride, y_stride; }} batch[{}];", shape.len()), words);
+    if shape[..] == [1] { 0 } else { shape.len() }
 }
 
 /// Picks the rows and columns of pairs that a thread folds. With more of them, a thread reads less shared memory
 /// for each operation. But more work is wasted at the edges, and some SMs may be left with no block.
 fn quickest(shapes: &[[usize; 2]], domain: &[usize], limits: &Limits) -> [usize; 2] {
     let work = |&[rows, columns]: &[usize; 2]| {
-        let [down, across] = tiles_over(domain, [rows, columns], limits);
-        let blocks = (down * across).max(limits.multiprocessors * limits.tuning.pairwise_blocks_per_sm);
+        let tiles: usize = tiles_over(domain, [rows, columns], limits).iter().product();
+        let blocks = tiles.max(limits.multiprocessors * limits.tuning.pairwise_blocks_per_sm);
         blocks * (rows * columns + 2 * (rows + columns))
     };
     shapes.iter().copied().min_by_key(work).expect("there is a shape")
@@ -111,12 +130,17 @@ pub fn choose(
         depth /= 2;
     }
 
-    let [down, across] = tiles_over(job.domain, [rows, columns], limits);
+    let [items, down, across] = tiles_over(job.domain, [rows, columns], limits);
     params.divisor("row_tiles", down);
+    params.divisor("column_tiles", across);
+    let batch_rank = add_batch(job, [left, right], params);
     let unroll = if light { tuning.pairwise_unroll } else { 1 };
     let (threads, shared_bytes) = (tuning.pairwise_threads, shared_bytes(depth));
-    let schedule = Pairwise { left, right, threads, rows, columns, depth, pack, unroll, shared_bytes };
-    Ok(Choice::one_launch(Schedule::Pairwise(schedule), Launch { shared_bytes, ..Launch::new(down * across, threads) }))
+    let schedule = Pairwise { left, right, batch_rank, threads, rows, columns, depth, pack, unroll, shared_bytes };
+    Ok(Choice::one_launch(
+        Schedule::Pairwise(schedule),
+        Launch { shared_bytes, ..Launch::new(items * down * across, threads) },
+    ))
 }
 
 impl Pairwise {
@@ -141,6 +165,7 @@ impl Pairwise {
         let summary =
             "Each thread folds ROWS x COLUMNS pairs in registers, from double-buffered tiles in shared memory.";
         let constants = [
+            ("BATCH_RANK", self.batch_rank),
             ("ROWS", self.rows),
             ("COLUMNS", self.columns),
             ("DEPTH", self.depth),

@@ -7,7 +7,7 @@ use super::streams::{Access, Streams};
 use crate::Unsupported;
 use crate::cuda::Module;
 use crate::encoding::{AxisCode, FaultLog};
-use crate::fusion::{Input, Job, Operand, Stepwise};
+use crate::fusion::{Edge, Input, Job, Operand, Stepwise};
 use crate::types::Type;
 
 /// The largest argument that every driver accepts.
@@ -145,6 +145,10 @@ impl Params {
             };
             self.places.push(self.words.len() as u16);
             self.field(|module| format!("{}* out{index};", module.ty(element)), [*address]);
+            if let Some(strides) = streams.output_strides.get(index) {
+                let words = strides.iter().map(|stride| *stride as u64);
+                self.field(|_| format!("usize pitch{index}[{}];", strides.len()), words);
+            }
         }
         match 8 * self.words.len() {
             bytes if bytes > MAX_BYTES => Err(Unsupported(format!(
@@ -232,14 +236,19 @@ fn input_words(index: usize, input: &Input, operand: &Operand) -> SmallVec<[u64;
         Input::Array(_) | Input::Position | Input::StepNumber | Input::Stepwise(..) => {}
         Input::Constant(_) => words.extend(pack(bytes)),
         Input::View(..) | Input::Rows(_) => {
-            words.extend(operand.shape.iter().map(|length| *length as u64));
-            words.extend(operand.strides.iter().map(|stride| *stride as u64));
+            // The schedule of a pairwise fold finds each item of a batch for itself.
+            let batch = if let Input::Rows(_) = input { operand.shape.len() - 2 } else { 0 };
+            words.extend(operand.shape[batch..].iter().map(|length| *length as u64));
+            words.extend(operand.strides[batch..].iter().map(|stride| *stride as u64));
             // C has no empty arrays, so rank 0 keeps room for one axis.
             words.resize(words.len().max(3), 0);
             words.push(AxisCode::first_of(index).word());
         }
         Input::Window(..) | Input::Halo(..) => {
-            words.push(operand.edges.iter().rev().fold(0, |word, edge| word << 8 | *edge as u64));
+            words.push(operand.edges.iter().rev().fold(0, |word, edge| word << 8 | u64::from(edge.code())));
+            let aprons = |edges: &[Edge]| edges.iter().rev().fold(0, |word, edge| word << 16 | edge.apron() as u64);
+            let (first, rest) = operand.edges.split_at(operand.edges.len().min(4));
+            words.extend([aprons(first), aprons(rest)]);
             words.extend(pack(bytes));
         }
     }

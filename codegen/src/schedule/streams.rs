@@ -41,13 +41,18 @@ pub struct Addressing {
     pub wide: bool,
     /// It is set for a schedule whose warps load and store together.
     pub packing: Option<Packing>,
+    /// Whether the outputs have strides of their own.
+    pub places_outputs: bool,
 }
 
+#[derive(Default)]
 pub struct Streams {
     /// The domain, with axes merged wherever every stream allows it.
     pub shape: Shape,
     /// The strides of each stream, in the order of the inputs.
     pub strides: SmallVec<[Strides; 4]>,
+    /// The strides of each output, unless all are dense.
+    pub output_strides: Vec<Strides>,
     pub accesses: SmallVec<[Access; 8]>,
     pub packing: Option<Packing>,
 }
@@ -82,9 +87,11 @@ impl Streams {
         let streams = job.fusion.inputs.iter().zip(job.operands).filter(|(input, _)| input.is_stream());
         let mut strides: SmallVec<[Strides; 4]> =
             streams.map(|(_, operand)| axes.clone().map(|axis| operand.strides[axis]).collect()).collect();
+        strides.extend(job.output_strides.iter().map(|strides| axes.clone().map(|axis| strides[axis]).collect()));
         let shape = collapse(&axes.map(|axis| job.domain[axis]).collect::<Shape>(), &mut strides);
+        let output_strides = strides.drain(strides.len() - job.output_strides.len()..).collect();
         let access = |strides: &Strides| if is_dense(&shape, strides) { Access::Dense } else { Access::Strided };
-        Self { accesses: strides.iter().map(access).collect(), shape, strides, packing: None }
+        Self { accesses: strides.iter().map(access).collect(), shape, strides, output_strides, packing: None }
     }
 
     /// For a pattern along sequences, this reorders the domain if the arrays lie closer in memory the other way: along
@@ -137,7 +144,7 @@ impl Streams {
 
     /// Drops every stream, for a schedule that addresses them by itself.
     pub fn forget(&mut self) {
-        *self = Self { shape: Shape::new(), strides: SmallVec::new(), accesses: SmallVec::new(), packing: None };
+        *self = Self::default();
     }
 
     pub fn rank(&self) -> usize {
@@ -156,7 +163,7 @@ impl Streams {
             };
             job.row_shape(*output).iter().product::<usize>() * element
         });
-        let spans = self.strides.iter().map(|strides| span(&self.shape, strides));
+        let spans = self.strides.iter().chain(&self.output_strides).map(|strides| span(&self.shape, strides));
         spans.chain(longest_row).chain([job.count()]).any(is_beyond_narrow_indices)
     }
 }

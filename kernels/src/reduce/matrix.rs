@@ -71,7 +71,7 @@ fn products<'a, T: Number>(a: Expr<'a, T>, b: Expr<'a, T>) -> Result<Expr<'a, T>
         return Ok(sum(multiply::on(a, b), Over::Axis(a_rest.len())));
     }
     if a_rest.is_empty() {
-        return Ok(sum(multiply::on(a.reshape([depth, 1]), b), Over::Axis(b_axis)));
+        return Ok(sum(multiply::on(a.insert_axis(1), b), Over::Axis(b_axis)));
     }
     let (rows, matrices) = (a_rest.iter().product(), b_shape[..b_axis].iter().product());
     let products = matrix_product(a.reshape([rows, depth]), b.reshape([matrices, depth, columns]))?;
@@ -113,12 +113,6 @@ fn add_block<T: Number>(total: f64, block: T) -> f64 {
 /// The elements that belong to some of the terms, from each column of each matrix in a stack. The columns become rows,
 /// which is how a pairwise fold takes them.
 fn parts_of_columns<'a, T: Element>(stack: &Expr<'a, T>, terms: Range<usize>) -> Result<Expr<'a, T>> {
-    #[gather]
-    fn column_element<T: Element>(matrix: usize, column: usize, start: usize, term: usize, stack: View<T, 3>) -> T {
-        stack[[matrix, start.wrapping_add(term), column]]
-    }
-    let (device, shape) = (stack.device()?, [stack.shape()?[0], stack.shape()?[2], terms.len()]);
-    let along = |axis| device.positions(shape, axis);
-    let parts = column_element::on(along(0), along(1), terms.start, along(2), stack.clone());
-    Ok(parts.reshape([shape[0] * shape[1], terms.len()]))
+    let shape = [stack.shape()?[0] * stack.shape()?[2], terms.len()];
+    Ok(stack.slice_axis(1, terms).swap_axes(1, 2).reshape(shape))
 }

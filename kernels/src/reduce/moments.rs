@@ -43,7 +43,7 @@ pub fn variance<'a, T: AnyFloat>(x: impl Operand<T> + 'a, over: Over, ddof: usiz
     checked(|| {
         let (x, shape) = shaped(x)?;
         let count = over.count("variance", &shape)?;
-        let centre = mean(x.clone(), over.axis().map_or(Over::All, Over::KeepAxis));
+        let centre = mean(x.clone(), over.kept());
         let sums = over.apply(total_of_pairs::on(deviation_and_square::on(x, centre)));
         Ok(corrected_variance::on(sums, count as f64, count.saturating_sub(ddof) as f64))
     })

@@ -1,5 +1,5 @@
 use kernelsmith::prelude::*;
-use kernelsmith_kernels::filter::{convolve, gaussian_blur, laplacian};
+use kernelsmith_kernels::filter::{batched_laplacian, convolve, gaussian_blur, laplacian};
 use kernelsmith_kernels::random::{Key, integer};
 
 use crate::{array, assert_close, assert_same, error, positions, row, values};
@@ -89,12 +89,38 @@ fn the_blur_is_scipys() {
 }
 
 #[test]
+fn a_batch_is_filtered_one_item_at_a_time() {
+    let numbers = Vec::from_iter((0..120).map(|index| integer(Key::new(3), index, -9, 10) as f32));
+    let (x, weights, edges) =
+        (array([2, 3, 4, 5], &numbers), array([2, 3], &numbers[..6]), [Boundary::Wrap, Boundary::Clamp]);
+    let filters = |x: &Array<f32>| {
+        [convolve(x, &weights, edges), gaussian_blur(x, [0.5, 0.7], edges), batched_laplacian(x, 2, edges)].map(values)
+    };
+    let items: Vec<_> = numbers.chunks(20).map(|item| filters(&array([4, 5], item))).collect();
+    for (filter, found) in filters(&x).into_iter().enumerate() {
+        assert_eq!(found, Vec::from_iter(items.iter().flat_map(|item| item[filter].clone())));
+    }
+}
+
+#[test]
+fn a_valid_convolution_keeps_the_sums_whose_terms_are_all_inside() {
+    let x = row(&[1.0, 2.0, 4.0, 8.0]);
+    assert_eq!(values(convolve(&x, &row(&[1.0, 10.0, 100.0]), Boundary::Valid)), [124.0, 248.0]);
+    assert_eq!(values(convolve(&x, &row(&[1.0, 10.0]), Boundary::Valid)), [12.0, 24.0, 48.0]);
+    assert_eq!(values(convolve(&x, &row(&[1.0; 4]), Boundary::Valid)), [15.0]);
+    // These are the first two rows of the wrapped convolution above.
+    let weights = array([2, 3], &[1.0, 2.0, 3.0, -4.0, 0.0, 5.0]);
+    let found = values(convolve(&squares(), &weights, [Boundary::Valid, Boundary::Wrap]));
+    assert_eq!(found, [69.0, 8.0, -11.0, 44.0, 35.0, 49.0, 9.0, 7.0]);
+}
+
+#[test]
 fn bad_filters_are_errors() {
     let (x, edge) = (squares(), Boundary::Clamp);
-    assert!(error(laplacian(&array([1; 4], &[0.0]), edge)).contains("rank 1 to 3"));
-    assert!(error(convolve(&x, &row(&[1.0]), edge)).contains("given shape [1]"));
+    assert!(error(laplacian(&array([1; 4], &[0.0]), edge)).contains("the last 1 to 3 axes"));
+    assert!(error(convolve(&x, &array([1; 3], &[1.0]), edge)).contains("given 3 of shape [3, 4]"));
     assert!(error(convolve(&x, &array([1, 0], &[]), edge)).contains("given shape [1, 0]"));
-    assert!(error(gaussian_blur(&x, [1.0], edge)).contains("a sigma for each axis"));
+    assert!(error(gaussian_blur(&x, [1.0; 3], edge)).contains("given 3 of shape [3, 4]"));
     assert!(error(gaussian_blur(&x, [1.0, -2.0], edge)).contains("-2"));
     assert!(error(gaussian_blur(&x, [f64::NAN, 1.0], edge)).contains("NaN"));
 }

@@ -98,3 +98,29 @@ fn they_fuse_and_run_in_a_loop() {
         iterate(3, device().positions([2, 2], 1), |table, _| cumulative_sum(table.reshape([4]), 0).reshape([2, 2]));
     assert_eq!(values(turned), [0, 1, 3, 7]);
 }
+
+#[test]
+fn several_axes_are_reduced_together() {
+    let x = array([2, 2, 2], &[1.0, 7.0, 2.0, 2.0, 3.0, 5.0, 10.0, 2.0]);
+    assert_eq!(values(sum(&x, Over::Axes(&[2, 0]))), [16.0, 16.0]);
+    assert_eq!(values(variance(&x, Over::axes(vec![0, 2]).unwrap(), 0)), [5.0, 12.0]);
+    assert_eq!(values(argmax(&x, Over::Axes(&[2, 0]))), [1, 2]);
+    assert_eq!(values(argmin(&x, Over::Axes(&[]))), [0; 8]);
+    assert_eq!(mean(&x, Over::keep_axes([1, 2]).unwrap()).shape().unwrap(), [2, 1, 1]);
+    assert_eq!(Over::axes([5, 1, 3]), Ok(Over::Axes(&[1, 3, 5])));
+    assert!(Over::axes([1, 1]).is_err() && Over::axes([6]).is_err());
+    assert!(error(argmax(&x, Over::Axes(&[0, 3]))).contains("axis 3"));
+}
+
+#[test]
+fn reductions_are_methods_of_arrays_views_and_expressions() {
+    use kernelsmith_kernels::reduce::Reduce;
+    let x = array([2, 2], &[1f32, 3.0, 8.0, 4.0]);
+    assert_eq!(
+        [x.sum(), x.product(), x.mean(), x.variance(0), x.min(), x.max()].map(values),
+        [16.0, 96.0, 4.0, 6.5, 1.0, 8.0].map(|one| [one])
+    );
+    assert_eq!((values(x.t().argmax()), values((-&x).argmin_over(Over::Axis(1)))), (vec![1], vec![1, 0]));
+    assert_eq!(values(x.cumulative_sum(1).max_over(Over::Axis(0))), [8.0, 12.0]);
+    assert_eq!(values((0.0 * &x).softmax(0)), [0.5; 4]);
+}

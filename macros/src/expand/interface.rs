@@ -88,7 +88,8 @@ impl Checked<'_> {
             (0..parameters.len()).map(|index| quote::format_ident!("__{index}").into_token_stream()).collect();
         let (unpacked, output, callee) =
             (nest(values.clone()), with_lifetime(&self.signature.result, "'static"), self.callee());
-        let (updated, lifetime_check) = (self.signature.updated.unwrap_or_default(), self.lifetime_check(&values));
+        let (updated, lifetime_check) =
+            (self.signature.updated.first().copied().unwrap_or_default(), self.lifetime_check(&values));
         let tests_position =
             self.pattern == Pattern::Stencil && lockstep::mentions(&self.function.block, &["position"]);
         // A reference to one member's variable could not outlive that member's turn.
@@ -121,16 +122,24 @@ impl Checked<'_> {
         };
         let mut functions =
             self.define(quote!(on), &inputs, quote!(::kernelsmith::Expr<'data, #stored>), apply(&passed));
-        if let Some(index) = self.signature.updated.filter(|_| !contains(&self.signature.result, Kind::View)) {
-            let Parameter { name, ty, .. } = &parameters[index];
-            inputs[index] = quote!(#name: impl ::kernelsmith::rules::Updated<#ty, #stored> + 'data);
-            passed[index] = quote!(.updated(&#name));
+        let updated = &self.signature.updated;
+        if !updated.is_empty() && !contains(&self.signature.result, Kind::View) {
+            for index in updated {
+                let Parameter { name, ty, .. } = &parameters[*index];
+                inputs[*index] = match updated.len() {
+                    1 => quote!(#name: impl ::kernelsmith::rules::Updated<#ty, #stored> + 'data),
+                    _ => quote!(#name: impl ::kernelsmith::rules::Updated<#ty, #ty> + 'data),
+                };
+                passed[*index] = quote!(.updated(&#name));
+            }
+            let names = updated.iter().map(|index| &parameters[*index].name);
+            let target = if updated.len() == 1 { quote!(#(#names)*) } else { quote!((#(#names),*)) };
             let expr = apply(&passed);
             functions.extend(self.define(
                 quote!(update),
                 &inputs,
                 quote!(::kernelsmith::Result<()>),
-                quote!((#expr).run_into(#name)),
+                quote!((#expr).run_into(#target)),
             ));
         }
         (host, functions)

@@ -50,32 +50,6 @@ pub struct ArrayView<'a, T> {
     array: PhantomData<&'a Array<T>>,
 }
 
-/// Contiguous memory of yours that results can be written to, in place of an [`Array`].
-///
-/// [`ArrayViewMut::from_slice`] and [`Device::view_mut_of_cuda`] make one. After an error its contents are unspecified.
-#[must_use]
-pub struct ArrayViewMut<'a, T> {
-    pub(crate) layout: Layout,
-    memory: PhantomData<&'a mut [T]>,
-}
-
-impl<T: Element> ArrayViewMut<'_, T> {
-    pub(crate) fn new(layout: Layout) -> Self {
-        Self { layout, memory: PhantomData }
-    }
-
-    /// A view through which its elements can be read.
-    pub fn view(&self) -> ArrayView<'_, T> {
-        ArrayView::new(self.layout.clone())
-    }
-}
-
-impl<T: Element> fmt::Debug for ArrayViewMut<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&self.view(), f)
-    }
-}
-
 impl<T: Element> Array<T> {
     pub(crate) fn new(layout: Layout) -> Self {
         const { assert!(size_of::<T>() > 0, "an array's elements cannot be empty") };
@@ -101,7 +75,7 @@ impl<T: Element> Array<T> {
     /// # Errors
     /// If the number of elements differs.
     pub fn into_shape(self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        self.layout.reshape(shape.as_ref()).map(Self::new)
+        self.layout.rearranged(|view| view.reshape(shape.as_ref())).map(Self::new)
     }
 }
 
@@ -192,7 +166,7 @@ macro_rules! shared_methods {
 
             /// The transpose: all axes in reverse order.
             pub fn t(&self) -> ArrayView<$borrow, T> {
-                ArrayView::new(self.layout.clone().transposed())
+                ArrayView::new(self.layout.rearranged(|view| Ok(view.transposed())).expect("any shape has a transpose"))
             }
 
             /// A range along one axis.
@@ -200,7 +174,7 @@ macro_rules! shared_methods {
             /// # Errors
             /// If the axis or the range is out of bounds.
             pub fn slice_axis(&self, axis: usize, range: impl RangeBounds<usize>) -> Result<ArrayView<$borrow, T>> {
-                self.layout.clone().slice_axis(axis, range).map(ArrayView::new)
+                self.layout.rearranged(|view| view.slice_axis(axis, range)).map(ArrayView::new)
             }
 
             /// Every `step`-th element along one axis, from the first.
@@ -208,7 +182,7 @@ macro_rules! shared_methods {
             /// # Errors
             /// If there is no such axis, or the step is 0.
             pub fn step_axis(&self, axis: usize, step: usize) -> Result<ArrayView<$borrow, T>> {
-                self.layout.clone().step_axis(axis, step).map(ArrayView::new)
+                self.layout.rearranged(|view| view.step_axis(axis, step)).map(ArrayView::new)
             }
 
             /// A view with one axis in reverse order.
@@ -216,7 +190,7 @@ macro_rules! shared_methods {
             /// # Errors
             /// If there is no such axis.
             pub fn invert_axis(&self, axis: usize) -> Result<ArrayView<$borrow, T>> {
-                self.layout.clone().invert_axis(axis).map(ArrayView::new)
+                self.layout.rearranged(|view| view.invert_axis(axis)).map(ArrayView::new)
             }
 
             /// A view with two axes exchanged.
@@ -224,7 +198,7 @@ macro_rules! shared_methods {
             /// # Errors
             /// If there is no such axis.
             pub fn swap_axes(&self, a: usize, b: usize) -> Result<ArrayView<$borrow, T>> {
-                self.layout.clone().swap_axes(a, b).map(ArrayView::new)
+                self.layout.rearranged(|view| view.swap_axes(a, b)).map(ArrayView::new)
             }
 
             /// The elements at one index of an axis, without that axis.
@@ -232,7 +206,7 @@ macro_rules! shared_methods {
             /// # Errors
             /// If the axis or the index is out of bounds.
             pub fn index_axis(&self, axis: usize, index: usize) -> Result<ArrayView<$borrow, T>> {
-                self.layout.clone().index_axis(axis, index).map(ArrayView::new)
+                self.layout.rearranged(|view| view.index_axis(axis, index)).map(ArrayView::new)
             }
 
             /// A view with a new axis of length 1.
@@ -240,7 +214,7 @@ macro_rules! shared_methods {
             /// # Errors
             /// If `axis` is over the rank, or the rank would pass 6.
             pub fn insert_axis(&self, axis: usize) -> Result<ArrayView<$borrow, T>> {
-                self.layout.clone().insert_axis(axis).map(ArrayView::new)
+                self.layout.rearranged(|view| view.insert_axis(axis)).map(ArrayView::new)
             }
 
             /// A view whose axis `i` is this one's axis `axes[i]`.
@@ -248,7 +222,7 @@ macro_rules! shared_methods {
             /// # Errors
             /// Unless `axes` names each axis once.
             pub fn permuted_axes(&self, axes: impl AsRef<[usize]>) -> Result<ArrayView<$borrow, T>> {
-                self.layout.clone().permuted_axes(axes.as_ref()).map(ArrayView::new)
+                self.layout.rearranged(|view| view.permuted_axes(axes.as_ref())).map(ArrayView::new)
             }
 
             /// A view that repeats the elements to fill a shape, by NumPy's rules of broadcasting.
@@ -256,7 +230,7 @@ macro_rules! shared_methods {
             /// # Errors
             /// If the shapes do not agree.
             pub fn broadcast(&self, shape: impl AsRef<[usize]>) -> Result<ArrayView<$borrow, T>> {
-                self.layout.clone().broadcast(shape.as_ref()).map(ArrayView::new)
+                self.layout.rearranged(|view| view.broadcast(shape.as_ref())).map(ArrayView::new)
             }
 
             /// The same elements under another shape.
@@ -264,7 +238,7 @@ macro_rules! shared_methods {
             /// # Errors
             /// If the number of elements differs, or they are not contiguous in row-major order.
             pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<ArrayView<$borrow, T>> {
-                self.layout.clone().reshape(shape.as_ref()).map(ArrayView::new)
+                self.layout.rearranged(|view| view.reshape(shape.as_ref())).map(ArrayView::new)
             }
         }
 

@@ -7,7 +7,8 @@ use kernelsmith_codegen::MAX_RADIUS;
 use kernelsmith_codegen::fusion::Edge;
 use kernelsmith_codegen::geometry::padded;
 
-use crate::graph::node::{Component, Edges};
+use crate::graph::node::Component;
+use crate::graph::windows::Edges;
 use crate::ground::bytes::Bytes;
 use crate::kernel::registry::Narrowed;
 use crate::{Element, Error, Expr, Result};
@@ -41,28 +42,40 @@ pub enum Boundary<T> {
     ReflectHalf,
     /// `cb|abcd|cb`. NumPy's `reflect`, SciPy's `mirror`.
     ReflectWhole,
+    /// The stencil runs only where all its reads lie inside the array, as in NumPy's `valid`. Both ends of an axis must
+    /// have this, or neither.
+    ///
+    /// The result is shorter by the furthest offset to each side. So `u[[1]] - u[[0]]` makes `n - 1` results of `n`
+    /// cells, and a stated radius `r` makes `n - 2 * r`. The stencil's other arguments have the result's shape, and so
+    /// do its other windows once they are shortened in the same way. [`Window::position`](crate::Window::position) and
+    /// [`Window::shape`](crate::Window::shape) are the result's too.
+    Valid,
 }
 
 mod sealed {
     /// This seals `Boundaries`. Without the parameter `T`, another crate could implement that trait for an
     /// element type of its own.
     pub trait Sides<T> {
-        /// The boundaries at the low and the high end of each axis. The caller checks that there are `rank` of
+        const IS_FOR_ANY_RANK: bool = false;
+
+        /// The boundaries at the low and the high end of each axis. One that is for any rank gives `rank` of
         /// them.
         fn sides(&self, rank: usize) -> Vec<[super::Boundary<T>; 2]>;
     }
 }
 
-/// One [`Boundary`] for all edges, an array with one for each axis, or an array with a
-/// `(low, high)` pair for each axis. This trait is sealed.
+/// One [`Boundary`] for all edges, an array with one for each of the window's axes, or an array with a
+/// `(low, high)` pair for each of them. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not give boundaries for an array of `{T}`",
     label = "expected a `Boundary<{T}>`, or an array with one or a pair for each axis"
 )]
-pub trait Boundaries<T>: sealed::Sides<T> {}
+pub trait Boundaries<T>: Copy + sealed::Sides<T> {}
 
 impl<T: Copy> Boundaries<T> for Boundary<T> {}
 impl<T: Copy> sealed::Sides<T> for Boundary<T> {
+    const IS_FOR_ANY_RANK: bool = true;
+
     fn sides(&self, rank: usize) -> Vec<[Self; 2]> {
         vec![[*self; 2]; rank]
     }
@@ -96,7 +109,7 @@ impl<T> Windows<'_, T> {
     /// Narrows the radius that a stencil states, for one call. So one stencil serves sizes that are known only at run
     /// time, and each call pays only for its own.
     ///
-    /// `radius` has a distance for each axis. The stencil gets it from [`Window::radius`](crate::Window::radius), and
+    /// `radius` has a distance for each of the window's axes. The stencil gets it from [`Window::radius`](crate::Window::radius), and
     /// reading further is a fault. A stencil's windows share one radius, which is the widest of theirs along each
     /// axis. A GPU compiles the stencil anew for each radius.
     ///
@@ -121,8 +134,8 @@ impl<T> Windows<'_, T> {
     /// states none.
     pub fn within(self, radius: impl AsRef<[usize]>) -> Self {
         let radius = radius.as_ref();
-        let source = self.source.and_then(|(component, edges)| match &component.shape()[..] {
-            shape if shape.len() != radius.len() => {
+        let source = self.source.and_then(|(component, mut edges)| match &component.shape()[..] {
+            shape if !edges.settle_rank(radius.len()) => {
                 Err(Error::shape(format!("the radius {radius:?} does not fit shape {shape:?}"), &[shape]))
             }
             _ if radius.iter().any(|distance| *distance > MAX_RADIUS) => {
@@ -143,15 +156,18 @@ impl<T> fmt::Debug for Windows<'_, T> {
     }
 }
 
-pub(crate) fn windows<'a, T: Element>(source: Expr<'a, T>, boundaries: &impl Boundaries<T>) -> Windows<'a, T> {
+pub(crate) fn windows<'a, T: Element, B: Boundaries<T>>(source: Expr<'a, T>, boundaries: &B) -> Windows<'a, T> {
     let source = source.components.and_then(|mut components| {
         let component = components.remove(0);
         let (shape, sides) = (component.shape(), boundaries.sides(component.shape().len()));
-        if sides.len() != shape.len() {
+        if sides.len() > shape.len() {
             return Err(Error::shape(
                 format!("boundaries for {} axes do not fit shape {shape:?}", sides.len()),
                 &[shape],
             ));
+        }
+        if sides.iter().any(|[low, high]| matches!(low, Boundary::Valid) != matches!(high, Boundary::Valid)) {
+            return Err(Error::argument("`Boundary::Valid` must be at both ends of an axis, or at neither"));
         }
         let mut outside = Bytes::zeroed(2 * sides.len() * size_of::<T>());
         let kind = |(index, boundary): (usize, &Boundary<T>)| match boundary {
@@ -163,9 +179,11 @@ pub(crate) fn windows<'a, T: Element>(source: Expr<'a, T>, boundaries: &impl Bou
             Boundary::Wrap => Edge::Wrap,
             Boundary::ReflectHalf => Edge::ReflectHalf,
             Boundary::ReflectWhole => Edge::ReflectWhole,
+            // Only the stencil knows how far it reads.
+            Boundary::Valid => Edge::Open(0),
         };
         let kinds = sides.as_flattened().iter().enumerate().map(kind).collect();
-        Ok((component, Edges { kinds, outside }))
+        Ok((component, Edges { kinds, outside, is_for_any_rank: B::IS_FOR_ANY_RANK }))
     });
     Windows { source, radius: None, borrow: PhantomData }
 }

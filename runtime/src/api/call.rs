@@ -6,8 +6,9 @@ use std::sync::Arc;
 use smallvec::smallvec;
 
 use super::operand::{Operands, Updated};
-use crate::graph::node::{Component, Edges, Node};
+use crate::graph::node::{Component, Node};
 use crate::graph::pointwise;
+use crate::graph::windows::Edges;
 use crate::kernel::entry::{Fixed, Fold, Host, Plain, Pointwise};
 use crate::kernel::registry::{Declared, Narrowed, Registered, register, register_for};
 use crate::kernel::strands::Parameters;

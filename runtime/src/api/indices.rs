@@ -21,6 +21,9 @@ pub(super) mod sealed {
         /// Checks each index against the shape of `outline`, which stands for the target's first axes. It gives
         /// the index's row-major position in that shape.
         fn rows<'a>(indices: Expr<'a, Self>, outline: Expr<'a, u8>) -> Expr<'a, usize>;
+
+        /// The same where the mask is `true`. Elsewhere it checks nothing, and gives the position after the last.
+        fn rows_where<'a>(mask: Expr<'a, bool>, indices: Expr<'a, Self>, outline: Expr<'a, u8>) -> Expr<'a, usize>;
     }
 
     pub trait Integer: crate::Element {
@@ -62,6 +65,18 @@ impl<I: sealed::Integer> sealed::Rows for I {
         }
         scatter::on(I::widen(indices), outline)
     }
+
+    fn rows_where<'a>(mask: Expr<'a, bool>, indices: Expr<'a, I>, outline: Expr<'a, u8>) -> Expr<'a, usize> {
+        #[gather]
+        fn scatter(index: usize, mask: bool, target: View<u8, 1>) -> usize {
+            if !mask {
+                return target.shape()[0];
+            }
+            let _ = target.at([index]);
+            index
+        }
+        scatter::on(I::widen(indices), mask, outline)
+    }
 }
 
 macro_rules! tuples {
@@ -79,6 +94,22 @@ macro_rules! tuples {
                 }
                 let ($($index,)*) = indices.unzip();
                 scatter::on($($member::widen($index),)* outline)
+            }
+
+            fn rows_where<'a>(mask: Expr<'a, bool>, indices: Expr<'a, Self>, outline: Expr<'a, u8>) -> Expr<'a, usize> {
+                #[gather]
+                #[allow(clippy::too_many_arguments, reason = "it has one for each axis")]
+                fn scatter($($index: usize,)* mask: bool, target: View<u8, $axes>) -> usize {
+                    if !mask {
+                        return 1usize $(.wrapping_mul(target.shape()[$axis]))*;
+                    }
+                    let _ = target.at([$($index),*]);
+                    let mut row = 0usize;
+                    $(row = row.wrapping_mul(target.shape()[$axis]).wrapping_add($index);)*
+                    row
+                }
+                let ($($index,)*) = indices.unzip();
+                scatter::on($($member::widen($index),)* mask, outline)
             }
         }
     )*};

@@ -6,10 +6,10 @@ use kernelsmith_codegen::geometry::Shape;
 use smallvec::SmallVec;
 
 use crate::api::value::Arrays;
-use crate::backend::layout::Layout;
 use crate::graph::node::{Component, Components, Kind, Node};
 use crate::ground::bytes::Bytes;
 use crate::kernel::entry::{Plain, Plainness};
+use crate::runner::Destination;
 use crate::{Array, ArrayView, ArrayViewMut, Element, Error, Expr, Result, Value};
 
 /// Gathers operands, and keeps the first error among them.
@@ -66,17 +66,17 @@ impl Operands {
 }
 
 /// Gathers the arrays that results are written to. Like [`Operands`], it is out of users' reach.
-pub struct Targets<'a>(SmallVec<[&'a mut Layout; 4]>);
+pub struct Targets<'a>(SmallVec<[Destination<'a>; 4]>);
 
 impl<'a> Targets<'a> {
-    pub(crate) fn of<T>(target: &'a mut impl Target<T>) -> SmallVec<[&'a mut Layout; 4]> {
+    pub(crate) fn of<T>(target: &'a mut impl Target<T>) -> SmallVec<[Destination<'a>; 4]> {
         let mut targets = Self(SmallVec::new());
         target.push_targets(&mut targets);
         targets.0
     }
 
-    pub(crate) fn push(&mut self, layout: &'a mut Layout) {
-        self.0.push(layout);
+    pub(crate) fn push(&mut self, destination: Destination<'a>) {
+        self.0.push(destination);
     }
 }
 
@@ -189,11 +189,11 @@ macro_rules! borrowed_targets {
         #[diagnostic::do_not_recommend]
         impl<T: Element> Target<T> for $ty {
             fn push_to(&self, components: &mut Operands) {
-                components.push_node(Node::array(&self.layout));
+                components.push_node(Node::array(&self.view().layout));
             }
 
             fn push_targets<'a>(&'a mut self, targets: &mut Targets<'a>) {
-                targets.push(&mut self.layout);
+                targets.push(self.destination());
             }
         }
     )*};

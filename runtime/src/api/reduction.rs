@@ -67,12 +67,38 @@ impl<'a, T: Value> Reduction<'a, T> {
 
     /// Reduces along one axis, which the result lacks.
     pub fn axis(self, axis: usize) -> Expr<'a, T> {
-        self.over(Form::Axis(axis))
+        self.axes([axis])
     }
 
     /// As [`Reduction::axis`], but the axis stays with length 1, so that the result broadcasts against the input.
     pub fn keep_axis(self, axis: usize) -> Expr<'a, T> {
-        self.over(Form::KeepAxis(axis))
+        self.keep_axes([axis])
+    }
+
+    /// Reduces over several axes, which the result lacks. Their elements are taken in row-major order, however the
+    /// axes are listed.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// #[reduction(identity = 0)]
+    /// fn total(a: i32, b: i32) -> i32 {
+    ///     a + b
+    /// }
+    ///
+    /// let a = Device::auto()?.array([2, 2, 2], &[1, 2, 3, 4, 5, 6, 7, 8])?;
+    /// assert_eq!(total::on(&a).axes([0, 2]).run()?.to_vec()?, [14, 22]);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The expression fails if there is no such axis, or one is named twice.
+    pub fn axes(self, axes: impl AsRef<[usize]>) -> Expr<'a, T> {
+        self.over(Form::Axes { axes: axes.as_ref(), keeps: false })
+    }
+
+    /// As [`Reduction::axes`], but each axis stays with length 1, so that the result broadcasts against the input.
+    pub fn keep_axes(self, axes: impl AsRef<[usize]>) -> Expr<'a, T> {
+        self.over(Form::Axes { axes: axes.as_ref(), keeps: true })
     }
 
     /// Reduces everything, in row-major order, to an expression of rank 0.

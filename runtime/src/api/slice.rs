@@ -1,63 +1,91 @@
-//! A range of one axis of an expression.
+//! The kernels that stand in for a slice, where strides alone will not do.
 
-use std::ops::{Bound, RangeBounds};
+use kernelsmith_codegen::geometry::{MAX_RANK, Reach, padded};
+use smallvec::smallvec;
 
-use crate::graph::node::{Kind, Node};
-use crate::ground::shape::range_within;
-use crate::{Element, Error, Expr, Result, View, gather};
+use crate::backend::layout::Layout;
+use crate::graph::lens::{Change, Lens};
+use crate::graph::node::{Component, Kind, Node};
+use crate::graph::view::{seen_through, viewed};
+use crate::kernel::registry::BuiltIn;
+use crate::planner::CELLS_PER_POINT;
+use crate::{Device, Element, Expr, Result, View, elementwise, gather};
 
-impl<'a, T: Element> Expr<'a, T> {
-    /// The elements in a range of one axis.
-    ///
-    /// This costs nothing for an array or a view. Anything else is stored whole, and the range is read from there.
-    ///
-    /// ```
-    /// # use kernelsmith::prelude::*;
-    /// let columns = Device::auto()?.positions([2, 4], 1);
-    /// assert_eq!(columns.slice_axis(1, 1..3).run()?.to_vec()?, [1, 2, 1, 2]);
-    /// # Ok::<(), kernelsmith::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// The expression fails if there is no such axis, or the range is not within it.
-    pub fn slice_axis(&self, axis: usize, range: impl RangeBounds<usize>) -> Self {
-        self.sliced(axis, (range.start_bound().cloned(), range.end_bound().cloned())).unwrap_or_else(Self::failed)
-    }
-
-    fn sliced(&self, axis: usize, bounds: (Bound<usize>, Bound<usize>)) -> Result<Self> {
-        if let Kind::Array(layout) = &self.components.as_ref().map_err(Error::clone)?[0].node.kind {
-            return Ok(Self::of_node(Ok(Node::array(&layout.clone().slice_axis(axis, bounds)?))));
-        }
-        let mut shape = self.shape()?.to_vec();
-        let range = range_within(&shape, axis, bounds)?;
-        let (rows, inner): (usize, usize) = (shape[..axis].iter().product(), shape[axis + 1..].iter().product());
-        let (device, table) = (self.device()?, self.clone().reshape([rows, shape[axis] * inner]));
-        let (start, width) = (range.start * inner, range.len() * inner);
-        shape[axis] = range.len();
-        let along = |columns, axis| device.positions([rows, columns], axis);
-        let elements = if const { size_of::<T>() <= 8 } && width.is_multiple_of(RUN) {
-            run_in_row::on(along(width / RUN, 0), start, along(width / RUN, 1), table).members()
-        } else {
-            element_in_row::on(along(width, 0), start, along(width, 1), table)
-        };
-        Ok(elements.reshape(shape))
-    }
+/// A view of a few cells of a field that a loop changes, as a gather. A loop can be blocked in time through such a
+/// gather, and not through a view. It gives `None` for any other view, and for a mistake.
+pub(super) fn as_probe<'a, T: Element>(of: &Expr<'a, T>, change: Change) -> Option<Expr<'a, T>> {
+    let (field, coordinates) = probed(&of.components.as_ref().ok()?[0], change)?;
+    let field = Expr::<T>::of_components(Ok(smallvec![field]));
+    let at = |axis: usize| Expr::<usize>::of_components(Ok(smallvec![coordinates[axis].clone()]));
+    Some(match coordinates.len() {
+        1 => cell_of_line::on(at(0), field),
+        2 => cell_of_plane::on(at(0), at(1), field),
+        _ => cell_of_volume::on(at(0), at(1), at(2), field),
+    })
 }
 
-/// The CPU copies small elements several times faster in runs of this length than one at a time.
-const RUN: usize = 16;
-
-#[gather]
-fn run_in_row<T: Element>(row: usize, start: usize, run: usize, table: View<T, 2>) -> [T; RUN] {
-    let first = start + run * RUN;
-    let mut elements = [table[[row, first]]; RUN];
-    for offset in 1..RUN {
-        elements[offset] = table[[row, first + offset]];
+/// The field, and the coordinates of the cells along each of its axes.
+fn probed(component: &Component, change: Change) -> Option<(Component, Vec<Component>)> {
+    let (source, lens) = component.through_view();
+    if let (Kind::Pointwise { function, .. }, None) = (&source.node.kind, lens)
+        && let Some(BuiltIn::Slice) = function.built_in
+    {
+        let (field, coordinates) = source.node.inputs.split_last()?;
+        return Some((field.clone(), coordinates.iter().map(|axis| viewed(axis, change).ok()).collect::<Option<_>>()?));
     }
-    elements
+    let shape = source.shape();
+    let device =
+        source.node.device.as_ref().filter(|_| !source.node.loops.is_empty() && (1..=3).contains(&shape.len()))?;
+    let lens = lens.cloned().unwrap_or_else(|| Lens::clear(shape)).changed(change).ok()?;
+    let points: usize = lens.shape.iter().product();
+    if !(1..=shape.iter().product::<usize>() / CELLS_PER_POINT).contains(&points) {
+        return None;
+    }
+    let along = |axis| seen_through(Component::of(Node::positions(device, shape, axis)?), lens.clone());
+    Some((source.clone(), (0..shape.len()).map(along).collect::<Result<_>>().ok()?))
 }
 
 #[gather]
-fn element_in_row<T: Element>(row: usize, start: usize, column: usize, table: View<T, 2>) -> T {
-    table[[row, start + column]]
+fn cell_of_line<T: Element>(x: usize, field: View<T, 1>) -> T {
+    field[[x]]
+}
+
+#[gather]
+fn cell_of_plane<T: Element>(y: usize, x: usize, field: View<T, 2>) -> T {
+    field[[y, x]]
+}
+
+#[gather]
+fn cell_of_volume<T: Element>(z: usize, y: usize, x: usize, field: View<T, 3>) -> T {
+    field[[z, y, x]]
+}
+
+/// For each element that a scatter's updates go to in a strided target, its place in the span of memory that the
+/// target covers. `rows` are those of the target's first `axes` axes. One past the last row gives one past the span.
+pub(super) fn places_in_span<'a>(rows: Expr<'a, usize>, target: &Layout, axes: usize) -> Result<Expr<'a, usize>> {
+    let (row, device): (_, &Device) = (&target.shape[axes..], &target.storage.device);
+    let (rank, length) = (rows.shape()?.len(), row.iter().product::<usize>());
+    let rows = row.iter().fold(rows, |rows, _| rows.insert_axis(rank));
+    let columns = if row.is_empty() { Expr::new(0) } else { device.positions([length], 0).reshape(row) };
+    let Reach { lowest, count } = Reach::of(&target.shape, &target.strides);
+    let (shape, strides) = (padded(&target.shape, 1), padded(&target.strides, 0));
+    Ok(place_in_span::on(rows, length, columns, shape, strides, lowest.unsigned_abs(), count))
+}
+
+#[elementwise]
+fn place_in_span(
+    row: usize,
+    length: usize,
+    column: usize,
+    shape: [usize; MAX_RANK],
+    strides: [isize; MAX_RANK],
+    first: usize,
+    span: usize,
+) -> usize {
+    let (mut rest, mut place) = (row.wrapping_mul(length).wrapping_add(column), first);
+    for axis in (0..MAX_RANK).rev() {
+        place = place.wrapping_add((rest % shape[axis]).wrapping_mul(strides[axis] as usize));
+        rest /= shape[axis];
+    }
+    if rest == 0 { place } else { span }
 }

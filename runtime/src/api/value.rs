@@ -3,7 +3,7 @@
 use super::operand::{Operands, Targets};
 use crate::backend::layout::Layout;
 use crate::kernel::strands::Output;
-use crate::runner::Layouts;
+use crate::runner::{Destination, Layouts};
 use crate::{Array, Element, Result};
 
 /// What a kernel takes or gives at one position: an [`Element`], or a tuple of up to 12 values. This trait is sealed.
@@ -60,7 +60,7 @@ impl<T: Element> Arrays for Array<T> {
     }
 
     fn push_arrays_mut<'a>(&'a mut self, targets: &mut Targets<'a>) {
-        targets.push(&mut self.layout);
+        targets.push(Destination::whole(&mut self.layout));
     }
 
     fn only_value(&self) -> Result<T> {

@@ -1,16 +1,15 @@
 //! An array or view with its element type erased.
 
-use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use kernelsmith_codegen::geometry::{Shape, Strides, is_dense, row_major};
 
 use super::status::Status;
 use super::storage::Storage;
-use crate::ground::shape::{broadcast_shapes, broadcast_strides, check_axis, checked_shape, range_within};
-use crate::{Error, Result};
+use crate::Result;
+use crate::ground::arrangement::Arrangement;
 
-/// Every element that the shape and strides reach lies inside the storage. Each method keeps that true.
+/// Every element that the shape and strides reach lies inside the storage.
 pub(crate) struct Layout {
     pub storage: Arc<Storage>,
     /// Where the first element is in the storage, counted in elements.
@@ -81,102 +80,14 @@ impl Layout {
         }
     }
 
-    fn refuse(&self, message: String) -> Result<Self> {
-        Err(Error::shape(message, &[&self.shape]))
+    pub fn arrangement(&self) -> Arrangement {
+        let (shape, strides) = (Shape::from_slice(&self.shape), Strides::from_slice(&self.strides));
+        Arrangement { offset: self.offset, shape, strides }
     }
 
-    /// Moves the start along an axis. An empty view stays where it is, because its offset could otherwise leave
-    /// the storage.
-    fn advance(&mut self, axis: usize, steps: usize) {
-        if self.count() > 0 {
-            self.offset += steps as isize * self.strides[axis];
-        }
-    }
-
-    pub fn slice_axis(mut self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
-        let range = range_within(&self.shape, axis, range)?;
-        self.shape[axis] = range.len();
-        self.advance(axis, range.start);
-        Ok(self)
-    }
-
-    pub fn step_axis(mut self, axis: usize, step: usize) -> Result<Self> {
-        check_axis(axis, &self.shape)?;
-        if step == 0 {
-            return self.refuse(format!("the step along axis {axis} of shape {:?} must not be 0", self.shape));
-        }
-        self.strides[axis] *= step.min(self.shape[axis]) as isize;
-        self.shape[axis] = self.shape[axis].div_ceil(step);
-        Ok(self)
-    }
-
-    pub fn invert_axis(mut self, axis: usize) -> Result<Self> {
-        check_axis(axis, &self.shape)?;
-        self.advance(axis, self.shape[axis].saturating_sub(1));
-        self.strides[axis] *= -1;
-        Ok(self)
-    }
-
-    pub fn index_axis(mut self, axis: usize, index: usize) -> Result<Self> {
-        check_axis(axis, &self.shape)?;
-        if index >= self.shape[axis] {
-            return self.refuse(format!("index {index} is out of range for axis {axis} of shape {:?}", self.shape));
-        }
-        self.advance(axis, index);
-        self.shape.remove(axis);
-        self.strides.remove(axis);
-        Ok(self)
-    }
-
-    pub fn insert_axis(mut self, axis: usize) -> Result<Self> {
-        if axis > self.shape.len() {
-            return self.refuse(format!("a new axis of shape {:?} cannot go at {axis}", self.shape));
-        }
-        self.shape.insert(axis, 1);
-        self.strides.insert(axis, 0);
-        checked_shape(&self.shape).map(|_| self)
-    }
-
-    pub fn permuted_axes(mut self, axes: &[usize]) -> Result<Self> {
-        if axes.len() != self.shape.len() || (0..axes.len()).any(|axis| !axes.contains(&axis)) {
-            return self.refuse(format!("{axes:?} does not name each axis of shape {:?} once", self.shape));
-        }
-        (self.shape, self.strides) = axes.iter().map(|axis| (self.shape[*axis], self.strides[*axis])).unzip();
-        Ok(self)
-    }
-
-    pub fn swap_axes(mut self, a: usize, b: usize) -> Result<Self> {
-        check_axis(a.max(b), &self.shape)?;
-        self.shape.swap(a, b);
-        self.strides.swap(a, b);
-        Ok(self)
-    }
-
-    pub fn transposed(mut self) -> Self {
-        self.shape.reverse();
-        self.strides.reverse();
-        self
-    }
-
-    pub fn broadcast(mut self, shape: &[usize]) -> Result<Self> {
-        let shape = checked_shape(shape)?;
-        if broadcast_shapes(&self.shape, &shape).as_ref() != Some(&shape) {
-            return Err(Error::shape(
-                format!("shape {:?} does not broadcast to {shape:?}", self.shape),
-                &[&self.shape, &shape],
-            ));
-        }
-        self.strides = broadcast_strides(&self.shape, &self.strides, &shape);
-        Ok(Self { shape, ..self })
-    }
-
-    pub fn reshape(self, shape: &[usize]) -> Result<Self> {
-        let shape = checked_shape(shape)?;
-        let why = match (shape.iter().product::<usize>() == self.count(), self.is_dense()) {
-            (true, true) => return Ok(Self { strides: row_major(&shape), shape, ..self }),
-            (true, false) => "the view is strided; copy it with `to_array` first",
-            (false, _) => "their numbers of elements differ",
-        };
-        Err(Error::shape(format!("cannot reshape {:?} to {shape:?}: {why}", self.shape), &[&self.shape, &shape]))
+    /// Another view of the same storage. `change` gives some of the elements that it is given.
+    pub fn rearranged(&self, change: impl FnOnce(Arrangement) -> Result<Arrangement>) -> Result<Self> {
+        let Arrangement { offset, shape, strides } = change(self.arrangement())?;
+        Ok(Self { storage: self.storage.clone(), offset, shape, strides, status: self.status.clone() })
     }
 }

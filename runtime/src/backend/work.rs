@@ -23,9 +23,9 @@ impl<'a> Work<'a> {
     /// For as long as the value lives, all of this holds in the memory of the backend that is given it:
     /// - `functions` are the fusion's kernels, in order.
     /// - Each operand describes a live array of the type that the fusion names, and nothing else
-    ///   writes to it. A scatter's rows are all inside its target.
-    /// - Each output is a dense array of the type and size that the pattern gives, and nothing else
-    ///   uses it.
+    ///   writes to it. A scatter's rows are all inside its target, apart from any that it skips.
+    /// - Each output is an array of the type and size that the pattern gives, and nothing else
+    ///   uses it. It is dense unless the job gives its strides, and no two positions share an element.
     /// - An output overlaps an input only where that input is read at the position being written.
     pub unsafe fn new(job: &'a Job<'a>, functions: &'a [&'static Registered]) -> Self {
         Self { job, functions }

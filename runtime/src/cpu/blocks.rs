@@ -8,12 +8,13 @@ use smallvec::SmallVec;
 
 use super::Work;
 use super::ahead::{self, Lead};
+use super::placing::Placing;
 use super::stencil::Run;
 use super::step::PIECE;
 use super::supply::Supply;
 use super::walk::{Access, Walk};
 use crate::Result;
-use crate::backend::host::frame::{Frame, Pointers, Scratch};
+use crate::backend::host::frame::{Frame, Pointers, Scratch, pointers};
 use crate::kernel::unwind::{Caught, Panic, catch};
 
 /// Any block may have this many positions.
@@ -60,6 +61,8 @@ pub struct Blocks<'a> {
     /// The inputs that are asked for ahead of each block.
     leads: SmallVec<[Lead; 4]>,
     has_errand: bool,
+    /// Where a block of each output waits, if it cannot be computed in its place.
+    waiting: Option<Box<Scratch>>,
 }
 
 impl<'a> Blocks<'a> {
@@ -83,7 +86,9 @@ impl<'a> Blocks<'a> {
 
         // An output that is also an input waits in scratch until the whole block has succeeded.
         let is_input = |address: &u64| walk.streams.iter().any(|stream| job.operands[stream.input].address == *address);
-        let overwrites = job.outputs.iter().any(is_input);
+        let must_wait = walk.placing.as_ref().is_some_and(|placing| !placing.is_direct);
+        let room = || Scratch::new(walk.output_sizes.iter().map(|size| size * walk.block)).map(Box::new);
+        let (waiting, overwrites) = (must_wait.then(room).transpose()?, !must_wait && job.outputs.iter().any(is_input));
         let updates_in_place =
             overwrites && !walk.may_replay && walk.steps.last().is_some_and(|step| step.updates_in_place(work));
         let mut direct = SmallVec::new();
@@ -98,7 +103,18 @@ impl<'a> Blocks<'a> {
         if let bytes @ 1.. = errand + leads.iter().map(|lead| lead.step).sum::<usize>() {
             limit = limit.min(ahead::burst(bytes));
         }
-        Ok(Self { frame, walk, limit, updates_in_place, direct, supplies, paddings, leads, has_errand: errand > 0 })
+        Ok(Self {
+            frame,
+            walk,
+            limit,
+            updates_in_place,
+            direct,
+            supplies,
+            paddings,
+            leads,
+            has_errand: errand > 0,
+            waiting,
+        })
     }
 
     /// As [`Blocks::new`], for a caller that takes neighbouring rows one after another, each of them whole.
@@ -153,7 +169,39 @@ impl<'a> Blocks<'a> {
     pub unsafe fn store(&mut self, positions: Range<usize>) -> Result<(), Failed> {
         let outputs = self.frame.work.job().outputs;
         // SAFETY: the caller's promise, and the outputs cover the domain.
-        unsafe { self.run(positions, 0, |output| outputs[output] as *mut u8, Ending::Deliver) }
+        unsafe {
+            match &self.walk.placing {
+                None => self.run(positions, 0, |output| outputs[output] as *mut u8, Ending::Deliver),
+                Some(placing) => self.store_apart(placing, positions),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`Blocks::store`].
+    unsafe fn store_apart(&mut self, placing: &Placing, mut positions: Range<usize>) -> Result<(), Failed> {
+        let (outputs, walk) = (pointers(self.frame.work.job().outputs), self.walk);
+        let waiting = self.waiting.as_ref().map(|scratch| Pointers::from_slice(&scratch.strands));
+        let numbered = || outputs.iter().zip(&walk.output_sizes).enumerate();
+        while !positions.is_empty() {
+            let most = if waiting.is_some() { walk.block } else { placing.rest_of_row(positions.start) };
+            let run = positions.start..positions.end.min(positions.start + most);
+            // SAFETY: the caller's promise. The run fits the scratch, or else lies in one dense row of each output.
+            unsafe {
+                if let Some(strands) = &waiting {
+                    self.compute(run.clone(), strands)?;
+                    numbered().for_each(|(output, (first, size))| {
+                        placing.copy(output, *first, strands[output], *size, run.clone())
+                    });
+                } else {
+                    let places =
+                        numbered().map(|(output, (first, size))| first.add(placing.offset(output, run.start) * size));
+                    self.compute(run.clone(), &places.collect::<Pointers>())?;
+                }
+            }
+            positions.start = run.end;
+        }
+        Ok(())
     }
 
     /// Computes a run of positions into other strands.
@@ -266,7 +314,11 @@ impl<'a> Blocks<'a> {
         for (index, (output, size)) in outputs().filter(|(index, _)| self.direct[*index]) {
             frame.pointers[output.value] = target(index, *size);
         }
-        let mut paddings = self.paddings.iter();
+        let (mut paddings, mut first_cell) = (self.paddings.iter(), first);
+        if let Some(volume) = walk.volume {
+            frame.enter_volume(first / volume);
+            first_cell %= volume;
+        }
         for (count, step) in (1..).zip(&walk.steps) {
             if let (Ending::Add(middle), true) = (ending, count == walk.steps.len()) {
                 let mut strands = Pointers::new();
@@ -287,7 +339,7 @@ impl<'a> Blocks<'a> {
                     Some(stencil) => {
                         let padding =
                             stencil.pads().then(|| paddings.next()).flatten().map_or(&[][..], |memory| &memory.strands);
-                        Run { step, stencil, in_place, padding }.take(&block, first);
+                        Run { step, stencil, in_place, padding }.take(&block, first_cell);
                     }
                 }
             }

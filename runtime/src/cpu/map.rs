@@ -74,8 +74,10 @@ impl Tiles {
     /// For a stencil whose planes are so large that those it reads would not stay in the second-level cache.
     fn of_stencil(work: Work, walk: &Walk) -> Option<Self> {
         let job = work.job();
-        let bytes =
-            |input: &Input| if let Input::Window(ty, radius) = input { (2 * radius[0] + 1) * ty.size() } else { 0 };
+        let bytes = |input: &Input| match input {
+            Input::Window(ty, radius) if radius.len() == job.domain.len() => (2 * radius[0] + 1) * ty.size(),
+            _ => 0,
+        };
         let (&[length, ref rest @ ..], bytes @ 1..) = (job.domain, job.fusion.inputs.iter().map(bytes).sum()) else {
             return None;
         };

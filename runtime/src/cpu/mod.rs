@@ -10,6 +10,7 @@ mod chain;
 mod combiner;
 mod map;
 mod pairwise;
+mod placing;
 mod points;
 mod private_bins;
 mod reduce;

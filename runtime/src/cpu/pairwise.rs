@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use kernelsmith_codegen::fusion::{Operand, Source};
+use kernelsmith_codegen::fusion::{Job, Source};
+use kernelsmith_codegen::geometry::{offset, unravel};
 
 use super::blocks::{BLOCK, Blocks};
 use super::threads::{self, share};
@@ -23,17 +24,28 @@ const PANEL_BYTES: usize = 160 << 10;
 /// How many rows of x a task takes. That is enough to pay for packing its panels.
 const TASK_ROWS: usize = 64 * TILE_ROWS;
 
-struct Rows<'a> {
-    operand: &'a Operand<'a>,
+/// One matrix.
+struct Rows {
+    start: *const u8,
+    shape: [usize; 2],
+    strides: [isize; 2],
     size: usize,
 }
 
-impl Rows<'_> {
+impl Rows {
+    /// An input's matrix for one item of the batch.
+    fn of(job: &Job, input: usize, item: usize) -> Self {
+        let (operand, size) = (&job.operands[input], job.fusion.inputs[input].element().size());
+        let (batch, shape) = operand.shape.split_last_chunk().expect("it has two axes or more");
+        let skipped = offset(&unravel(item, batch), operand.strides) * size as isize;
+        let start = (operand.address as *const u8).wrapping_offset(skipped);
+        Self { start, shape: *shape, strides: strided::last_two(operand.strides), size }
+    }
+
     /// An index past the end gives the last row. So a panel's spare rows can only repeat a fault that a real row
     /// has.
     fn row(&self, index: usize) -> *const u8 {
-        let offset = index.min(self.operand.shape[0] - 1) as isize * self.operand.strides[0];
-        (self.operand.address as *const u8).wrapping_offset(offset * self.size as isize)
+        self.start.wrapping_offset(index.min(self.shape[0] - 1) as isize * self.strides[0] * self.size as isize)
     }
 
     /// Packs `width` rows from `first` on into a panel.
@@ -41,9 +53,7 @@ impl Rows<'_> {
     /// # Safety
     /// The panel has room for them, and the first row is one of the operand's.
     unsafe fn pack(&self, first: usize, width: usize, panel: *mut u8) {
-        let (&[count, depth], &[down, along]) = (self.operand.shape, self.operand.strides) else {
-            unreachable!("it is a matrix")
-        };
+        let ([count, depth], [down, along]) = (self.shape, self.strides);
         let real = width.min(count - first);
         // SAFETY: the caller's promise.
         unsafe {
@@ -54,10 +64,7 @@ impl Rows<'_> {
     }
 
     fn lines(&self, index: usize) -> impl Iterator<Item = *const u8> {
-        lines(
-            self.row(index),
-            if self.operand.strides[1] == 1 { (self.operand.shape[1] * self.size).min(PREFETCHED_BYTES) } else { 0 },
-        )
+        lines(self.row(index), if self.strides[1] == 1 { (self.shape[1] * self.size).min(PREFETCHED_BYTES) } else { 0 })
     }
 }
 
@@ -65,10 +72,9 @@ impl Rows<'_> {
 pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
     let (job, step) = (work.job(), &work.job().fusion.steps[0]);
     let Fast::Pairwise(folding) = work.functions()[0].host.fast else { unreachable!("a fold comes first") };
-    let Folding { tile: fold, panel_width } = folding(job.domain[1]);
-    let [x, y] =
-        inputs.map(|input| Rows { operand: &job.operands[input], size: job.fusion.inputs[input].element().size() });
-    let (height, width, depth) = (job.domain[0], job.domain[1], x.operand.shape[1]);
+    let [x, y] = inputs.map(|input| Rows::of(job, input, 0));
+    let ([height, depth], width) = (x.shape, y.shape[0]);
+    let (Folding { tile: fold, panel_width }, items) = (folding(width), job.count() / (height * width));
     let panel_bytes = panel_width * depth * y.size;
     let breadth =
         (PANEL_BYTES / panel_bytes.max(1)).clamp(1, BLOCK / panel_width).min(width.div_ceil(panel_width)) * panel_width;
@@ -78,23 +84,24 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
     let task_rows = TASK_ROWS.max(together * (TASK_ROWS / depth.max(1)).min(8)).next_multiple_of(together);
     // If there are plenty of panels, each is packed by one thread only.
     let strips = width.div_ceil(breadth);
-    let task_rows = if strips >= 8 * threads::available() { task_rows.max(height) } else { task_rows };
+    let task_rows = if items * strips >= 8 * threads::available() { task_rows.max(height) } else { task_rows };
     let bands = height.div_ceil(task_rows);
     let sizes: Vec<_> = step.kernel.results.iter().map(|ty| ty.size()).collect();
     let walk = kept_in(memo, || Walk::row_major(work));
     let own = (0..sizes.len()).map(|component| Source::Step { step: 0, component });
-    let is_final = walk.steps.is_empty() && own.eq(job.fusion.outputs.iter().copied());
+    let is_final = walk.steps.is_empty() && walk.placing.is_none() && own.eq(job.fusion.outputs.iter().copied());
 
-    share(bands * strips, job.count().saturating_mul(depth + 16), &|tasks| {
+    share(items * bands * strips, job.count().saturating_mul(depth + 16), &|tasks| {
         let mut blocks = Blocks::new(work, walk, if is_narrow { together * width } else { breadth })?;
-        let packed = Scratch::new([breadth * depth * y.size].into_iter())?;
+        let packed = Scratch::new([breadth / panel_width * panel_bytes].into_iter())?;
         let results = Scratch::new(sizes.iter().map(|size| size * (together * breadth.min(width) + panel_width)))?;
         let (mut packed_from, mut ahead) = (None, Vec::new());
         while let Some(task) = tasks.claim() {
-            let (left, top) = (task / bands * breadth, task % bands * task_rows);
+            let (item, left, top) = (task / bands / strips, task / bands % strips * breadth, task % bands * task_rows);
+            let [x, y] = inputs.map(|input| Rows::of(job, input, item));
             let columns = left..width.min(left + breadth);
             let panel_count = columns.len().div_ceil(panel_width);
-            if packed_from.replace(left) != Some(left) {
+            if packed_from.replace((y.start, left)) != Some((y.start, left)) {
                 for panel in 0..panel_count {
                     // SAFETY: the scratch has room for the widest task's panels.
                     unsafe {
@@ -106,7 +113,9 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
                     };
                 }
             }
-            let positions = |row: usize| -> Range<usize> { row * width + columns.start..row * width + columns.end };
+            let row_start = |row: usize| (item * height + row) * width;
+            let positions =
+                |row: usize| -> Range<usize> { row_start(row) + columns.start..row_start(row) + columns.end };
             let mut band = |first: usize| {
                 let rows = first..height.min(first + together);
                 ahead.clear();
@@ -133,11 +142,11 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
                 }
                 // What a narrow band's last panel overhangs must be this task's own, and still to be written.
                 let is_direct = is_final && is_narrow && rows.end + panel_width <= height.min(top + task_rows);
-                let targets = is_direct.then(|| advanced(&pointers(job.outputs), &sizes, first * width));
+                let targets = is_direct.then(|| advanced(&pointers(job.outputs), &sizes, row_start(first)));
                 let tile = Tile {
                     ahead: &ahead,
                     x: x.row(first),
-                    x_strides: [x.operand.strides[0], x.operand.strides[1]],
+                    x_strides: x.strides,
                     rows: rows.len(),
                     columns: columns.len(),
                     panels: packed.strands[0],
@@ -148,7 +157,12 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
                 // SAFETY: the rows and panels are `depth` long, and the results have room for the widest tile.
                 catch(|| unsafe { fold(&tile) })
                     .map_err(|panic| reference::replay(work, rows.clone().map(positions), &panic))?;
-                let joined = if is_narrow { rows.len() } else { 1 };
+                // A strided output is stored in pieces, and each piece would start at the first of the fold's results.
+                let joined = if is_narrow && walk.placing.as_ref().is_none_or(|placing| !placing.is_direct) {
+                    rows.len()
+                } else {
+                    1
+                };
                 for row in rows.step_by(joined).filter(|_| !is_direct) {
                     for (component, (start, size)) in results.strands.iter().zip(&sizes).enumerate() {
                         let value = walk.numbering.value(Source::Step { step: 0, component });

@@ -99,7 +99,14 @@ impl PrivateBins {
             let (targets, values) = (&pointers(work.job().outputs), &bins.scratch.strands);
             // SAFETY: the bins are one row that is as long as the target, and every other thread has finished.
             catch(|| unsafe {
-                (work.combining().scatter.runs)(&Runs { targets, values, rows: &[0], pitch: 0, width: cells })
+                (work.combining().scatter.runs)(&Runs {
+                    targets,
+                    target_rows: 1,
+                    values,
+                    rows: &[0],
+                    pitch: 0,
+                    width: cells,
+                })
             })
         };
         Ok(succeeded.into_inner() && filled.into_inner().iter().try_for_each(merge).is_ok())

@@ -82,7 +82,7 @@ fn apply(work: Work, memo: &mut Memo) -> Outcome<bool> {
             } else {
                 for ((table, target), size) in tables.iter().zip(pointers(job.outputs)).zip(&sizes) {
                     // SAFETY: these are the job's own rows, table and target.
-                    unsafe { overwrite(rows, table, target, *size, owns) };
+                    unsafe { overwrite(rows, table, target, *size, |row| row < job.target_rows && owns(row)) };
                 }
             }
         }
@@ -92,8 +92,8 @@ fn apply(work: Work, memo: &mut Memo) -> Outcome<bool> {
 }
 
 /// # Safety
-/// The table holds a row for each of `rows`, which are all inside the target. No other thread writes
-/// a row that `owns` accepts.
+/// The table holds a row for each of `rows`. A row that `owns` accepts is inside the target, and no other thread
+/// writes it.
 unsafe fn overwrite(rows: &[usize], table: &Operand, target: *mut u8, size: usize, owns: impl Fn(usize) -> bool) {
     // When the size and the length are constants, copying a row of one element compiles to one move.
     macro_rules! each_row {
@@ -138,8 +138,24 @@ unsafe fn combine(work: Work, targets: &[*mut u8], ranges: &mut dyn Iterator<Ite
         // SAFETY: the rows were checked against the target, and the caller promised the rest.
         unsafe {
             match pitch {
-                1 => _ = (loops.singles)(&Singles { targets, target_rows, values, step: 1, rows: Rows::Wide(rows) }),
-                _ => (loops.runs)(&Runs { targets: &advanced(targets, &sizes, column), values, rows, pitch, width }),
+                1 => {
+                    _ = (loops.singles)(&Singles {
+                        targets,
+                        target_rows,
+                        values,
+                        step: 1,
+                        rows: Rows::Wide(rows),
+                        skips: true,
+                    })
+                }
+                _ => (loops.runs)(&Runs {
+                    targets: &advanced(targets, &sizes, column),
+                    target_rows,
+                    values,
+                    rows,
+                    pitch,
+                    width,
+                }),
             }
         }
     };

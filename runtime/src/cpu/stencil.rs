@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use kernelsmith_codegen::fusion::{Edge, Input};
-use kernelsmith_codegen::geometry::padded;
+use kernelsmith_codegen::geometry::{self, padded};
 use smallvec::SmallVec;
 
 use super::step::Step;
@@ -34,6 +34,8 @@ pub struct Stencil {
     shape: [usize; 3],
     /// The widest of its windows' radii.
     radius: [usize; 3],
+    /// The same, but 0 along an axis where every window is open. Cells this far from the edges are interior.
+    reach: [usize; 3],
     /// For each window, its place among the arguments, and the size of its elements.
     windows: SmallVec<[(usize, usize); 2]>,
     /// How many cells at each end of a row are not taken from the arrays by the vector loop.
@@ -50,18 +52,27 @@ impl Stencil {
     pub fn of(work: Work, step: usize, loops: &Loops) -> Option<Self> {
         let (job, step) = (work.job(), &work.job().fusion.steps[step]);
         let (mut windows, mut radius) = (SmallVec::<[_; 2]>::new(), [0; 3]);
+        let (mut is_closed, mut is_dense) = ([false; 3], true);
         for (argument, source) in step.arguments.iter().enumerate() {
-            if let Some(Input::Window(ty, own)) = source.input().map(|input| &job.fusion.inputs[input]) {
+            if let Some(input) = source.input()
+                && let (Input::Window(ty, own), operand) = (&job.fusion.inputs[input], &job.operands[input])
+            {
                 windows.push((argument, ty.size()));
-                radius = std::array::from_fn(|axis| radius[axis].max(padded::<_, 3>(own, 0)[axis]));
+                for ((sides, own), axis) in operand.edges.chunks(2).zip(*own).zip(3 - own.len()..) {
+                    radius[axis] = radius[axis].max(*own);
+                    is_closed[axis] |= !matches!(sides[0], Edge::Open(_));
+                }
+                is_dense &= geometry::is_dense(operand.shape, operand.strides);
             }
         }
-        let shape = (!windows.is_empty()).then(|| padded::<_, 3>(job.domain, 1))?;
+        let shape = padded::<_, 3>(job.grid().filter(|_| !windows.is_empty())?, 1);
+        let reach: [usize; 3] = std::array::from_fn(|axis| if is_closed[axis] { radius[axis] } else { 0 });
         // An old processor has only the loop that takes any cell.
         if !has_vectors() {
             return Some(Self {
                 shape,
                 radius,
+                reach,
                 windows,
                 margin: shape[2],
                 stretch: 0,
@@ -74,11 +85,20 @@ impl Stencil {
         let stretch = (PADDED_BYTES / column_bytes.max(1)).max(8 * WORTH_PADDING).max(2 * radius[2]).min(shape[2]);
         let pads =
             shape[2] >= WORTH_PADDING && column_bytes.saturating_mul(stretch + 2 * radius[2]) <= MAX_PADDED_BYTES;
-        let pads_margins = pads && radius[2] >= 2 && loops.lockstep.is_some();
-        let margin = radius[2].max(if pads_margins { WORTH_PADDING } else { loops.avoids_ends.into() });
+        let pads_margins = pads && reach[2] >= 2 && loops.lockstep.is_some();
+        let margin = reach[2].max(if pads_margins { WORTH_PADDING } else { loops.avoids_ends.into() });
         let is_blind = !step.kernel.reads_position() && !loops.avoids_ends;
-        let joins_rows = is_blind && !pads_margins && (margin == 0 || !step.kernel.is_guarded());
-        Some(Self { shape, radius, windows, margin, stretch: if pads { stretch } else { 0 }, pads_margins, joins_rows })
+        let joins_rows = is_blind && is_dense && !pads_margins && (margin == 0 || !step.kernel.is_guarded());
+        Some(Self {
+            shape,
+            radius,
+            reach,
+            windows,
+            margin,
+            stretch: if pads { stretch } else { 0 },
+            pads_margins,
+            joins_rows,
+        })
     }
 
     pub fn pads(&self) -> bool {
@@ -118,7 +138,7 @@ impl Run<'_> {
     /// # Safety
     /// The block is one row of the step's strands, for the cells from `first` on. Those are in the domain.
     pub unsafe fn take(&self, whole: &Block, first: usize) {
-        let Stencil { shape: [depth, height, width], radius: [rz, ry, _], margin, .. } = *self.stencil;
+        let Stencil { shape: [depth, height, width], reach: [rz, ry, _], margin, .. } = *self.stencil;
         let ([mut z, mut y, mut x], mut done) = ([first / width / height, first / width % height, first % width], 0);
         while done < whole.length {
             let (left, is_inner_plane) = (whole.length - done, z >= rz && z + rz < depth);

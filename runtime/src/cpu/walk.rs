@@ -8,6 +8,7 @@ use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
 
 use super::blocks::BLOCK;
+use super::placing::Placing;
 use super::step::Step;
 use super::threads::PARALLEL_WORK;
 use super::{Work, ahead, strided};
@@ -44,6 +45,10 @@ pub struct Walk {
     pub outputs: Vec<Output>,
     /// The bytes that each output takes at a position.
     pub output_sizes: SmallVec<[usize; 4]>,
+    /// It is set if the outputs are not dense.
+    pub placing: Option<Placing>,
+    /// For a stencil over a batch of volumes, the cells in each.
+    pub volume: Option<usize>,
     /// If every output can be written where it belongs, nothing else passes through scratch.
     pub is_lean: bool,
     /// The work at each position, in about the time that a byte of traffic takes.
@@ -198,6 +203,8 @@ impl Walk {
             numbering,
             outputs,
             output_sizes,
+            placing: Placing::of(job),
+            volume: job.grid().filter(|grid| grid.len() > 3).map(|grid| grid[1..].iter().product()),
             is_lean,
             work_per_position,
             fetches_ahead,
@@ -290,6 +297,7 @@ impl Walk {
     /// How many of the `most` positions from `first` on to take together. A block ends with a row if it can.
     #[inline]
     pub fn stretch(&self, first: usize, most: usize) -> usize {
+        let most = self.volume.map_or(most, |volume| most.min(volume - first % volume));
         match self.row_length() {
             _ if self.shape.len() == 1 => most,
             row @ LONG_ROW.. => most.min(row - first % row),
@@ -340,20 +348,25 @@ impl Walk {
         }
         let [down, across] = strided::last_two(&stream.strides).map(|stride| stride as usize);
         strided::for_each_rectangle(&self.shape, &stream.strides, first, length, |done, start, [rows, columns]| {
-            let (to, first) = (strand.cast::<usize>().wrapping_add(done), address as usize + start as usize);
+            let (to, first) =
+                (strand.cast::<usize>().wrapping_add(done), (address as usize).wrapping_add_signed(start));
             // SAFETY: the caller's promise.
             unsafe {
                 if columns < 8 && rows > columns {
-                    (0..columns).for_each(|x| count_up(to.add(x), columns, first + x * across, down, rows));
+                    (0..columns).for_each(|x| {
+                        count_up(to.add(x), columns, first.wrapping_add(x.wrapping_mul(across)), down, rows)
+                    });
                 } else {
-                    (0..rows).for_each(|y| count_up(to.add(y * columns), 1, first + y * down, across, columns));
+                    (0..rows).for_each(|y| {
+                        count_up(to.add(y * columns), 1, first.wrapping_add(y.wrapping_mul(down)), across, columns)
+                    });
                 }
             }
         });
     }
 }
 
-/// Writes `count` numbers that rise by `step`, `stride` places apart.
+/// Writes `count` numbers that change by `step`, `stride` places apart. A step down has wrapped around.
 ///
 /// # Safety
 /// There is room for them.
@@ -362,6 +375,6 @@ unsafe fn count_up(to: *mut usize, stride: usize, mut number: usize, step: usize
     for index in 0..count {
         // SAFETY: the caller's promise.
         unsafe { to.add(index * stride).write(number) };
-        number += step;
+        number = number.wrapping_add(step);
     }
 }

@@ -1,7 +1,7 @@
 //! A GPU's job, moved to host memory so that the reference backend can run it.
 
 use kernelsmith_codegen::fusion::{Input, Job, Operand, Pattern, Stepwise, Tap};
-use kernelsmith_codegen::geometry::Reach;
+use kernelsmith_codegen::geometry::{Reach, Strides, collapse, offset, unravel};
 use kernelsmith_codegen::types::Type;
 
 use super::driver::{Download, Driver};
@@ -43,7 +43,8 @@ impl<'a> Inputs<'a> {
                 Input::View(..) | Input::Window(..) | Input::Rows(_) => operand.shape,
                 Input::Constant(_) | Input::Position | Input::Halo(..) | Input::StepNumber => continue,
             };
-            let reach = Reach::of(shape, strides);
+            let reach =
+                if let Input::Window(..) = input { operand.reach_with_aprons() } else { Reach::of(shape, strides) };
             let (copy, lead) = (HostMemory::new(reach.count * size)?, (reach.lowest.unsigned_abs() * size) as u64);
             // SAFETY: the work's array holds all that its strides reach, and the copy has room for that.
             driver.download([unsafe { Download::new(copy.pointer(), operand.address - lead, reach.count * size) }])?;
@@ -70,6 +71,8 @@ pub struct Written {
     pub pitch: usize,
     /// The shape that the elements have if the runs are laid end to end.
     pub shape: Vec<usize>,
+    /// The strides of an output that is not dense. Its copy on the host is dense all the same.
+    strides: Option<Strides>,
 }
 
 impl Written {
@@ -117,13 +120,22 @@ impl Written {
                         run_length: sequences.inner,
                         pitch,
                         shape: without(&[k]),
+                        strides: None,
                     };
                 }
                 without(&[k])
             }
         };
         let count = shape.iter().product();
-        Self { ty, skipped, runs: 1, run_length: count, pitch: count, shape }
+        Self {
+            ty,
+            skipped,
+            runs: 1,
+            run_length: count,
+            pitch: count,
+            shape,
+            strides: job.output_strides.get(output).cloned(),
+        }
     }
 
     /// Room for the output on the host. The gaps between its runs are zero.
@@ -137,6 +149,18 @@ impl Written {
     /// `address` is that of the output that this describes.
     pub unsafe fn download(&self, driver: &Driver, address: u64) -> Result<HostMemory> {
         let (room, size) = (self.room()?, self.ty.size());
+        if let Some(strides) = &self.strides {
+            // What lies between the elements may never have been written, so each dense run is copied by itself.
+            let mut strides = strides.clone();
+            let shape = collapse(&self.shape, std::slice::from_mut(&mut strides));
+            let run = if strides.last() == Some(&1) { shape[shape.len() - 1] } else { 1 };
+            driver.download((0..self.run_length).step_by(run).map(|first| {
+                let from = address + offset(&unravel(first, &shape), &strides) as u64 * size as u64;
+                // SAFETY: the caller's promise, and the room holds every element.
+                unsafe { Download::new(room.pointer().add(first * size), from, run * size) }
+            }))?;
+            return Ok(room);
+        }
         driver.download((0..self.runs).map(|run| (run * self.pitch + self.skipped) * size).map(|start| {
             // SAFETY: the caller's promise, and the room is as large as the output.
             unsafe {

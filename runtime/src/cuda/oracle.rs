@@ -94,7 +94,7 @@ impl Queue<'_> {
         };
         let rooms = job.outputs.iter().enumerate().map(room).collect::<Result<Vec<_>>>()?;
         let outputs: Vec<_> = rooms.iter().map(|room| room.pointer() as u64).collect();
-        let on_host = Job { operands: &inputs.operands, outputs: &outputs, ..job.clone() };
+        let on_host = Job { operands: &inputs.operands, outputs: &outputs, output_strides: &[], ..job.clone() };
         // SAFETY: it is the checked job, with a copy or room of its own on the host for each array.
         let on_host = unsafe { Work::new(&on_host, work.functions()) };
         match conclude(reference::run(on_host), on_host, moment) {

@@ -6,12 +6,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use kernelsmith_codegen::Parameter;
-use kernelsmith_codegen::fusion::Edge;
 use kernelsmith_codegen::geometry::{Shape, Strides};
 use kernelsmith_codegen::types::Type;
 use smallvec::{SmallVec, smallvec};
 
+use super::lens::Lens;
+use super::windows::Edges;
 use crate::backend::layout::Layout;
+use crate::ground::arrangement::Arrangement;
 use crate::ground::bytes::Bytes;
 use crate::ground::next_serial;
 use crate::ground::shape::{check_axis, checked_shape};
@@ -52,6 +54,11 @@ pub(crate) enum Kind {
     Copy,
     /// The node's input, stored densely, and then read with the node's own type and shape.
     Reshape,
+    /// The node's input, seen through a lens.
+    View(Box<Lens>),
+    /// Writes each input to its own arrangement. There is first an input for each component, and those have one shape.
+    /// Any others fill the rest of the first component.
+    Place(Vec<Arrangement>),
     /// An elementwise, stencil or gather kernel. It lists the edges of each of its windows, in order.
     Pointwise {
         function: &'static Registered,
@@ -85,17 +92,11 @@ pub(crate) enum Sequential {
     TopK { k: usize, largest: bool },
 }
 
-/// What lies beyond a window's array: first the low and then the high side of each axis.
-#[derive(Clone)]
-pub(crate) struct Edges {
-    pub kinds: SmallVec<[Edge; 6]>,
-    /// A value for each side. Only those of constant edges are read.
-    pub outside: Bytes,
-}
-
 pub(crate) struct Updates {
     pub function: Option<&'static Registered>,
     pub any_order: bool,
+    /// An update whose row is `target_rows` is left out.
+    pub skips: bool,
     /// The indices' shape. If the values are combined, a row's shape follows.
     pub domain: Shape,
     pub target_rows: usize,
@@ -212,8 +213,9 @@ impl Node {
             // Nothing is computed over an empty domain, and a fault that the input came from still counts.
             Kind::Sequential { domain, .. } if domain.contains(&0) => Reading::Stored,
             Kind::Scatter { updates, .. } if updates.is_binning() && input <= self.components.len() => Reading::Values,
-            Kind::Iterate(_) | Kind::Scatter { .. } => Reading::Stored,
-            Kind::Pairwise(_) | Kind::Sequential { .. } | Kind::Copy | Kind::Reshape => Reading::Values,
+            Kind::Place(_) if input < self.components.len() => Reading::Values,
+            Kind::Iterate(_) | Kind::Scatter { .. } | Kind::Place(_) => Reading::Stored,
+            Kind::Pairwise(_) | Kind::Sequential { .. } | Kind::Copy | Kind::Reshape | Kind::View(_) => Reading::Values,
             Kind::Array(_)
             | Kind::Constant(_)
             | Kind::Positions(_)
@@ -237,8 +239,10 @@ impl Node {
             Kind::Sequential { operation: Sequential::TopK { largest: false, .. }, .. } => "bottom_k",
             Kind::Scatter { updates, .. } => updates.function.map_or("scatter", |function| function.kernel.name()),
             Kind::Iterate(_) | Kind::Placeholder | Kind::StepNumber => "iterate",
-            Kind::Reshape => self.inputs[0].node.name(),
-            Kind::Array(_) | Kind::Constant(_) | Kind::Positions(_) | Kind::Outline | Kind::Copy => "copy",
+            Kind::Reshape | Kind::View(_) => self.inputs[0].node.name(),
+            Kind::Array(_) | Kind::Constant(_) | Kind::Positions(_) | Kind::Outline | Kind::Copy | Kind::Place(_) => {
+                "copy"
+            }
         }
     }
 
@@ -307,16 +311,22 @@ impl Component {
         Node::computed(Kind::Copy, smallvec![self], components).map(Self::of)
     }
 
+    /// For a view, its source and its lens. Anything else is its own source.
+    #[inline]
+    pub fn through_view(&self) -> (&Self, Option<&Lens>) {
+        if let Kind::View(lens) = &self.node.kind { (&self.node.inputs[0], Some(lens)) } else { (self, None) }
+    }
+
     /// Gives the same values as a component that is stored in memory. With `dense`, they are also in row-major
-    /// order.
+    /// order, and are no view of a computed value.
     pub fn in_memory(self, dense: bool) -> Result<Self> {
-        match &self.node.kind {
-            Kind::Array(layout) if !dense || layout.is_dense() => Ok(self),
-            Kind::Array(_) | Kind::Constant(_) | Kind::Positions(_) | Kind::StepNumber => {
-                let shape = self.shape().clone();
-                self.copied(shape)
-            }
-            _ => Ok(self),
-        }
+        let (source, lens) = self.through_view();
+        let is_ready = match &source.node.kind {
+            Kind::Array(layout) => !dense || layout.is_dense(),
+            Kind::Constant(_) | Kind::Positions(_) | Kind::StepNumber => false,
+            _ => !dense || lens.is_none(),
+        };
+        let shape = self.shape().clone();
+        if is_ready { Ok(self) } else { self.copied(shape) }
     }
 }

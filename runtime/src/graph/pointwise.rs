@@ -7,8 +7,9 @@ use kernelsmith_codegen::geometry::Shape;
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
 
-use super::node::{Component, Components, Edges, Kind, Node};
-use crate::ground::shape::{broadcast_into, check_shape, checked_shape};
+use super::node::{Component, Components, Kind, Node};
+use super::windows::{Edges, centres};
+use crate::ground::shape::{broadcast_into, broadcast_shapes, check_shape, checked_shape};
 use crate::kernel::registry::Registered;
 use crate::{Error, Result};
 
@@ -28,23 +29,30 @@ pub(super) fn broadcast<'l>(
     Err(Error::shape(format!("the arguments of `{}` do not broadcast: {}", kernel.name(), list.join(", ")), &shapes))
 }
 
-fn require_rank(kernel: &Kernel, name: &str, component: &Component, rank: usize) -> Result<()> {
-    match component.shape() {
-        shape if shape.len() == rank => Ok(()),
-        shape => Err(Error::shape(
-            format!("`{name}` of `{}` takes rank {rank}, and was given shape {shape:?}", kernel.name()),
-            &[shape],
-        )),
-    }
+fn wrong_rank(kernel: &Kernel, name: &str, rank: usize, shape: &Shape) -> Error {
+    Error::shape(format!("`{name}` of `{}` takes rank {rank}, and was given shape {shape:?}", kernel.name()), &[shape])
 }
 
-pub(crate) fn pointwise(function: &'static Registered, mut inputs: Components, edges: Vec<Edges>) -> Result<Arc<Node>> {
-    let kernel = &function.kernel;
+pub(crate) fn pointwise(
+    function: &'static Registered,
+    mut inputs: Components,
+    mut edges: Vec<Edges>,
+) -> Result<Arc<Node>> {
+    let (kernel, mut windows) = (&function.kernel, edges.iter_mut());
     for (parameter, component) in kernel.parameters.iter().zip(&mut inputs) {
-        if let Type::View(_, rank) | Type::Window(_, rank) = parameter.ty {
-            require_rank(kernel, parameter.name, component, rank)?;
-            *component = component.clone().in_memory(matches!(parameter.ty, Type::Window(..)))?;
+        match parameter.ty {
+            Type::View(_, rank) if rank != component.shape().len() => {
+                return Err(wrong_rank(kernel, parameter.name, rank, component.shape()));
+            }
+            Type::View(..) => *component = component.clone().in_memory(false)?,
+            Type::Window(..) => {
+                *component = centres(kernel, parameter, component.clone(), windows.next().expect("each has edges"))?;
+            }
+            _ => {}
         }
+    }
+    if edges.iter().any(|window| window.rank() != edges[0].rank()) {
+        return Err(Error::unsupported(kernel.name(), "the windows of one stencil must all have the same rank"));
     }
     let arguments = kernel.parameters.iter().zip(&inputs);
     let walked = arguments.clone().filter(|(parameter, _)| !matches!(parameter.ty, Type::View(..)));
@@ -91,17 +99,23 @@ fn gathered_shape(
 pub(crate) fn pairwise(function: &'static Registered, mut inputs: Components) -> Result<Arc<Node>> {
     let (kernel, first) = (&function.kernel, function.kernel.results.len());
     for (parameter, component) in kernel.parameters.iter().zip(&mut inputs).skip(first) {
-        require_rank(kernel, parameter.name, component, 2)?;
+        if component.shape().len() < 2 {
+            return Err(wrong_rank(kernel, parameter.name, 2, component.shape()));
+        }
         *component = component.clone().in_memory(false)?;
     }
     let (x, y) = (inputs[first].shape(), inputs[first + 1].shape());
-    if x[1] != y[1] {
-        return Err(Error::shape(
-            format!("`{}` needs rows of one length, and was given shapes {x:?} and {y:?}", kernel.name()),
-            &[x, y],
-        ));
+    let refusal = |needed: &str| {
+        Error::shape(format!("`{}` needs {needed}, and was given shapes {x:?} and {y:?}", kernel.name()), &[x, y])
+    };
+    let ([x_batch @ .., height, x_length], [y_batch @ .., width, y_length]) = (&x[..], &y[..]) else {
+        unreachable!("the ranks were checked")
+    };
+    if x_length != y_length {
+        return Err(refusal("rows of one length"));
     }
-    let shape = checked_shape(&[x[0], y[0]])?;
+    let batch = broadcast_shapes(x_batch, y_batch).ok_or_else(|| refusal("leading axes that broadcast"))?;
+    let shape = checked_shape(&[&batch[..], &[*height, *width]].concat())?;
     Node::computed(
         Kind::Pairwise(function),
         inputs,

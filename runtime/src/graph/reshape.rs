@@ -15,7 +15,9 @@ pub(crate) fn reshaped(component: Component, shape: &[usize]) -> Result<Componen
     }
     match &component.node.kind {
         _ if given[..] == *shape => Ok(smallvec![component]),
-        Kind::Array(layout) if layout.is_dense() => Ok(Node::array(&layout.clone().reshape(shape)?).all_components()),
+        Kind::Array(layout) if layout.is_dense() => {
+            Ok(Node::array(&layout.rearranged(|view| view.reshape(shape))?).all_components())
+        }
         _ => stored_as(component.clone(), component.ty().clone(), shape),
     }
 }

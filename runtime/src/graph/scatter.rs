@@ -14,11 +14,20 @@ use crate::{Error, Result};
 /// With fewer updates than this, storing their rows costs less than the launches that keep a target safe from a fault.
 const FEWEST_BINNED: usize = 1024;
 
+/// How a scatter treats its updates.
+#[derive(Clone, Copy)]
+pub(crate) struct Manner {
+    /// With none, the last update of a row overwrites it.
+    pub function: Option<&'static Registered>,
+    pub any_order: bool,
+    /// As in [`Updates`].
+    pub skips: bool,
+}
+
 /// The indices choose along the target's first `axes` axes. `check_rows` is given an outline of those
 /// axes, checks each index against it, and gives the row of the target that each update goes to.
 pub(crate) fn scattered(
-    function: Option<&'static Registered>,
-    any_order: bool,
+    Manner { function, any_order, skips }: Manner,
     axes: usize,
     check_rows: impl FnOnce(Arc<Node>) -> Result<Components>,
     values: Result<Components>,
@@ -47,7 +56,7 @@ pub(crate) fn scattered(
     let components = target.iter().map(|component| (component.ty().clone(), component.shape().clone())).collect();
     inputs.extend(target);
     let any_order = any_order && function.is_some();
-    let updates = Updates { function, any_order, domain, target_rows, tables };
+    let updates = Updates { function, any_order, skips, domain, target_rows, tables };
     Node::computed(Kind::Scatter { updates: Arc::new(updates), in_place: false }, inputs, components)
 }
 
@@ -90,6 +99,8 @@ impl Table {
     /// Views the values as a table. They are copied only if their strides cannot be reduced to one stride
     /// between updates and one within a row.
     fn of(values: Component, indices: &[usize], row: &[usize]) -> Result<(Component, Self)> {
+        // A table has strides of its own, and so cannot have a lens too.
+        let values = if values.through_view().1.is_some() { values.in_memory(true)? } else { values };
         let given = values.shape();
         let whole = shape_of_values(given, indices, row)?;
         let own = if let Kind::Array(layout) = &values.node.kind { layout.strides.clone() } else { row_major(given) };

@@ -1,5 +1,6 @@
 //! The nodes that work along sequences: reductions, scans and top-k.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use kernelsmith_codegen::geometry::Shape;
@@ -8,17 +9,24 @@ use smallvec::{SmallVec, smallvec};
 
 use super::node::{Components, Kind, Node, Sequential};
 use super::pointwise::broadcast;
+use super::view::viewed;
 use crate::ground::shape::check_axis;
 use crate::kernel::registry::Registered;
 use crate::{Error, Result};
 
 /// What a reduction's function is asked to do.
 #[derive(Clone, Copy)]
-pub enum Form {
+pub enum Form<'a> {
     All,
-    Axis(usize),
-    KeepAxis(usize),
-    Scan { axis: usize, exclusive: bool },
+    /// With `keeps`, the result has each of these axes with length 1.
+    Axes {
+        axes: &'a [usize],
+        keeps: bool,
+    },
+    Scan {
+        axis: usize,
+        exclusive: bool,
+    },
 }
 
 pub(crate) fn reduced(
@@ -29,23 +37,54 @@ pub(crate) fn reduced(
     any_order: bool,
 ) -> Result<Components> {
     let kernel = &function.kernel;
-    let domain = broadcast(kernel, kernel.parameters.iter().map(|parameter| parameter.name).zip(&inputs))?;
-    let axes = match form {
-        Form::All => 0..domain.len(),
-        Form::Axis(axis) | Form::KeepAxis(axis) | Form::Scan { axis, .. } => {
-            check_axis(axis, &domain).map(|()| axis..axis + 1)?
+    let mut domain = broadcast(kernel, kernel.parameters.iter().map(|parameter| parameter.name).zip(&inputs))?;
+    let (operation, shape, axes) = match form {
+        Form::All => (Sequential::Reduce(function), Shape::new(), 0..domain.len()),
+        Form::Axes { axes: [], .. } => {
+            return inputs.iter().map(|input| viewed(input, &|view| view.broadcast(&domain))).collect();
+        }
+        Form::Axes { axes, keeps } => {
+            let shape = without_axes(&domain, axes, keeps)?;
+            (Sequential::Reduce(function), shape, bring_together(axes, &mut domain, &mut inputs)?)
+        }
+        Form::Scan { axis, exclusive } => {
+            check_axis(axis, &domain)?;
+            (Sequential::Scan { function, exclusive }, Shape::from_slice(&domain), axis..axis + 1)
         }
     };
-    let (mut operation, mut shape) = (Sequential::Reduce(function), Shape::from_slice(&domain));
-    match form {
-        Form::All | Form::Axis(_) => drop(shape.drain(axes.clone())),
-        Form::KeepAxis(axis) => shape[axis] = 1,
-        Form::Scan { exclusive, .. } => operation = Sequential::Scan { function, exclusive },
-    }
     identity.into_iter().for_each(|component| inputs.push(component));
     let mut components = SmallVec::new();
     kernel.results.iter().for_each(|ty| components.push((ty.clone(), Shape::from_slice(&shape))));
     Ok(Node::computed(Kind::Sequential { operation, domain, axes, any_order }, inputs, components)?.all_components())
+}
+
+#[inline]
+fn without_axes(domain: &Shape, axes: &[usize], keeps: bool) -> Result<Shape> {
+    for (number, axis) in axes.iter().enumerate() {
+        check_axis(*axis, domain)?;
+        if axes[..number].contains(axis) {
+            return Err(Error::shape(format!("{axes:?} names axis {axis} of shape {domain:?} twice"), &[domain]));
+        }
+    }
+    let length = |axis: usize| if axes.contains(&axis) { keeps.then_some(1) } else { Some(domain[axis]) };
+    Ok((0..domain.len()).filter_map(length).collect())
+}
+
+/// Views the values so that these axes are neighbours, just before the axis that followed the last of them. The other
+/// axes keep their order, and so do these.
+#[inline]
+fn bring_together(axes: &[usize], domain: &mut Shape, values: &mut Components) -> Result<Range<usize>> {
+    let end = axes.iter().max().map_or(0, |last| last + 1);
+    let together = end - axes.len()..end;
+    if !axes.iter().all(|axis| together.contains(axis)) {
+        let mut order: Shape = (0..domain.len()).collect();
+        order[..end].sort_by_key(|axis| axes.contains(axis));
+        for value in values {
+            *value = viewed(value, &|view| view.broadcast(domain)?.permuted_axes(&order))?;
+        }
+        *domain = order.iter().map(|axis| domain[*axis]).collect();
+    }
+    Ok(together)
 }
 
 /// The best `k` values along an axis, and their indices.

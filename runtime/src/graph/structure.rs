@@ -10,8 +10,10 @@ use std::sync::Arc;
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
 
-use super::node::{Component, Edges, Kind, Node, Sequential};
+use super::node::{Component, Kind, Node, Sequential};
+use super::windows::Edges;
 use crate::backend::layout::Layout;
+use crate::ground::arrangement::Arrangement;
 use crate::ground::bytes::Bytes;
 use crate::kernel::registry::Registered;
 
@@ -89,6 +91,8 @@ enum Tag {
     StepNumber,
     Copy,
     Reshape,
+    View,
+    Place,
     Pointwise,
     Pairwise,
     Reduce,
@@ -128,6 +132,13 @@ impl<'g> Structure<'g> {
     fn lengths(&mut self, shape: &[usize]) {
         self.words.push(shape.len());
         shape.iter().for_each(|length| self.words.push(*length));
+    }
+
+    fn arrangements(&mut self, arrangements: &[Arrangement]) {
+        for Arrangement { offset, shape, strides } in arrangements {
+            self.lengths(shape);
+            self.words.extend(strides.iter().chain([offset]).map(|distance| *distance as usize));
+        }
     }
 
     fn value(&mut self, used_as: ValueUse, bytes: &'g Bytes) {
@@ -192,11 +203,19 @@ impl<'g> Structure<'g> {
             Kind::StepNumber => plain(Tag::StepNumber, 0),
             Kind::Copy => plain(Tag::Copy, 0),
             Kind::Reshape => plain(Tag::Reshape, 0),
+            Kind::View(lens) => {
+                plain(Tag::View, lens.coordinates.len());
+                self.arrangements(&lens.coordinates);
+            }
+            Kind::Place(places) => {
+                plain(Tag::Place, places.len() << 32 | node.components.len());
+                self.arrangements(places);
+            }
             Kind::Pointwise { function, edges, domain: _ } => {
                 self.tagged(Tag::Pointwise, 0);
                 self.function(Some(function));
                 for window in edges {
-                    self.words.push(window.kinds.iter().fold(0, |word, edge| word << 8 | *edge as usize));
+                    self.words.push(window.kinds.iter().fold(0, |word, edge| word << 8 | usize::from(edge.code())));
                     self.value(ValueUse::Outside(window), &window.outside);
                 }
             }
@@ -206,19 +225,20 @@ impl<'g> Structure<'g> {
             }
             Kind::Sequential { operation, axes, any_order, domain: _ } => {
                 let (tag, detail, function) = match *operation {
-                    Sequential::Reduce(function) => (Tag::Reduce, node.components[0].1.len(), Some(function)),
+                    Sequential::Reduce(function) => (Tag::Reduce, 0, Some(function)),
                     Sequential::Scan { function, exclusive } => (Tag::Scan, exclusive.into(), Some(function)),
                     Sequential::TopK { k, largest } => (Tag::TopK, k << 1 | usize::from(largest), None),
                 };
                 self.tagged(tag, detail << 1 | usize::from(*any_order));
                 self.function(function);
                 self.words.extend([axes.start, axes.end]);
+                self.lengths(&node.components[0].1);
             }
             Kind::Scatter { updates, in_place } => {
-                let flags = usize::from(updates.any_order) << 1 | usize::from(*in_place);
+                let flags = [updates.is_binning(), updates.skips, updates.any_order, *in_place];
                 self.tagged(
                     Tag::Scatter,
-                    (node.components.len() << 1 | usize::from(updates.is_binning())) << 2 | flags,
+                    flags.iter().fold(node.components.len(), |word, flag| word << 1 | usize::from(*flag)),
                 );
                 self.function(updates.function);
                 self.words.push(updates.target_rows);

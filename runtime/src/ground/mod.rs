@@ -1,5 +1,6 @@
 //! The lowest layer: errors, faults, elements, shapes and host memory. It knows of no device.
 
+pub mod arrangement;
 pub mod bytes;
 pub mod convert;
 pub mod describe;

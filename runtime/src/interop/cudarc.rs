@@ -46,7 +46,7 @@ impl Device {
     /// If the slice belongs to another stream, does not have the shape's number of elements, or holds enums.
     pub fn array_from_cuda<T: Element>(&self, shape: impl AsRef<[usize]>, mut slice: CudaSlice<T>) -> Result<Array<T>> {
         let (shape, count) = (shape_for(shape.as_ref(), slice.len())?, slice.len());
-        let address = self.view_mut_of_cuda(&shape, &mut slice)?.layout.address();
+        let address = self.view_mut_of_cuda(&shape, &mut slice)?.view().layout.address();
         // SAFETY: the slice owns that memory.
         let storage = unsafe { Storage::foreign::<T>(self, address, count, Some(Box::new(slice))) };
         Ok(Array::new(Layout::dense(storage, shape)))

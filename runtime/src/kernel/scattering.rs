@@ -11,7 +11,7 @@ use super::strands::{Argument, Cell, Output};
 #[derive(Clone, Copy)]
 pub(crate) struct Scattering {
     pub runs: unsafe fn(&Runs),
-    /// It stops at the first row that is outside the target, and gives `false` if there was one.
+    /// Unless it `skips` them, it stops at the first row that is outside the target, and gives `false` if there was one.
     pub singles: unsafe fn(&Singles) -> bool,
 }
 
@@ -24,9 +24,10 @@ impl Scattering {
     }
 }
 
-/// Runs of `width` values that lie end to end, each to be combined into a row of the target.
+/// Runs of `width` values that lie end to end, each to be combined into a row of the target if it has that row.
 pub(crate) struct Runs<'a> {
     pub targets: &'a [*mut u8],
+    pub target_rows: usize,
     pub values: &'a [*mut u8],
     pub rows: &'a [usize],
     pub pitch: usize,
@@ -40,6 +41,7 @@ pub(crate) struct Singles<'a> {
     pub values: &'a [*mut u8],
     pub step: usize,
     pub rows: Rows<'a>,
+    pub skips: bool,
 }
 
 /// The row that each update goes to, not yet checked.
@@ -73,12 +75,12 @@ impl<K: Combine> WithSimd for Loop<'_, K, Runs<'_>> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        let Runs { targets, values, rows, pitch, width } = *self.0;
+        let Runs { targets, target_rows, values, rows, pitch, width } = *self.0;
         // SAFETY: see `Loop`.
         unsafe {
             let targets = (K::Value::reader(&mut in_turn(targets)), K::Value::writer(&mut in_turn(targets)));
             let values = K::Value::reader(&mut in_turn(values));
-            for (run, row) in rows.iter().enumerate() {
+            for (run, row) in rows.iter().enumerate().filter(|(_, row)| **row < target_rows) {
                 for column in 0..width {
                     update::<K>(targets, row * pitch + column, values, run * width + column);
                 }
@@ -92,7 +94,7 @@ impl<K: Combine> WithSimd for Loop<'_, K, Singles<'_>> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) -> bool {
-        let Singles { targets, target_rows, values, step, rows } = *self.0;
+        let Singles { targets, target_rows, values, step, rows, skips } = *self.0;
         // SAFETY: see `Loop`.
         let (old, values) =
             unsafe { (K::Value::reader(&mut in_turn(targets)), K::Value::reader(&mut in_turn(values))) };
@@ -100,11 +102,12 @@ impl<K: Combine> WithSimd for Loop<'_, K, Singles<'_>> {
         macro_rules! each {
             ($rows:expr) => {
                 for (index, row) in $rows.enumerate() {
-                    if row >= target_rows {
+                    if row < target_rows {
+                        // SAFETY: the row was just checked. See `Loop` for the value.
+                        unsafe { update::<K>(targets, row, values, index * step) }
+                    } else if !skips {
                         return false;
                     }
-                    // SAFETY: the row was just checked. See `Loop` for the value.
-                    unsafe { update::<K>(targets, row, values, index * step) }
                 }
             };
         }

@@ -39,7 +39,7 @@ pub struct Row {
 /// Where a stencil is. Other kernels ignore it.
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
-    /// The cell's coordinates, with leading zeros to make three of them.
+    /// The cell's coordinates. Before them come its item's number in a batch and then zeros, to make three in all.
     pub(crate) coordinates: [usize; 3],
     /// Whether every cell within the radius can be read from memory as it stands.
     pub(crate) interior: bool,
@@ -241,8 +241,9 @@ impl<T: Element, const N: usize> Argument for Window<'_, T, N> {
         Self {
             centre: cells.origin.cast(),
             pitches: std::array::from_fn(|axis| [cells.pitches[0], cells.pitches[1], 1][3 - N + axis]),
+            item_pitch: if N < 3 { cells.pitches[2 - N] } else { 0 },
             position: [0; N],
-            shape: std::array::from_fn(|axis| operand.shape[axis]),
+            shape: *operand.shape.last_chunk().expect("its rank was checked"),
             radius: std::array::from_fn(|axis| radius[axis]),
             edges: operand.edges.as_ptr().cast(),
             outside: operand.bytes.as_ptr().cast(),
@@ -254,7 +255,8 @@ impl<T: Element, const N: usize> Argument for Window<'_, T, N> {
 
     #[inline(always)]
     unsafe fn read(reader: Self, _: usize, cell: Cell) -> Self {
-        let (mut position, mut centre) = ([0; N], reader.centre);
+        let item = if N < 3 { cell.coordinates[2 - N] as isize } else { 0 };
+        let (mut position, mut centre) = ([0; N], reader.centre.wrapping_offset(item.wrapping_mul(reader.item_pitch)));
         #[expect(clippy::needless_range_loop, reason = "iterators make every stencil slower to compile")]
         for axis in 0..N {
             position[axis] = cell.coordinates[3 - N + axis];

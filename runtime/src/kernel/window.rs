@@ -12,6 +12,8 @@ use super::unwind::raise;
 
 /// A stencil parameter that reads an array of rank `N` (1 to 3) by offsets from the current cell.
 ///
+/// An array of a higher rank is a batch. The window then lies along its last `N` axes, and sees one item of it.
+///
 /// ```
 /// # use kernelsmith::prelude::*;
 /// #[stencil]
@@ -29,6 +31,8 @@ pub struct Window<'a, T, const N: usize> {
     pub(crate) centre: *const T,
     /// The elements between neighbours along each axis. The last is a literal 1.
     pub(crate) pitches: [isize; N],
+    /// The elements between the items of a batch, where those are lines or planes.
+    pub(crate) item_pitch: isize,
     pub(crate) position: [usize; N],
     pub(crate) shape: [usize; N],
     pub(crate) radius: [usize; N],
@@ -48,7 +52,7 @@ impl<T, const N: usize> Window<'_, T, N> {
         self.position
     }
 
-    /// The shape of the whole array.
+    /// The shape of the whole array, or of one item of a batch.
     #[inline(always)]
     pub fn shape(&self) -> [usize; N] {
         self.shape
@@ -90,12 +94,13 @@ impl<T, const N: usize> Index<[isize; N]> for Window<'_, T, N> {
                 match unsafe { (*self.edges)[axis][side] } {
                     // SAFETY: as above.
                     Edge::Constant => constant = Some(unsafe { &(*self.outside)[axis][side] }),
+                    Edge::Open(_) => {}
                     edge => offset = fold_index(edge, position + offset, length) - position,
                 }
             }
             distance = distance.wrapping_add(offset.wrapping_mul(self.pitches[axis]));
         }
-        // SAFETY: unless a constant stands in, every coordinate is now inside the array.
+        // SAFETY: unless a constant stands in, every coordinate is now inside the array or its aprons.
         constant.unwrap_or_else(|| unsafe { &*self.centre.offset(distance) })
     }
 }
@@ -118,11 +123,12 @@ impl<const N: usize> PartialEq for ByAxis<N> {
     }
 }
 
-/// The index inside an axis that stands for one outside it.
+/// The index inside an axis, or inside its apron, that stands for one outside it.
 pub(crate) fn fold_index(edge: Edge, index: isize, length: isize) -> isize {
     let is_before = index < 0;
     let near = match edge {
         Edge::Constant | Edge::Clamp => return if is_before { 0 } else { length - 1 },
+        Edge::Open(apron) => return index.clamp(-(apron as isize), length - 1 + apron as isize),
         Edge::Wrap => index + if is_before { length } else { -length },
         Edge::ReflectHalf => -1 - index + if is_before { 0 } else { 2 * length },
         Edge::ReflectWhole => -index + if is_before { 0 } else { 2 * length - 2 },

@@ -18,7 +18,7 @@ use crate::program::{Buffer, BufferId, Command, Feed, Pass, Place, Value};
 const CELLS_PER_SMALL_POSITION: usize = 8;
 /// The field must have this many cells for each that a step reads or writes as a point, since a point takes about as
 /// long as blocking saves on that many cells.
-const CELLS_PER_POINT: usize = 128;
+pub const CELLS_PER_POINT: usize = 128;
 
 /// The role of each buffer that a loop's step writes, and of each part of its state.
 pub type Roles = FxHashMap<BufferId, Role>;
@@ -88,6 +88,9 @@ pub fn local_step(draft: &DraftLoop, buffers: &[Buffer]) -> Result<LocalStep, St
         return Err(holds(several).unwrap_or_else(|| "its step holds a chain of passes".into()));
     }
     let passes: Vec<_> = commands.iter().filter_map(Command::pass).collect();
+    if let Some(pass) = passes.iter().find(|pass| pass.writes_parts()) {
+        return Err(format!("its step writes {} onto a part of an array", subject(pass)));
+    }
     // A trace may be larger than the field, and is copied but never computed whole.
     let importance = |pass: &&&Pass| (pass.fusion.pattern == Pattern::Stencil, !pass.is_copy(), count(&pass.domain));
     let main = passes.iter().filter(|pass| is_local(pass)).max_by_key(importance);
@@ -128,6 +131,9 @@ pub fn local_step(draft: &DraftLoop, buffers: &[Buffer]) -> Result<LocalStep, St
     let mut step = LocalStep { wavefront, fixed_bytes: 0, parts: Vec::new(), roles };
     let mut points = 0usize;
     for pass in passes {
+        if let Some(input) = pass.feeds.iter().position(|feed| feed.is_viewed && role_of(feed, &step.roles).is_some()) {
+            return Err(format!("its step reads a view of what it changes, in {}", reader(pass, input)));
+        }
         let part = step.part_of(pass, Value::StepNumber { depth: draft.depth }, buffers)?;
         points = points.saturating_add(points_touched(pass, &part));
         step.parts.push(part);
@@ -231,15 +237,25 @@ impl LocalStep {
                         reader(pass, index)
                     ));
                 }
-                (Input::Array(ty) | Input::Window(ty, _), None) if feed.shape == self.wavefront.domain => {
+                (Input::Array(ty) | Input::Window(ty, _), None)
+                    if count(&feed.shape) == count(&self.wavefront.domain) =>
+                {
                     self.fixed_bytes += ty.size();
                 }
                 (_, None | Some(Role::Prelude)) => {}
                 (Input::Window(_, radius), _) => {
-                    self.wavefront.reach = self.wavefront.reach.max(radius[0]);
-                    self.wavefront.wraps |= feed.edges[..2].contains(&Edge::Wrap);
-                    let unwrapped = self.wavefront.side_reach.filter(|_| !feed.edges[2..4].contains(&Edge::Wrap));
-                    self.wavefront.side_reach = unwrapped.map(|reach| reach.max(radius[1]));
+                    // Nothing reaches along the axes of a batch, which come before the window's own.
+                    let along = |axis: usize| match (axis + radius.len()).checked_sub(pass.domain.len()) {
+                        Some(own) if own < radius.len() => {
+                            (radius[own], feed.edges[2 * own..][..2].contains(&Edge::Wrap))
+                        }
+                        _ => (0, false),
+                    };
+                    let ((reach, wraps), (side_reach, side_wraps)) = (along(0), along(1));
+                    self.wavefront.reach = self.wavefront.reach.max(reach);
+                    self.wavefront.wraps |= wraps;
+                    let unwrapped = self.wavefront.side_reach.filter(|_| !side_wraps);
+                    self.wavefront.side_reach = unwrapped.map(|reach| reach.max(side_reach));
                 }
                 (Input::Array(_), _) if !is_scatter(pass) => {}
                 _ => return Err(format!("its step reads the field through a view, in {}", reader(pass, index))),

@@ -185,7 +185,7 @@ fn own_axes(pass: &Pass) -> usize {
 /// The number of leading axes along which a pass can be cut into parts that do not depend on each other.
 fn separable_axes(pass: &Pass) -> usize {
     match pass.fusion.pattern {
-        _ if pass.has_nothing_to_do() => 0,
+        _ if pass.has_nothing_to_do() || pass.writes_parts() => 0,
         Pattern::Map => pass.domain.len(),
         Pattern::Reduce { .. } | Pattern::Scan { .. } => pass.along.axes.start,
         Pattern::Stencil
@@ -221,6 +221,7 @@ fn shared_axes(passes: &[impl Borrow<Pass>], most: usize, next: &Pass, buffers: 
             written(feed).is_none_or(|buffer| {
                 let pitch = |axis: usize| (buffer.count() / count(&rows[..=axis])) as isize;
                 matches!(input, Input::Array(ty) if *ty == buffer.ty)
+                    && feed.start == 0
                     && (0..axes).all(|axis| rows[axis] == 1 || feed.strides[axis] == pitch(axis))
             })
         };

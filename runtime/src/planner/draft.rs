@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::group::{Group, ScopeId, Scopes, TOP_LEVEL, group};
 use crate::graph::node::{Component, Iteration, Kind, Node, Updates};
 use crate::graph::structure::{Structure, ValueUse};
+use crate::ground::arrangement::Arrangement;
 use crate::program::{Buffer, BufferId, BufferIds, Command, Feed, Pass, Place};
 
 /// A program whose loops have no buffers yet, and whose memory is never allocated or freed.
@@ -103,11 +104,13 @@ impl Drafter {
     }
 
     fn add_group(&mut self, group: &Group) {
-        let node = group.members[0];
+        let node = group.members[0].node;
         let commands = if let Kind::Iterate(iteration) = &node.kind {
             vec![self.iterate(node, iteration, group.scope)]
         } else if let Kind::Scatter { updates, in_place } = &node.kind {
             self.scatter(group, updates, *in_place)
+        } else if let Kind::Place(places) = &node.kind {
+            self.write_places(group, places)
         } else {
             vec![self.fuse(group)]
         };
@@ -129,9 +132,21 @@ impl Drafter {
         Command::Loop(self.draft.loops.len() - 1)
     }
 
+    /// The first places are written by one pass, and each further one by a copy.
+    fn write_places(&mut self, group: &Group, places: &[Arrangement]) -> Vec<Command> {
+        let (node, mut commands) = (group.members[0].node, vec![self.fuse(group)]);
+        for (input, place) in node.inputs.iter().zip(places).skip(node.components.len()) {
+            let buffer = self.buffer(node, 0);
+            let mut copy = self.copy(input, buffer);
+            copy.place_outputs(std::slice::from_ref(place));
+            commands.push(Command::Launch(copy));
+        }
+        commands
+    }
+
     /// The target is copied unless it is updated in place, and then the updates are applied to it.
     fn scatter(&mut self, group: &Group, updates: &Updates, in_place: bool) -> Vec<Command> {
-        let node = group.members[0];
+        let node = group.members[0].node;
         let scatter = if updates.is_binning() { self.fuse(group) } else { self.scatter_stored(node, updates) };
         let (targets, buffers) = (&node.inputs[1 + node.components.len()..], self.all_buffers(node));
         let copied = targets.iter().zip(buffers).filter(|_| !in_place);
@@ -148,7 +163,7 @@ impl Drafter {
         pass.fusion.outputs = (1..updates.tables.len()).map(Source::Input).collect();
         pass.outputs = self.all_buffers(node);
         pass.functions.extend(updates.function);
-        pass.along.any_order = updates.any_order;
+        (pass.along.any_order, pass.along.skips) = (updates.any_order, updates.skips);
         pass.target_rows = updates.target_rows;
         Command::Launch(pass)
     }
@@ -167,13 +182,15 @@ impl Drafter {
         self.stored.get(&(node.id, index)).copied()
     }
 
-    /// Where to read a component that the reader does not compute.
+    /// Where to read a component that the reader does not compute. For a view, that is where its source is.
     pub fn place(&mut self, component: &Component) -> Place {
         match &component.node.kind {
             Kind::Array(_) => Place::Argument(self.arrays[&&raw const *component]),
             Kind::Constant(_) | Kind::Positions(_) | Kind::Outline | Kind::StepNumber => Place::Nowhere,
+            Kind::View(_) => self.place(&component.node.inputs[0]),
             Kind::Placeholder
             | Kind::Copy
+            | Kind::Place(_)
             | Kind::Reshape
             | Kind::Pointwise { .. }
             | Kind::Pairwise(_)

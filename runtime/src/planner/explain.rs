@@ -83,6 +83,7 @@ fn describe_commands(program: &Program, launches: Option<&[Vec<Launches>]>) -> S
         let mut lines = match command {
             Command::Allocate(_) | Command::Free(_) => continue,
             Command::Launch(pass) if pass.first_steps == Some(0) => continue,
+            Command::Launch(pass) if pass.writes_parts() && pass.has_nothing_to_do() => continue,
             Command::Launch(pass) => describe_pass(program, pass),
             Command::Slabs(slabs) => {
                 [describe_pass(program, &slabs.fold), vec![describe_slabs(program, slabs)]].concat()
@@ -137,8 +138,11 @@ fn describe_loop(program: &Program, looped: &Loop) -> String {
 
 fn describe_pass(program: &Program, pass: &Pass) -> Vec<String> {
     let (fusion, axes) = (&pass.fusion, &pass.along.axes);
-    let along =
-        if axes.len() == 1 && pass.domain.len() > 1 { format!(" along axis {}", axes.start) } else { String::new() };
+    let along = match axes.len() {
+        count if count == 0 || count == pass.domain.len() => String::new(),
+        1 => format!(" along axis {}", axes.start),
+        _ => format!(" along axes {} to {}", axes.start, axes.end - 1),
+    };
     let order = if pass.along.any_order { ", in any order" } else { "" };
     let mut lines =
         vec![format!("{} over {:?}{along}{order}: {}", fusion.pattern.noun(), pass.domain, describe_kernels(pass))];
@@ -217,10 +221,12 @@ fn describe_traffic(program: &Program, pass: &Pass) -> String {
     }
     let walked = inputs().filter(|(input, _)| matches!(input, Input::Array(_) | Input::Window(..) | Input::Rows(_)));
     let read: usize = walked.map(|(input, feed)| size(input, &feed.shape)).sum();
+    let in_parts =
+        pass.outputs.iter().map(|output| program.buffers[*output].ty.size() * pass.domain.iter().product::<usize>());
     let gathers = inputs().any(|(input, feed)| matches!(input, Input::View(..)) && feed.place != Place::Nowhere);
     format!(
         "reads {read} bytes{}, writes {} bytes",
         if gathers { " and what it gathers" } else { "" },
-        bytes(program, &pass.outputs)
+        if pass.writes_parts() { in_parts.sum() } else { bytes(program, &pass.outputs) }
     )
 }

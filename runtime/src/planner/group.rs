@@ -1,7 +1,8 @@
 //! Decides what is fused, and what is stored.
 //!
 //! A node joins its consumer's pass if nothing else reads it, it is read one value at a time, and
-//! computing it there costs no more than storing it would.
+//! computing it there costs no more than storing it would. A view between the two does not keep them
+//! apart, unless the node can fail. Then all of it must be computed, so that its first fault is found.
 //!
 //! A scope is the top level, or the step of one loop. A node belongs to the innermost loop whose state
 //! or step number it depends on, so what is the same at every step is computed once, outside.
@@ -14,6 +15,7 @@ use kernelsmith_codegen::types::Type;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::graph::lens::Lens;
 use crate::graph::node::{Component, Kind, Node, Reading, Sequential};
 
 /// Longer chains are cut, which keeps compile time linear and a launch's arguments under its limit.
@@ -29,7 +31,8 @@ pub const TOP_LEVEL: ScopeId = 0;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
     Map,
-    Stencil,
+    /// It holds the rank of its windows.
+    Stencil(usize),
     Gather,
     Pairwise,
     /// A reduction or top-k, which can take its values from a pairwise fold.
@@ -40,11 +43,20 @@ pub enum Form {
     Alone,
 }
 
+/// The lenses of the views that lie between a group's domain and a node, from the domain inward.
+pub type Lenses<'g> = SmallVec<[&'g Lens; 1]>;
+
+pub struct Member<'g> {
+    pub node: &'g Node,
+    /// What its inputs are seen through.
+    pub lenses: Lenses<'g>,
+}
+
 pub struct Group<'g> {
     pub form: Form,
     pub domain: &'g Shape,
     /// Consumers come first.
-    pub members: SmallVec<[&'g Node; 4]>,
+    pub members: SmallVec<[Member<'g>; 4]>,
     pub scope: ScopeId,
     weight: usize,
 }
@@ -63,14 +75,15 @@ impl Scopes {
     }
 }
 
-/// The one group that reads a node, and so may compute it. It is `None` if the node must be stored.
-type Reader = Option<usize>;
+/// The one group that reads a node, and the one way in which it sees it. That group may compute the node. It is `None`
+/// if the node must be stored.
+type Reader<'g> = Option<(usize, Lenses<'g>)>;
 
 #[derive(Default)]
 struct Grouper<'g> {
     groups: Vec<Group<'g>>,
     /// The nodes that are read and not yet placed, by id.
-    waiting: BTreeMap<u64, (&'g Node, Reader)>,
+    waiting: BTreeMap<u64, (&'g Node, Reader<'g>)>,
     scopes: Scopes,
 }
 
@@ -83,14 +96,14 @@ pub fn group(roots: &[Component]) -> (Vec<Group<'_>>, Scopes) {
         grouper.place(node, reader);
     }
     grouper.groups.retain(|group| !group.members.is_empty());
-    grouper.groups.sort_by_key(|group| Reverse(group.members[0].id));
+    grouper.groups.sort_by_key(|group| Reverse(group.members[0].node.id));
     (grouper.groups, grouper.scopes)
 }
 
 /// The form and domain of a pass that computes this node alone.
 fn own_pass(node: &Node) -> (Form, &Shape) {
     match &node.kind {
-        Kind::Pointwise { domain, edges, .. } if !edges.is_empty() => (Form::Stencil, domain),
+        Kind::Pointwise { domain, edges, .. } if !edges.is_empty() => (Form::Stencil(edges[0].rank()), domain),
         Kind::Pointwise { function, domain, .. } => {
             let returns_view = function.kernel.results.iter().any(|ty| matches!(ty, Type::View(..)));
             (if returns_view { Form::Gather } else { Form::Map }, domain)
@@ -102,8 +115,8 @@ fn own_pass(node: &Node) -> (Form, &Shape) {
         Kind::Sequential { operation: Sequential::Scan { .. }, domain, .. } => (Form::Scan, domain),
         Kind::Scatter { updates, .. } if updates.is_binning() => (Form::Binning, &updates.domain),
         Kind::Scatter { .. } | Kind::Iterate(_) => (Form::Alone, &node.components[0].1),
-        Kind::Reshape => (Form::Map, node.inputs[0].shape()),
-        Kind::Copy => (Form::Map, &node.components[0].1),
+        Kind::Reshape | Kind::Place(_) => (Form::Map, node.inputs[0].shape()),
+        Kind::Copy | Kind::View(_) => (Form::Map, &node.components[0].1),
         Kind::Array(_)
         | Kind::Constant(_)
         | Kind::Positions(_)
@@ -118,7 +131,7 @@ fn own_pass(node: &Node) -> (Form, &Shape) {
 /// A rough measure of the source and arguments that a node adds.
 fn weight(node: &Node) -> usize {
     let of_input = |(index, input): (usize, &Component)| match node.reading(index) {
-        Reading::Values => usize::from(input.node.is_leaf()) * input.ty().size().div_ceil(64),
+        Reading::Values => usize::from(input.through_view().0.node.is_leaf()) * input.ty().size().div_ceil(64),
         Reading::View(_) | Reading::Window(_) | Reading::Rows | Reading::Stored => 2,
     };
     node.inputs.iter().enumerate().map(of_input).sum::<usize>().max(node.inputs.len())
@@ -136,31 +149,41 @@ impl<'g> Grouper<'g> {
         for result in results {
             let known = (first..self.groups.len()).find(|group| self.groups[*group].domain == result.shape());
             let group = known.unwrap_or_else(|| self.open(Form::Map, result.shape(), scope));
-            self.read(result, (self.scopes.of(&result.node) == scope).then_some(group));
+            let is_own = self.scopes.of(&result.node) == scope;
+            // A view is computed only where it is a result. If it is one twice, the second is read like any other.
+            if is_own && matches!(result.node.kind, Kind::View(_)) && !self.waiting.contains_key(&result.node.id) {
+                self.waiting.insert(result.node.id, (&result.node, None));
+            } else {
+                let is_view = matches!(result.node.kind, Kind::View(_));
+                self.read(result, (is_own && !is_view).then(|| (group, Lenses::new())));
+            }
         }
     }
 
-    fn read(&mut self, component: &'g Component, reader: Reader) {
-        if !component.node.is_leaf() {
-            let (_, known) = self.waiting.entry(component.node.id).or_insert((&component.node, reader));
-            known.take_if(|known| Some(*known) != reader);
+    fn read(&mut self, component: &'g Component, mut reader: Reader<'g>) {
+        let (source, lens) = component.through_view();
+        if !source.node.is_leaf() {
+            reader.iter_mut().for_each(|(_, lenses)| lenses.extend(lens));
+            let (_, known) = self.waiting.entry(source.node.id).or_insert_with(|| (&source.node, reader.clone()));
+            known.take_if(|known| Some(&*known) != reader.as_ref());
         }
     }
 
-    fn place(&mut self, node: &'g Node, reader: Reader) {
+    fn place(&mut self, node: &'g Node, reader: Reader<'g>) {
         let ((form, domain), scope) = (own_pass(node), self.scopes.of(node));
-        let index = match reader.filter(|reader| self.groups[*reader].admits(node, scope)) {
-            Some(reader) => reader,
-            None => self.open(form, domain, scope),
-        };
+        let admitted = reader.filter(|(group, lenses)| self.groups[*group].admits(node, scope, !lenses.is_empty()));
+        let (index, mut lenses) = admitted.unwrap_or_else(|| (self.open(form, domain, scope), Lenses::new()));
+        if let Kind::View(lens) = &node.kind {
+            lenses.push(lens);
+        }
         let group = &mut self.groups[index];
-        group.members.push(node);
+        group.members.push(Member { node, lenses: lenses.clone() });
         group.weight += weight(node);
         if form != Form::Map {
             group.form = form;
         }
         for (number, input) in node.inputs.iter().enumerate() {
-            self.read(input, matches!(node.reading(number), Reading::Values).then_some(index));
+            self.read(input, matches!(node.reading(number), Reading::Values).then(|| (index, lenses.clone())));
         }
         if let Kind::Iterate(iteration) = &node.kind {
             let inside = self.scopes.0.len() + 1;
@@ -171,15 +194,19 @@ impl<'g> Grouper<'g> {
 }
 
 impl Group<'_> {
-    fn admits(&self, node: &Node, scope: ScopeId) -> bool {
-        let (form, domain) = own_pass(node);
-        let computed_once = domain == self.domain && scope == self.scope;
+    fn admits(&self, node: &Node, scope: ScopeId, is_viewed: bool) -> bool {
+        let ((form, domain), count) = (own_pass(node), |shape: &Shape| shape.iter().product::<usize>());
+        let is_no_larger = if is_viewed { count(self.domain) <= count(domain) } else { domain == self.domain };
+        let computed_once = is_no_larger && scope == self.scope;
         let fits = match form {
-            Form::Map => {
-                matches!(&node.kind, Kind::Pointwise { function, .. } if computed_once || function.kernel.cost() <= CHEAP)
+            Form::Map => matches!(&node.kind, Kind::Pointwise { function, .. }
+                if (computed_once || function.kernel.cost() <= CHEAP) && (!is_viewed || function.kernel.sites().is_empty())),
+            Form::Stencil(_) | Form::Pairwise if is_viewed => false,
+            Form::Stencil(_) => computed_once && (self.form == Form::Map || self.form == form),
+            // Slabs are cut from one matrix.
+            Form::Pairwise => {
+                computed_once && (self.form == Form::Map || (self.form == Form::Summary && domain.len() == 2))
             }
-            Form::Stencil => computed_once && matches!(self.form, Form::Map | Form::Stencil),
-            Form::Pairwise => computed_once && matches!(self.form, Form::Map | Form::Summary),
             Form::Gather | Form::Summary | Form::Scan | Form::Binning | Form::Alone => false,
         };
         fits && self.weight + weight(node) <= MAX_WEIGHT

@@ -1,7 +1,7 @@
 //! Joins the field's passes of a loop's step into one fusion, which a GPU can repeat inside a launch.
 
 use kernelsmith_codegen::encoding::StretchKey;
-use kernelsmith_codegen::fusion::{Input, Job, Operand, Pattern, Source, Step, Stepwise, Stretch};
+use kernelsmith_codegen::fusion::{Edge, Input, Job, Operand, Pattern, Source, Step, Stepwise, Stretch};
 use kernelsmith_codegen::schedule::{Limits, time_block_depth};
 use rustc_hash::FxHashMap;
 
@@ -107,6 +107,12 @@ impl Merger<'_> {
     fn input(&mut self, input: &Input, feed: &Feed) -> Result<Source, String> {
         let own = if let Place::Buffer(buffer) = feed.place { self.sources.get(&buffer).copied() } else { None };
         Ok(match (input, own) {
+            (Input::Window(_, radius), _) if radius.len() < self.merged.domain.len() => {
+                return Err("its stencil runs over a batch, which a GPU cannot block".into());
+            }
+            (Input::Window(..), _) if feed.edges.iter().any(|edge| matches!(edge, Edge::Open(_))) => {
+                return Err("its stencil has a valid boundary, which a GPU cannot block".into());
+            }
             (Input::Window(ty, radius), own) => {
                 let cells = own.unwrap_or_else(|| self.fixed(Input::Array(ty.clone()), feed));
                 self.merged
@@ -131,8 +137,7 @@ impl Merger<'_> {
         let feed =
             if input.is_stream() { Feed { value: Value::Absent, edges: Default::default(), ..feed } } else { feed };
         let mut known = self.merged.fusion.inputs.iter().zip(&self.merged.feeds);
-        let is_same =
-            |(other, fed): (&Input, &Feed)| *other == input && fed.place == feed.place && fed.strides == feed.strides;
+        let is_same = |(other, fed): (&Input, &Feed)| *other == input && fed.reads_as(&feed);
         match known.position(is_same).filter(|_| input.is_stream()) {
             Some(index) => Source::Input(index),
             None => self.merged.add_input(input, feed),
@@ -165,6 +170,9 @@ impl Merger<'_> {
             function.filter(|kernel| !kernel.sites().is_empty() || kernel.has_open_loop() || pass.outputs.len() > 1)
         {
             return Err(format!("`{}` is scattered onto its field, and can fail or takes tuples", kernel.name()));
+        }
+        if pass.along.skips {
+            return Err("a scatter onto its field has a mask, which a GPU cannot block".into());
         }
         if pass.has_nothing_to_do() {
             return Ok(());

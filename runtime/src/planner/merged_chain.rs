@@ -148,7 +148,9 @@ impl Merger {
         }
         let mut known = self.merged.fusion.inputs.iter().zip(&self.merged.feeds);
         let is_same = |(other, fed): (&Input, &Feed)| {
-            other == input && (fed.place, fed.value) == (feed.place, Value::Absent) && fed.strides == strides
+            other == input
+                && (fed.place, fed.start, fed.value) == (feed.place, feed.start, Value::Absent)
+                && fed.strides == strides
         };
         let known = known.position(is_same).map(Source::Input);
         Some(known.unwrap_or_else(|| self.merged.add_input(input.clone(), Feed { strides, ..feed.clone() })))

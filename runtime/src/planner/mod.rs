@@ -27,6 +27,7 @@ use kernelsmith_codegen::fusion::Job;
 use kernelsmith_codegen::schedule::Limits;
 use smallvec::SmallVec;
 
+pub(crate) use blocking::CELLS_PER_POINT;
 pub(crate) use cuda_source::cuda_source;
 pub(crate) use explain::explain;
 

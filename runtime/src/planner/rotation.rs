@@ -250,5 +250,6 @@ fn can_overwrite(command: &Command, input: BufferId, output: BufferId, buffers: 
     matches!(fusion.pattern, Pattern::Map | Pattern::Stencil)
         && buffers[input] == buffers[output]
         && reads.peek().is_some()
-        && reads.all(|(input, _)| matches!(input, Input::Array(_)))
+        && !pass.writes_parts()
+        && reads.all(|(input, feed)| matches!(input, Input::Array(_)) && !feed.is_viewed)
 }

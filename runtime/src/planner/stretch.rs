@@ -125,7 +125,7 @@ impl<'a> Lifter<'a> {
             place => (self.outside(place), 0),
         };
         let strides = [stride as isize].iter().chain(&feed.strides).copied().collect();
-        Feed { place, shape: with_steps(STEPS, shape), strides, ..Feed::default() }
+        Feed { place, start: feed.start, shape: with_steps(STEPS, shape), strides, ..Feed::default() }
     }
 
     fn new_buffer(&mut self, ty: &Type, steps: usize, shape: &[usize]) -> BufferId {

@@ -42,7 +42,7 @@ pub fn without_copies(mut commands: Vec<Command>, readers: &Readers) -> Vec<Comm
             if let Place::Buffer(buffer) = feed.place
                 && let Some(source) = sources.get(&buffer)
             {
-                (feed.place, feed.strides) = (source.place, source.strides.clone());
+                (feed.place, feed.start, feed.strides) = (source.place, source.start, source.strides.clone());
             }
         }
     }

@@ -8,10 +8,13 @@ use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
 
 use super::draft::Drafter;
-use super::group::{Form, Group};
+use super::group::{Form, Group, Member};
 use super::slabs::cut_into_slabs;
-use crate::graph::node::{Component, Edges, Kind, Node, Reading, Sequential, Updates};
+use crate::graph::lens::Lens;
+use crate::graph::node::{Component, Kind, Node, Reading, Sequential, Updates};
 use crate::graph::structure::ValueUse;
+use crate::graph::windows::Edges;
+use crate::ground::arrangement::Arrangement;
 use crate::ground::shape::broadcast_strides;
 use crate::kernel::registry::Registered;
 use crate::program::{BufferId, Command, Feed, Pass, Value};
@@ -22,6 +25,8 @@ struct Wiring<'a> {
     pass: Box<Pass>,
     /// The id of the node behind each step so far.
     steps: SmallVec<[u64; 4]>,
+    /// What the inputs of the node in hand are seen through.
+    lenses: &'a [&'a Lens],
 }
 
 impl Drafter {
@@ -34,14 +39,20 @@ impl Drafter {
     pub fn fuse(&mut self, group: &Group) -> Command {
         let mut wiring = Wiring::new(self, group.domain);
         // A pairwise fold reads only what is stored, so it can always go first.
-        let is_fold = |node: &&&Node| matches!(node.kind, Kind::Pairwise(_));
+        let is_fold = |member: &&Member| matches!(member.node.kind, Kind::Pairwise(_));
         let in_order =
-            group.members.iter().filter(is_fold).chain(group.members.iter().rev().filter(|node| !is_fold(node)));
-        for node in in_order {
+            group.members.iter().filter(is_fold).chain(group.members.iter().rev().filter(|member| !is_fold(member)));
+        for Member { node, lenses } in in_order {
+            wiring.lenses = lenses;
             match &node.kind {
                 Kind::Pointwise { function, edges, .. } => wiring.call(node, function, edges),
                 Kind::Pairwise(function) => wiring.call(node, function, &[]),
-                Kind::Copy | Kind::Reshape => {
+                Kind::Place(places) => {
+                    let buffers = wiring.drafter.all_buffers(node);
+                    node.inputs.iter().zip(buffers).for_each(|(input, buffer)| wiring.store(input, buffer));
+                    wiring.pass.place_outputs(&places[..node.components.len()]);
+                }
+                Kind::Copy | Kind::Reshape | Kind::View(_) => {
                     wiring.store(&node.inputs[0], wiring.drafter.wanted(node, 0).expect("a copy has a reader"))
                 }
                 Kind::Sequential { operation, axes, any_order, .. } if group.form == Form::Pairwise => {
@@ -75,7 +86,7 @@ impl Drafter {
 
 impl<'a> Wiring<'a> {
     fn new(drafter: &'a mut Drafter, domain: &Shape) -> Self {
-        Self { drafter, pass: Pass::new(Pattern::Map, domain), steps: SmallVec::new() }
+        Self { drafter, pass: Pass::new(Pattern::Map, domain), steps: SmallVec::new(), lenses: &[] }
     }
 
     fn call(&mut self, node: &Node, function: &'static Registered, edges: &[Edges]) {
@@ -84,14 +95,14 @@ impl<'a> Wiring<'a> {
             let element = component.ty().clone();
             arguments.push(match node.reading(index) {
                 Reading::Values => self.value(component),
-                Reading::View(rank) => self.whole(Input::View(element, rank), component, None),
+                Reading::View(rank) => self.whole(Input::View(element, rank), component),
                 Reading::Window(radius) => {
                     self.pass.fusion.pattern = Pattern::Stencil;
-                    self.whole(Input::Window(element, radius), component, edges.next())
+                    self.window(Input::Window(element, radius), component, edges.next().expect("each has edges"))
                 }
                 Reading::Rows => {
                     rows.push(self.pass.feeds.len());
-                    self.whole(Input::Rows(element), component, None)
+                    self.rows(Input::Rows(element), component)
                 }
                 Reading::Stored => unreachable!("no parameter of a kernel is read so"),
             });
@@ -147,7 +158,7 @@ impl<'a> Wiring<'a> {
         self.pass.fusion.pattern = Pattern::Binning { function: &function.kernel, in_place };
         self.pass.outputs = self.drafter.all_buffers(node);
         self.pass.functions.push(function);
-        self.pass.along.any_order = updates.any_order;
+        (self.pass.along.any_order, self.pass.along.skips) = (updates.any_order, updates.skips);
         self.pass.target_rows = updates.target_rows;
     }
 
@@ -175,8 +186,14 @@ impl<'a> Wiring<'a> {
                 (Input::Position, Feed { strides, ..dense })
             }
             Kind::Outline => (Input::Array(ty), Feed { strides: shape.iter().map(|_| 0).collect(), ..dense }),
+            Kind::View(lens) => {
+                let (input, feed) = self.feed(&component.node.inputs[0]);
+                let feed = seen_through(lens, &input, feed);
+                (input, feed)
+            }
             Kind::Placeholder
             | Kind::Copy
+            | Kind::Place(_)
             | Kind::Reshape
             | Kind::Pointwise { .. }
             | Kind::Pairwise(_)
@@ -186,29 +203,58 @@ impl<'a> Wiring<'a> {
         }
     }
 
-    fn whole(&mut self, input: Input, component: &Component, edges: Option<&Edges>) -> Source {
+    fn whole(&mut self, input: Input, component: &Component) -> Source {
+        let (_, feed) = self.feed(component);
+        self.pass.add_input(input, feed)
+    }
+
+    /// The axes before the window's own become one, since they are those of a dense array.
+    fn window(&mut self, input: Input, component: &Component, edges: &Edges) -> Source {
         let (_, mut feed) = self.feed(component);
-        if let Some(edges) = edges {
-            feed.edges = edges.kinds.clone();
-            feed.value = Value::Argument(self.drafter.values[&ValueUse::Outside(edges)]);
+        if let batch @ 2.. = feed.shape.len() - edges.rank() {
+            let innermost = (0..batch).rfind(|axis| feed.shape[*axis] > 1).unwrap_or(0);
+            (feed.shape[0], feed.strides[0]) = (feed.shape[..batch].iter().product(), feed.strides[innermost]);
+            feed.shape.drain(1..batch);
+            feed.strides.drain(1..batch);
         }
+        feed.edges = edges.kinds.clone();
+        feed.value = Value::Argument(self.drafter.values[&ValueUse::Outside(edges)]);
+        self.pass.add_input(input, feed)
+    }
+
+    /// The axes before the last two are broadcast to those of the domain.
+    fn rows(&mut self, input: Input, component: &Component) -> Source {
+        let (_, mut feed) = self.feed(component);
+        let (batch, own) = (&self.pass.domain[..self.pass.domain.len() - 2], feed.shape.len() - 2);
+        let strides = broadcast_strides(&feed.shape[..own], &feed.strides[..own], batch);
+        feed.strides = strides.iter().chain(&feed.strides[own..]).copied().collect();
+        feed.shape = batch.iter().chain(&feed.shape[own..]).copied().collect();
         self.pass.add_input(input, feed)
     }
 
     fn value(&mut self, component: &Component) -> Source {
-        if let Some(step) = self.steps.iter().position(|id| *id == component.node.id) {
-            return Source::Step { step, component: component.index };
+        let (source, _) = component.through_view();
+        if let Some(step) = self.steps.iter().position(|id| *id == source.node.id) {
+            return Source::Step { step, component: source.index };
         }
-        let (input, mut feed) = self.feed(component);
+        let (input, feed) = self.feed(component);
         if !input.is_stream() {
             return self.pass.add_input(input, feed);
         }
+        let mut feed = self.lenses.iter().rev().fold(feed, |feed, lens| seen_through(lens, &input, feed));
         feed.strides = broadcast_strides(&feed.shape, &feed.strides, &self.pass.domain);
         // What is used twice is loaded once.
         let mut known = self.pass.fusion.inputs.iter().zip(&self.pass.feeds);
-        match known.position(|(other, fed)| *other == input && fed.place == feed.place && fed.strides == feed.strides) {
+        match known.position(|(other, fed)| *other == input && fed.reads_as(&feed)) {
             Some(index) => Source::Input(index),
             None => self.pass.add_input(input, feed),
         }
     }
+}
+
+fn seen_through(lens: &Lens, input: &Input, feed: Feed) -> Feed {
+    let shown = lens.show(&Arrangement { offset: 0, shape: feed.shape, strides: feed.strides });
+    let unit = if let Input::Array(ty) = input { ty.size() } else { 1 };
+    let start = feed.start + shown.offset * unit as isize;
+    Feed { start, is_viewed: true, shape: shown.shape, strides: shown.strides, ..feed }
 }

@@ -77,9 +77,16 @@ impl<'a> Bound<'a> {
 
     #[inline(always)]
     fn job(&self, steps: Range<usize>) -> Job<'_> {
-        let Pass { fusion, domain, along, target_rows, stretch, .. } = self.pass;
+        let Pass { fusion, domain, along, target_rows, stretch, output_strides, .. } = self.pass;
         let (along, target_rows, stretch) = (along.clone(), *target_rows, stretch.as_deref());
-        Job { along, target_rows, steps, stretch, ..Job::new(fusion, domain, &self.operands, &self.outputs) }
+        Job {
+            along,
+            target_rows,
+            steps,
+            stretch,
+            output_strides,
+            ..Job::new(fusion, domain, &self.operands, &self.outputs)
+        }
     }
 }
 
@@ -231,14 +238,19 @@ impl<'a> Interpreter<'a> {
                 Value::Argument(number) => self.arguments.values[number],
                 Value::StepNumber { depth } => &numbers[depth][..],
             };
-            let (address, shape, strides, edges) = (self.address(feed.place), &feed.shape, &feed.strides, &feed.edges);
+            let address = self.address(feed.place).wrapping_add_signed(feed.start as i64);
+            let (shape, strides, edges) = (&feed.shape, &feed.strides, &feed.edges);
             bound.operands.push(Operand { address, shape, strides, bytes, edges });
         }
         bound.pass.outputs.iter().for_each(|buffer| bound.outputs.push(self.addresses[*buffer]));
+        for (address, start) in bound.outputs.iter_mut().zip(&bound.pass.output_starts) {
+            *address = address.wrapping_add_signed(*start as i64);
+        }
     }
 
     fn note_writes(&mut self, bound: &Bound) {
-        self.has_touched_target |= bound.outputs.iter().any(|address| self.arguments.targets.contains(address));
+        self.has_touched_target |=
+            bound.pass.outputs.iter().any(|buffer| self.arguments.targets.contains(&self.addresses[*buffer]));
     }
 
     /// How many launches the present turns of the running loops make of a pass. In a run it is 0 or 1.

@@ -17,6 +17,7 @@ pub use interpreter::{Arguments, Interpreter, Rehearsed};
 pub use slabs::{Slabs, Summary};
 
 use crate::backend::{Part, Wavefront};
+use crate::ground::arrangement::Arrangement;
 use crate::kernel::registry::Registered;
 
 /// The number of one of a program's buffers.
@@ -70,6 +71,10 @@ pub struct Pass {
     /// One for each of the fusion's inputs.
     pub feeds: Vec<Feed>,
     pub outputs: BufferIds,
+    /// If the pass writes only a part of each output, how many bytes into it each part starts. Otherwise it is empty.
+    pub output_starts: Vec<isize>,
+    /// As in a job.
+    pub output_strides: Vec<Strides>,
     /// If this is set, the pass runs only in this many first steps of its loop. It is a copy whose
     /// two sides are the same memory after that.
     pub first_steps: Option<usize>,
@@ -98,6 +103,10 @@ impl Turns {
 #[derive(Clone, Default)]
 pub struct Feed {
     pub place: Place,
+    /// How many bytes past that place its first element is. For a position, this is its first value.
+    pub start: isize,
+    /// Whether it is read through a view. A position may then read any element, and not just its own.
+    pub is_viewed: bool,
     pub value: Value,
     pub shape: Shape,
     pub strides: Strides,
@@ -171,11 +180,16 @@ impl Feed {
     pub fn dense(place: Place, shape: &Shape) -> Self {
         Self { place, shape: shape.clone(), strides: row_major(shape), ..Self::default() }
     }
+
+    /// Whether two streams give the same element at each position.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        (self.place, self.start, &self.strides) == (other.place, other.start, &other.strides)
+    }
 }
 
 impl Pass {
     pub fn new(pattern: Pattern, domain: &Shape) -> Box<Self> {
-        let (functions, along, feeds, outputs) = Default::default();
+        let (functions, along, feeds, outputs, output_starts, output_strides) = Default::default();
         let (fusion, domain) = (Fusion::new(pattern), domain.clone());
         Box::new(Self {
             number: 0,
@@ -186,6 +200,8 @@ impl Pass {
             target_rows: 0,
             feeds,
             outputs,
+            output_starts,
+            output_strides,
             first_steps: None,
             turns: None,
             stretch: None,
@@ -203,13 +219,26 @@ impl Pass {
         self.outputs.push(buffer);
     }
 
+    /// Has each output written to an arrangement within its buffer. Each has the domain's shape.
+    pub fn place_outputs(&mut self, places: &[Arrangement]) {
+        let sizes = self.fusion.outputs.iter().map(|output| self.fusion.type_of(*output).size() as isize);
+        self.output_starts = places.iter().zip(sizes).map(|(place, size)| place.offset * size).collect();
+        if !places.iter().all(Arrangement::is_dense) {
+            self.output_strides = places.iter().map(|place| place.strides.clone()).collect();
+        }
+    }
+
+    pub fn writes_parts(&self) -> bool {
+        !self.output_starts.is_empty()
+    }
+
     #[inline]
     pub fn has_nothing_to_do(&self) -> bool {
         self.domain.contains(&0) || (matches!(self.fusion.pattern, Pattern::TopK { .. }) && self.along.k == 0)
     }
 
     pub fn is_copy(&self) -> bool {
-        self.fusion.pattern == Pattern::Map && self.fusion.steps.is_empty()
+        self.fusion.pattern == Pattern::Map && self.fusion.steps.is_empty() && !self.writes_parts()
     }
 }
 

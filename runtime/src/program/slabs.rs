@@ -186,7 +186,7 @@ impl Walk<'_> {
 
     /// Each slab gives k candidates for each sequence, and one more launch chooses among those.
     fn select(&mut self, sequences: Range<usize>) -> Result<()> {
-        let (slabs, Along { axes, k, pitch, any_order }) = (self.slabs, self.whole.along.clone());
+        let (slabs, Along { axes, k, pitch, .. }) = (self.slabs, self.whole.along.clone());
         let (by_row, count, parts) = (axes.start == 1, sequences.len(), slabs.part_count());
         let outputs = advanced(self.whole.outputs, slabs.result_sizes(), sequences.start * if by_row { k } else { 1 });
         if parts == 1 {
@@ -202,7 +202,7 @@ impl Walk<'_> {
         };
         let strides = strides.map(|stride| stride as isize);
         let candidates = operands(&self.waiting, &domain, &strides);
-        let along = Along { axes, k, pitch, any_order };
+        let along = Along { axes, ..self.whole.along.clone() };
         (self.launch)(&[], &Job { along, ..Job::new(&slabs.joiner, &domain, &candidates, &outputs) })
     }
 }

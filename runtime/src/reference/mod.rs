@@ -83,8 +83,20 @@ impl Plain<'_> {
     fn each_position(&mut self) -> Outcome {
         let (job, sizes) = (self.0.work.job(), self.0.work.output_sizes());
         let outputs = pointers(job.outputs);
+        let places = |position: usize| match job.output_strides {
+            [] => advanced(&outputs, &sizes, position),
+            strides => {
+                let skipped = strides.iter().map(|strides| offset(&unravel(position, job.domain), strides) as usize);
+                outputs
+                    .iter()
+                    .zip(&sizes)
+                    .zip(skipped)
+                    .map(|((first, size), skipped)| first.wrapping_add(skipped * size))
+                    .collect()
+            }
+        };
         // SAFETY: each output has room for every position of the domain.
-        Ok((0..job.count()).try_for_each(|at| unsafe { self.compute(at, &advanced(&outputs, &sizes, at)) })?)
+        Ok((0..job.count()).try_for_each(|position| unsafe { self.compute(position, &places(position)) })?)
     }
 
     fn evaluate(&mut self, position: usize) -> Result<(), Report> {
@@ -99,10 +111,16 @@ impl Plain<'_> {
                 }
                 // SAFETY: its scratch has room for one.
                 Input::Position => unsafe {
-                    self.0.pointers[index].cast::<usize>().write(operand.address as usize + offset() as usize)
+                    self.0.pointers[index]
+                        .cast::<usize>()
+                        .write((operand.address as usize).wrapping_add_signed(offset()))
                 },
                 _ => {}
             }
+        }
+        let cell = job.grid().map(|grid| unravel(position, grid)).unwrap_or_default();
+        if let [item, _, _, _] = cell[..] {
+            self.0.enter_volume(item);
         }
         for (step, function) in functions[..job.fusion.steps.len()].iter().enumerate() {
             let outcome = if let (0, Pattern::Pairwise { left, right }) = (step, job.fusion.pattern) {
@@ -110,7 +128,7 @@ impl Plain<'_> {
                 catch_with_place(|| unsafe { self.fold([left, right], &coordinates) })
             } else {
                 // SAFETY: the inputs were just set, and earlier steps have run.
-                catch_with_place(|| unsafe { self.0.call(step, function.host.plain, &coordinates) })
+                catch_with_place(|| unsafe { self.0.call(step, function.host.plain, &cell) })
             };
             outcome.map_err(|panic| panic.report(position as u64, step, &function.kernel))?;
         }
@@ -120,8 +138,9 @@ impl Plain<'_> {
     /// Folds one row of each of the two inputs.
     ///
     /// # Safety
-    /// Each input has the row that `rows` names for it.
-    unsafe fn fold(&self, inputs: [usize; 2], rows: &[usize]) {
+    /// The coordinates are in the domain.
+    unsafe fn fold(&self, inputs: [usize; 2], coordinates: &[usize]) {
+        let (item, rows) = coordinates.split_at(coordinates.len() - 2);
         let (job, functions, results) = (self.0.work.job(), self.0.work.functions(), self.0.results(0));
         let (mut arguments, components) = (self.0.arguments(0), results.len());
         for ((result, argument), ty) in results.iter().zip(&mut arguments).zip(&functions[0].kernel.results) {
@@ -130,11 +149,11 @@ impl Plain<'_> {
             *argument = *result;
         }
         let sizes = inputs.map(|input| job.fusion.inputs[input].element().size() as isize);
-        for k in 0..job.operands[inputs[0]].shape[1] {
+        for k in 0..job.operands[inputs[0]].shape[item.len() + 1] {
             for side in 0..2 {
                 let operand = &job.operands[inputs[side]];
-                arguments[components + side] = (operand.address as *mut u8)
-                    .wrapping_offset(offset(&[rows[side], k], operand.strides) * sizes[side]);
+                let skipped = offset(item, operand.strides) + offset(&[rows[side], k], &operand.strides[item.len()..]);
+                arguments[components + side] = (operand.address as *mut u8).wrapping_offset(skipped * sizes[side]);
             }
             // SAFETY: the strands are the value so far and one element of each row.
             unsafe { (functions[0].host.plain)(&Block::of(&arguments, results, 1)) };

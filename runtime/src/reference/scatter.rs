@@ -20,8 +20,10 @@ impl Plain<'_> {
             // SAFETY: the list has room for one update, and its row was checked against the target.
             unsafe {
                 self.compute(position, &update)?;
-                let target = values.output(row[0].cast::<usize>().read());
-                values.combine(&target, &target, value, key)?;
+                let row = row[0].cast::<usize>().read();
+                if row != job.target_rows {
+                    values.combine(&values.output(row), &values.output(row), value, key)?;
+                }
             }
         }
         Ok(())
@@ -35,7 +37,7 @@ pub fn run(work: Work) -> Outcome {
         (tables[component].address as *mut u8).wrapping_offset(skipped)
     };
     let values = Values::new(work, 0)?;
-    for (update, row) in scatter_rows(work).iter().enumerate() {
+    for (update, row) in scatter_rows(work).iter().enumerate().filter(|(_, row)| **row != job.target_rows) {
         if job.fusion.pattern.combiner().is_some() {
             let length = tables[0].shape[1];
             for column in 0..length {

@@ -8,7 +8,9 @@ use crate::backend::host::Outcome;
 use crate::ground::host_memory::HostMemory;
 
 fn is_strided(input: &Input, operand: &Operand) -> bool {
-    matches!(input, Input::Window(..)) && !is_dense(operand.shape, operand.strides)
+    // A window with aprons is a part of a dense array.
+    let has_aprons = operand.edges.iter().any(|edge| edge.apron() > 0);
+    matches!(input, Input::Window(..)) && !has_aprons && !is_dense(operand.shape, operand.strides)
 }
 
 pub fn has_strided_windows(job: &Job) -> bool {

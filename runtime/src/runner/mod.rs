@@ -4,6 +4,7 @@ mod cache;
 mod compare;
 mod reference;
 mod scatter;
+mod targets;
 
 use std::sync::Arc;
 
@@ -11,17 +12,18 @@ use smallvec::SmallVec;
 
 pub(crate) use compare::check;
 pub(crate) use reference::reference;
-pub(crate) use scatter::scatter_into;
+pub(crate) use scatter::{scatter_into, scatter_through_copies};
+pub(crate) use targets::{Destination, run_into};
 
 use crate::backend::Backend;
 use crate::backend::layout::Layout;
 use crate::backend::status::Status;
 use crate::cpu::Cpu;
-use crate::graph::node::{Component, common_device};
+use crate::graph::node::Component;
 use crate::graph::structure::Structure;
 use crate::planner::{device_of, require_closed};
 use crate::program::{Arguments, Interpreter, Program};
-use crate::{Device, Error, Result};
+use crate::{Device, Result};
 
 pub(crate) type Layouts = SmallVec<[Layout; 1]>;
 
@@ -37,57 +39,22 @@ struct Progress {
 pub(crate) fn run(roots: &[Component]) -> Result<Layouts> {
     let mut results = Layouts::new();
     // SAFETY: there are no targets.
-    let status = unsafe { execute(roots, device_of(roots)?, &[], &mut results, &mut Progress::default())? };
+    let status = unsafe { execute(roots, device_of(roots)?, &[], &[], &mut results, &mut Progress::default())? };
     results.iter_mut().for_each(|result| result.status = status.clone());
     Ok(results)
 }
 
-/// Computes the roots into dense arrays of their types.
-pub(crate) fn run_into(roots: &[Component], targets: &mut [&mut Layout]) -> Result<()> {
-    let mut progress = Progress::default();
-    let outcome = execute_into(roots, targets, &mut progress);
-    conclude(outcome, targets, |error| progress.has_touched_target || matches!(error, Error::Fault(_)))
-}
-
-fn execute_into(roots: &[Component], targets: &[&mut Layout], progress: &mut Progress) -> Result<Status> {
-    let device = common_device(roots)?.unwrap_or(&targets[0].storage.device);
-    assert_eq!(roots.len(), targets.len());
-    let mut addresses = SmallVec::<[u64; 4]>::new();
-    for (root, target) in roots.iter().zip(targets) {
-        device.require_same(&target.storage.device)?;
-        if !root.shape().iter().eq(&target.shape) {
-            let message = format!("the result has shape {:?}, and its target {:?}", root.shape(), target.shape);
-            return Err(Error::shape(message, &[root.shape(), &target.shape]));
-        }
-        assert!(target.is_dense() && *root.ty() == target.storage.ty);
-        addresses.push(target.address());
-    }
-    // SAFETY: the targets were just checked, and they are borrowed mutably.
-    unsafe { execute(roots, device, &addresses, &mut Layouts::new(), progress) }
-}
-
-/// Gives the targets their status after a run. After an error they keep the status that they had, unless that
-/// error `spoils` them.
-fn conclude(outcome: Result<Status>, targets: &mut [&mut Layout], spoils: impl Fn(&Error) -> bool) -> Result<()> {
-    let (status, outcome) = match outcome {
-        Ok(status) => (status, Ok(())),
-        Err(error) if spoils(&error) => (Status::Failed(Arc::new(error.clone())), Err(error)),
-        Err(error) => return Err(error),
-    };
-    targets.iter_mut().for_each(|target| target.status = status.clone());
-    outcome
-}
-
 /// Does one run's work, unless an input is known to have failed, and gives the status of what it writes.
-/// With no targets, it adds the new arrays to `results`.
+/// With no targets, it adds the new arrays to `results`. The run inherits the `kept` statuses with its inputs'.
 ///
 /// # Safety
-/// The graph's arrays are on `device`. So are the targets, if there are any, and those are dense arrays
-/// with the roots' types and shapes that nothing else uses.
+/// The graph's arrays are on `device`. So are the targets, if there are any, and nothing else uses
+/// those. They have the roots' types and shapes, and are dense unless a root places its values.
 unsafe fn execute(
     roots: &[Component],
     device: &Device,
     targets: &[u64],
+    kept: &[&Status],
     results: &mut Layouts,
     progress: &mut Progress,
 ) -> Result<Status> {
@@ -95,7 +62,8 @@ unsafe fn execute(
     let mut structure = Structure::empty();
     structure.read(roots);
     let cached = cache::program_for(roots, &mut structure, device);
-    let (program, mut arrays, mut statuses) = (&cached.program, SmallVec::<[_; 8]>::new(), SmallVec::<[_; 8]>::new());
+    let (program, mut arrays, mut statuses) =
+        (&cached.program, SmallVec::<[_; 8]>::new(), SmallVec::<[_; 8]>::from_slice(kept));
     for array in &structure.arrays {
         arrays.push(array.address);
         if !matches!(array.layout.status, Status::Good) {

@@ -96,7 +96,7 @@ impl Body<'_> {
                  for (int n = item * WIDTH, end = n + WIDTH; n < end; ++n) out{output}.at[n % WIDTH] = {};\n    {}\n",
                 self.module.ty(self.fusion.type_of(source)),
                 value(self.fusion, self.links, source, false),
-                write_pack(output, self.packing)
+                write_pack(output, "position", self.packing)
             );
         }
         match stores.is_empty() {

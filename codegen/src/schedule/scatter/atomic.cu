@@ -23,7 +23,7 @@ struct Binner {
         for (int element = 0; element < V; ++element) {
             usize row;
             const Result value = evaluate(p, in, element, row, faults, position + element);
-            // Only an update that has failed can be out of range.
+            // Only an update that has failed, or that a mask leaves out, can be out of range.
             if (row >= p.cells) continue;
             if (Index(row) == cell) {
                 held = combine(held, value, faults, 0);

@@ -14,6 +14,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_const
     const Index update = Index(blockIdx.x) * THREADS + threadIdx.x;
     if (update >= p.count || p.log.follows_fault()) return;
     const usize row = p.in0.data[update];
+    if (row == p.target_rows) return;
     for (usize slot = first_slot(p, row);; slot = (slot + 1) & (p.slots - 1)) {
         const Index held = atomicCAS(p.table + slot, NONE, update);
         if (held == NONE) return;
@@ -49,13 +50,13 @@ __device__ __forceinline__ void place_rows(
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY2(const __grid_constant__ Params p) {
-    // The row that each of the block's updates goes to, or NONE if a later update replaces it.
+    // The row that each of the block's updates goes to, or NONE if a mask leaves it out or a later update replaces it.
     __shared__ Index rows[THREADS];
     const Share share = share_of(p);
     if (threadIdx.x < share.rows) {
         const Index update = share.first + threadIdx.x;
         Index row = NONE;
-        if (!p.log.follows_fault()) {
+        if (!p.log.follows_fault() && p.in0.data[update] != p.target_rows) {
             row = Index(p.in0.data[update]);
             usize slot = first_slot(p, row);
             while (p.in0.data[p.table[slot]] != row) slot = (slot + 1) & (p.slots - 1);

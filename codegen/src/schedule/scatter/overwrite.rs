@@ -34,6 +34,7 @@ pub fn choose(job: &Job, limits: &Limits, params: &mut Params) -> Choice {
         all_pieces.push(pieces);
     }
     params.number("slots", slots);
+    params.number("target_rows", job.target_rows);
     params.scratch("Index* table;");
     let copying_blocks = Rows { count: job.count(), most_pieces, capacity: threads }.share(threads, limits, params);
     let clear = Launch::new(slots.div_ceil(threads), threads);

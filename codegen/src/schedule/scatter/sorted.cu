@@ -106,7 +106,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY2(const __grid_const
     const u32 member = threadIdx.x % LANES;
     const Index length = Index(p.length.value), column = p.length.split(team), at = team * LANES + member;
     const auto value_of = [&](Index update) { return value_at(p, update, column); };
-    const Update own = sorted(p, at);
+    Update own = sorted(p, at);
+    // The updates that a mask leaves out have been sorted to the end.
+    if (own.row >= Index(p.target_rows)) own.row = NONE;
     const bool differs = own.row == NONE || at == 0 || sorted(p, at - 1).row != own.row, leads = differs && own.row != NONE;
     const u32 leaders = members_with(leads), later = members_with(differs) >> member >> 1;
     if (!leaders) return;

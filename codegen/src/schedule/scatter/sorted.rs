@@ -30,7 +30,8 @@ pub fn choose(job: &Job, updates: usize, limits: &Limits, params: &mut Params) -
         updates.div_ceil(limits.multiprocessors * tuning.scatter_blocks_per_sm / 2).next_multiple_of(threads * items);
     let blocks = updates.div_ceil(share);
     let digit_bits = threads.ilog2() as usize;
-    let digits = (job.target_rows.next_power_of_two().ilog2() as usize).div_ceil(digit_bits);
+    let digits =
+        ((job.target_rows + usize::from(job.along.skips)).next_power_of_two().ilog2() as usize).div_ceil(digit_bits);
     // Binning computes its updates as it counts their first digits.
     let digits = digits.max(is_binning(job.fusion).into());
     // With short rows a warp takes 32 updates. With long ones each thread takes one column of one update.
@@ -48,6 +49,7 @@ pub fn choose(job: &Job, updates: usize, limits: &Limits, params: &mut Params) -
     params.rounds("usize sorted_bits, from, to;", rounds);
     params.number("updates", updates);
     params.number("share", share);
+    params.number("target_rows", job.target_rows);
     params.divisor("length", length);
     params.scratch("Index* scratch;  // two lists of updates, then each block's count of each digit");
 

@@ -1,9 +1,10 @@
 //: Grid
-// Every stencil is seen as three-dimensional, with leading axes of length 1.
+// Every stencil is seen as three-dimensional, with leading axes of length 1. Tiles are cut from the last AXES of those, and
+// windows lie along the last RANK. With HAS_ITEMS there is a batch of such grids, and a corner's fourth number is its item.
 struct Grid { usize shape[3]; };
 
 //: Cell
-struct Cell { Index global[3]; int local[3]; };
+struct Cell { Index global[3]; int local[3]; Index item; };
 
 //: place_in_tile
 // Finds the first cell of the thread's pack that has this number. It gives false if the tile has no such pack.
@@ -20,14 +21,24 @@ __device__ __forceinline__ bool place_in_tile(int number, int& row, int& column)
     }
 }
 
-//: cell_at
+//: Item
+// One item of a window's array.
 template <typename T>
-__device__ inline T cell_at(const Field<T, RANK>& field, const isize* stride, const isize* at) {
-    isize offset = 0;
+struct Item {
+    const T* data;
+    const isize* stride;
+
+    __device__ Item(const Field<T, RANK>& field, const isize* strides, Index item)
+        : data(field.data + (HAS_ITEMS ? isize(item) * strides[0] : 0)), stride(strides + HAS_ITEMS) {}
+
+    // The cell has the coordinates `at` along the window's axes. In a batch of lines it is in this row.
+    __device__ T cell(isize row, const isize* at) const {
+        isize offset = RANK < AXES ? row * stride[0] : 0;
 #pragma unroll
-    for (int axis = 0; axis < RANK; ++axis) offset += at[axis] * stride[axis];
-    return field.data[offset];
-}
+        for (int axis = 0; axis < RANK; ++axis) offset += at[axis] * stride[AXES - RANK + axis];
+        return data[offset];
+    }
+};
 
 //: read_anywhere
 // Maps an index outside an axis of length `n` to the one inside it that the edge gives.
@@ -39,8 +50,8 @@ __device__ inline isize fold_index(Edge edge, isize i, isize n) {
     return i < n ? i : period - i - (edge == REFLECT_HALF);
 }
 
-// Gives a cell that may be outside the array, by calling `read` with one that is inside. If it is beyond two constant
-// edges at once, the later axis gives the value.
+// Gives a cell that may be outside the array, by calling `read` with one that is inside it or in an apron. If it is beyond
+// two constant edges at once, the later axis gives the value.
 template <typename T, typename Read>
 __device__ inline T read_anywhere(const Field<T, RANK>& field, const usize* shape, const isize* at, Read read) {
     T value = {};
@@ -53,6 +64,7 @@ __device__ inline T read_anywhere(const Field<T, RANK>& field, const usize* shap
         if (i < 0 || i >= n) {
             const Edge edge = i < 0 ? field.edge[axis][0] : field.edge[axis][1];
             if (edge == CONSTANT) constant = true, value = i < 0 ? field.outside[axis][0] : field.outside[axis][1];
+            else if (edge == OPEN) i = i < 0 ? max(i, -isize(field.apron[axis][0])) : min(i, n - 1 + field.apron[axis][1]);
             else i = fold_index(edge, i, n);
         }
         inside[axis] = i;

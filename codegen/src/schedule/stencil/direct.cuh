@@ -3,11 +3,12 @@ template <typename T, int N>
 struct Window : Neighbourhood<N> {
     const Field<T, N>* field;
     const isize* stride;
+    Index item, row;
 
     __device__ T operator[](Array<isize, N> offset) const {
         isize at[N];
         for (int axis = 0; axis < N; ++axis) at[axis] = isize(this->position.at[axis]) + offset.at[axis];
-        return read_anywhere(*field, this->shape.at, at, [&](const isize* inside) { return cell_at(*field, stride, inside); });
+        return read_anywhere(*field, this->shape.at, at, [&](const isize* inside) { return Item<T>(*field, stride, item).cell(row, inside); });
     }
 };
 
@@ -22,7 +23,7 @@ struct Tile {
         constexpr int radius[3] = {RZ, RY, RX};
         Window<T, RANK> window;
         window.place(grid, cell, radius, input);
-        window.field = &field, window.stride = stride;
+        window.field = &field, window.stride = stride, window.item = cell.item, window.row = cell.global[1];
         return window;
     }
 };

@@ -47,7 +47,9 @@ impl Fill {
         };
         let (pack, size) = (word_pack(element), element.size());
         let row_bytes = if shape[0] > 1 { row.unsigned_abs() * size } else { 0 };
-        let is_aligned = (operand.address as usize | row_bytes).is_multiple_of(WORD) && shape[1].is_multiple_of(pack);
+        let item_bytes = if let [item, _, _] = operand.strides { item.unsigned_abs() * size } else { 0 };
+        let is_aligned =
+            (operand.address as usize | row_bytes | item_bytes).is_multiple_of(WORD) && shape[1].is_multiple_of(pack);
         match cuda::is_unpadded(element) {
             true if allows_packs && pack > 1 && walk == Walk::Dense && is_aligned => {
                 Self { walk, pack, piece: Some(WORD) }

@@ -1,6 +1,9 @@
 //! Kernels that read a neighbourhood of each cell.
 //!
 //! Every stencil is seen as three-dimensional, with leading axes of length 1. A tile lies within one plane.
+//!
+//! A batch of lines is taken as one plane, whose rows do not read each other. In any other batch, each block belongs to
+//! one item.
 
 mod fill;
 mod tiling;
@@ -17,7 +20,7 @@ use crate::Kernel;
 use crate::cuda::{self, Module};
 use crate::effort::Effort;
 use crate::fusion::{Fusion, Input, Job};
-use crate::geometry::{Reach, padded};
+use crate::geometry::padded;
 use crate::types::Type;
 use fill::{Fill, Walk, word_pack};
 use tiling::{Plane, Tiling};
@@ -32,7 +35,10 @@ const ACROSS_TURNED: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Stencil {
+    /// How many axes the tiles are cut from.
     rank: usize,
+    /// Whether an axis of items comes before those.
+    has_items: bool,
     threads: usize,
     tiling: Tiling,
     /// One for each window.
@@ -73,6 +79,11 @@ fn windows(fusion: &Fusion) -> impl Iterator<Item = (usize, &Type, [usize; 3])> 
         | Input::StepNumber
         | Input::Stepwise(..) => None,
     })
+}
+
+fn window_rank(fusion: &Fusion) -> usize {
+    let rank = |input: &Input| if let Input::Window(_, radius) = input { Some(radius.len()) } else { None };
+    fusion.inputs.iter().find_map(rank).expect("a stencil has a window")
 }
 
 fn shared_bytes(fusion: &Fusion, rank: usize, [height, width]: [usize; 2], fills: &[Fill]) -> usize {
@@ -121,12 +132,15 @@ fn widest_pack(job: &Job, plane: &Plane, cells: usize, limits: &Limits) -> usize
 }
 
 pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Params) -> Choice {
-    let (fusion, rank, tuning) = (job.fusion, job.domain.len(), &limits.tuning);
+    let (fusion, grid, tuning) = (job.fusion, job.grid().expect("a stencil has a window"), &limits.tuning);
+    let rank = window_rank(fusion).max(grid.len().min(2));
+    let (batch, grid) = grid.split_at(grid.len() - rank);
+    let items: usize = batch.iter().product();
     let (threads, usual_cells, across) = match rank {
         3 => (tuning.planes_threads, tuning.planes_cells, tuning.planes_width),
         _ => (tuning.stencil_threads, tuning.stencil_cells, tuning.stencil_width),
     };
-    let shape @ [_, height, length] = padded::<_, 3>(job.domain, 1);
+    let shape @ [_, height, length] = padded::<_, 3>(grid, 1);
     let radius = [0, 1, 2].map(|axis| windows(fusion).map(|(.., radius)| radius[axis]).max().unwrap_or(0));
     let mut plane =
         Plane { rank, shape: [height, length], threads, across: across.min(threads), width: 1, radius: radius[2] };
@@ -137,7 +151,7 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
     let mut fills = SmallVec::<[Fill; 4]>::new();
     for (index, element, _) in windows(fusion) {
         let operand = &job.operands[index];
-        params.wide |= is_beyond_narrow_indices(Reach::of(operand.shape, operand.strides).count);
+        params.wide |= is_beyond_narrow_indices(operand.reach_with_aprons().count);
         fills.push(if rank == 3 { Fill::PLAIN } else { Fill::new(element, operand, plane.shape, widest > 1) });
     }
     if plane.width > 1 && fills.iter().any(|fill| fill.walk == Walk::Turned) {
@@ -149,7 +163,7 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
     let counts_for = |tiling: Tiling| [0, 1].map(|axis| shape[axis + 1].div_ceil(tiling.shape[axis]));
     // A small array gets small tiles, so that every SM has work. A block of planes should still take a few.
     let most_blocks = |packs: usize| {
-        counts_for(plane.tiling(packs, tuning)).iter().product::<usize>() * shape[0].div_ceil(2 + 4 * radius[0])
+        counts_for(plane.tiling(packs, tuning)).iter().product::<usize>() * items * shape[0].div_ceil(2 + 4 * radius[0])
     };
     while most_packs > 2 && most_blocks(most_packs) < tuning.stencil_blocks_per_sm * limits.multiprocessors {
         most_packs /= 2;
@@ -165,10 +179,12 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
     params.divisor("tiles_x", counts[1]);
     let mut chunks = shape[0];
     if rank == 3 && tiled.is_some() {
-        let planes = planes_per_block(shape[0], counts[0] * counts[1], radius[0], limits);
+        let planes = planes_per_block(shape[0], items * counts[0] * counts[1], radius[0], limits);
         params.number("planes", planes);
         chunks = shape[0].div_ceil(planes);
     }
+
+    params.divisor("tiles_z", chunks);
 
     let staging = match tiled.map_or(0, bytes_for) {
         0 => Staging::Direct,
@@ -176,8 +192,11 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
         shared_bytes => Staging::Tile { shared_bytes },
     };
     let launch =
-        Launch { shared_bytes: staging.shared_bytes(), ..Launch::new(chunks * counts[0] * counts[1], threads) };
-    Choice::one_launch(Schedule::Stencil(Stencil { rank, threads, tiling, fills, staging }), launch)
+        Launch { shared_bytes: staging.shared_bytes(), ..Launch::new(items * chunks * counts[0] * counts[1], threads) };
+    Choice::one_launch(
+        Schedule::Stencil(Stencil { rank, has_items: !batch.is_empty(), threads, tiling, fills, staging }),
+        launch,
+    )
 }
 
 macro_rules! library {
@@ -196,14 +215,15 @@ impl Stencil {
     pub fn parts(&self, fusion: &Fusion, packing: &Packing, module: &mut Module) -> Parts {
         let [mut members, mut fills, mut ghosts, mut primes, mut deposits, mut fetches] = [const { String::new() }; 6];
         for ((index, element, [z, y, x]), fill) in windows(fusion).zip(&self.fills) {
-            let (tile, source, newest) = (format!("tiles.in{index}"), format!("p.in{index}, p.grid, corner"), 2 * z);
+            let (tile, source, newest) =
+                (format!("tiles.in{index}"), format!("p.in{index}, p.stride{index}, p.grid, corner"), 2 * z);
             let moves = match self.staging {
                 Staging::Tile { .. } => format!(", {}", fill.arguments(element, module)),
                 Staging::Direct | Staging::Planes { .. } => String::new(),
             };
             members += &format!("    Tile<{}, {z}, {y}, {x}{moves}> in{index};\n", module.ty(element));
-            fills += &format!("    {tile}.fill<INNER>(p.in{index}, p.stride{index}, p.grid, corner);\n");
-            ghosts += &format!("        {tile}.fill_ghosts(p.in{index}, p.stride{index}, p.grid, corner);\n");
+            fills += &format!("    {tile}.fill<INNER>({source});\n");
+            ghosts += &format!("        {tile}.fill_ghosts({source});\n");
             primes +=
                 &format!("    {tile}.prime({source});\n    auto held{index} = {tile}.fetch({source}, {newest});\n");
             deposits += &format!("        {tile}.deposit(held{index}, {source}, z + {newest});\n");
@@ -233,7 +253,9 @@ impl Stencil {
             ),
         };
         let mut constants = vec![
-            ("RANK", self.rank),
+            ("RANK", window_rank(fusion)),
+            ("AXES", self.rank),
+            ("HAS_ITEMS", self.has_items.into()),
             ("CELLS", self.tiling.packs),
             ("WIDTH", self.tiling.width),
             ("DOWN", self.tiling.down),

@@ -4,9 +4,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, THREADS <= 256 ? 2 : 1) $E
     extern __shared__ Tiles shared[];
     __builtin_assume(threadIdx.x < THREADS);
     Tiles& tiles = shared[0];
-    Index chunk = blockIdx.x;
-    const Index x = p.tiles_x.split(chunk), y = p.tiles_y.split(chunk);
-    const Index corner[3] = {chunk * Index(p.planes), y * TILE_Y, x * TILE_X};
+    Index rest = blockIdx.x;
+    const Index x = p.tiles_x.split(rest), y = p.tiles_y.split(rest), chunk = HAS_ITEMS ? p.tiles_z.split(rest) : rest;
+    const Index corner[4] = {chunk * Index(p.planes), y * TILE_Y, x * TILE_X, HAS_ITEMS ? rest : 0};
     const Index height = Index(p.grid.shape[1]), width = Index(p.grid.shape[2]);
     const int planes = int(min(Index(p.planes), Index(p.grid.shape[0]) - corner[0]));
     // Finds one of the thread's cells in a plane, and tells whether it is in the array.
@@ -27,7 +27,8 @@ $DEPOSITS
 $FETCHES
         Cell cell;
         locate(z, 0, cell);
-        const Index first = (cell.global[0] * height + cell.global[1]) * width + cell.global[2], step = DOWN ? width : THREADS;
+        const Index plane = corner[3] * Index(p.grid.shape[0]) + cell.global[0];
+        const Index first = (plane * height + cell.global[1]) * width + cell.global[2], step = DOWN ? width : THREADS;
         Inputs<1> in[CELLS];
 #pragma unroll
         for (int number = 0; number < CELLS; ++number) {

@@ -14,7 +14,7 @@ struct Window : Neighbourhood<N> {
 // Sets a tile's cell if it lies outside the array, and within the radius of it.
 template <typename T>
 __device__ __forceinline__ void fill_outside(
-    T& cell, const Field<T, 3>& field, const Grid& grid, const Index* corner, const u32* local, const int* radius) {
+    T& cell, const Field<T, 3>& field, const isize* stride, const Grid& grid, const Index* corner, const u32* local, const int* radius) {
     isize at[3];
     bool inside = true, needed = true;
 #pragma unroll
@@ -23,7 +23,7 @@ __device__ __forceinline__ void fill_outside(
         inside &= usize(at[axis]) < grid.shape[axis];
         needed &= at[axis] < isize(grid.shape[axis]) + radius[axis];
     }
-    const auto read = [&](const isize* from) { return field.data[(from[0] * grid.shape[1] + from[1]) * grid.shape[2] + from[2]]; };
+    const auto read = [&](const isize* from) { return Item<T>(field, stride, corner[3]).cell(0, from); };
     if (needed && !inside) cell = read_anywhere(field, grid.shape, at, read);
 }
 
@@ -46,26 +46,27 @@ struct alignas(16) Tile {
     }
 
     template <bool INSIDE>
-    __device__ static __forceinline__ Held read(const Field<T, 3>& field, const Grid& grid, const Index* corner, int plane) {
+    __device__ static __forceinline__ Held read(const Field<T, 3>& field, const isize* stride, const Grid& grid, const Index* corner, int plane) {
         const Index depth = Index(grid.shape[0]), height = Index(grid.shape[1]), width = Index(grid.shape[2]);
         const Index z = corner[0] + plane - RZ;
+        const Item<T> item(field, stride, corner[3]);
         Held held = {};
 #pragma unroll
         for (u32 k = 0; k < ROUNDS; ++k) {
             const u32 i = threadIdx.x + k * THREADS;
             const Index y = corner[1] + Plane::line(i) - RY, x = corner[2] + Plane::along(i) - RX;
             if (i >= Plane::COUNT) continue;
-            if (INSIDE || (z < depth && y < height && x < width)) held.at[k] = field.data[z * height * width + (y * width + x)];
+            if (INSIDE || (z < depth && y < height && x < width)) held.at[k] = item.data[z * Index(item.stride[0]) + (y * Index(item.stride[1]) + x)];
             else if (y + RY < height + 2 * RY && x + RX < width + 2 * RX) held.first = held.end ? held.first : i, held.end = i + 1;
         }
         return held;
     }
 
-    __device__ static __forceinline__ Held fetch(const Field<T, 3>& field, const Grid& grid, const Index* corner, int plane) {
-        return is_inside(grid, corner, plane) ? read<true>(field, grid, corner, plane) : read<false>(field, grid, corner, plane);
+    __device__ static __forceinline__ Held fetch(const Field<T, 3>& field, const isize* stride, const Grid& grid, const Index* corner, int plane) {
+        return is_inside(grid, corner, plane) ? read<true>(field, stride, grid, corner, plane) : read<false>(field, stride, grid, corner, plane);
     }
 
-    __device__ __forceinline__ void deposit(const Held& held, const Field<T, 3>& field, const Grid& grid, const Index* corner, int plane) {
+    __device__ __forceinline__ void deposit(const Held& held, const Field<T, 3>& field, const isize* stride, const Grid& grid, const Index* corner, int plane) {
         T* slot = cells + u32(plane) % SLOTS * Plane::COUNT;
 #pragma unroll
         for (u32 k = 0; k < ROUNDS; ++k) {
@@ -76,13 +77,13 @@ struct alignas(16) Tile {
 #pragma unroll 1
         for (u32 i = held.first; i < held.end; i += THREADS) {
             const u32 local[3] = {u32(plane), Plane::line(i), Plane::along(i)};
-            fill_outside(slot[Plane::offset(i)], field, grid, corner, local, radius);
+            fill_outside(slot[Plane::offset(i)], field, stride, grid, corner, local, radius);
         }
     }
 
-    __device__ __forceinline__ void prime(const Field<T, 3>& field, const Grid& grid, const Index* corner) {
+    __device__ __forceinline__ void prime(const Field<T, 3>& field, const isize* stride, const Grid& grid, const Index* corner) {
 #pragma unroll 1
-        for (int plane = 0; plane < 2 * RZ; ++plane) deposit(fetch(field, grid, corner, plane), field, grid, corner, plane);
+        for (int plane = 0; plane < 2 * RZ; ++plane) deposit(fetch(field, stride, grid, corner, plane), field, stride, grid, corner, plane);
     }
 
     __device__ Window<T, 3> window(const Field<T, 3>&, const isize*, const Grid& grid, const Cell& cell, u32 input) const {

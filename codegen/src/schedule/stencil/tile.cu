@@ -6,10 +6,10 @@ __device__ __forceinline__ bool locate(const Grid& grid, const Index* corner, in
     cell.local[0] = 0;
     bool inside = true;
     const bool is_in_tile = place_in_tile(number, cell.local[1], cell.local[2]);
-    position = 0;
+    position = cell.item = corner[3];
     for (int axis = 0; axis < 3; ++axis) {
-        cell.global[axis] = axis < 3 - RANK ? 0 : corner[axis] + cell.local[axis];
-        inside &= axis < 3 - RANK || cell.global[axis] < Index(grid.shape[axis]);
+        cell.global[axis] = axis < 3 - AXES ? 0 : corner[axis] + cell.local[axis];
+        inside &= axis < 3 - AXES || cell.global[axis] < Index(grid.shape[axis]);
         position = position * Index(grid.shape[axis]) + cell.global[axis];
     }
     return is_in_tile && (INNER || inside);
@@ -55,9 +55,9 @@ $GHOSTS
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
     extern __shared__ Tiles shared[];
     __builtin_assume(threadIdx.x < THREADS);
-    Index z = blockIdx.x;
-    const Index x = p.tiles_x.split(z), y = p.tiles_y.split(z);
-    const Index corner[3] = {z, y * TILE_Y, x * TILE_X};
+    Index rest = blockIdx.x;
+    const Index x = p.tiles_x.split(rest), y = p.tiles_y.split(rest), z = HAS_ITEMS ? p.tiles_z.split(rest) : rest;
+    const Index corner[4] = {z, y * TILE_Y, x * TILE_X, HAS_ITEMS ? rest : 0};
     const usize* shape = p.grid.shape;
     if (corner[1] + 1 > REACH_Y && corner[1] + TILE_Y + REACH_Y <= shape[1] &&
         corner[2] + 1 > REACH_X && corner[2] + TILE_X + REACH_X <= shape[2]) {

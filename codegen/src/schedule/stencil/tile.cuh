@@ -40,15 +40,16 @@ struct alignas(16) Tile {
     template <bool INNER>
     __device__ __forceinline__ void fill(const Field<T, RANK>& field, const isize* stride, const Grid& grid, const Index* corner) {
         const Index height = Index(grid.shape[1]), width = Index(grid.shape[2]);
-        const Index down = RANK < 2 ? 0 : Index(stride[0]), across = WALK == DENSE ? 1 : Index(stride[RANK - 1]);
+        const Item<T> item(field, stride, corner[3]);
+        const Index down = AXES < 2 ? 0 : Index(item.stride[0]), across = WALK == DENSE ? 1 : Index(item.stride[AXES - 1]);
         for (u32 start = threadIdx.x; start < COUNT; start += BATCH * THREADS) {
             Piece held[BATCH] = {};
 #pragma unroll
             for (u32 k = 0; k < BATCH; ++k) {
                 const Place place(start + k * THREADS);
-                const Index y = RANK < 2 ? 0 : corner[1] + place.row - RY, x = corner[2] + place.column - MARGIN;
+                const Index y = AXES < 2 ? 0 : corner[1] + place.row - RY, x = corner[2] + place.column - MARGIN;
                 const Index offset = y * down + x * across;
-                const T* const from = field.data + (sizeof(Index) == 4 ? isize(i32(offset)) : isize(offset));
+                const T* const from = item.data + (sizeof(Index) == 4 ? isize(i32(offset)) : isize(offset));
                 if (start + k * THREADS < COUNT && (INNER || (y < height && x < width))) held[k] = ((const Piece*)from)[place.part];
             }
 #pragma unroll
@@ -66,11 +67,6 @@ struct alignas(16) Tile {
         const isize height = grid.shape[1], width = grid.shape[2], top = isize(corner[1]) - RY, left = isize(corner[2]) - RX;
         const auto has = [&](isize y, isize x) { return usize(y - top) < ROWS && usize(x - left) < LENGTH; };
         const auto cell = [&](isize y, isize x) -> T& { return cells[int(y - top) * PITCH + int(x - left) + MARGIN - RX]; };
-        const auto read = [&](const isize* at) -> T {
-            const isize y = RANK < 2 ? 0 : at[0], x = at[RANK - 1];
-            if (has(y, x)) return cell(y, x);
-            return cell_at(field, stride, at);
-        };
         // The rows beyond the array come first, and then the ends of the rows that are inside it.
         const int of_rows = top < 0 || top + ROWS > height ? 2 * RY * LENGTH : 0;
         const int of_ends = left < 0 || left + LENGTH > width ? 2 * RX * ROWS : 0;
@@ -80,6 +76,11 @@ struct alignas(16) Tile {
             const isize y = i < of_rows ? row + (row < 0 ? 0 : height) : top + (i - of_rows) / SIDES;
             const isize x = i < of_rows ? left + i % LENGTH : end + (end < 0 ? 0 : width), at[2] = {y, x};
             const bool is_needed = i < of_rows ? x < width + RX : usize(y) < usize(height);
+            const auto read = [&](const isize* from) -> T {
+                const isize from_y = RANK < 2 ? y : from[0], from_x = from[RANK - 1];
+                if (has(from_y, from_x) && usize(from_y) < usize(height) && usize(from_x) < usize(width)) return cell(from_y, from_x);
+                return Item<T>(field, stride, corner[3]).cell(y, from);
+            };
             if (is_needed && has(y, x)) cell(y, x) = read_anywhere(field, grid.shape + 3 - RANK, at + 2 - RANK, read);
         }
     }

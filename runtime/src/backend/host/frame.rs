@@ -105,7 +105,7 @@ pub struct Frame<'a> {
     pub scratch: Scratch,
     /// The strands of the step that is about to run.
     gathered: Pointers,
-    _wholes: Vec<Whole<'a>>,
+    wholes: Vec<Whole<'a>>,
 }
 
 fn whole<'a>(operand: &'a Operand<'a>, input: usize, radius: &'a [usize]) -> Whole<'a> {
@@ -144,7 +144,16 @@ impl<'a> Frame<'a> {
             }
         }
         wholes.iter().for_each(|whole| pointers[whole.input] = std::ptr::from_ref(whole).cast_mut().cast());
-        Ok(Self { work, numbering, pointers, scratch, gathered: Pointers::new(), _wholes: wholes })
+        Ok(Self { work, numbering, pointers, scratch, gathered: Pointers::new(), wholes })
+    }
+
+    /// A cell has only three coordinates, so the windows over a batch of volumes are moved to each volume in turn.
+    pub fn enter_volume(&mut self, item: usize) {
+        for whole in self.wholes.iter_mut().filter(|whole| !whole.radius.is_empty()) {
+            let skipped = item as isize * whole.operand.strides[0] * self.numbering.sizes[whole.input] as isize;
+            whole.cells.origin = (whole.operand.address as *const u8).wrapping_offset(skipped);
+        }
+        self.wholes.iter().for_each(|whole| self.pointers[whole.input] = std::ptr::from_ref(whole).cast_mut().cast());
     }
 
     #[inline]

@@ -68,7 +68,8 @@ impl Binning<'_> {
     /// The bins are like the target, and no other thread uses them.
     unsafe fn combine(&self, Run { values, rows }: Run, bins: &[*mut u8]) -> bool {
         let (target_rows, step) = (self.work.job().target_rows, self.recipe.step);
-        let singles = Singles { targets: bins, target_rows, values: &values, step, rows };
+        let singles =
+            Singles { targets: bins, target_rows, values: &values, step, rows, skips: self.work.job().along.skips };
         // SAFETY: the caller's promise, and the run has a value for each row.
         catch(|| unsafe { (self.work.combining().scatter.singles)(&singles) }).unwrap_or(false)
     }
