@@ -69,7 +69,7 @@ fn known_cliff(cell: Cell, forced: f64) -> Option<(&'static str, f64)> {
             Some(("the documented order of a sum of floats runs across memory", 8.1))
         }
         (Pattern::Gather1, _, Type::Struct) => Some(("a kernel reads a struct from a view one field at a time", 2.4)),
-        (Pattern::Stencil | Pattern::TopK, Layout::Transposed, Type::U8) if shape == Shape::Square => {
+        (Pattern::TopK, Layout::Transposed, Type::U8) if shape == Shape::Square => {
             Some(("a warp reads 32 bytes of a column, which half of the time lie in two sectors", 1.85))
         }
         _ => None,
@@ -109,8 +109,8 @@ fn forced_bytes(cell: Cell, size: usize) -> usize {
     }
 }
 
-/// The bytes that a cell moves, and those that its layout forces.
-fn measure<T: Item>(device: &Device, cell: Cell, random: &[u32]) -> Result<[f64; 2]> {
+/// The bytes that a cell moves, those that its layout forces, and those of its kernels' stack frames.
+fn measure<T: Item>(device: &Device, cell: Cell, random: &[u32]) -> Result<[f64; 3]> {
     let shape @ [rows, columns] = cell.shape.lengths();
     let stored = device.zeros::<T>(match cell.layout {
         Layout::Dense => vec![rows, columns],
@@ -153,8 +153,7 @@ fn measure<T: Item>(device: &Device, cell: Cell, random: &[u32]) -> Result<[f64;
         };
         expr.run().map(drop)
     })?;
-    ensure!(counts.sum("/local_accesses") == 0.0, "it uses local memory");
-    Ok([counts.sum("/global_bytes"), forced_bytes(cell, size_of::<T>()) as f64])
+    Ok([counts.sum("/global_bytes"), forced_bytes(cell, size_of::<T>()) as f64, counts.sum("/stack_bytes")])
 }
 
 /// Prints the cells, worst first, and gives the number that missed their budget.
@@ -170,22 +169,23 @@ pub fn run(device: &Device, cells: &[Cell]) -> Result<usize> {
             Type::F64 => measure::<f64>(device, cell, &random),
             Type::Struct => measure::<Particle>(device, cell, &random),
         };
-        let [moved, forced] = bytes.context(cell)?;
-        results.push((cell, moved / forced, forced));
+        let [moved, forced, stack] = bytes.context(cell)?;
+        results.push((cell, moved / forced, forced, stack));
     }
     results.sort_by(|a, b| b.1.total_cmp(&a.1));
     println!("\n{:<12}{:<8}{:<13}{:<7}{:>14}", "pattern", "shape", "layout", "type", "over forced");
     let mut missed = 0;
-    for &(cell, ratio, forced) in &results {
+    for &(cell, ratio, forced, stack) in &results {
         let note = match known_cliff(cell, forced) {
+            _ if stack > 0.0 => "MISSED: it uses local memory",
             _ if ratio <= LIMIT => "",
             Some((cause, most)) if ratio <= most => cause,
             _ => "MISSED",
         };
-        missed += usize::from(note == "MISSED");
+        missed += usize::from(note.starts_with("MISSED"));
         println!("{}", format!("{cell}{ratio:>14.2}  {note}").trim_end());
     }
-    let (count, cliffs) = (results.len(), results.iter().filter(|(_, ratio, _)| *ratio > LIMIT).count());
+    let (count, cliffs) = (results.len(), results.iter().filter(|(_, ratio, ..)| *ratio > LIMIT).count());
     println!("{cliffs} of {count} cells move over {LIMIT} times the sectors that their layout forces.");
     Ok(missed)
 }

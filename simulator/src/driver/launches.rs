@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::Handle;
+use super::cubin::Resources;
 use super::modules::Function;
 use crate::card::{LOCAL_BYTES_PER_THREAD, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK};
 use crate::error::{Result, ensure};
@@ -15,7 +16,7 @@ pub struct PendingLaunch {
     pub function: Handle,
     launch: Launch,
     /// Known only if the kernel's CUBIN was offered.
-    registers: Option<u32>,
+    resources: Option<Resources>,
     resident_blocks: u32,
 }
 
@@ -65,7 +66,7 @@ impl PendingLaunch {
         );
         Ok(Self {
             function: handle,
-            registers: function.resources.map(|resources| resources.registers),
+            resources: function.resources,
             resident_blocks: function.resident_blocks(threads, *shared),
             launch,
         })
@@ -78,7 +79,8 @@ impl PendingLaunch {
             line["grid"] = json!(launch.grid);
             line["block"] = json!(launch.block);
             line["shared_bytes"] = json!(launch.kernel.static_shared_bytes() + launch.dynamic_shared_bytes);
-            line["registers"] = json!(self.registers);
+            line["registers"] = json!(self.resources.map(|resources| resources.registers));
+            line["stack_bytes"] = json!(self.resources.map(|resources| resources.stack_bytes));
             line["resident_blocks"] = json!(self.resident_blocks);
             report.append(line);
         }
