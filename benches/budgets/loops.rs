@@ -41,6 +41,16 @@ fn by_material(u: Window<f32, 2>, material: u8, rates: View<f32, 1>) -> f32 {
     u[[0, 0]] + rates[[material as usize]] * (u[[1, 0]] + u[[-1, 0]] + u[[0, 1]] + u[[0, -1]] - 4.0 * u[[0, 0]])
 }
 
+#[stencil]
+fn react(u: Window<f32, 2>, v: Window<f32, 2>) -> (f32, f32) {
+    let (own, other) = (u[[0, 0]], v[[0, 0]]);
+    let reacted = own * other * other;
+    (
+        own + 0.2 * (u[[1, 0]] + u[[-1, 0]] + u[[0, 1]] + u[[0, -1]] - 4.0 * own) - reacted,
+        other + 0.1 * (v[[1, 0]] + v[[-1, 0]] + v[[0, 1]] + v[[0, -1]] - 4.0 * other) + reacted,
+    )
+}
+
 /// Its additions are checked for overflow, since the budgets are built with those checks.
 #[stencil]
 fn life(u: Window<u8, 2>) -> u8 {
@@ -76,6 +86,10 @@ pub fn run(table: &mut Table, device: &Device) -> Result<()> {
         (next, u.clone(), scatter(step, probe::on(&places, &places, u)).onto(trace))
     });
     table.looped("wave with a source and probes", looped, steps * 12 * u.len(), 0.35)?;
+
+    let looped =
+        iterate(steps, (&u, &previous), |(u, v), _| react::on(u.window(Boundary::Wrap), v.window(Boundary::Wrap)));
+    table.looped("two fields that react", looped, steps * 16 * u.len(), 0.35)?;
 
     let (materials, rates, cells) = (device.zeros(shape)?, device.zeros([8])?, device.zeros(shape)?);
     let looped = iterate(steps, &u, |u, _| by_material::on(u.window(still), &materials, &rates));

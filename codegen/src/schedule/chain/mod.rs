@@ -61,12 +61,16 @@ fn value_words(fusion: &Fusion, links: Links) -> usize {
     reductions.map(|(_, step)| cuda::size_of(&step.kernel.function.result).div_ceil(4)).max().unwrap_or(1)
 }
 
+/// The bytes of all the streams at one position.
+fn stream_bytes(fusion: &Fusion) -> usize {
+    fusion.streams().map(|(_, input)| input.element().size()).sum()
+}
+
 /// Whether a chain with this many rows of this length is better as one launch than as a launch for each pass.
 pub fn is_worth_merging(fusion: &Fusion, links: Links, [rows, length]: [usize; 2], limits: &Limits) -> bool {
-    let loaded: usize = fusion.streams().map(|(_, input)| input.element().size()).sum();
     let fits = fusion.cost() <= MAX_COST
         && fusion.streams().count() <= MAX_STREAMS
-        && loaded <= MAX_LOADED_BYTES
+        && stream_bytes(fusion) <= MAX_LOADED_BYTES
         && links.reductions.count_ones() as usize <= MAX_REDUCTIONS
         && value_words(fusion, links) <= MAX_PACK_WORDS;
     let fills_card = length <= ALWAYS_MERGED || rows >= limits.multiprocessors;
@@ -92,7 +96,7 @@ pub fn choose(job: &Job, links: Links, limits: &Limits, streams: &mut Streams, p
     let is_long = length > Sequences::TILE;
     // Only the first trip of a long row should read its inputs, so they must all fit before any is kept.
     let fits = !is_long || streams.loaded_bytes(job) * length.next_multiple_of(4 * MOST_THREADS) <= room;
-    let keeps = fits && rows >= 4 * limits.multiprocessors;
+    let keeps = fits && rows >= if is_long { 2 } else { 4 } * limits.multiprocessors;
     let (kept, kept_bytes) = keeps.then(|| Kept::new(job, length, room, streams)).flatten().unwrap_or_default();
 
     let widest = (1 << (MAX_PACK_WORDS / words).ilog2()).min(kept.widest(fusion)).min(4);
@@ -105,11 +109,14 @@ pub fn choose(job: &Job, links: Links, limits: &Limits, streams: &mut Streams, p
         let is_number = |input: &Input| matches!(input, Input::Array(ty) if ty.scalar().is_some());
         let can_hold = loaded().all(|((_, input), _)| is_number(input));
         let held: SmallVec<_> = loaded().filter(|_| can_hold).map(|((index, _), _)| index).collect();
-        let (size, span) = (if can_hold { streams.loaded_bytes(job) } else { 0 }, MOST_THREADS * width);
+        // A full block leaves a thread 64 registers, which hold its share of a tile only if each element is one word.
+        let is_light = words == 1 && stream_bytes(fusion) <= 4 && fusion.cost() <= 2 * UNROLL_COST;
+        let threads = if is_light { MOST_THREADS } else { MOST_THREADS / 2 };
+        let (size, span) = (if can_hold { streams.loaded_bytes(job) } else { 0 }, threads * width);
         let elements = (room - kept_bytes).checked_div(size * span).unwrap_or(0).min(length.div_ceil(span)) * span;
         params.number("held", elements);
         params.number("kept_bytes", kept_bytes);
-        let (threads, items) = (MOST_THREADS, Sequences::TILE / span);
+        let items = Sequences::TILE / span;
         let blocks = rows.div_ceil(rounds(rows, ROWS_PER_KEPT_INPUT * kept.count(), limits.multiprocessors));
         let blocks = blocks.next_multiple_of(limits.multiprocessors).min(rows);
         let chain = Chain { threads, members: threads, items, width, kept, form: Form::Long(held) };

@@ -22,8 +22,8 @@ pub enum Walk {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fill {
     pub walk: Walk,
-    /// The neighbouring cells that are read together, so that narrow ones make whole words.
-    pub pack: usize,
+    /// The cells that are read together, so that narrow ones make whole words. They are neighbours along the walk.
+    pack: usize,
     /// The bytes of the pieces that such a pack moves in, which neighbouring lanes share. With `None`, each cell moves
     /// as the value that it is.
     piece: Option<usize>,
@@ -46,17 +46,30 @@ impl Fill {
             _ => Walk::Strided,
         };
         let (pack, size) = (word_pack(element), element.size());
-        let row_bytes = if shape[0] > 1 { row.unsigned_abs() * size } else { 0 };
+        // A line is a row or a column, whichever the walk follows.
+        let (is_dense, line_stride, line_length) = match walk {
+            Walk::Turned => (row == 1 && pack * size == WORD, column, shape[0]),
+            Walk::Dense | Walk::Strided => (walk == Walk::Dense, if shape[0] > 1 { row } else { 0 }, shape[1]),
+        };
         let item_bytes = if let [item, _, _] = operand.strides { item.unsigned_abs() * size } else { 0 };
-        let is_aligned =
-            (operand.address as usize | row_bytes | item_bytes).is_multiple_of(WORD) && shape[1].is_multiple_of(pack);
+        let starts = operand.address as usize | (line_stride.unsigned_abs() * size) | item_bytes;
+        let is_aligned = starts.is_multiple_of(WORD) && line_length.is_multiple_of(pack);
         match cuda::is_unpadded(element) {
-            true if allows_packs && pack > 1 && walk == Walk::Dense && is_aligned => {
-                Self { walk, pack, piece: Some(WORD) }
-            }
+            true if allows_packs && pack > 1 && is_dense && is_aligned => Self { walk, pack, piece: Some(WORD) },
             true if element.scalar().is_none() => Self { walk, pack: 1, piece: Some(element.alignment()) },
             _ => Self { walk, ..Self::PLAIN },
         }
+    }
+
+    /// The cells that a tile holds at each end of a row, for a window of this radius.
+    pub fn margin(self, radius: usize) -> usize {
+        if self.walk == Walk::Turned { radius } else { radius.next_multiple_of(self.pack) }
+    }
+
+    /// Packs can run down a tile's columns only if its height is a whole number of them.
+    pub fn for_height(self, height: usize) -> Self {
+        let fits = self.walk != Walk::Turned || height.is_multiple_of(self.pack);
+        if fits { self } else { Self { walk: self.walk, ..Self::PLAIN } }
     }
 
     /// The last arguments of the template `Tile`.

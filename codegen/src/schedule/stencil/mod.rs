@@ -88,7 +88,7 @@ fn window_rank(fusion: &Fusion) -> usize {
 
 fn shared_bytes(fusion: &Fusion, rank: usize, [height, width]: [usize; 2], fills: &[Fill]) -> usize {
     let bytes = |((_, element, [z, y, x]), fill): ((_, &Type, [usize; 3]), &Fill)| {
-        let (planes, pitch) = (if rank == 3 { 2 * z + 2 } else { 1 }, width + 2 * x.next_multiple_of(fill.pack));
+        let (planes, pitch) = (if rank == 3 { 2 * z + 2 } else { 1 }, width + 2 * fill.margin(x));
         (planes * (height + 2 * y) * pitch * cuda::size_of(element)).next_multiple_of(16)
     };
     windows(fusion).zip(fills).map(bytes).sum()
@@ -191,6 +191,7 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
         shared_bytes if rank == 3 => Staging::Planes { shared_bytes },
         shared_bytes => Staging::Tile { shared_bytes },
     };
+    let fills = fills.iter().map(|fill| fill.for_height(tiling.shape[0])).collect();
     let launch =
         Launch { shared_bytes: staging.shared_bytes(), ..Launch::new(items * chunks * counts[0] * counts[1], threads) };
     Choice::one_launch(

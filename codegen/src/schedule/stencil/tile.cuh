@@ -15,26 +15,41 @@ struct Window : Neighbourhood<N> {
 enum Walk { DENSE, STRIDED, TURNED };
 
 //: Tile
-// The tile is filled in packs of PACK cells, each of which moves as PARTS pieces. Its halo is a whole number of packs.
+// The tile is filled in packs of PACK cells, each of which moves as PARTS pieces. A line is a row, or a column if the
+// array is turned, and the halo that is read at each end of a line is a whole number of packs.
 template <typename T, int RZ, int RY, int RX, typename Piece, int PACK, Walk WALK>
 struct alignas(16) Tile {
-    static constexpr int PARTS = PACK * sizeof(T) / sizeof(Piece), MARGIN = (RX + PACK - 1) / PACK * PACK;
-    static constexpr int ROWS = TILE_Y + 2 * RY, PITCH = TILE_X + 2 * MARGIN;
     static constexpr bool IS_TURNED = WALK == TURNED;
+    static constexpr int PARTS = PACK * sizeof(T) / sizeof(Piece), END = ((IS_TURNED ? RY : RX) + PACK - 1) / PACK * PACK;
+    static constexpr int MARGIN = IS_TURNED ? RX : END, ROWS = TILE_Y + 2 * RY, PITCH = TILE_X + 2 * MARGIN;
     static constexpr int FIRST = IS_TURNED ? (TILE_Y * sizeof(T) < 32) * MARGIN : (DOWN == 0) * RY;
-    typedef Rim<IS_TURNED ? PITCH : ROWS, (IS_TURNED ? TILE_Y : TILE_X / PACK) * PARTS, (IS_TURNED ? RY : MARGIN / PACK) * PARTS, FIRST> Lines;
+    typedef Rim<IS_TURNED ? PITCH : ROWS, (IS_TURNED ? TILE_Y : TILE_X) / PACK * PARTS, END / PACK * PARTS, FIRST> Lines;
     static constexpr u32 COUNT = Lines::COUNT, ROUNDS = (COUNT + THREADS - 1) / THREADS, BATCH = ROUNDS < 16 ? ROUNDS : 8;
     T cells[ROWS * PITCH];
 
-    // Where piece number `i` goes.
+    // Where piece number `i` goes. A pack that runs down a column may start above the tile's first row.
     struct Place {
-        u32 row, column, part;
+        int row;
+        u32 column, part;
 
         __device__ explicit Place(u32 i) {
             const u32 line = Lines::line(i), along = Lines::along(i);
-            row = IS_TURNED ? along / PARTS : line, column = IS_TURNED ? line : along / PARTS * PACK, part = along % PARTS;
+            const u32 cell = along / PARTS * PACK;
+            row = IS_TURNED ? int(cell) + RY - END : line, column = IS_TURNED ? line : cell, part = along % PARTS;
         }
     };
+
+    __device__ __forceinline__ void deposit(const Place& place, const Piece& piece) {
+        if constexpr (IS_TURNED && PACK > 1) {
+            const auto pack = bits_as<Array<T, PACK>>(piece);
+#pragma unroll
+            for (int n = 0; n < PACK; ++n) {
+                if (u32(place.row + n) < ROWS) cells[(place.row + n) * PITCH + place.column] = pack.at[n];
+            }
+        } else {
+            ((Piece*)(cells + place.row * PITCH + place.column))[place.part] = piece;
+        }
+    }
 
     // Loads the cells that are inside the array, in batches. All the others become zero.
     template <bool INNER>
@@ -54,8 +69,7 @@ struct alignas(16) Tile {
             }
 #pragma unroll
             for (u32 k = 0; k < BATCH; ++k) {
-                const Place place(start + k * THREADS);
-                if (start + k * THREADS < COUNT) ((Piece*)(cells + place.row * PITCH + place.column))[place.part] = held[k];
+                if (start + k * THREADS < COUNT) deposit(Place(start + k * THREADS), held[k]);
             }
         }
     }

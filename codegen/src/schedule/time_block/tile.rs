@@ -207,7 +207,10 @@ impl<'a> Step<'a> {
         let rims = |halo: &Halo| (halo.sides[1][0] + halo.sides[1][1]) * tile.columns * words(self.size_of(halo.input));
         let has_extras = self.job.fusion.can_fail() || point_lists(self.job.fusion).next().is_some();
         let held: usize = self.held.iter().map(|(size, _)| words(*size)).sum();
+        // The registers that are not held have room for the rims of one window.
+        let further_rims: usize = self.halos.iter().skip(1).map(rims).sum();
         cells <= MAX_CELLS
+            && (self.has_planes() || cells * held + further_rims <= registers)
             && (self.has_planes() || !has_extras || cells * held + FAULT_REGISTERS <= registers)
             && cells * self.registers_per_cell(depth) <= registers
             && self.halos.iter().all(|halo| is_near(halo) && rims(halo) <= registers / 4)
