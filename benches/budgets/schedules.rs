@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kernelsmith::prelude::*;
-use kernelsmith_kernels::reduce::softmax;
+use kernelsmith_kernels::reduce::{cumulative_sum, softmax};
 use kernelsmith_workloads::random;
 
 use crate::counts::Counts;
@@ -138,6 +138,8 @@ fn images(table: &mut Table, device: &Device) -> Result<()> {
     };
     add("three channels of bytes", Counts::of(device, brightness::on(red?, green?, blue?))?, 4 * pixels, 1.1);
     add("a gain for each channel", Counts::of(device, balanced::on(&image, &gains))?, 15 * pixels, 1.1);
+    let sums = total::on(balanced::on(image.reshape([pixels, 3])?, 1.0)).axis(0);
+    add("sums of three channels", Counts::of(device, sums)?, 3 * pixels, 1.1);
     let (gray, colour) = (device.zeros([height, width])?, device.zeros([height, width, 3])?);
     add("stencil on bytes", Counts::of(device, dilated::on(gray.window(Boundary::Clamp)))?, 2 * pixels, 1.3);
     add(
@@ -212,6 +214,12 @@ fn scans(table: &mut Table, device: &Device) -> Result<()> {
     table.streaming(&counts, 8 * n, 1.1);
     // A tile polls for earlier totals with a few lanes, and each poll would count as a full warp's narrow load.
     table.wide_among(&counts, 8.0 * n as f64);
+    let counts = table.kernel("scan of f64", device, cumulative_sum(&device.zeros::<f64>([n])?, 0))?;
+    table.streaming(&counts, 16 * n, 1.1);
+    // Its tiles move half as many bytes as those of `f64`, and spend as many on looking back. It has only 16 KiB in flight
+    // on each SM, since ptxas uses two of a thread's four loads before it issues the others.
+    let counts = table.kernel("scan of f32 in f64", device, cumulative_sum(&a, 0))?;
+    table.traffic(&counts, 8 * n, 1.2);
     let counts = table.kernel("row scan", device, total::on(a.reshape([n / 1024, 1024])?).scan(1))?;
     table.streaming(&counts, 8 * n, 1.02);
     let counts = table.kernel("column scan", device, total::on(a.reshape([8192, 4608])?).scan(0))?;
@@ -237,6 +245,10 @@ fn chains(table: &mut Table, device: &Device) -> Result<()> {
         table.streaming(&counts, 8 * x.len(), budget);
         table.at_most("launches", counts.launches(), 1.0);
     }
+    let x = device.zeros::<f64>([264, 12_288])?;
+    let counts = Counts::of(device, softmax(&x, 1))?;
+    table.filling("softmax of 12,288 f64", &counts);
+    table.streaming(&counts, 16 * x.len(), 1.1);
     Ok(())
 }
 

@@ -62,6 +62,11 @@ fn as_byte(x: f32) -> u8 {
     (256.0 * x) as u8
 }
 
+#[elementwise]
+fn of_byte(x: u8) -> f32 {
+    f32::from(x)
+}
+
 #[stencil]
 fn dilate(u: Window<u8, 2>) -> f32 {
     f32::from(u[[1, 0]].max(u[[-1, 0]]).max(u[[0, 1]]).max(u[[0, -1]]))
@@ -255,6 +260,12 @@ pub const ALL: &[Probe] = &[
     streaming("few_column_sums", "reduce", |device, size| {
         single(device, size, &[TINY_ROWS], |x| total::on(&x[0]).axis(0))
     }),
+    // The reshape makes the bytes be stored before they are summed.
+    computing("channel_sums", "reduce", |device, size| {
+        single(device, size, &[&[(3 << 13, 3 << 24)]], |x| {
+            total::on(of_byte::on(as_byte::on(&x[0]).reshape([x[0].len() / 3, 3]))).axis(0)
+        })
+    }),
     streaming("long_rows", "gather", |device, size| {
         single(device, size, &[&[(5, 10_000), (7056, 7056)]], |x| shuffled(&x[0]))
     }),
@@ -291,6 +302,9 @@ pub const ALL: &[Probe] = &[
         single(device, size, &[&[(2000, 1 << 25)]], |x| iterate(256, &x[0], |u, _| diffuse::on(u.window(EDGE))))
     }),
     computing("scan", "scan", |device, size| single(device, size, &[LINE], |x| total::on(&x[0]).scan(0))),
+    computing("scaled_scan", "scan", |device, size| {
+        single(device, size, &[LINE], |x| scale::on(total::on(&x[0]).scan(0)))
+    }),
     streaming("row_scans", "scan", |device, size| single(device, size, &[SHORT_ROWS], |x| total::on(&x[0]).scan(1))),
     streaming("tiny_row_scans", "scan", |device, size| {
         single(device, size, &[TINY_ROWS], |x| total::on(&x[0]).scan(1))

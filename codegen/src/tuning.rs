@@ -61,6 +61,8 @@ table! {
     reduce_columns = 32 of [8, 16, 32],
     /// Long columns are split between blocks, until each SM has this many. With 0 they are never split.
     reduce_blocks_per_sm = 3 of [0, 2, 3, 4, 8],
+    /// With 1, rows of narrow elements that no pack divides are taken four at a time, at the cost of a further launch.
+    reduce_stacks = 1 of [0, 1],
     /// A block keeps up to this many bytes of the inputs that all rows share, such as the vector of a matrix product.
     reduce_kept_bytes = 65536 of [0, 32768, 65536],
     /// The threads that an SM should hold of a trivial reduction. 1,280 leaves each 48 registers, enough for its loads.
@@ -76,6 +78,8 @@ table! {
     scan_looks_back = 1 of [0, 1],
     /// With 1, short, narrow and transposed sequences pass through shared memory. That needs `scan_looks_back`.
     scan_stages = 1 of [0, 1],
+    /// With 1, a map that reads nothing but a scan's results is computed as those are stored.
+    scan_takes_maps = 1 of [0, 1],
 
     /// With 1, a chain of maps and reductions along rows is one launch. With 0, each of its passes is.
     chain_merges = 1 of [0, 1],

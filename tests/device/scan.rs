@@ -47,6 +47,66 @@ fn a_scan_has_the_documented_order() -> Result<()> {
     Ok(())
 }
 
+#[elementwise]
+fn widened(x: f32) -> f64 {
+    f64::from(x)
+}
+
+#[reduction(identity = 0.0)]
+fn wide_total(a: f64, b: f64) -> f64 {
+    a + b
+}
+
+#[elementwise]
+fn narrowed(sum: f64, scale: f64) -> f32 {
+    (sum * scale) as f32
+}
+
+#[elementwise]
+fn applied(map: (u32, u8), x: u32) -> (u16, [u8; 3]) {
+    (map.0.wrapping_mul(x) as u16, [map.1, 7, map.0 as u8])
+}
+
+/// A GPU must need this many temporary arrays for it, and every device must give the reference's bits.
+#[track_caller]
+fn assert_temporaries<T: kernelsmith::Value>(expr: Expr<T>, count: usize) -> Result<()> {
+    let text = expr.explain()?;
+    assert!(expr.device()? == Device::cpu() || text.contains(&format!("temporary arrays: {count} ")), "{text}");
+    expr.check()
+}
+
+#[test]
+fn a_map_of_a_scans_results_is_computed_as_they_are_stored() -> Result<()> {
+    let device = device();
+    // Whole numbers have the same sum in every order. On a GPU, this many take the longest tiles.
+    let values = Vec::from_iter(integers((1 << 20) + 5, 0..9, 1).into_iter().map(|value| value as f32));
+    let sums = values.iter().scan(0.0, |sum, value| Some(std::mem::replace(sum, *sum + value) * 0.5));
+    let long = device.array([values.len()], &values)?;
+    let halves = narrowed::on(wide_total::on(widened::on(&long)).exclusive_scan(0), 0.5).run()?;
+    assert_same(&halves.to_vec()?, &Vec::from_iter(sums), values.len());
+
+    let x = device.array([300, 40], &noise::<f32>(12_000, 2))?;
+    for (view, axis) in [(x.view(), 0), (x.t(), 1)] {
+        assert_temporaries(narrowed::on(wide_total::on(widened::on(view)).scan(axis), 3.0), 0)?;
+    }
+    let gains = device.array_from_vec([9000], (0..9000u32).map(|at| 2 * at * at + 1).collect())?;
+    assert_temporaries(applied::on(compose::on((&gains, 5)).exclusive_scan(0), 11), 0)?;
+
+    // The results are stored if something else needs them, or if the map reads another array.
+    let sums = || total::on(&x).scan(0);
+    assert_temporaries(squared_error::on(sums(), &x), 1)?;
+    assert_temporaries(widened::on(sums().invert_axis(0)), 1)?;
+    let mut wider = device.zeros::<f64>([300, 50])?;
+    widened::on(sums()).run_into(wider.slice_axis_mut(1, 7..47)?)?;
+    let expected = Vec::from_iter(read(sums())?.into_iter().map(f64::from));
+    assert_eq!(wider.slice_axis(1, 7..47)?.to_vec()?, expected);
+    let shared = sums();
+    Expr::new((widened::on(shared.clone()), shared)).check()?;
+    iterate(3, &x, |x, _| squared_error::on(total::on(x).scan(0), 0.5)).check()?;
+    let rows = device.array([2], &[299u32, 4])?;
+    iterate(3, &x, |x, _| scatter(&rows, 1.0).onto(total::on(x).scan(0))).check()
+}
+
 #[test]
 fn any_axis_of_any_view_scans() -> Result<()> {
     let device = device();

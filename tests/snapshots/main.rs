@@ -159,6 +159,7 @@ snapshots! {
     scan_long: total::on(&array(&[100_000])).scan(0).cuda_source();
     scan_columns: argmax::on((&array(&[20, 40]), 0)).exclusive_scan(0).cuda_source();
     scan_transposed: total::on(array(&[500, 40]).t()).scan(1).cuda_source();
+    scan_mapped: squared_error::on(total::on(&array(&[100_000])).scan(0), 1.0).cuda_source();
     scatter_rows: scatter(&array::<u32>(&[10]), &array::<f32>(&[10, 8])).onto(&array(&[20, 8])).cuda_source();
     scatter_atomic: count::on(1).scatter(&array::<usize>(&[10])).onto(&array(&[20])).cuda_source();
     binning_atomic: count::on(1).scatter(&array::<u8>(&[100_000])).onto(&array(&[20])).cuda_source();

@@ -66,11 +66,21 @@ fn stencils_on_narrow_cells_short_rows_and_few_rows_keep_every_boundary() {
     });
 }
 
+#[elementwise]
+fn as_word(byte: u8) -> i16 {
+    i16::from(byte).wrapping_mul(259)
+}
+
+#[stencil]
+fn far(u: Window<i16, 2>) -> i16 {
+    u[[-3, 1]].wrapping_mul(3) ^ u[[3, -1]].wrapping_mul(5) ^ u[[0, 0]]
+}
+
 #[test]
 fn a_stencil_reads_a_strided_array_where_it_lies() {
     as_if_large(|device| {
         let (image, tall) = (bytes(device, &[35, 520, 3])?, bytes(device, &[140, 260])?);
-        let views = [(image.index_axis(2, 1)?.invert_axis(0)?, "Walk(1)"), (tall.t(), "Walk(2)")];
+        let views = [(image.index_axis(2, 1)?.invert_axis(0)?, "Walk(1)"), (tall.t(), "Chunk<4>::Type, 4, Walk(2)")];
         for (view, form) in views {
             for edge in EDGES {
                 let expr = mixed::on(view.window(edge), 1);
@@ -78,6 +88,9 @@ fn a_stencil_reads_a_strided_array_where_it_lies() {
                 check_form(expr, &[form])?;
             }
         }
+        let wide = random::array(device, &[70, 270], |position| as_word::on(random::byte::on(position, 2)))?;
+        check_form(far::on(wide.t().window(Boundary::Wrap)), &["Chunk<4>::Type, 2, Walk(2)"])?;
+        check_form(far::on(wide.slice_axis(1, 1..)?.t().window(Boundary::Wrap)), &["i16, 1, Walk(2)"])?;
         Ok(())
     });
 }
@@ -125,6 +138,26 @@ fn packs_run_across_pixels_whose_channels_have_gains_of_their_own() -> Result<()
         check_form(corrected::on(&image, &gains, offsets.invert_axis(0)?), &["WIDTH = 4;", "in.phase"])?;
     }
     Ok(())
+}
+
+#[reduction(identity = 0.0)]
+fn total(a: f32, b: f32) -> f32 {
+    a + b
+}
+
+/// The terms are rounded, so only the documented order gives the reference's bits.
+#[test]
+fn short_rows_of_bytes_are_stacked_to_fill_their_packs() -> Result<()> {
+    let device = Device::cuda(0)?;
+    for (shape, splits) in
+        [([1, 8192, 3], "SPLITS = 1;"), ([3, 16_396, 2], "SPLITS = 1;"), ([2, 8196, 21], "SPLITS = 8;")]
+    {
+        let table = bytes(&device, &shape)?;
+        check_form(total::on(corrected::on(&table, 0.1, 0)).axis(1), &["STACKED = 4;", "WIDTH = 4;", splits])?;
+    }
+    let image = bytes(&device, &[9000, 3])?;
+    check_form(sum::on(&image).axis(0), &["STACKED = 4;"])?;
+    check_form(sum::on(image.slice_axis(0, 1..8997)?).axis(0), &["STACKED = 4;", "WIDTH = 1;"])
 }
 
 #[reduction(identity = f32::NEG_INFINITY)]

@@ -93,7 +93,7 @@ fn check_other_forms(device: &Device) -> Result<()> {
     sum::on(&narrow).axis(0).check()?;
     sum::on(&narrow).axis(1).check()?;
     sum::on(field.slice_axis(1, ..60)?).scan(1).check()?;
-    sum::on(&long).scan(1).check()?;
+    scale::on(sum::on(&long).scan(1), 3.0).check()?;
     Expr::new(&long).top_k(40, 1).check()?;
     Expr::new(&field).top_k(2, 0).check()?;
     scale::on(&long, sum::on(&long).keep_axis(1)).check()?;

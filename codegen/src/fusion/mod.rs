@@ -55,7 +55,7 @@ pub enum Pattern {
     /// The first step is a fold along each pair of rows, one from each of these two inputs.
     Pairwise { left: usize, right: usize },
     /// Maps and reductions along [`Along::axes`], which are the last axes. Some steps and outputs have one value for
-    /// each row.
+    /// each row. It may instead be one scan along any axis, with maps before and after it.
     Chain(Links),
     /// Several steps of a loop.
     TimeBlock {
@@ -76,11 +76,26 @@ pub struct Links {
     pub pass_starts: u64,
     /// The first steps of those passes that can fail, and whose domain lacks the axes along the rows.
     pub dropped_axes: u64,
+    /// A chain that has a scan has no reductions, and cannot fail.
+    pub scan: Option<ScanLink>,
+}
+
+/// The scan of a chain. The steps after it read only its results and constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ScanLink {
+    /// The arguments of this step are the components of one term.
+    pub step: usize,
+    /// As for [`Pattern::Scan`].
+    pub identity: Option<usize>,
 }
 
 impl Links {
     pub fn is_reduction(self, step: usize) -> bool {
         self.reductions >> step & 1 == 1
+    }
+
+    pub fn is_scan(self, step: usize) -> bool {
+        self.scan.is_some_and(|scan| scan.step == step)
     }
 
     pub fn gives_row_value(self, step: usize) -> bool {
@@ -169,7 +184,7 @@ impl Pattern {
             Self::Stencil => "stencil",
             Self::Gather => "row gather",
             Self::Reduce { .. } => "reduction",
-            Self::Scan { .. } => "scan",
+            Self::Scan { .. } | Self::Chain(Links { scan: Some(_), .. }) => "scan",
             Self::TopK { .. } => "top-k",
             Self::Scatter { .. } | Self::Binning { .. } => "scatter",
             Self::Pairwise { .. } => "pairwise fold",
@@ -257,6 +272,16 @@ impl Fusion {
     pub fn links(&self) -> Links {
         let Pattern::Chain(links) = self.pattern else { unreachable!("only a chain has links") };
         links
+    }
+
+    /// The number of the step that scans, if it is a chain that has one.
+    pub fn scan_step(&self) -> Option<usize> {
+        if let Pattern::Chain(links) = self.pattern { links.scan.map(|scan| scan.step) } else { None }
+    }
+
+    /// The pattern's combining function, or that of a chain's scan.
+    pub fn combiner(&self) -> Option<&'static Kernel> {
+        self.pattern.combiner().or_else(|| Some(self.steps[self.scan_step()?].kernel))
     }
 
     /// For binning, the row of the target that each update goes to.

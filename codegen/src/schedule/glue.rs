@@ -51,7 +51,8 @@ pub fn print(fusion: &Fusion, addressing: &Addressing, evaluation: Evaluation, m
     };
     let result = format!("typedef {} Result;\n\n", module.ty(&result_type(fusion)));
     let (load, evaluate) = (load(fusion, addressing, module), evaluate(fusion, &form, module));
-    result + &load + &evaluate + &store(fusion, Some(addressing), module)
+    let finish = fusion.scan_step().map(|scan| finish(fusion, scan, module)).unwrap_or_default();
+    result + &load + &evaluate + &finish + &store(fusion, Some(addressing), module)
 }
 
 /// The form of the generated `evaluate`.
@@ -62,12 +63,20 @@ struct Evaluator {
     is_inline: bool,
 }
 
-/// The outputs at one position, as one value.
+/// The value that a pass combines, or else its outputs at one position as one value.
 pub fn result_type(fusion: &Fusion) -> Type {
-    match (fusion.pattern.combiner(), &fusion.outputs[..]) {
-        (Some(kernel), _) => kernel.function.result.clone(),
-        (_, [output]) => fusion.type_of(*output).clone(),
-        (_, outputs) => Type::Tuple(outputs.iter().map(|output| fusion.type_of(*output).clone()).collect()),
+    fusion.combiner().map_or_else(|| outputs_type(fusion), |kernel| kernel.function.result.clone())
+}
+
+/// The value whose components go to the outputs. It differs from the result only where maps follow a scan.
+pub fn stored_type(fusion: &Fusion) -> Type {
+    if fusion.scan_step().is_some() { outputs_type(fusion) } else { result_type(fusion) }
+}
+
+fn outputs_type(fusion: &Fusion) -> Type {
+    match &fusion.outputs[..] {
+        [output] => fusion.type_of(*output).clone(),
+        outputs => Type::Tuple(outputs.iter().map(|output| fusion.type_of(*output).clone()).collect()),
     }
 }
 
@@ -80,7 +89,7 @@ pub fn call(kernel: &Kernel, mut arguments: Vec<String>, module: &mut Module) ->
 /// Defines `combine(a, b)`, for a pattern that has a reduction's function. Its `key` orders a fault in that
 /// function among the other faults of the pass.
 pub fn combine(fusion: &Fusion, module: &mut Module) -> String {
-    let kernel = fusion.pattern.combiner().expect("the pattern has one");
+    let kernel = fusion.combiner().expect("the pattern has one");
     format!(
         "__device__ __forceinline__ Result combine(Result a, Result b«, Faults& faults, u64 key») {{\n    \
          «Fault fault = faults.begin(key);»\n    const Result result = {};\n    «fault.blame({});»\n    \
@@ -97,8 +106,9 @@ pub fn step_call(step: &Step, value: &impl Fn(&Source) -> String, module: &mut M
     call(step.kernel, parameters.map(|ty| module.assemble(ty, &mut components)).collect(), module)
 }
 
-fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
-    let value = |source: &Source| match *source {
+/// The text for a value at one position.
+fn value(fusion: &Fusion, source: Source) -> String {
+    match source {
         Source::Step { step, component } => {
             format!("step{step}{}", component_suffixes(&fusion.steps[step].kernel.function.result)[component])
         }
@@ -112,9 +122,31 @@ fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
                 format!("tiles.in{index}.window(p.in{index}, p.stride{index}, p.grid, cell, {axis})")
             }
         },
+    }
+}
+
+/// Defines `finish`, which takes one result of a chain's scan through the steps after it.
+fn finish(fusion: &Fusion, scan: usize, module: &mut Module) -> String {
+    let (value, mut body) = (|source: &Source| value(fusion, *source), String::new());
+    for (index, step) in fusion.steps.iter().enumerate().skip(scan + 1) {
+        body += &format!("    const auto step{index} = {};\n", step_call(step, &value, module));
+    }
+    let ty = stored_type(fusion);
+    let (stored, ty) = (module.assemble(&ty, &mut fusion.outputs.iter().map(value)), module.ty(&ty));
+    format!(
+        "typedef {ty} Stored;\n\n\
+         __device__ __forceinline__ Stored finish(const Params& p, const Result& step{scan}) {{\n{body}    return {stored};\n}}\n\n"
+    )
+}
+
+fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
+    let value = |source: &Source| value(fusion, *source);
+    let (steps, results) = match fusion.scan_step() {
+        Some(scan) => (&fusion.steps[..scan], &fusion.steps[scan].arguments),
+        None => (&fusion.steps[..], &fusion.outputs),
     };
     let mut body = String::from("    «Fault fault = faults.begin(position);»\n");
-    for (index, step) in fusion.steps.iter().enumerate().skip(form.first_step) {
+    for (index, step) in steps.iter().enumerate().skip(form.first_step) {
         body += &format!("    const auto step{index} = {};\n", step_call(step, &value, module));
         if !step.kernel.sites().is_empty() {
             body += &format!("    fault.blame({});\n", index + 1);
@@ -123,7 +155,7 @@ fn evaluate(fusion: &Fusion, form: &Evaluator, module: &mut Module) -> String {
     if let Pattern::Binning { .. } = fusion.pattern {
         body += &format!("    row = {};\n", value(&fusion.binned_row()));
     }
-    let result = module.assemble(&result_type(fusion), &mut fusion.outputs.iter().map(value));
+    let result = module.assemble(&result_type(fusion), &mut results.iter().map(value));
     let inline = if form.is_inline { "__forceinline__" } else { "__noinline__" };
     format!(
         "template <int V>\n__device__ {inline} Result evaluate(\n    \

@@ -36,12 +36,13 @@ mod transpose;
 use smallvec::SmallVec;
 
 pub use chain::is_worth_merging;
+pub use scan::can_take_maps as scan_can_take_maps;
 pub use source::source;
 pub use time_block::depth as time_block_depth;
 
 use crate::Unsupported;
 use crate::encoding::FaultLog;
-use crate::fusion::{Job, Pattern};
+use crate::fusion::{Job, Links, Pattern, ScanLink};
 use crate::tuning::Tuning;
 use params::Params;
 use streams::{Addressing, Streams};
@@ -154,7 +155,9 @@ impl Configuration {
             Pattern::Stencil => stencil::choose(job, limits, &mut streams, &mut params),
             Pattern::Gather => gather::choose(job, limits, &mut params),
             Pattern::Reduce { .. } => reduce::choose(job, limits, &mut streams, &mut params)?,
-            Pattern::Scan { identity, .. } => scan::choose(job, identity, limits, &mut streams, &mut params)?,
+            Pattern::Scan { identity, .. } | Pattern::Chain(Links { scan: Some(ScanLink { identity, .. }), .. }) => {
+                scan::choose(job, identity, limits, &mut streams, &mut params)?
+            }
             Pattern::Chain(links) => chain::choose(job, links, limits, &mut streams, &mut params),
             Pattern::TopK { largest } => top_k::choose(job, largest, limits, &mut streams, &mut params)?,
             Pattern::Scatter { .. } | Pattern::Binning { .. } => {

@@ -4,7 +4,7 @@
 //! call, with the width that the packing is for, and `settle` must follow the load before its values are used. Without
 //! `TOGETHER`, such a schedule moves single elements only.
 
-use super::glue::result_type;
+use super::glue::stored_type;
 use super::packing::{Chunks, Packing, Record};
 use super::streams::{Access, Addressing};
 use crate::cuda::{Module, component_suffixes};
@@ -152,8 +152,13 @@ pub fn write_pack(index: usize, offset: &str, packing: &Packing) -> String {
 /// With no addressing, the outputs are dense and are written by each thread alone.
 pub fn store(fusion: &Fusion, addressing: Option<&Addressing>, module: &mut Module) -> String {
     let (packing, placing) = (addressing.and_then(|it| it.packing.as_ref()), addressing.filter(|it| it.places_outputs));
-    let mut body = placing.map(coordinates).unwrap_or_default();
-    for (index, (output, suffix)) in fusion.outputs.iter().zip(component_suffixes(&result_type(fusion))).enumerate() {
+    let (mut body, mut results) = (placing.map(coordinates).unwrap_or_default(), "results");
+    if fusion.scan_step().is_some() {
+        body += "    Stored stored[V];\n#pragma unroll\n    \
+                 for (int element = 0; element < V; ++element) stored[element] = finish(p, results[element]);\n";
+        results = "stored";
+    }
+    for (index, (output, suffix)) in fusion.outputs.iter().zip(component_suffixes(&stored_type(fusion))).enumerate() {
         let ty = fusion.type_of(*output);
         if matches!(ty, Type::View(..)) {
             continue;
@@ -176,7 +181,7 @@ pub fn store(fusion: &Fusion, addressing: Option<&Addressing>, module: &mut Modu
         };
         body += &format!(
             "    Array<{}, V> out{index};\n    \
-             for (int element = 0; element < V; ++element) out{index}.at[element] = results[element]{suffix};\n    {write}\n",
+             for (int element = 0; element < V; ++element) out{index}.at[element] = {results}[element]{suffix};\n    {write}\n",
             module.ty(ty)
         );
     }

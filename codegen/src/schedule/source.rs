@@ -76,7 +76,7 @@ impl Configuration {
                 (last, &["kernel"])
             }
             Schedule::Reduce(reduce) => (last, reduce.entry_suffixes()),
-            Schedule::Scan(scan) => (last, scan.entry_suffixes()),
+            Schedule::Scan(scan) => (fusion.combiner(), scan.entry_suffixes()),
             Schedule::Chain(_) => (last, &["chain_kernel"]),
             Schedule::TopK(_) => (last, &["select_kernel"]),
             Schedule::OverwritingScatter(_) => (last, &["clear_kernel", "claim_kernel", "copy_kernel"]),

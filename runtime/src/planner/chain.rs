@@ -38,7 +38,7 @@ impl Readers {
         self.0.get(&buffer).copied().unwrap_or(0)
     }
 
-    fn are_all_in<'p>(&self, buffer: BufferId, passes: impl Iterator<Item = &'p Pass>) -> bool {
+    pub fn are_all_in<'p>(&self, buffer: BufferId, passes: impl Iterator<Item = &'p Pass>) -> bool {
         let inside = passes.flat_map(|pass| &pass.feeds).filter(|feed| feed.place == Place::Buffer(buffer));
         inside.count() == self.count(buffer)
     }

@@ -10,7 +10,7 @@ use super::draft::{Draft, DraftLoop};
 use super::merge::Merged;
 use super::rotation::{Rotation, Uses};
 use super::stretch::Lifted;
-use super::{Target, blocking, merge, merged_chain, strided_windows};
+use super::{Target, blocking, mapped_scan, merge, merged_chain, strided_windows};
 use crate::backend::Wavefront;
 use crate::cpu::{Footprint, wavefront_depth};
 use crate::program::{Blocking, Buffer, BufferId, Command, Feed, Loop, Pass, Place, Program};
@@ -86,6 +86,7 @@ impl Lowerer<'_> {
                 chain::replace_chains(commands, known, chain::suits_bands, |found| chain::in_bands(found, known.0))
             }
             Target::Gpu(limits) => {
+                let commands = mapped_scan::with_mapped_scans(commands, &self.readers, limits);
                 let fits = |passes: &[&Pass], axes| merged_chain::can_merge(passes, axes, limits);
                 chain::replace_chains(commands, known, fits, |found| merged_chain::adopt(found, limits))
             }

@@ -15,6 +15,7 @@ mod draft;
 mod explain;
 mod group;
 mod lower;
+mod mapped_scan;
 mod merge;
 mod merged_chain;
 mod rotation;

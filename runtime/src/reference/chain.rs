@@ -1,10 +1,10 @@
-//! A merged chain, taken apart again: the maps of each pass are a job, and so is each reduction. All of their results
-//! are stored.
+//! A merged chain, taken apart again: the maps of each pass are a job, and so is each reduction or scan. All of
+//! their results are stored.
 
 use std::ops::Range;
 
 use kernelsmith_codegen::encoding::{Key, Report};
-use kernelsmith_codegen::fusion::{Along, Fusion, Input, Job, Operand, Pattern, Source, Step};
+use kernelsmith_codegen::fusion::{Along, Fusion, Input, Job, Operand, Pattern, ScanLink, Source, Step};
 use kernelsmith_codegen::geometry::{Shape, Strides, row_major};
 
 use crate::backend::Work;
@@ -24,7 +24,7 @@ impl Extent {
     }
 }
 
-/// The fusion of one reduction or of some maps, and the values that are its inputs. For maps, the chain's own inputs
+/// The fusion of one reduction, of one scan or of some maps, and the values that are its inputs. For maps, the chain's own inputs
 /// keep their numbers, which a fault may name.
 fn part_of(fusion: &Fusion, steps: Range<usize>, input: &impl Fn(&Source) -> Input) -> (Fusion, Vec<Source>) {
     if fusion.links().is_reduction(steps.start) {
@@ -33,6 +33,14 @@ fn part_of(fusion: &Fusion, steps: Range<usize>, input: &impl Fn(&Source) -> Inp
             Fusion::passing(Pattern::Reduce { function: kernel }, arguments.iter().map(input)),
             arguments.to_vec(),
         );
+    }
+    if let Some(ScanLink { step, identity }) = fusion.links().scan.filter(|scan| scan.step == steps.start) {
+        let Step { kernel, arguments } = &fusion.steps[step];
+        let pattern = Pattern::Scan { function: kernel, identity: identity.map(|_| arguments.len()) };
+        let (mut part, mut read) = (Fusion::passing(pattern, arguments.iter().map(input)), arguments.to_vec());
+        read.extend(identity.into_iter().flat_map(|first| first..first + arguments.len()).map(Source::Input));
+        part.inputs.extend(read[arguments.len()..].iter().map(input));
+        return (part, read);
     }
     let (mut part, mut read) = (Fusion::new(Pattern::Map), Vec::from_iter((0..fusion.inputs.len()).map(Source::Input)));
     let mut renumbered = |source: &Source| match *source {
@@ -79,8 +87,8 @@ pub fn for_each_job(work: Work, run: &mut dyn FnMut(Work) -> Outcome) -> Outcome
         let steps = first..first + 1 + (first + 1..fusion.steps.len()).take_while(continues).count();
         let (own, read) = part_of(fusion, steps.clone(), &input);
         let shape = &extent(links.gives_row_value(first)).shape;
-        let (domain, along) =
-            if links.is_reduction(first) { (job.domain, job.along.clone()) } else { (&shape[..], Along::default()) };
+        let combines = links.is_reduction(first) || links.is_scan(first);
+        let (domain, along) = if combines { (job.domain, job.along.clone()) } else { (&shape[..], Along::default()) };
         let operands: Vec<_> = read.iter().map(|source| operand(source, &results)).collect();
         for Step { kernel, .. } in &fusion.steps[steps.clone()] {
             let room = kernel.results.iter().map(|ty| HostMemory::new(ty.size() * shape.iter().product::<usize>()));

@@ -3,6 +3,9 @@
 //! A team of threads folds each tile of a sequence by halves. Its lanes follow memory: they lie along a row, or across
 //! neighbouring columns. If there are too few columns to fill the card, each tile is split between blocks, and a
 //! further launch joins the pieces. If there are several tiles, a last launch combines their results in adjacent pairs.
+//!
+//! A table of narrow elements may have rows that no pack divides, such as the three bytes of a pixel. A few such rows are
+//! then *stacked* into one line, whose columns are folded like any others. Each stacked row gives a piece to be joined.
 
 use super::glue::{combine, result_type};
 use super::kept::Kept;
@@ -28,6 +31,8 @@ const TILES_PER_THREAD: usize = 8;
 const KEEPING_THREADS: usize = 16 * WARP;
 /// The most blocks that share one tile. One thread joins all of their results.
 const MAX_SPLITS: usize = 32;
+/// The rows in a stack, which any pack across columns divides.
+const STACKED_ROWS: usize = 4;
 /// The bytes, and the elements, that a thread can have in flight and still keep its registers.
 const BYTES_IN_FLIGHT: usize = 128;
 const ELEMENTS_IN_FLIGHT: usize = 64;
@@ -47,6 +52,8 @@ pub struct Reduce {
     width: usize,
     /// The blocks that share one tile.
     splits: usize,
+    /// The rows that are taken as one line.
+    stacked: usize,
     /// No piece is longer than this.
     longest: usize,
     /// A thread loads all of its share of a full tile at once.
@@ -105,13 +112,13 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
     let sequences @ Sequences { outer, length, inner } = streams.follow_memory(job);
     let problem = Problem { job, limits, sequences, size, is_light: is_light(job, size, streams), threads };
     let (reduce, shared_bytes) = if inner > 1 { (problem.columns(streams), 0) } else { problem.rows(streams, params) };
-    let reduce @ Reduce { threads, members, batch, splits, width, .. } = Reduce { any_order, ..reduce };
+    let reduce @ Reduce { threads, members, batch, splits, stacked, width, .. } = Reduce { any_order, ..reduce };
 
     let (columns, outputs, tiles) = (reduce.columns.unwrap_or(1), sequences.count(), sequences.tiles());
-    let strips = inner.div_ceil(columns * width);
+    let (strips, pieces) = ((inner * stacked).div_ceil(columns * width), reduce.pieces());
     let groups = (outer * strips).div_ceil(threads / (members * columns) * batch);
     params.number("length", length);
-    params.number("inner", inner);
+    params.number("inner", inner * stacked);
     params.number("units", outer * strips);
     params.number("outputs", outputs);
     params.number("tiles", tiles);
@@ -121,11 +128,15 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
         params.divisor("own_inner", job.sequences().inner);
     }
     params.scratch("u32* partials;  // a list of every output's result for each tile, and then for each piece");
+    // The results of pieces are stored in packs, so they must start at a whole one.
+    let first_piece = (tiles * outputs).next_multiple_of(STACKED_ROWS);
+    params.number("first_piece", first_piece);
 
     let first = Launch { shared_bytes, ..Launch::new(groups * tiles * splits, threads) };
     let mut choice = Choice::one_launch(Schedule::Reduce(reduce), first);
-    if splits > 1 {
+    if pieces > 1 {
         params.divisor("joined", outputs);
+        params.divisor("row_length", inner);
         choice.launches.push(Launch { entry: 2, ..Launch::new((outputs * tiles).div_ceil(threads), threads) });
     }
     if tiles > 1 {
@@ -133,8 +144,8 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
         choice.launches.push(Launch { entry: 1, ..Launch::new(outputs, threads) });
     }
     if choice.launches.len() > 1 {
-        let lists = if splits > 1 { tiles * (1 + splits) } else { tiles };
-        choice.scratch_bytes = lists * outputs * size.next_multiple_of(4);
+        let results = first_piece + if pieces > 1 { tiles * pieces * outputs } else { 0 };
+        choice.scratch_bytes = results * size.next_multiple_of(4);
     }
     Ok(choice)
 }
@@ -187,18 +198,46 @@ impl Problem<'_> {
             takes_whole_tiles,
             is_ragged: !length.is_multiple_of(width),
             resident_blocks: (self.is_light && batch == 1).then_some(resident_blocks),
-            ..Reduce { threads, members, items, batch, width, splits: 1, longest, kept, ..Reduce::default() }
+            ..Reduce {
+                threads,
+                members,
+                items,
+                batch,
+                width,
+                splits: 1,
+                stacked: 1,
+                longest,
+                kept,
+                ..Reduce::default()
+            }
         };
         (reduce, shared_bytes)
     }
 
+    /// Whether lanes would load less than a word each, where a stack of rows would give them more. A stack's columns have
+    /// no place in the order of faults.
+    fn is_worth_stacking(&self, widest: usize, streams: &Streams) -> bool {
+        let Sequences { length, inner, .. } = self.sequences;
+        let width = 1 << inner.trailing_zeros();
+        self.limits.tuning.reduce_stacks == 1
+            && width < widest
+            && (1..4).contains(&(width * streams.loaded_bytes(self.job)))
+            && length >= Sequences::TILE
+            && length.is_multiple_of(STACKED_ROWS)
+            && streams.accesses.iter().all(|access| *access == Access::Dense)
+            && !self.job.fusion.is_guarded()
+    }
+
     fn columns(&self, streams: &mut Streams) -> Reduce {
         let (job, tuning, threads) = (self.job, &self.limits.tuning, self.threads);
-        let Sequences { outer, length, inner } = self.sequences;
         // Each element of a pack has partial results of its own, and a register for each of those.
-        let widest = output_width(job, (4 / self.size.div_ceil(4)).next_power_of_two().min(self.widest()), inner);
+        let widest = (4 / self.size.div_ceil(4)).next_power_of_two().min(self.widest());
+        let stacked = if self.is_worth_stacking(widest, streams) { STACKED_ROWS } else { 1 };
+        let Sequences { outer, length, inner } = self.sequences;
+        let (length, inner, tile) = (length / stacked, inner * stacked, Sequences::TILE / stacked);
+        let widest = if stacked > 1 { widest } else { output_width(job, widest, inner) };
         let width = streams.pack(job, tuning, Request::new(widest, inner));
-        streams.pack_outputs(job, width);
+        streams.pack_outputs(job, if stacked > 1 { 1 } else { width });
         let columns = (inner / width).next_power_of_two().min(tuning.reduce_columns);
         let items = self.items(tuning.reduce_column_items, width, streams);
         let (members, items) = match length {
@@ -212,14 +251,14 @@ impl Problem<'_> {
         let needed =
             |waves: usize| (waves * tuning.reduce_blocks_per_sm * self.limits.multiprocessors).div_ceil(blocks);
         // Several waves of blocks are better than one, as long as the pieces' results add little to the traffic.
-        let wanted = needed(1).max(needed(4).min(length.min(Sequences::TILE) / 256)).next_power_of_two();
+        let wanted = needed(1).max(needed(4).min(length.min(tile) / 256)).next_power_of_two();
         // One thread holds the results of all of a tile's pieces.
-        let most = if self.size <= 16 { MAX_SPLITS } else { MAX_SPLITS / 4 };
-        let possible = (length.min(Sequences::TILE).next_power_of_two() / (members * items)).min(most);
+        let most = if self.size <= 16 { MAX_SPLITS } else { MAX_SPLITS / 4 } / stacked;
+        let possible = (length.min(tile).next_power_of_two() / (members * items)).min(most);
         let is_cheap = job.fusion.cost() <= UNROLL_COST && self.size <= 32 && !job.fusion.has_open_loop();
         let can_split = is_cheap && length >= 512 && inner * streams.loaded_bytes(job).clamp(1, self.size.max(1)) >= 64;
         let splits = if can_split { wanted.min(possible).max(1) } else { 1 };
-        let piece = length.min(Sequences::TILE).div_ceil(splits);
+        let piece = length.min(tile).div_ceil(splits);
         let longest =
             [4, 32, 512, Sequences::TILE].into_iter().find(|longest| piece <= *longest).expect("a tile at most");
         let resident_blocks = self.is_light.then_some(1);
@@ -232,6 +271,7 @@ impl Problem<'_> {
             batch: 1,
             width,
             splits,
+            stacked,
             longest,
             resident_blocks,
             ..Reduce::default()
@@ -240,8 +280,13 @@ impl Problem<'_> {
 }
 
 impl Reduce {
+    /// The pieces that each tile of a sequence is folded in.
+    fn pieces(&self) -> usize {
+        self.splits * self.stacked
+    }
+
     pub fn entry_suffixes(&self) -> &'static [&'static str] {
-        &["kernel", "finish_kernel", "join_kernel"][..if self.splits > 1 { 3 } else { 2 }]
+        &["kernel", "finish_kernel", "join_kernel"][..if self.pieces() > 1 { 3 } else { 2 }]
     }
 
     pub fn parts(&self, fusion: &Fusion, module: &mut Module) -> Parts {
@@ -255,6 +300,7 @@ impl Reduce {
             ("BATCH", self.batch),
             ("WIDTH", self.width),
             ("SPLITS", self.splits),
+            ("STACKED", self.stacked),
             ("LONGEST", self.longest),
             ("WHOLE_PACKS", whole_packs),
             ("RAGGED", self.is_ragged.into()),
@@ -262,7 +308,7 @@ impl Reduce {
             // `__launch_bounds__` takes 0 to mean that no number is stated.
             ("RESIDENT_BLOCKS", self.resident_blocks.unwrap_or(0)),
         ];
-        let join = if self.splits > 1 { include_str!("join.cu") } else { "" };
+        let join = if self.pieces() > 1 { include_str!("join.cu") } else { "" };
         let templates = [include_str!("common.cu"), include_str!("tile.cu"), include_str!("finish.cu"), join];
         let (declarations, values) = self.kept.code(fusion, module);
         Parts {

@@ -1,5 +1,6 @@
 // Up to TILE elements of one sequence, or of each sequence of a pack that lies across them. If a tile is split between
-// blocks, this block's piece is every SPLITS-th of its elements.
+// blocks, this block's piece is every SPLITS-th of its elements. Where STACKED rows are taken as one line, each column
+// of that line is a sequence here, and its tiles are shorter by that factor.
 struct Piece {
     Index first, step;
     u32 length;
@@ -162,7 +163,7 @@ __device__ __forceinline__ Task task_for(const Params& p, Index unit, Index star
     Index outer = min(unit, Index(p.units) - 1);
     const Index wanted = ACROSS ? (p.strips.split(outer) * COLUMNS + threadIdx.x % COLUMNS) * WIDTH : 0;
     const Index column = ACROSS ? min(wanted, inner - WIDTH) : 0, output = outer * inner + column;
-    Task task = {{(outer * Index(p.length) + start) * inner + column, inner * SPLITS, length}, output, member == 0 && unit < p.units && wanted == column};
+    Task task = {{(outer * (Index(p.length) / STACKED) + start) * inner + column, inner * SPLITS, length}, output, member == 0 && unit < p.units && wanted == column};
     «Index own_outer = output;»
     «const u64 own_column = p.own_inner.split(own_outer), own_inner = p.own_inner.value;»
     «task.piece.position = (own_outer * p.length + start) * own_inner + own_column;»
@@ -171,14 +172,15 @@ __device__ __forceinline__ Task task_for(const Params& p, Index unit, Index star
     return task;
 }
 
-// Writes results to the output, or else to the list of partial results that has this number.
+// Writes results to the output, or else to the partial results of the tile or the piece that has this number.
 template <int V>
-__device__ __forceinline__ void deliver(const Params& p, const Task& task, Index list, const Array<Result, V>& results) {
-    if (SPLITS == 1 && p.tiles == 1) return store<V, true>(p, task.output, results.at, task.stores);
+__device__ __forceinline__ void deliver(const Params& p, const Task& task, Index part, const Array<Result, V>& results) {
+    constexpr bool IS_PIECE = SPLITS * STACKED > 1;
+    if (!IS_PIECE && p.tiles == 1) return store<V, true>(p, task.output, results.at, task.stores);
     Array<Words, V> words;
 #pragma unroll
     for (int n = 0; n < V; ++n) words.at[n] = bits_as<Words>(results.at[n]);
-    Words* const partials = (Words*)p.partials + list * p.outputs;
+    Words* const partials = (Words*)p.partials + (IS_PIECE ? p.first_piece : 0) + part * p.outputs * STACKED;
     if constexpr (V > 1) Spread<4 * V, WORDS>::store(partials, task.output, words, task.stores);
     else if (task.stores) partials[task.output] = words.at[0];
 }
@@ -194,10 +196,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, LEAST_BLOCKS) $ENTRY0(cons
     static_assert(BATCH == 1 || (ITEMS == 1 && LONGEST == MEMBERS * WIDTH));
     const u32 member = threadIdx.x / COLUMNS % MEMBERS;
     Index part = blockIdx.x;
-    const Index unit = p.groups.split(part) * (TEAMS * BATCH) + threadIdx.x / TEAM, start = part / SPLITS * TILE + part % SPLITS;
-    if (SPLITS > 1 && start >= p.length) return;
-    const u32 length = (u32(min(Index(p.length) - start, Index(TILE - part % SPLITS))) + SPLITS - 1) / SPLITS;
-    const Index list = SPLITS > 1 ? Index(p.tiles) + part : part;
+    const Index unit = p.groups.split(part) * (TEAMS * BATCH) + threadIdx.x / TEAM;
+    const Index lines = Index(p.length) / STACKED, start = part / SPLITS * (TILE / STACKED) + part % SPLITS;
+    if (SPLITS > 1 && start >= lines) return;
+    const u32 length = (u32(min(lines - start, Index(TILE / STACKED - part % SPLITS))) + SPLITS - 1) / SPLITS;
 $KEEPING
     «Faults faults(p.log);»
     if constexpr (BATCH > 1) {
@@ -219,11 +221,11 @@ $KEEPING
         if (WHOLE_PACKS > 0 && length == TILE) {
             constexpr int PACKS = WHOLE_PACKS > 0 ? WHOLE_PACKS : 1;
             const auto x = fold_packs<WIDTH, PACKS, true>(p, task.piece, member * WIDTH, THREADS * WIDTH«, faults»);
-            deliver(p, task, list, fold_members<WIDTH, true>(task.piece, x, member«, faults, p.log»));
+            deliver(p, task, part, fold_members<WIDTH, true>(task.piece, x, member«, faults, p.log»));
         } else {
             constexpr int V = RAGGED ? 1 : WIDTH;
             const auto x = fold_chunks<V>(p, task.piece, member«, faults»);
-            deliver(p, task, list, fold_members<V, false>(task.piece, x, member«, faults, p.log»));
+            deliver(p, task, part, fold_members<V, false>(task.piece, x, member«, faults, p.log»));
         }
     }
     «faults.report(p.log);»

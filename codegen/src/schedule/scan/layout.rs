@@ -86,6 +86,8 @@ impl Layout {
                 (2 * tuning.scan_packs).min(8)
             }
             2..=4 if width * size <= 16 => tuning.scan_packs,
+            // The values are wider than what is loaded or stored, as in a sum of `f32` that is taken in `f64`.
+            2..=4 if length >= LONG && size <= 8 && width * streams.loaded_bytes(job) <= 32 => tuning.scan_packs.min(4),
             _ => 2,
         };
         let needed = length.div_ceil(lanes * width * packs).next_power_of_two();

@@ -8,23 +8,27 @@ constexpr u32 RADIX = LANES > 2 ? LANES : 2, DIGIT_BITS = halvings(RADIX);
 typedef $SLOT Slot;
 constexpr Slot MARK = Slot(1) << 4 * sizeof(Slot);
 
-__device__ inline volatile Slot& slot_of(const Sequence& s, Index tile, int word) {
-    return ((Slot*)(s.p.partials + 4))[word * s.p.slots + s.position<true>(tile, s.p.tiles.value)];
+// A tile publishes the total of the longest aligned run of 2^shift tiles that it ends, where `shift` is a whole number of
+// digits. The slots are sorted by that length, so that the lanes which fetch one digit's runs share their sectors.
+__device__ inline volatile Slot& slot_of(const Sequence& s, Index tile, u32 shift, int word) {
+    const Index tiles = Index(s.p.tiles.value), run = (tile + 1) >> shift;
+    const Index slot = tiles - (tiles >> shift) + run - 1 - run / RADIX;
+    return ((Slot*)(s.p.partials + 4))[word * s.p.slots + s.position<true>(slot, tiles)];
 }
 
-__device__ __forceinline__ void publish(const Sequence& s, Index tile, Result total) {
+__device__ __forceinline__ void publish(const Sequence& s, Index tile, u32 shift, Result total) {
     const Words words = bits_as<Words>(total);
 #pragma unroll
-    for (int word = 0; word < WORDS; ++word) slot_of(s, tile, word) = MARK | words.at[word];
+    for (int word = 0; word < WORDS; ++word) slot_of(s, tile, shift, word) = MARK | words.at[word];
 }
 
-__device__ __forceinline__ Result wait_for(const Sequence& s, Index tile) {
+__device__ __forceinline__ Result wait_for(const Sequence& s, Index tile, u32 shift) {
     Words words;
     for (Slot marks = 0; !marks;) {
         marks = MARK;
 #pragma unroll
         for (int word = 0; word < WORDS; ++word) {
-            const Slot slot = slot_of(s, tile, word);
+            const Slot slot = slot_of(s, tile, shift, word);
             marks &= slot, words.at[word] = u32(slot);
         }
     }
@@ -39,7 +43,7 @@ struct Runs {
     __device__ __forceinline__ Runs(Sequence& s, Index tile, u32 shift) : own() {
         const u32 lane = threadIdx.x % 32, member = lane / COLUMNS, digit = tile >> shift & (RADIX - 1);
         const Index end = ((tile >> shift) - digit + member + 1) << shift;
-        if (member < digit) own = wait_for(s, end - 1);
+        if (member < digit) own = wait_for(s, end - 1, shift);
 #pragma unroll
         for (u32 half = 1; half < RADIX / 2; half *= 2) {
             const Result other = from_lane(own, lane - half * COLUMNS);
@@ -65,7 +69,7 @@ __device__ __forceinline__ Ends look_back(Sequence& s, Index tile, Result total,
     u32 own_shift = 0;
 #pragma unroll 1
     for (; span >> own_shift >= RADIX; own_shift += DIGIT_BITS) extend(Runs(s, tile, own_shift), own_shift);
-    if (publishes) publish(s, tile, total);
+    if (publishes) publish(s, tile, own_shift, total);
 
     Ends ends = {total, total};
 #pragma unroll 1

@@ -2,7 +2,7 @@
 //!
 //! A block scans a tile, and looks back for the totals of the tiles before it. In the general form a long sequence
 //! takes a launch for its tiles' totals, a scan of those by the same two kernels, and a launch that reads the input
-//! again and writes the results.
+//! again and writes the results. Either form can take its results through further maps as it stores them.
 
 mod layout;
 
@@ -13,7 +13,7 @@ use super::params::Params;
 use super::reduce::value_size;
 use super::source::Parts;
 use super::streams::Streams;
-use super::{Choice, Launch, Limits, Schedule, WIDEST_ACCESS, moves};
+use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, WIDEST_ACCESS, moves};
 use crate::Unsupported;
 use crate::cuda::{self, Module};
 use crate::fusion::{Fusion, Job};
@@ -26,8 +26,9 @@ const ROUND: &str = "// The totals of runs of 2^level elements are scanned. At l
     usize own, upper, upper_length;  // where this level's totals are among the partials, and the next level's
     Divisor tiles;";
 
-/// The threads that an SM should hold of a scan of small values. That leaves each of them 80 registers.
-const RESIDENT_THREADS: usize = 768;
+/// The threads that an SM should hold of a scan of values of one word, and of two. That leaves each thread 80 registers
+/// and 128.
+const RESIDENT_THREADS: [usize; 2] = [768, 512];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scan {
@@ -42,6 +43,12 @@ pub struct Scan {
 /// The bytes of the slot that holds one word of a total, beside its mark.
 fn slot_bytes(value_bytes: usize) -> usize {
     if value_bytes <= 2 { 4 } else { 8 }
+}
+
+/// Whether a chain of a scan and the maps after it is better as one pass. A thread has a copy of the maps' code for each
+/// of its elements, and a fault in them would have no place among the scan's keys.
+pub fn can_take_maps(chain: &Fusion, limits: &Limits) -> bool {
+    limits.tuning.scan_takes_maps == 1 && chain.cost() <= UNROLL_COST && !chain.is_guarded()
 }
 
 pub fn choose(
@@ -93,7 +100,7 @@ pub fn choose(
     params.divisor("strips", strips);
     params.scratch("u32* partials;");
     let is_small = size <= 8 && streams.loaded_bytes(job) <= 8 && job.fusion.cost() <= 16 && !job.fusion.is_guarded();
-    let resident_blocks = if is_small { RESIDENT_THREADS / threads.max(256) } else { 1 };
+    let resident_blocks = if is_small { RESIDENT_THREADS[usize::from(size > 4)] / threads.max(256) } else { 1 };
     Ok(Choice {
         schedule: Schedule::Scan(Scan { identity, looks_back, resident_blocks, layout }),
         launches,

@@ -164,8 +164,10 @@ fn trials_left(work: Work) -> Option<&'static AtomicU8> {
 #[inline]
 pub fn are_due(work: Work) -> bool {
     if let Pattern::Chain(links) = work.job().fusion.pattern {
-        let mut functions = work.functions().iter().enumerate();
-        return functions.any(|(step, function)| links.is_reduction(step) && function.law_trials[0].load(Relaxed) > 0);
+        return work.functions().iter().enumerate().any(|(step, function)| {
+            let is_scan = links.is_scan(step);
+            (is_scan || links.is_reduction(step)) && function.law_trials[usize::from(is_scan)].load(Relaxed) > 0
+        });
     }
     trials_left(work).is_some_and(|trials| trials.load(Relaxed) > 0)
 }
