@@ -26,8 +26,8 @@ const ROUND: &str = "// The totals of runs of 2^level elements are scanned. At l
     usize own, upper, upper_length;  // where this level's totals are among the partials, and the next level's
     Divisor tiles;";
 
-/// The threads that an SM should hold of a scan of values of one word, and of two. That leaves each thread 80 registers
-/// and 128.
+/// The threads that an SM should hold of a scan of small values, and of one whose threads hold more. That leaves each
+/// thread 80 registers and 128.
 const RESIDENT_THREADS: [usize; 2] = [768, 512];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -100,7 +100,9 @@ pub fn choose(
     params.divisor("strips", strips);
     params.scratch("u32* partials;");
     let is_small = size <= 8 && streams.loaded_bytes(job) <= 8 && job.fusion.cost() <= 16 && !job.fusion.is_guarded();
-    let resident_blocks = if is_small { RESIDENT_THREADS[usize::from(size > 4)] / threads.max(256) } else { 1 };
+    // A staged tile of narrow values gives each thread twice as many of them, and each takes a register.
+    let holds_more = size > 4 || (size <= 2 && layout.is_staged());
+    let resident_blocks = if is_small { RESIDENT_THREADS[usize::from(holds_more)] / threads.max(256) } else { 1 };
     Ok(Choice {
         schedule: Schedule::Scan(Scan { identity, looks_back, resident_blocks, layout }),
         launches,
