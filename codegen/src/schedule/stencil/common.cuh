@@ -14,7 +14,7 @@ __device__ __forceinline__ bool place_in_tile(int number, int& row, int& column)
         row = cell / TILE_X, column = cell % TILE_X;
         return row < TILE_Y;
     } else {
-        constexpr int ROWS = DOWN ? DOWN : 1, ACROSS = THREADS * ROWS / TILE_Y;
+        constexpr int ROWS = DOWN ? DOWN : 1, ACROSS = DOWN ? THREADS * ROWS / TILE_Y : 1;
         const int thread = threadIdx.x;
         row = thread / ACROSS * ROWS + number % ROWS, column = (thread % ACROSS + number / ROWS * ACROSS) * WIDTH;
         return true;

@@ -52,7 +52,11 @@ $GHOSTS
     «faults.report(p.log);»
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) {
+// Left to itself, ptxas spills a few registers of a tile that spans whole rows or whole columns, to fit one more block.
+// `__launch_bounds__` takes 0 to mean that no number of blocks is stated.
+constexpr int LEAST_BLOCKS = DOWN == 0 || (DOWN > 1 && DOWN == TILE_Y) ? 512 / THREADS : 0;
+
+extern "C" __global__ void __launch_bounds__(THREADS, LEAST_BLOCKS) $ENTRY0(const __grid_constant__ Params p) {
     extern __shared__ Tiles shared[];
     __builtin_assume(threadIdx.x < THREADS);
     Index rest = blockIdx.x;
