@@ -91,6 +91,10 @@ pub fn run(table: &mut Table, device: &Device) -> Result<()> {
         iterate(steps, (&u, &previous), |(u, v), _| react::on(u.window(Boundary::Wrap), v.window(Boundary::Wrap)));
     table.looped("two fields that react", looped, steps * 16 * u.len(), 0.35)?;
 
+    let waves = u.reshape([2, 2, 2048, 2048])?;
+    let looped = iterate(steps, (&waves, &waves), |(u, previous), _| (driven::on(u.window(still), previous, 0.0), u));
+    table.looped("a batch of waves", looped, steps * 12 * u.len(), 0.25)?;
+
     let (materials, rates, cells) = (device.zeros(shape)?, device.zeros([8])?, device.zeros(shape)?);
     let looped = iterate(steps, &u, |u, _| by_material::on(u.window(still), &materials, &rates));
     table.looped("heat with a table of materials", looped, steps * 9 * u.len(), 0.5)?;

@@ -113,6 +113,25 @@ fn a_loop_over_a_batch_equals_single_steps() -> Result<()> {
 }
 
 #[test]
+fn a_blocked_batch_has_its_own_cells_and_faults() -> Result<()> {
+    #[stencil]
+    fn spread(u: Window<i32, 2>, rate: i32, fixed: Window<i32, 2>) -> i32 {
+        mix(u[[0, -1]], u[[1, 0]]).wrapping_add(fixed[[0, 1]]) / rate
+    }
+    let mut random = seeds(1, 1).next().expect("there is one").1;
+    let (u, edges) = (upload(&random_model(&mut random, &[2, 2, 100, 160]))?, [Boundary::Constant(1), Boundary::Clamp]);
+    let run = |rates: [i32; 4]| -> Result<_> {
+        let rates = Expr::from(device().array([2, 2, 1, 1], &rates)?);
+        Ok(iterate(4, &u, |now, _| spread::on(now.window(edges), rates, u.window(edges))))
+    };
+    let text = run([1; 4])?.explain()?;
+    assert!(text.contains("to a pass over memory"), "{text}");
+    run([2, 3, 4, 5])?.check()?;
+    assert_eq!(fault_of(run([2, 3, 0, 5])?).position, [1, 0, 0, 0]);
+    Ok(())
+}
+
+#[test]
 fn a_wide_window_reads_a_batch_with_aprons_from_memory() -> Result<()> {
     #[stencil]
     fn far(u: Window<i32, 2>) -> i32 {

@@ -107,14 +107,13 @@ impl Merger<'_> {
     fn input(&mut self, input: &Input, feed: &Feed) -> Result<Source, String> {
         let own = if let Place::Buffer(buffer) = feed.place { self.sources.get(&buffer).copied() } else { None };
         Ok(match (input, own) {
-            (Input::Window(_, radius), _) if radius.len() < self.merged.domain.len() => {
-                return Err("its stencil runs over a batch, which a GPU cannot block".into());
-            }
             (Input::Window(..), _) if feed.edges.iter().any(|edge| matches!(edge, Edge::Open(_))) => {
                 return Err("its stencil has a valid boundary, which a GPU cannot block".into());
             }
             (Input::Window(ty, radius), own) => {
-                let cells = own.unwrap_or_else(|| self.fixed(Input::Array(ty.clone()), feed));
+                // A window's array is dense, and a batch's axes have been merged in its feed.
+                let whole = Feed { start: feed.start, ..Feed::dense(feed.place, &self.merged.domain) };
+                let cells = own.unwrap_or_else(|| self.fixed(Input::Array(ty.clone()), &whole));
                 self.merged
                     .add_input(Input::Halo(ty.clone(), radius, cells), Feed { place: Place::Nowhere, ..feed.clone() })
             }

@@ -4,6 +4,7 @@
 //! *halo*, and only their middles are stored. In three dimensions a block streams planes through its tile, and each
 //! step works a few planes behind the step before.
 
+mod grid;
 mod reach;
 mod step;
 mod tile;
@@ -23,6 +24,7 @@ use tile::{Cover, Step, Tile};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TimeBlock {
     rank: usize,
+    has_items: bool,
     tile: Tile,
     boundaries: Boundaries,
     /// In three dimensions each step has code of its own, and this is their number. It is otherwise 1.
@@ -78,7 +80,7 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
     let step = Step::new(&whole, limits).expect("`depth` accepted it");
     let Cover { tile, halo, middle, counts, shared_bytes, .. } =
         step.best_at(stretch.depth).expect("`depth` found one");
-    let shape = padded::<_, 3>(job.domain, 1);
+    let (grid, shape) = (step.grid, step.grid.shape);
     let extent = shape.into_iter().chain(middle).chain(halo.map(|[low, _]| low));
     params.field(|_| "Extent extent;".into(), extent.map(|value| value as u64));
     params.divisor("tiles_y", counts[1]);
@@ -97,7 +99,7 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
     let mut loads = SmallVec::new();
     for (index, (input, operand)) in fusion.inputs.iter().zip(job.operands).enumerate() {
         let words = |strides: &[isize]| strides.iter().map(|stride| *stride as u64).collect::<SmallVec<[_; 4]>>();
-        let strides = cell_strides(job, index);
+        let in_grid = || grid.strides(cell_strides(job, index)).expect("`depth` accepted it");
         match input {
             Input::Stepwise(_, Stepwise::Sampled(_) | Stepwise::Updated { .. }) => {
                 let length = update_length(job, index);
@@ -109,7 +111,7 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
                 params.field(|_| format!("isize stride{index}[3];"), words(operand.strides));
             }
             Input::Stepwise(_, Stepwise::Table) | Input::Array(_) | Input::Position => {
-                params.field(|_| format!("isize stride{index}[3];"), words(&padded::<_, 3>(strides, 0)));
+                params.field(|_| format!("isize stride{index}[3];"), words(&in_grid()));
                 if !input.is_stream() {
                     params.field(|_| format!("isize per_step{index};"), words(&operand.strides[..1]));
                 }
@@ -118,14 +120,25 @@ pub fn choose(job: &Job, limits: &Limits, streams: &mut Streams, params: &mut Pa
         }
         loads.push(match input {
             Input::Array(_) | Input::Stepwise(_, Stepwise::Table) if is_uniform(job, index) => Load::Uniform,
-            Input::Array(_) if packs(operand.address, strides) => Load::Packs,
+            Input::Array(_) if packs(operand.address, &in_grid()) => Load::Packs,
             _ => Load::Elements,
         });
     }
     let stores_packs = job.outputs[..state_count(fusion)].iter().all(|address| packs(*address, &[1]));
     streams.forget();
-    let (rank, boundaries) = (job.domain.len(), step.boundaries);
+    let (rank, boundaries) = (grid.rank, step.boundaries);
     let levels = if rank == 3 { job.steps.len() } else { 1 };
     let launch = Launch { shared_bytes, ..Launch::new(counts.iter().product(), WARP * tile.warps) };
-    Choice::one_launch(Schedule::TimeBlock(TimeBlock { rank, tile, boundaries, levels, loads, stores_packs }), launch)
+    Choice::one_launch(
+        Schedule::TimeBlock(TimeBlock {
+            rank,
+            has_items: grid.has_items(),
+            tile,
+            boundaries,
+            levels,
+            loads,
+            stores_packs,
+        }),
+        launch,
+    )
 }

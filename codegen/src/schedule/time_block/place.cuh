@@ -1,6 +1,6 @@
 //: Extent
 // Every grid is seen as three-dimensional, with leading axes of length 1. A block stores the middle of its tile, which
-// starts after the halo.
+// starts after the halo. With HAS_ITEMS, the first axis counts the items of a batch, and a block keeps to one.
 struct Extent { usize shape[3], middle[3], halo[3]; };
 
 //: Cells
@@ -47,24 +47,25 @@ struct Place {
         own[0] = 0, own[1] = threadIdx.x / 32 * ROWS, own[2] = threadIdx.x % 32 * COLUMNS;
 #pragma unroll
         for (int axis = 0; axis < 3; ++axis) {
-            corner[axis] = is_absent(axis) ? 0 : Coordinate(tile[axis] * Index(extent.middle[axis])) - halo(axis);
+            corner[axis] = is_items(axis) ? tile[0] : is_absent(axis) ? 0 : Coordinate(tile[axis] * Index(extent.middle[axis])) - halo(axis);
             if (axis > 0 && has_ends(axis)) has_ghosts |= corner[axis] < 0 || corner[axis] + size(axis) > length(axis);
         }
     }
 
     __device__ static constexpr bool is_absent(int axis) { return axis < 3 - RANK; }
+    __device__ static constexpr bool is_items(int axis) { return HAS_ITEMS && axis == 0; }
     __device__ static constexpr bool is_periodic(int axis) { return PERIODIC_AXES >> axis & 1; }
     __device__ static constexpr bool has_ends(int axis) { return !is_absent(axis) && !is_periodic(axis); }
     __device__ static constexpr int size(int axis) { return axis == 1 ? HEIGHT : WIDTH; }
     __device__ Coordinate halo(int axis) const { return Coordinate(extent.halo[axis]); }
-    __device__ Coordinate length(int axis) const { return is_absent(axis) ? 1 : Coordinate(extent.shape[axis]); }
+    __device__ Coordinate length(int axis) const { return is_absent(axis) && !is_items(axis) ? 1 : Coordinate(extent.shape[axis]); }
     __device__ Coordinate end_of_middle(int axis) const {
         return min(corner[axis] + halo(axis) + Coordinate(extent.middle[axis]), length(axis));
     }
 
     // Along the first axis a cell is named by its plane, and along the others by its place among the thread's cells.
     __device__ Coordinate unwrapped(int axis, Coordinate cell) const {
-        return is_absent(axis) ? 0 : axis == 0 ? cell : corner[axis] + own[axis] + cell;
+        return is_absent(axis) ? corner[axis] : axis == 0 ? cell : corner[axis] + own[axis] + cell;
     }
 
     // One wrap is enough, since a periodic axis is no shorter than a tile.
@@ -94,7 +95,7 @@ struct Place {
 
     // Whether the thread owns the array's first cell, as one of its cells in this plane.
     __device__ bool owns_origin(Coordinate z) const {
-        return z == 0 && Index(-unwrapped(1, 0)) < ROWS && Index(-unwrapped(2, 0)) < COLUMNS && is_in_middle(1, 0) && is_in_middle(2, 0);
+        return unwrapped(0, z) == 0 && Index(-unwrapped(1, 0)) < ROWS && Index(-unwrapped(2, 0)) < COLUMNS && is_in_middle(1, 0) && is_in_middle(2, 0);
     }
 };
 

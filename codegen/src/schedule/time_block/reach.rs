@@ -1,6 +1,4 @@
 //! How far a time block's step carries a value, and what lies beyond the array's edges.
-//!
-//! Every grid is seen as three-dimensional, with leading axes of length 1.
 
 use crate::fusion::{Edge, Fusion, Input, Job, Source, Stepwise};
 use crate::geometry::padded;
@@ -20,9 +18,9 @@ pub struct Boundaries {
 
 impl Boundaries {
     /// Gives `None` if only some of the edges along an axis wrap.
-    pub fn of(job: &Job) -> Option<Self> {
+    pub fn of(job: &Job, rank: usize) -> Option<Self> {
         let mut boundaries = Self { periodic: [false; 3], mirrored: [false; 3], are_constant: true };
-        for (own_axis, axis) in (3 - job.domain.len()..3).enumerate() {
+        for (own_axis, axis) in (3 - rank..3).enumerate() {
             let windows = job.operands.iter().filter(|operand| !operand.edges.is_empty());
             let edges = || windows.clone().flat_map(|operand| &operand.edges[2 * own_axis..][..2]);
             let wraps = edges().any(|edge| *edge == Edge::Wrap);

@@ -60,6 +60,7 @@ impl TimeBlock {
         let periodic = self.boundaries.periodic.iter().rev().fold(0, |bits, wraps| bits << 1 | usize::from(*wraps));
         let constants = [
             ("RANK", self.rank),
+            ("HAS_ITEMS", self.has_items.into()),
             ("WARPS", self.tile.warps),
             ("ROWS", self.tile.rows),
             ("COLUMNS", self.tile.columns),

@@ -2,13 +2,13 @@
 //!
 //! The estimate is in clocks of one SM of an H100. It only has to rank choices, and the tuning table can overrule it.
 
+use super::grid::Grid;
 use super::reach::{Boundaries, Halo, Sides, reach};
-use super::{is_uniform, point_lists};
+use super::{cell_strides, is_uniform, point_lists};
 use crate::Kernel;
 use crate::cuda;
 use crate::effort::Effort;
 use crate::fusion::{Input, Job, Source, Stepwise};
-use crate::geometry::padded;
 use crate::schedule::{Limits, WARP, WIDEST_ACCESS};
 use crate::site::Failure;
 
@@ -78,7 +78,7 @@ pub struct Cover {
 pub struct Step<'a> {
     job: &'a Job<'a>,
     limits: &'a Limits,
-    shape: [usize; 3],
+    pub grid: Grid<'a>,
     pub boundaries: Boundaries,
     halos: Vec<Halo>,
     reach: Sides,
@@ -118,8 +118,15 @@ impl<'a> Step<'a> {
     /// The error says why no tile can take this step.
     pub fn new(job: &'a Job<'a>, limits: &'a Limits) -> Result<Self, String> {
         let fusion = job.fusion;
-        if job.domain.len() > 3 {
-            return Err("a GPU does so only in up to three dimensions".into());
+        let grid = Grid::of(job)?;
+        let has_cells = |input: &usize| {
+            fusion.inputs[*input].is_stream() || matches!(fusion.inputs[*input], Input::Stepwise(_, Stepwise::Table))
+        };
+        if (0..fusion.inputs.len()).filter(has_cells).any(|input| grid.strides(cell_strides(job, input)).is_none()) {
+            return Err("an array is not evenly spaced along the axes of its batch".into());
+        }
+        if grid.has_items() && point_lists(fusion).next().is_some() {
+            return Err("its step reads or writes a batch at points".into());
         }
         if let Some(kernel) = fusion.kernels().find(|kernel| kernel.function.effects.open_loop) {
             return Err(format!("`{}` has a loop whose length depends on its data", kernel.name()));
@@ -131,24 +138,28 @@ impl<'a> Step<'a> {
         if fusion.inputs.len() > MAX_INPUTS {
             return Err(format!("its step has over {MAX_INPUTS} inputs"));
         }
-        let boundaries = Boundaries::of(job).ok_or("only some of the edges along an axis wrap")?;
+        let boundaries = Boundaries::of(job, grid.rank).ok_or("only some of the edges along an axis wrap")?;
         let arrays = fusion.inputs.iter().zip(job.operands).enumerate();
         let held = arrays.filter(|(index, (input, _))| matches!(input, Input::Array(_)) && !is_uniform(job, *index));
         Ok(Self {
             job,
             limits,
-            shape: padded(job.domain, 1),
+            grid,
             boundaries,
             halos: Halo::all(fusion, &boundaries),
             reach: reach(fusion, &boundaries),
-            held: held.map(|(_, (input, operand))| (input.element().size(), padded(operand.strides, 0))).collect(),
+            held: held
+                .map(|(_, (input, operand))| {
+                    (input.element().size(), grid.strides(operand.strides).expect("it was tested"))
+                })
+                .collect(),
             state: super::state_count(fusion),
             effort: effort_at_each_cell(job),
         })
     }
 
     fn has_planes(&self) -> bool {
-        self.job.domain.len() == 3
+        self.grid.rank == 3
     }
 
     fn size_of(&self, input: usize) -> usize {
@@ -172,7 +183,7 @@ impl<'a> Step<'a> {
 
     fn tiles(&self) -> Vec<Tile> {
         let (tuning, held) = (&self.limits.tuning, self.held.iter().map(|(size, _)| words(*size)).sum::<usize>());
-        if self.job.domain.len() == 1 {
+        if self.grid.rank == 1 {
             let is_allowed = |columns: &usize| tuning.line_cells == 0 || tuning.line_cells == *columns;
             return [4, 8, 16, 32]
                 .into_iter()
@@ -202,7 +213,7 @@ impl<'a> Step<'a> {
             // A window reaches no further than the next thread's cells, and is mirrored only once.
             farthest[1] <= tile.rows
                 && farthest[2] <= tile.columns
-                && farthest.iter().zip(self.shape).all(|(radius, length)| *radius < length)
+                && farthest.iter().zip(self.grid.shape).all(|(radius, length)| *radius < length)
         };
         let rims = |halo: &Halo| (halo.sides[1][0] + halo.sides[1][1]) * tile.columns * words(self.size_of(halo.input));
         let has_extras = self.job.fusion.can_fail() || point_lists(self.job.fusion).next().is_some();
@@ -219,7 +230,8 @@ impl<'a> Step<'a> {
 
     /// The bytes of sectors that a warp's accesses touch, for each element that they move.
     fn bytes_per_element(&self, tile: Tile, size: usize, [_, row, column]: [isize; 3]) -> f64 {
-        let is_packed = column == 1 && self.shape[2].is_multiple_of(tile.pack()) && row % tile.pack() as isize == 0;
+        let is_packed =
+            column == 1 && self.grid.shape[2].is_multiple_of(tile.pack()) && row % tile.pack() as isize == 0;
         let pack =
             if is_packed && size.is_power_of_two() { (WIDEST_ACCESS as usize / size).clamp(1, tile.pack()) } else { 1 };
         let lane_to_lane = size * tile.columns * column.unsigned_abs();
@@ -243,7 +255,7 @@ impl<'a> Step<'a> {
     }
 
     fn cover(&self, tile: Tile, depth: usize, planes: usize) -> Option<Cover> {
-        let (shape, [height, width], fusion) = (self.shape, tile.shape(), self.job.fusion);
+        let (shape, [height, width], fusion) = (self.grid.shape, tile.shape(), self.job.fusion);
         let mut halo = self.reach.map(|sides| sides.map(|side| side * depth));
         // Rows then start on whole memory sectors, and packs stay aligned.
         let smallest = self.held.iter().map(|(size, _)| *size).min().unwrap_or(1).max(1);
@@ -292,10 +304,12 @@ impl<'a> Step<'a> {
 
     /// Every way to take this many steps in a launch.
     fn covers(&self, depth: usize) -> impl Iterator<Item = Cover> {
-        let chunks = (1..=16).chain((5..=12).map(|power| 1 << power)).take_while(|chunks| *chunks <= self.shape[0]);
+        // Any other block has just one plane.
+        let planes = if self.has_planes() { self.grid.shape[0] } else { 1 };
+        let chunks = (1..=16).chain((5..=12).map(|power| 1 << power)).take_while(move |chunks| *chunks <= planes);
         let tiles = self.tiles().into_iter().filter(move |tile| self.fits(*tile, depth));
         tiles.flat_map(move |tile| {
-            chunks.clone().filter_map(move |chunks| self.cover(tile, depth, self.shape[0].div_ceil(chunks)))
+            chunks.clone().filter_map(move |chunks| self.cover(tile, depth, planes.div_ceil(chunks)))
         })
     }
 
@@ -313,7 +327,7 @@ impl<'a> Step<'a> {
 
     /// The least clocks and bytes that a step takes with a launch for each of its passes.
     fn single_step(&self) -> (f64, f64) {
-        let (fusion, cells) = (self.job.fusion, self.shape.iter().product::<usize>() as f64);
+        let (fusion, cells) = (self.job.fusion, self.grid.shape.iter().product::<usize>() as f64);
         let is_handed_on = |output: &&Source| output.input().is_some_and(|input| input < self.state);
         let written = fusion.outputs[..self.state].iter().filter(|output| !is_handed_on(output));
         let read = self.held.iter().filter(|(_, strides)| strides[2] != 0).map(|(size, _)| *size);
@@ -334,7 +348,7 @@ impl<'a> Step<'a> {
     fn depth(&self) -> Result<usize, String> {
         let (tuning, steps) = (&self.limits.tuning, self.job.steps.len());
         let farthest = self.reach.as_flattened().iter().copied().max().unwrap_or(0);
-        let (given, most) = match self.job.domain.len() {
+        let (given, most) = match self.grid.rank {
             1 => (0, tuning.line_depth.checked_div(farthest)),
             2 => (tuning.time_block_depth, WARP.checked_div(farthest)),
             _ => (tuning.time_block_planes_depth, Some(MAX_DEPTH_OF_PLANES)),
