@@ -88,7 +88,12 @@ mod x86 {
         };
         // A vector reads the gap after its last element, and the gap after the last of all may not be there.
         let vectors = (count - 1) * SIZE / (2 * HALF);
+        // Each channel of an image is picked in turn, and memory would be idle during all but the first. So each asks
+        // for its own share of the run that follows.
+        let channel = from.addr() / SIZE % STRIDE;
+        let next = from.wrapping_add((STRIDE + channel) * count * SIZE);
         for vector in 0..vectors {
+            prefetch(next.wrapping_add(vector * 2 * HALF));
             // SAFETY: the caller's promise, and these bytes lie before the last element.
             unsafe {
                 let (from, mut picked) = (from.add(2 * vector * HALF * STRIDE), _mm256_setzero_si256());
