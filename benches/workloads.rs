@@ -2,6 +2,8 @@
 
 #[path = "shared/benchmarks.rs"]
 mod benchmarks;
+#[path = "shared/matmul.rs"]
+mod matmul;
 #[allow(dead_code, reason = "it has a `main` of its own")]
 #[path = "../examples/nearest.rs"]
 mod nearest;
@@ -36,6 +38,8 @@ fn main() -> Result<()> {
     let mut known = benchmarks::all();
     known.push(("any_order", |device, size| benchmarks::SquaredError::random(device, size, true)));
     known.push(("nearest", |device, size| Ok(Box::new(nearest::Nearest::random(device, size, 10)?))));
+    known.push(("matmul_f32", matmul::Matmul::<f32>::random));
+    known.push(("matmul_f64", matmul::Matmul::<f64>::random));
     let names: Vec<_> = known.iter().map(|(name, _)| name.to_string()).collect();
     if benchmarks.is_empty() {
         benchmarks.clone_from(&names);

@@ -12,6 +12,7 @@ mod items;
 #[expect(dead_code, reason = "the variants of jobs are not counted")]
 #[path = "../suite/jobs/mod.rs"]
 mod jobs;
+mod library;
 mod loops;
 mod machine_code;
 mod parts;
@@ -68,6 +69,7 @@ fn main() -> Result<()> {
     if is_all || options.schedules {
         schedules::run(&mut table, &device)?;
         parts::run(&mut table, &device)?;
+        library::run(&mut table, &device)?;
     }
     if let Some(names) = &options.suite {
         suite::run(&mut table, &device, names)?;

@@ -1,4 +1,4 @@
-//! Linear filters in one to three dimensions, with the meanings of `scipy.ndimage`.
+//! Filters in one to three dimensions, with the meanings of `scipy.ndimage`.
 //!
 //! SciPy's default mode, `reflect`, is [`Boundary::ReflectHalf`]. With [`Boundary::Valid`], a result has only the
 //! cells whose terms all lie inside the array.
@@ -18,6 +18,7 @@
 //! # Ok::<(), kernelsmith::Error>(())
 //! ```
 
+mod median;
 mod taps;
 
 use kernelsmith::prelude::*;
@@ -116,6 +117,38 @@ pub fn convolve<'a, T: Float>(
         }
         let longer: Vec<_> = shape.iter().zip(&corner).map(|(length, gain)| length + gain).collect();
         filter(&x.onto(Expr::new(T::ZERO).broadcast(longer), corner))
+    })
+}
+
+/// The median of the box of cells around each cell. SciPy's `median_filter`.
+///
+/// `size` has an odd length for each of the last axes that is filtered. NaN counts as the largest value.
+///
+/// ```
+/// # use kernelsmith::prelude::*;
+/// # use kernelsmith_kernels::filter::median_filter;
+/// let noisy = Device::auto()?.array([5], &[1u8, 200, 3, 4, 0])?;
+/// assert_eq!(median_filter(&noisy, [3], Boundary::Clamp).run()?.to_vec()?, [1, 3, 4, 3, 0]);
+/// # Ok::<(), kernelsmith::Error>(())
+/// ```
+///
+/// # Errors
+/// The expression fails if a length is even or over 65,537, or if `size` has more axes than `x` or than 3.
+pub fn median_filter<'a, T: Scalar>(
+    x: impl Operand<T> + 'a,
+    size: impl AsRef<[usize]>,
+    boundaries: impl Boundaries<T>,
+) -> Expr<'a, T> {
+    checked(|| {
+        let ((x, shape), size) = (shaped(x)?, size.as_ref());
+        check_rank("median_filter", size.len(), &shape)?;
+        if size.iter().any(|length| length.is_multiple_of(2) || *length > taps::MAX_LENGTH) {
+            let most = taps::MAX_LENGTH;
+            return Err(Error::argument(format!(
+                "`median_filter` needs odd lengths of up to {most}, and was given {size:?}"
+            )));
+        }
+        Ok(median::apply(x.window(boundaries), size))
     })
 }
 

@@ -28,7 +28,7 @@ pub use methods::Reduce;
 pub use moments::{mean, variance};
 pub use over::Over;
 pub use softmax::softmax;
-use sums::total;
+pub(crate) use sums::total;
 pub use sums::{cumulative_sum, cumulative_sum_as, product, sum, sum_as};
 
 use crate::ops::{is_nan, maximum, minimum};

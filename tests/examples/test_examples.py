@@ -276,3 +276,29 @@ def test_a_training_loop_checks_itself_and_equals_the_cpus(program):
     figures, verdict = results(DEVICE)
     assert verdict.startswith("check: passed")
     assert figures == results("cpu")[0]
+
+
+@pytest.mark.parametrize(("shape", "heads"), [((3, 17, 24), 4), ((1, 1, 5), 1), ((0, 4, 6), 2), ((2, 0, 6), 2)])
+def test_attention(run, rng, shape, heads):
+    sequences, tokens, width = shape
+    x = rng.normal(size=shape).astype(np.float32)
+    weights = (rng.normal(size=(4, width, width)) / np.sqrt(width)).astype(np.float32)
+    split = (sequences, tokens, heads, width // heads)
+    queries, keys, values = ((x.astype(float) @ matrix).reshape(split) for matrix in weights[:3])
+    shares = np.exp(np.einsum("bqhd,bkhd->bhqk", queries, keys) / np.sqrt(width // heads))
+    mixed = np.einsum("bhqk,bkhd->bqhd", shares / shares.sum(3, keepdims=True), values)
+    found = run("attention", "--heads", str(heads), input=x, weights=weights)
+    assert (found.shape, found.dtype) == (shape, np.float32)
+    np.testing.assert_allclose(found, mixed.reshape(shape) @ weights[3], atol=1e-5)
+
+
+def test_attention_checks_itself():
+    command = [PROGRAMS / "attention", "--device", DEVICE, "--small"]
+    assert "\ncheck: " in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_attention_refuses_shapes_that_do_not_fit(run):
+    x, weights = np.zeros((1, 2, 6), np.float32), np.zeros((4, 6, 6), np.float32)
+    assert "among 4 heads" in run("attention", "--heads", "4", refused=True, input=x, weights=weights)
+    assert "three axes" in run("attention", refused=True, input=x[0], weights=weights)
+    assert "[3, 6, 6]" in run("attention", refused=True, input=x, weights=weights[1:])

@@ -62,8 +62,8 @@ __device__ __forceinline__ Pairs fold_tile(const Params& p, Index item, Index to
         xs.data += along * p.batch[axis].x_stride, ys.data += along * p.batch[axis].y_stride;
     }
     const usize length = xs.shape[1];
-    Slab<X, HEIGHT> next_x;
-    Slab<Y, BREADTH> next_y;
+    Slab<X, HEIGHT, X_IS_TURNED> next_x;
+    Slab<Y, BREADTH, Y_IS_TURNED> next_y;
     const auto fetch = [&](Stage& stage, usize start) {
         if (start < length) next_x.begin(stage.xs, xs, top, start), next_y.begin(stage.ys, ys, left, start);
     };

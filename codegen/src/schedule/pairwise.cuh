@@ -14,14 +14,17 @@ constexpr int PITCH = DEPTH + PACK;
 // One thread's part in bringing DEPTH elements of each of COUNT rows to shared memory. They go straight there if the
 // card can copy asynchronously, and otherwise through registers. A read past the last row or the last element reads
 // that last one instead.
-template <typename T, int COUNT>
+//
+// Neighbouring lanes take neighbours in memory. Those lie along a row, unless the matrix is TURNED. Then a run of lanes
+// takes one element from each of as many rows, which is enough to fill a sector and few enough to miss each other's banks.
+template <typename T, int COUNT, bool TURNED>
 struct Slab {
     static constexpr bool ASYNC = HAS_ASYNC_COPY && (sizeof(T) == 4 || sizeof(T) == 8 || sizeof(T) == 16);
-    static constexpr int GAP = THREADS / DEPTH, ITEMS = (COUNT + GAP - 1) / GAP;
+    static constexpr int GAP = THREADS / DEPTH, ITEMS = (COUNT + GAP - 1) / GAP, RUN = !TURNED ? 1 : GAP < 8 ? GAP : 8;
     T held[ITEMS];
 
-    __device__ static int row(int item) { return threadIdx.x / DEPTH + item * GAP; }
-    __device__ static int column() { return threadIdx.x % DEPTH; }
+    __device__ static int row(int item) { return threadIdx.x / (RUN * DEPTH) * RUN + threadIdx.x % RUN + item * GAP; }
+    __device__ static int column() { return threadIdx.x / RUN % DEPTH; }
     __device__ static bool has(int item) { return COUNT % GAP == 0 || row(item) < COUNT; }
 
     __device__ __forceinline__ void begin(T* tile, const View<T, 2>& rows, Index first, usize start) {

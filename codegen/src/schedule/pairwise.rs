@@ -10,7 +10,7 @@ use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, WARP};
 use crate::Unsupported;
 use crate::cuda::{self, Module};
 use crate::fusion::{Fusion, Job};
-use crate::geometry::{Strides, collapse};
+use crate::geometry::{Strides, collapse, padded};
 use crate::types::{Scalar, Type};
 
 /// With larger elements, two stages would not fit in every card's shared memory.
@@ -29,6 +29,8 @@ pub struct Pairwise {
     right: usize,
     /// How many axes the batch has, once those that both inputs walk as one are merged. It is 0 if there is no batch.
     batch_rank: usize,
+    /// For each of the two matrices, whether its columns lie closer in memory than its rows do.
+    is_turned: [bool; 2],
     threads: usize,
     /// The rows and columns of pairs that a thread folds.
     rows: usize,
@@ -133,10 +135,15 @@ pub fn choose(
     let [items, down, across] = tiles_over(job.domain, [rows, columns], limits);
     params.divisor("row_tiles", down);
     params.divisor("column_tiles", across);
+    let is_turned = [left, right].map(|input| {
+        let [row, element] = padded(job.operands[input].strides, 0).map(isize::unsigned_abs);
+        (1..element).contains(&row)
+    });
     let batch_rank = add_batch(job, [left, right], params);
     let unroll = if light { tuning.pairwise_unroll } else { 1 };
     let (threads, shared_bytes) = (tuning.pairwise_threads, shared_bytes(depth));
-    let schedule = Pairwise { left, right, batch_rank, threads, rows, columns, depth, pack, unroll, shared_bytes };
+    let schedule =
+        Pairwise { left, right, batch_rank, is_turned, threads, rows, columns, depth, pack, unroll, shared_bytes };
     Ok(Choice::one_launch(
         Schedule::Pairwise(schedule),
         Launch { shared_bytes, ..Launch::new(items * down * across, threads) },
@@ -166,6 +173,8 @@ impl Pairwise {
             "Each thread folds ROWS x COLUMNS pairs in registers, from double-buffered tiles in shared memory.";
         let constants = [
             ("BATCH_RANK", self.batch_rank),
+            ("X_IS_TURNED", self.is_turned[0].into()),
+            ("Y_IS_TURNED", self.is_turned[1].into()),
             ("ROWS", self.rows),
             ("COLUMNS", self.columns),
             ("DEPTH", self.depth),

@@ -8,7 +8,7 @@ use kernelsmith::prelude::*;
 
 use crate::precision::is_f32;
 
-const MAX_RADIUS: usize = 32_768;
+pub(super) const MAX_RADIUS: usize = 32_768;
 pub(super) const MAX_LENGTH: usize = 2 * MAX_RADIUS + 1;
 /// A long `f32` sum would drift, so it moves into an `f64` total after each block of this many terms.
 const BLOCK: u32 = 1024;
@@ -26,12 +26,12 @@ fn tap<T: Float>(number: usize, weights: View<T, 3>) -> T {
 
 /// The radius along one of three axes. A window of a lower rank has the last of them.
 #[helper]
-fn reach<const N: usize>(radius: [usize; N], axis: usize) -> isize {
+pub(super) fn reach<const N: usize>(radius: [usize; N], axis: usize) -> isize {
     if axis.wrapping_add(N) >= 3 { radius[axis.wrapping_add(N).wrapping_sub(3)] as isize } else { 0 }
 }
 
 #[helper]
-fn offset<const N: usize>(whole: [isize; 3]) -> [isize; N] {
+pub(super) fn offset<const N: usize>(whole: [isize; 3]) -> [isize; N] {
     let mut offset = [0; N];
     for axis in 0..N {
         offset[axis] = whole[3 - N + axis];

@@ -1,33 +1,18 @@
 //! Products of vectors and matrices.
 
-use std::ops::Range;
-
 use kernelsmith::prelude::*;
 use kernelsmith::{Error, Result};
 
 use super::{Over, sum};
 use crate::arguments::{checked, shaped};
 use crate::ops::{cast, multiply};
-use crate::precision::{is_f32, is_f64, is_half};
+use crate::precision::is_half;
+use crate::row_products::in_blocks;
 
 /// The number of terms that a matrix product adds one after another. It is part of the documented order.
 ///
 /// Rounding errors grow with it. A shorter block would spend more of its time on the running totals.
 const BLOCK: usize = 1024;
-/// The sums of this many blocks are held in memory, and then added to the totals in one pass. It changes no result.
-const BLOCKS_PER_PASS: usize = 4;
-
-/// A float is rounded once for each term, because a fused multiply-add is also the fastest way.
-#[pairwise(init = T::ZERO)]
-fn row_products<T: Number>(sum: T, x: T, y: T) -> T {
-    if is_f64::<T>() {
-        cast(cast::<f64, T>(x).mul_add(cast(y), cast(sum)))
-    } else if is_f32::<T>() {
-        cast(cast::<f32, T>(x).mul_add(cast(y), cast(sum)))
-    } else {
-        x * y + sum
-    }
-}
 
 /// NumPy's `dot`: the sum of products over the last axis of `a` and the last but one of `b`, or its only one.
 ///
@@ -74,45 +59,9 @@ fn products<'a, T: Number>(a: Expr<'a, T>, b: Expr<'a, T>) -> Result<Expr<'a, T>
         return Ok(sum(multiply::on(a.insert_axis(1), b), Over::Axis(b_axis)));
     }
     let (rows, matrices) = (a_rest.iter().product(), b_shape[..b_axis].iter().product());
-    let products = matrix_product(a.reshape([rows, depth]), b.reshape([matrices, depth, columns]))?;
+    let stack = b.reshape([matrices, depth, columns]).swap_axes(1, 2);
+    // The columns of one matrix can be read where they lie, and those of several must be copied into one table.
+    let table = if matrices == 1 { stack.index_axis(0, 0) } else { stack.reshape([matrices * columns, depth]) };
+    let products = in_blocks(a.reshape([rows, depth]), table, BLOCK)?;
     Ok(products.reshape([a_rest, &b_shape[..b_axis], &[columns]].concat()))
-}
-
-/// Shapes `(rows, depth)` and `(matrices, depth, columns)` give `(rows, matrices * columns)`.
-fn matrix_product<'a, T: Number>(a: Expr<'a, T>, b: Expr<'a, T>) -> Result<Expr<'a, T>> {
-    let (depth, shape) = (a.shape()?[1], [a.shape()?[0], b.shape()?[0] * b.shape()?[2]]);
-    if depth <= BLOCK || !T::IS_FLOAT || shape.contains(&0) {
-        return Ok(row_products::on(a, parts_of_columns(&b, 0..depth)?));
-    }
-    let block_sums = |start: usize| -> Result<_> {
-        let terms = start..depth.min(start + BLOCK);
-        // A fold that only stores its results is faster on the CPU than one with an addition fused after it.
-        stored(row_products::on(a.slice_axis(1, terms.clone()), parts_of_columns(&b, terms)?))
-    };
-    let mut total = cast::on::<f64, T>(block_sums(0)?);
-    for start in (BLOCK..depth).step_by(BLOCK) {
-        if start.is_multiple_of(BLOCKS_PER_PASS * BLOCK) {
-            total = stored(total)?;
-        }
-        total = add_block::on(total, block_sums(start)?);
-    }
-    Ok(cast::on(total))
-}
-
-/// The same matrix, which nothing that follows can fuse with. Changing an expression's shape always stores it.
-fn stored<T: Element>(matrix: Expr<'_, T>) -> Result<Expr<'_, T>> {
-    let shape = matrix.shape()?.to_vec();
-    Ok(matrix.reshape([shape[0] * shape[1]]).reshape(shape))
-}
-
-#[elementwise]
-fn add_block<T: Number>(total: f64, block: T) -> f64 {
-    total + cast::<f64, T>(block)
-}
-
-/// The elements that belong to some of the terms, from each column of each matrix in a stack. The columns become rows,
-/// which is how a pairwise fold takes them.
-fn parts_of_columns<'a, T: Element>(stack: &Expr<'a, T>, terms: Range<usize>) -> Result<Expr<'a, T>> {
-    let shape = [stack.shape()?[0] * stack.shape()?[2], terms.len()];
-    Ok(stack.slice_axis(1, terms).swap_axes(1, 2).reshape(shape))
 }

@@ -7,7 +7,7 @@ use crate::ops::cast;
 use crate::precision::{is_f32, is_half};
 
 #[reduction(identity = T::ZERO)]
-pub(super) fn total<T: Number>(a: T, b: T) -> T {
+pub(crate) fn total<T: Number>(a: T, b: T) -> T {
     a + b
 }
 

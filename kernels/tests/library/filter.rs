@@ -1,5 +1,5 @@
 use kernelsmith::prelude::*;
-use kernelsmith_kernels::filter::{batched_laplacian, convolve, gaussian_blur, laplacian};
+use kernelsmith_kernels::filter::{batched_laplacian, convolve, gaussian_blur, laplacian, median_filter};
 use kernelsmith_kernels::random::{Key, integer};
 
 use crate::{array, assert_close, assert_same, error, positions, row, values};
@@ -123,4 +123,29 @@ fn bad_filters_are_errors() {
     assert!(error(gaussian_blur(&x, [1.0; 3], edge)).contains("given 3 of shape [3, 4]"));
     assert!(error(gaussian_blur(&x, [1.0, -2.0], edge)).contains("-2"));
     assert!(error(gaussian_blur(&x, [f64::NAN, 1.0], edge)).contains("NaN"));
+}
+
+#[test]
+fn the_median_is_the_middle_of_the_sorted_box() {
+    let cases: [(&[usize], &[usize]); 5] =
+        [(&[70], &[1]), (&[2, 45], &[15]), (&[9, 40], &[3, 3]), (&[2, 4, 7], &[7, 5]), (&[3, 4, 5], &[3, 1, 3])];
+    for (shape, size) in cases {
+        let number = |index| integer(Key::new(4), index, 0usize, 24);
+        let x =
+            Vec::from_iter((0..shape.iter().product()).map(number).map(|n| if n < 5 { f32::NAN } else { n as f32 }));
+        let whole = [&vec![1; shape.len() - size.len()], size].concat();
+        let median = |cell: Vec<usize>| {
+            let wrapped =
+                |tap: &[usize], axis: usize| (cell[axis] + tap[axis] + 9 * shape[axis] - whole[axis] / 2) % shape[axis];
+            let place =
+                |tap: &Vec<usize>| (0..shape.len()).fold(0, |place, axis| place * shape[axis] + wrapped(tap, axis));
+            let mut around = Vec::from_iter(positions(&whole).iter().map(|tap| x[place(tap)]));
+            around.sort_by(f32::total_cmp);
+            around[around.len() / 2]
+        };
+        let found = values(median_filter(&array(shape, &x), size, Boundary::Wrap));
+        assert_same(&found, &Vec::from_iter(positions(shape).into_iter().map(median)));
+    }
+    assert_eq!(values(median_filter(&row(&[5, -1, 4, 4, 9]), [3], Boundary::Valid)), [4, 4, 4]);
+    assert!(error(median_filter(&squares(), [3, 2], Boundary::Clamp)).contains("odd lengths"));
 }

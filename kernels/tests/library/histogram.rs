@@ -1,4 +1,4 @@
-use kernelsmith_kernels::histogram::{between, even};
+use kernelsmith_kernels::histogram::{between, bincount, even, weighted_between, weighted_bincount, weighted_even};
 use kernelsmith_kernels::reduce::{Over, max, min};
 
 use crate::{array, error, row, values};
@@ -39,4 +39,31 @@ fn bad_bins_are_errors() {
     assert!(error(even(&x, 2, &x, 1.0)).contains("rank 0"));
     assert!(error(between(&x, &row(&[0.0, 2.0, 1.0, 3.0, 4.0]))).contains("must not fall"));
     assert!(error(between(&x, &row(&[0.0]))).contains("two edges"));
+}
+
+#[test]
+fn weights_go_to_the_bins_that_their_values_are_counted_in() {
+    let x = array([3, 3], &[0.0, 1.0, 1.0, 2.0, 3.0, 3.0, 4.0, f64::NAN, -1.0]);
+    assert_eq!(values(weighted_even(&x, &row(&[1, 10, 100]), 2, 0.0, 3.0)), [111, 111]);
+    let weights = array([3, 3], &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0, f32::NAN, f32::NAN, f32::NAN]);
+    assert_eq!(values(weighted_between(&x, &weights, &row(&[0.0, 1.0, 1.0, 3.0, 3.0]))), [1.0, 0.0, 14.0, 48.0]);
+    assert_eq!(values(weighted_even(&row::<f64>(&[]), 1.0, 2, 0.0, 3.0)), [0.0, 0.0]);
+    assert!(error(weighted_even(&x, &row(&[1, 2]), 2, 0.0, 3.0)).contains("was given shape [2]"));
+}
+
+#[test]
+fn bincount_is_the_plain_loop() {
+    let labels = Vec::from_iter((0..3000i16).map(|index| index % 7 * (index % 3)));
+    // Added in `f32`, the first weight would swallow all the others of its bin.
+    let weights = Vec::from_iter((0..3000).map(|index| if index == 0 { 1e8f32 } else { 1.0 }));
+    let (mut counts, mut sums) = ([0; 14], [0.0; 14]);
+    for (label, weight) in labels.iter().zip(&weights) {
+        counts[*label as usize] += 1;
+        sums[*label as usize] += f64::from(*weight);
+    }
+    assert_eq!(values(bincount(&row(&labels), 14)), counts);
+    assert_eq!(values(weighted_bincount(&row(&labels), &row(&weights), 14)), sums.map(|sum| sum as f32));
+    assert_eq!(values(bincount(&row::<u8>(&[]), 2)), [0, 0]);
+    assert!(error(bincount(&row(&[0, -1]), 2)).contains("-1"));
+    assert!(error(weighted_bincount(&row(&[2u8]), 1, 2)).contains("index 2"));
 }

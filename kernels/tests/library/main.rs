@@ -5,6 +5,7 @@ mod distance;
 mod filter;
 mod histogram;
 mod index;
+mod linalg;
 #[cfg(feature = "mahalanobis")]
 mod mahalanobis;
 mod mask;
@@ -13,6 +14,7 @@ mod precision;
 mod random;
 mod reduce;
 mod replay;
+mod sample;
 mod small;
 
 use std::fmt::Debug;
