@@ -52,6 +52,8 @@ struct Generator {
     /// Compound expressions and statements that may still be written.
     budget: usize,
     names: usize,
+    /// The patterns with an `|` that have been written.
+    alternatives: usize,
     /// Whether to leave out `&mut`, `?`, `let else` and named closures, with which a kernel has no lockstep form.
     keeps_lockstep: bool,
 }
@@ -136,6 +138,7 @@ impl Generator {
             favourite: Ty::Bool,
             budget: 0,
             names: 0,
+            alternatives: 0,
             keeps_lockstep: false,
         };
         this.favourite = Ty::Integer(this.word(types::INTEGERS));

@@ -3,6 +3,9 @@
 use crate::Generator;
 use crate::types::Ty;
 
+/// The most patterns with an `|` in one function. rustc's time to check a `match` can double with each.
+const MAX_ALTERNATIVES: usize = 10;
+
 impl Generator {
     /// A pattern that always matches.
     pub fn binding(&mut self, ty: &Ty) -> String {
@@ -24,7 +27,10 @@ impl Generator {
         let (low, high) = (self.below(4) as i32 - if ty.is_signed() { 2 } else { 0 }, 4 + self.below(100));
         let pattern = match (ty, self.below(8)) {
             (_, 0) => "_".into(),
-            (_, 1) => format!("({} | {})", self.refutable(ty, false), self.refutable(ty, false)),
+            (_, 1) if self.alternatives < MAX_ALTERNATIVES => {
+                self.alternatives += 1;
+                format!("({} | {})", self.refutable(ty, false), self.refutable(ty, false))
+            }
             (Ty::Bool, _) => self.literal(ty, false),
             (Ty::Float(_), _) => self.word("0.0 1.0 -1.0..=0.5 0.1.. ..3.0").into(),
             (Ty::Integer(_), 2) => format!("{low}..={high}"),
