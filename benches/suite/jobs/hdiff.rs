@@ -1,6 +1,6 @@
 //! NPBench's hdiff (from COSMO), at its paper's size, takes a Laplacian, limited fluxes and their divergence.
 //!
-//! A stencil's result has its input's shape, so the coefficients and the output carry the halo too (3% more cells).
+//! The result has the input's shape here, so the coefficients and the output carry the halo too (3% more cells).
 //! The variant `staged` writes the three stages as three stencils, as the NumPy definition does.
 
 use kernelsmith::Result;

@@ -81,6 +81,9 @@ impl Device {
 
     /// As [`Device::array`], but the CPU keeps the vector's memory and copies nothing.
     ///
+    /// On Linux, [`Device::array`] asks for huge pages, which a vector seldom has. They make random reads of a very
+    /// large table faster.
+    ///
     /// # Errors
     /// If `data` does not have the shape's number of elements, or memory runs out.
     pub fn array_from_vec<T: Element>(&self, shape: impl AsRef<[usize]>, data: Vec<T>) -> Result<Array<T>> {
