@@ -17,6 +17,8 @@ mod loops;
 mod machine_code;
 mod parts;
 mod schedules;
+mod sorting;
+mod sparse;
 mod suite;
 mod sweep;
 mod table;
@@ -35,6 +37,9 @@ struct Options {
     /// Count only the schedules
     #[arg(long)]
     schedules: bool,
+    /// Count only the library's algorithms
+    #[arg(long)]
+    algorithms: bool,
     /// Count only these jobs of the suite, or all of them if none is named
     #[arg(long, value_name = "NAME", num_args = 0..)]
     suite: Option<Vec<String>>,
@@ -56,7 +61,8 @@ struct Options {
 
 fn main() -> Result<()> {
     let (options, mut table, device) = (Options::parse(), Table::default(), Device::cuda(0)?);
-    let is_all = !(options.schedules || options.suite.is_some() || options.cliffs || options.whole || options.loops);
+    let is_part = options.schedules || options.algorithms || options.suite.is_some() || options.cliffs;
+    let is_all = !(is_part || options.whole || options.loops);
     if !options.cliffs {
         println!("| kernel | measure | count | budget |\n|---|---|---|---|");
     }
@@ -69,7 +75,9 @@ fn main() -> Result<()> {
     if is_all || options.schedules {
         schedules::run(&mut table, &device)?;
         parts::run(&mut table, &device)?;
-        library::run(&mut table, &device)?;
+    }
+    if is_all || options.algorithms {
+        [library::run, sorting::run, sparse::run].iter().try_for_each(|rows| rows(&mut table, &device))?;
     }
     if let Some(names) = &options.suite {
         suite::run(&mut table, &device, names)?;

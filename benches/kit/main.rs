@@ -2,6 +2,8 @@
 //!
 //! Whatever touches the card runs in a child process with a time limit, so that no hang or crash ends the run.
 
+#[path = "../suite/algorithms/mod.rs"]
+mod algorithms;
 #[path = "../shared/benchmarks.rs"]
 mod benchmarks;
 mod comparison;
@@ -65,6 +67,8 @@ enum Child {
     Suite {
         #[arg(long)]
         once: bool,
+        #[arg(long)]
+        algorithms: bool,
     },
 }
 
@@ -74,18 +78,20 @@ enum Step {
     Sanitizer,
     Benchmarks,
     Suite,
+    Algorithms,
     Profile,
     Sweep,
 }
 
 /// The steps, with each one's share of the time. The time that a step leaves goes to the steps after it.
-const STEPS: [(Step, &str, u32); 6] = [
+const STEPS: [(Step, &str, u32); 7] = [
     (Step::Tests, "Tests", 90),
     (Step::Sanitizer, "compute-sanitizer", 35),
     (Step::Profile, "The simulator beside the profiler", 30),
-    (Step::Benchmarks, "Benchmarks", 115),
-    (Step::Suite, "The suite", 130),
-    (Step::Sweep, "Tuning", 60),
+    (Step::Benchmarks, "Benchmarks", 100),
+    (Step::Suite, "The suite", 110),
+    (Step::Algorithms, "The library's algorithms", 50),
+    (Step::Sweep, "Tuning", 45),
 ];
 
 fn run_step(step: Step, runner: &mut Runner, card: &Card, options: &Options) -> Result<()> {
@@ -93,7 +99,8 @@ fn run_step(step: Step, runner: &mut Runner, card: &Card, options: &Options) -> 
         Step::Tests => suites::run_all(runner),
         Step::Sanitizer => suites::sanitize(runner),
         Step::Benchmarks => comparison::run(runner, card),
-        Step::Suite => outside_jobs::run(runner, card),
+        Step::Suite => outside_jobs::run_suite(runner, card),
+        Step::Algorithms => outside_jobs::run_algorithms(runner, card),
         Step::Profile => profile::run(runner, card),
         Step::Sweep => sweep::run(runner, card, &options.sweep, &options.report.with_extension("sweep.json")),
     }
@@ -148,7 +155,10 @@ fn main() -> Result<ExitCode> {
         None => return run(&options),
         Some(Child::Describe) => setup::describe()?,
         Some(Child::Measure { lock, jobs }) => measure::print(jobs, options.small, lock)?,
-        Some(Child::Suite { once }) => outside_jobs::print(options.small, *once)?,
+        Some(Child::Suite { once, algorithms }) => {
+            let jobs = if *algorithms { algorithms::all() } else { jobs::JOBS.iter().collect() };
+            outside_jobs::print(&jobs, options.small, *once)?
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

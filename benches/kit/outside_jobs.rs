@@ -1,13 +1,15 @@
-//! The sixteen jobs of `benches/suite`, beside the fastest of CuPy, PyTorch and JAX.
+//! The sixteen jobs of `benches/suite`, beside the fastest of CuPy, PyTorch and JAX, and the library's algorithms
+//! beside CuPy and PyTorch.
 
 use anyhow::{Context, Result, ensure};
 use kernelsmith::Device;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::algorithms;
 use crate::comparison::{has_numpy, run_peer};
 use crate::harness::Bench;
-use crate::jobs::JOBS;
+use crate::jobs::{JOBS, Job};
 use crate::runner::{Outcome, Runner};
 use crate::setup::Card;
 
@@ -32,10 +34,10 @@ fn all_in(outcome: &Outcome) -> Vec<Measured> {
 }
 
 /// In a child. With `once`, each job runs a single time and is not checked, as suits a profiler.
-pub fn print(small: bool, once: bool) -> Result<()> {
+pub fn print(jobs: &[&Job], small: bool, once: bool) -> Result<()> {
     let bench = |device, once| Bench { device, variant: String::new(), small, once, explain: false };
     let (gpu, cpu, mut failed) = (bench(Device::cuda(0)?, once || small), bench(Device::cpu(), true), Vec::new());
-    for job in JOBS {
+    for job in jobs {
         let checked = (job.run)(&gpu).context("it failed").and_then(|report| {
             let expected = if once { report.checksum } else { (job.run)(&cpu)?.checksum };
             ensure!(
@@ -71,13 +73,22 @@ fn agreeing(runner: &mut Runner, peer: &str, theirs: Vec<Measured>, ours: &[Meas
     theirs.into_iter().filter(agrees).collect()
 }
 
-pub fn run(runner: &mut Runner, card: &Card) -> Result<()> {
-    let outcome = runner.run(runner.own_job("suite"), runner.share(1 + PEERS.len()))?;
-    runner.passed("the suite's jobs", &outcome);
+struct Compared {
+    /// The best peer's time over ours, for each job that has both.
+    ratios: Vec<(f64, &'static str)>,
+    /// Every job was timed in every peer.
+    is_whole: bool,
+}
+
+/// Prints a table of times. `flags` make our own child run these jobs.
+fn compare(runner: &mut Runner, card: &Card, jobs: &[&Job], flags: &[&str], wanted: &[&str]) -> Result<Compared> {
+    let outcome = runner.run(runner.own_job("suite").with(flags), runner.share(1 + wanted.len()))?;
+    runner.passed("our own jobs", &outcome);
     let (ours, mut peers) = (all_in(&outcome), Vec::new());
-    let present = if has_numpy(runner)? { &PEERS[..] } else { &[] };
+    let present = if has_numpy(runner)? { wanted } else { &[] };
     for (index, peer) in present.iter().enumerate() {
-        if let Some(outcome) = run_peer(runner, card, "gpu_suite.py", &[peer], present.len() - index)? {
+        let arguments = Vec::from_iter([*peer].into_iter().chain(jobs.iter().map(|job| job.name)));
+        if let Some(outcome) = run_peer(runner, card, "gpu_suite.py", &arguments, present.len() - index)? {
             peers.push((peer, agreeing(runner, peer, all_in(&outcome), &ours)));
         }
     }
@@ -86,7 +97,7 @@ pub fn run(runner: &mut Runner, card: &Card) -> Result<()> {
     runner.say("\nTimes in ms. A ratio is the best peer's time over ours.\n");
     runner.say(format!("| job | Kernelsmith |{names} ratio |\n|---|---|---|{}", "---|".repeat(peers.len())));
     let mut ratios = Vec::new();
-    for job in JOBS {
+    for job in jobs {
         let time = |all: &[Measured]| all.iter().find(|one| one.benchmark == job.name).map(|one| one.seconds * 1e3);
         let theirs: Vec<_> = peers.iter().map(|(_, theirs)| time(theirs)).collect();
         let ratio = theirs.iter().flatten().copied().reduce(f64::min).zip(time(&ours)).map(|(best, ours)| best / ours);
@@ -95,10 +106,19 @@ pub fn run(runner: &mut Runner, card: &Card) -> Result<()> {
         runner.say(format!("| {} |{cells}", job.name));
         ratios.extend(ratio.map(|ratio| (ratio, job.name)));
     }
+    let has_peers = peers.len() == wanted.len() && peers.iter().all(|(_, theirs)| theirs.len() == jobs.len());
+    Ok(Compared { is_whole: has_peers && ratios.len() == jobs.len(), ratios })
+}
+
+pub fn run_algorithms(runner: &mut Runner, card: &Card) -> Result<()> {
+    compare(runner, card, &algorithms::all(), &["--algorithms"], &PEERS[..2]).map(drop)
+}
+
+pub fn run_suite(runner: &mut Runner, card: &Card) -> Result<()> {
+    let Compared { ratios, is_whole } = compare(runner, card, &Vec::from_iter(JOBS), &[], &PEERS)?;
     let Some((least, worst)) = ratios.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else { return Ok(()) };
     let mean = (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    let is_whole = peers.len() == PEERS.len() && peers.iter().all(|(_, theirs)| theirs.len() == JOBS.len());
-    let verdict = match (card.has_goals, is_whole && ratios.len() == JOBS.len(), mean >= GOAL) {
+    let verdict = match (card.has_goals, is_whole, mean >= GOAL) {
         (false, ..) => "is not judged",
         (true, false, _) => "is not judged, since some times are missing",
         (true, true, true) => "is met",

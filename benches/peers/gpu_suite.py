@@ -13,12 +13,18 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+import gpu_algorithms_dense
+import gpu_algorithms_sorting
+import gpu_algorithms_sparse
 import numpy as np
 from gpu import open_library
 from gpu_suite_dialects import DIALECTS
 from gpu_suite_jobs import JOBS, uniform
 
 LEAST_RUNS, LEAST_SECONDS = 3, 0.2
+# An algorithm gives None for a library that lacks it.
+ALGORITHMS = gpu_algorithms_sorting.JOBS + gpu_algorithms_sparse.JOBS + gpu_algorithms_dense.JOBS
+KNOWN = JOBS | {make.__name__: make for make in ALGORITHMS}
 
 
 def checksum(output: Any, download: Callable[[Any], np.ndarray]) -> float:
@@ -40,10 +46,10 @@ def main() -> None:
     parser.add_argument("--small", action="store_true", help="use little data")
     parser.add_argument("--cpu", action="store_true", help="rehearse on the library's CPU backend")
     parser.add_argument("peer", choices=["cupy", "torch", "torch-compiled", "jax"])
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(KNOWN))
     options = parser.parse_args()
-    if unknown := set(options.jobs) - set(JOBS):
-        parser.error(f"no job {unknown}; there are: {', '.join(JOBS)}")
+    if unknown := set(options.jobs) - set(KNOWN):
+        parser.error(f"no job {unknown}; there are: {', '.join(KNOWN)}")
     library = open_library(options.peer, options.cpu)
     if library is None:
         return
@@ -51,7 +57,9 @@ def main() -> None:
     dialect, has_failed = DIALECTS[options.peer.partition("-")[0]](library), False
     for name in options.jobs or JOBS:
         try:
-            run, tolerance = JOBS[name](dialect, options.small)
+            if (job := KNOWN[name](dialect, options.small)) is None:
+                continue
+            run, tolerance = job
             line = {"benchmark": name, "checksum": checksum(run(), library.download), "tolerance": tolerance}
             line["seconds"] = best_time(run, library.wait, 0 if options.cpu else LEAST_SECONDS)
             print(json.dumps(line), flush=True)

@@ -11,6 +11,9 @@ import json
 import math
 import time
 
+import algorithms_dense
+import algorithms_sorting
+import algorithms_sparse
 from suite_elementwise import arc_distance, mandelbrot, rgb_to_gray, transpose
 from suite_harness import (
     Run,
@@ -21,6 +24,7 @@ from suite_stencils import conv2d, fdtd_2d, hdiff, heat_3d, jacobi_2d
 
 JOBS = [jacobi_2d, heat_3d, fdtd_2d, hdiff, conv2d, softmax, atax, gemm]
 JOBS += [arc_distance, mandelbrot, nbody, spmv, azimint_hist, cumsum, rgb_to_gray, transpose]
+ALGORITHMS = algorithms_sorting.JOBS + algorithms_sparse.JOBS + algorithms_dense.JOBS
 
 
 def best_times(run: Run, budget: float, to_beat: float) -> tuple[float, float]:
@@ -36,7 +40,7 @@ def best_times(run: Run, budget: float, to_beat: float) -> tuple[float, float]:
 
 
 def main() -> None:
-    known = {make.__name__: make for make in JOBS}
+    known = {make.__name__: make for make in JOBS + ALGORITHMS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true")
     parser.add_argument("--once", action="store_true", help="time one run of each peer, after compiling it")

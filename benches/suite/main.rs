@@ -1,9 +1,10 @@
 //! Times sixteen jobs that nobody tuned for Kernelsmith, each beside the fastest of Numba, JAX and NumPy with BLAS.
-//! Run it with `scripts/bench --suite`.
+//! Run it with `scripts/bench --suite`. `scripts/bench --algorithms` times the library's algorithms in the same way.
 //!
 //! Most jobs take their definitions and sizes from two public suites, and each job's file says which. NPBench is by
 //! Ziogas, Ben-Nun, Schneider and Hoefler at ETH Zurich, and PolyBench is by Pouchet and Yuki. The code is our own.
 
+mod algorithms;
 mod harness;
 mod jobs;
 mod peer;
@@ -22,9 +23,12 @@ use serde::Serialize;
 /// Times each job and then its peers, and compares their checksums. A ratio is the peer's time over ours.
 #[derive(Parser)]
 struct Options {
-    /// The jobs to run, which are all sixteen if none is named
+    /// The jobs to run, which are all of them if none is named
     #[arg(value_name = "NAME[:VARIANT]")]
     names: Vec<String>,
+    /// Time the library's algorithms, in place of the sixteen jobs
+    #[arg(long)]
+    algorithms: bool,
     /// Time Kernelsmith alone, which needs no Python and checks no result
     #[arg(long)]
     no_peers: bool,
@@ -114,22 +118,23 @@ fn print_summary(rows: &[Row], clock: &str, time: fn(Timing) -> f64) {
     }
 }
 
-fn find(name: &str) -> Result<(&'static Job, &str)> {
+fn find<'a>(jobs: &[&'static Job], name: &'a str) -> Result<(&'static Job, &'a str)> {
     let (base, variant) = name.split_once(':').unwrap_or((name, ""));
-    let job = JOBS.iter().find(|job| job.name == base && (variant.is_empty() || job.variants.contains(&variant)));
-    job.map(|job| (job, variant)).with_context(|| {
-        let variants = JOBS.iter().flat_map(|job| job.variants.iter().map(|variant| format!("{}:{variant}", job.name)));
-        let known: Vec<_> = JOBS.iter().map(|job| job.name.to_owned()).chain(variants).collect();
+    let job = jobs.iter().find(|job| job.name == base && (variant.is_empty() || job.variants.contains(&variant)));
+    job.map(|job| (*job, variant)).with_context(|| {
+        let variants = jobs.iter().flat_map(|job| job.variants.iter().map(|variant| format!("{}:{variant}", job.name)));
+        let known: Vec<_> = jobs.iter().map(|job| job.name.to_owned()).chain(variants).collect();
         format!("no job {name:?}; there are: {}", known.join(", "))
     })
 }
 
 fn main() -> Result<()> {
-    let Options { mut names, no_peers, rounds, once, explain, json, common, .. } = Options::parse();
+    let Options { mut names, algorithms, no_peers, rounds, once, explain, json, common, .. } = Options::parse();
+    let jobs = if algorithms { algorithms::all() } else { JOBS.iter().collect() };
     if names.is_empty() {
-        names = JOBS.iter().map(|job| job.name.to_owned()).collect();
+        names = jobs.iter().map(|job| job.name.to_owned()).collect();
     }
-    let chosen = names.iter().map(|name| find(name)).collect::<Result<Vec<_>>>()?;
+    let chosen = names.iter().map(|name| find(&jobs, name)).collect::<Result<Vec<_>>>()?;
     let (device, small) = (common.device()?, matches!(common.size(), Size::Small));
     if !json {
         print_device(&device);
@@ -149,7 +154,7 @@ fn main() -> Result<()> {
         }
         rows.push(row);
     }
-    if !json {
+    if !json && !algorithms {
         print_summary(&rows, "wall time", |timing| timing.seconds);
         print_summary(&rows, "CPU time", |timing| timing.cpu_seconds);
     }

@@ -1,0 +1,10 @@
+//! The budgets of compaction, segments and sparse matrices.
+
+use anyhow::Result;
+use kernelsmith::prelude::*;
+
+use crate::table::Table;
+
+pub fn run(_table: &mut Table, _device: &Device) -> Result<()> {
+    Ok(())
+}

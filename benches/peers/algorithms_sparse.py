@@ -1,0 +1,7 @@
+"""The CPU peers of `benches/suite/algorithms/sparse.rs`."""
+
+from collections.abc import Callable
+
+from suite_harness import Job
+
+JOBS: list[Callable[[bool], Job]] = []

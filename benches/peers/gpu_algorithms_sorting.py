@@ -1,0 +1,8 @@
+"""The GPU peers of `benches/suite/algorithms/sorting.rs`, in CuPy and PyTorch."""
+
+from collections.abc import Callable
+
+from gpu_suite_dialects import Dialect
+from gpu_suite_jobs import Job
+
+JOBS: list[Callable[[Dialect, bool], Job | None]] = []

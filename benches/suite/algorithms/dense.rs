@@ -1,0 +1,5 @@
+//! Times products, histograms, images and loops.
+
+use crate::jobs::Job;
+
+pub const JOBS: &[Job] = &[];
