@@ -113,19 +113,19 @@ fn main() -> Result<()> {
     let medium = Medium { stiffness, damping, push };
     let periods_per_step = f64::from(DEEP_SPEED / tank.wavelength * tank.time_step);
 
-    let mut state: State = (device.zeros(shape)?, device.zeros(shape)?, device.zeros([steps])?);
+    let (mut state, mut readings): (State, _) = ((device.zeros(shape)?, device.zeros(shape)?), Vec::new());
     let ((), time) = device.time(|| {
         for start in (0..steps).step_by(STEPS_PER_TICK).progress() {
             let stretch = start..steps.min(start + STEPS_PER_TICK);
-            state = advance(&state, &medium, stretch, periods_per_step, receiver).run()?;
-            device.synchronize()?;
+            let (next, trace) = advance(&state, &medium, stretch, periods_per_step, receiver).run()?;
+            readings.extend(trace.to_vec()?);
+            state = next;
         }
         anyhow::Ok(())
     })?;
     let rate = steps as f64 * state.0.len() as f64 / time.as_secs_f64() / 1e9;
     println!("time: {:.3} ms for {steps} steps of {shape:?}\nrate: {rate:.2} Gcell/s", time.as_secs_f64() * 1e3);
 
-    let readings = state.2.to_vec()?;
     let further = advance(&state, &medium, steps.saturating_sub(4)..steps, periods_per_step, receiver);
     further.check().map_err(Into::into).and_then(|()| check_arrival(&readings, tank)).context("the result is wrong")?;
     println!(
@@ -143,7 +143,7 @@ fn main() -> Result<()> {
         };
         npy::write_with(path, |file| scene.write_png(file))?;
     }
-    Ok(options.trace.map_or(Ok(()), |path| state.2.save_npy(path))?)
+    Ok(options.trace.map_or(Ok(()), |path| Device::cpu().array_from_vec([steps], readings)?.save_npy(path))?)
 }
 
 /// The receiver must be still until a wave can reach it, and must have moved a few periods later.

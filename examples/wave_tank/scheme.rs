@@ -3,8 +3,8 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use kernelsmith::math;
 use kernelsmith::prelude::*;
+use kernelsmith::{Loop, math};
 
 /// What each cell is made of.
 pub struct Medium {
@@ -16,8 +16,8 @@ pub struct Medium {
     pub push: Array<f32>,
 }
 
-/// The height now, the height a step ago, and the height at the receiver before each step.
-pub type State = (Array<f32>, Array<f32>, Array<f32>);
+/// The height now, and the height a step ago.
+pub type State = (Array<f32>, Array<f32>);
 
 /// A sine that swells over its first three periods.
 #[elementwise]
@@ -34,19 +34,17 @@ fn leap(u: Window<f32, 2>, previous: f32, (stiffness, damping, push): (f32, f32,
     (2.0 * here - (1.0 - damping) * previous + stiffness * laplacian + push * drive) / (1.0 + damping)
 }
 
-/// Takes the steps with these numbers.
+/// Takes the steps with these numbers, and records the height at the receiver before each of them.
 pub fn advance<'a>(
     state: &'a State,
     medium: &'a Medium,
     steps: Range<usize>,
     periods_per_step: f64,
     [row, column]: [usize; 2],
-) -> Expr<'a, (f32, f32, f32)> {
+) -> Expr<'a, ((f32, f32), f32)> {
     let (still, cells) = (Boundary::Constant(0.0), (&medium.stiffness, &medium.damping, &medium.push));
-    iterate(steps.len(), (&state.0, &state.1, &state.2), |(u, previous, trace), taken| {
-        let step = taken + steps.start;
-        let next = leap::on(u.window(still), previous, cells, drive::on(step.clone(), periods_per_step));
-        let height = u.index_axis(0, row).index_axis(0, column);
-        (next, u, scatter(step, height).onto(trace))
+    Loop::new(steps.len(), (&state.0, &state.1), |(u, previous), taken| {
+        (leap::on(u.window(still), previous, cells, drive::on(taken + steps.start, periods_per_step)), u)
     })
+    .record(|(_, previous), _| previous.index_axis(0, row).index_axis(0, column))
 }

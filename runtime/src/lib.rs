@@ -74,7 +74,7 @@ pub use api::array::{Array, ArrayView};
 pub use api::boundary::{Boundaries, Boundary, Windows};
 pub use api::expr::Expr;
 pub use api::indices::Indices;
-pub use api::iterate::{State, iterate};
+pub use api::iterate::{Loop, State, iterate};
 pub use api::operand::{Operand, Target};
 pub use api::reduction::Reduction;
 pub use api::scatter::{Scatter, scatter};

@@ -25,9 +25,9 @@ fn standing_wave_error(intervals: u32, decay: f64) -> f64 {
         Vec::from_iter((0..side * side).map(|at| height(at) as f32))
     };
     let field = |time| device.array_from_vec([side; 2], exact(time)).unwrap();
-    let state: State = (field(0.0), field(-time_step), device.zeros([steps]).unwrap());
+    let state: State = (field(0.0), field(-time_step));
     let medium = uniform_medium(&device, [side; 2], 0.25, decay * time_step);
-    let found = advance(&state, &medium, 0..steps, 0.0, [0, 0]).run().unwrap().0.to_vec().unwrap();
+    let found = advance(&state, &medium, 0..steps, 0.0, [0, 0]).run().unwrap().0.0.to_vec().unwrap();
     found.iter().zip(exact(0.75)).map(|(found, exact)| f64::from(found - exact).abs()).fold(0.0, f64::max)
 }
 
@@ -54,7 +54,7 @@ fn the_drive_is_a_sine_once_it_has_swelled() {
 #[test]
 fn the_tank_is_blocked_in_time() {
     let (device, shape) = (Device::auto().unwrap(), [700, 1120]);
-    let state: State = (device.zeros(shape).unwrap(), device.zeros(shape).unwrap(), device.zeros([1000]).unwrap());
+    let state: State = (device.zeros(shape).unwrap(), device.zeros(shape).unwrap());
     let medium = uniform_medium(&device, shape, 0.25, 0.0);
     let plan = advance(&state, &medium, 0..1000, 0.01, [350, 1000]).explain().unwrap();
     assert!(plan.contains("to a pass over memory"), "{plan}");

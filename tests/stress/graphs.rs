@@ -1,7 +1,9 @@
 //! Warm programs of many launches, which are replayed as CUDA graphs.
 
-use kernelsmith::Result;
+use cudarc::driver::CudaContext;
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use kernelsmith::prelude::*;
+use kernelsmith::{Loop, Result};
 
 use crate::child::{calls_during, parent_of};
 use crate::kernels::*;
@@ -75,5 +77,60 @@ fn a_replay_knows_which_of_its_inputs_have_failed() -> Result<()> {
             _ => assert_eq!(counts.to_vec()?, [0, 10, 0, 0]),
         }
     }
+    Ok(())
+}
+
+#[elementwise]
+fn has_reached(step: usize, last: usize) -> bool {
+    step >= last
+}
+
+/// It has no limit worth the name, and every step after the last one would fail.
+pub fn stirred_until(steps: usize, start: &Array<i32>) -> Expr<'_, (i32, usize)> {
+    Loop::new(1 << 40, start, |values, step| stir::on(values.clone(), total::on(values).all(), step, steps - 1))
+        .until(|_, step| has_reached::on(step, steps))
+}
+
+#[test]
+fn a_loop_with_a_test_is_replayed_and_seldom_waited_for() {
+    let parent = parent_of(|_| {
+        let (device, steps) = (gpu(), 1000);
+        let (start, mut end) = (device.array([3], &[1, 2, 3])?, (device.zeros([3])?, device.zeros([])?));
+        let mut run = || stirred_until(steps, &start).run_into(&mut end);
+        (0..2).try_for_each(|_| run())?;
+        let (launches, calls) = (device.statistics().launches, calls_during(run)?);
+        assert_eq!((end.0.to_vec()?, end.1.to_vec()?), (by_hand(steps, vec![1, 2, 3]), vec![steps]));
+
+        // A step and its test take four launches, and at most two rounds of 512 are launched in vain.
+        assert!((4 * steps..4 * steps + 1040).contains(&((device.statistics().launches - launches) as usize)));
+        let count = |name: &str| calls.iter().filter(|call| call.contains(name)).count();
+        assert!(count("cuStreamSynchronize") <= 2 && count("cuEventSynchronize") < steps / 40, "{calls:?}");
+        assert!(count("cuGraphLaunch") > 0 && count("cuLaunchKernel") < 8, "{calls:?}");
+        Ok(String::new())
+    });
+    parent.map(|parent| parent.child("").traced().run());
+}
+
+#[test]
+fn steps_that_are_not_taken_are_not_held_against_the_reference() {
+    let parent = parent_of(|_| {
+        let (end, steps) = stirred_until(3, &gpu().array([3], &[1, 2, 3])?).run()?;
+        assert_eq!((end.to_vec()?, steps.to_vec()?), (by_hand(3, vec![1, 2, 3]), vec![3]));
+        Ok(String::new())
+    });
+    parent.map(|parent| parent.child("").env("KERNELSMITH_CHECK", "all").run());
+}
+
+#[test]
+fn a_loop_with_a_test_is_refused_while_its_stream_is_captured() -> Result<()> {
+    let stream = CudaContext::new(0).unwrap().new_stream().unwrap();
+    let device = Device::from_cuda_stream(stream.clone())?;
+    let (start, mut end) = (device.array([3], &[1, 2, 3])?, (device.zeros([3])?, device.zeros([])?));
+    stirred_until(2, &start).run_into(&mut end)?;
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
+    let error = stirred_until(2, &start).run_into(&mut end).unwrap_err().to_string();
+    assert!(error.contains("being captured"), "{error}");
+    stream.end_capture(CUgraphInstantiate_flags(0)).unwrap();
+    assert_eq!(end.1.to_vec()?, [2]);
     Ok(())
 }

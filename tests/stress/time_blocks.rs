@@ -1,8 +1,8 @@
 //! Time blocks of every rank on awkward little shapes, where the cost model would choose single steps. Each launch is
 //! also held against the reference's own time block.
 
-use kernelsmith::Result;
 use kernelsmith::prelude::*;
+use kernelsmith::{Loop, Result};
 use kernelsmith_workloads::random;
 
 use crate::child::parent_of;
@@ -153,5 +153,26 @@ fn points_and_faults_agree_with_the_reference_at_every_launch() {
         let fault = fault_in(looped.run().and_then(|end| end.to_vec()));
         assert_eq!((fault.step, &fault.position[..]), (Some(4), &[6, 1, 5][..]));
         Ok(())
+    });
+}
+
+#[stencil]
+fn drift(u: Window<u32, 1>) -> u32 {
+    mix(u[[-1]], u[[1]])
+}
+
+#[gather]
+fn wanderer(step: usize, u: View<u32, 1>) -> u32 {
+    assert!(step % 5 == 4);
+    u[step % u.len()]
+}
+
+/// Its 1,043 steps are two stretches, and the interval shares no factor with the depth.
+#[test]
+fn a_record_keeps_its_pace_from_one_stretch_to_the_next() {
+    with_forced_blocks(|device| {
+        let u = field(device, &[300], 1)?;
+        let looped = Loop::new(1043, &u, |u, _| drift::on(u.window(Boundary::Wrap)));
+        check_blocked(looped.record_every(5, |u, step| (wanderer::on(step.clone(), u), step)))
     });
 }

@@ -20,6 +20,8 @@ pub struct Stretch {
     pub ranks: Vec<usize>,
     /// Whether the loop is the one whose steps a fault counts.
     pub is_outermost: bool,
+    /// A small pass is computed only at the last step of each this many. It stores zeros at the others.
+    pub every: usize,
 }
 
 /// An input that only the passes of a stretch have.

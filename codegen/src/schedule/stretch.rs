@@ -9,17 +9,36 @@ use crate::fusion::{Fusion, Input, Job, Stepwise, Tap};
 
 const THREADS: usize = 128;
 
+const SKIP: &str = "    Index step = position;
+    p.per_step.split(step);
+    ++step;
+    if (p.every.split(step) != 0) {
+        const Result blank = {};
+        return store<1>(p, position, &blank);
+    }
+";
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Stretch;
+pub struct Stretch {
+    /// Whether some steps are left out.
+    skips: bool,
+}
 
 pub fn choose(job: &Job, params: &mut Params) -> Choice {
     params.number("count", job.count());
     params.divisor("per_step", job.domain[1..].iter().product());
     params.ranks(job);
+    let every = job.stretch.map_or(1, |stretch| stretch.every);
+    if every > 1 {
+        params.divisor("every", every);
+    }
     if job.fusion.is_traced() {
         params.extra_output("usize* cells;", job, 0);
     }
-    Choice::one_launch(Schedule::Stretch(Stretch), Launch::new(job.count().div_ceil(THREADS), THREADS))
+    Choice::one_launch(
+        Schedule::Stretch(Stretch { skips: every > 1 }),
+        Launch::new(job.count().div_ceil(THREADS), THREADS),
+    )
 }
 
 impl Stretch {
@@ -59,7 +78,7 @@ impl Stretch {
                 0 => include_str!("stretch.cuh"),
                 _ => concat!(include_str!("stretch.cuh"), include_str!("stretch_taps.cuh")),
             },
-            values: vec![("CURSORS", cursors), ("FINISH", finish)],
+            values: vec![("SKIP", if self.skips { SKIP } else { "" }.into()), ("CURSORS", cursors), ("FINISH", finish)],
             ..Parts::new(summary, THREADS, &constants[..if tapped == 0 { 0 } else { 3 }], include_str!("stretch.cu"))
         }
     }

@@ -84,8 +84,8 @@ pub trait Card: Any + Send + Sync {
     unsafe fn read(&self, from: u64, to: *mut u8, bytes: usize, status: &Status) -> Result<()>;
 
     /// Loads the code that a job needs, compiling it if need be. This holds up no other thread's
-    /// work. Only the alignment of the job's addresses matters.
-    fn load(&self, job: &Job) -> Result<()>;
+    /// work. Only the alignment of the job's addresses matters. A job is gated inside a loop that has a test.
+    fn load(&self, job: &Job, is_gated: bool) -> Result<()>;
     /// Queues one run's launches, and gives the status of what they write. It fails at once if an
     /// input is known to have failed.
     fn queue(

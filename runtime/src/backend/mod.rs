@@ -37,6 +37,31 @@ pub trait Backend {
         unreachable!("this backend's programs have no chains")
     }
 
+    /// Begins a loop that has a test. It lasts until [`Backend::end_tests`], and another may lie inside it.
+    fn begin_tests(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Stops the innermost such loop if the flag is set. It gives `true` once the loop is known to have stopped. A GPU
+    /// learns that some steps late, and all the launches of those steps do nothing.
+    ///
+    /// # Safety
+    /// The passes so far leave a `bool` at this address.
+    unsafe fn test(&mut self, flag: u64) -> Result<bool> {
+        // SAFETY: the caller's promise, and a backend on the host has finished those passes.
+        Ok(unsafe { (flag as *const bool).read() })
+    }
+
+    /// Whether every launch is known to do nothing, until a loop that has a test ends.
+    fn is_past_stop(&self) -> bool {
+        false
+    }
+
+    /// Ends that loop. It is told how many steps were launched, and gives how many of them were taken.
+    fn end_tests(&mut self, launched: usize) -> Result<usize> {
+        Ok(launched)
+    }
+
     /// Offers memory for a temporary array, until it is taken back or the run ends. It is aligned as a new
     /// allocation is. If this gives `None`, the caller allocates.
     fn lend(&mut self, _bytes: usize) -> Result<Option<u64>> {
@@ -72,6 +97,22 @@ pub struct Moment {
     pub step: Option<usize>,
     /// The jobs of one stretch share a number. Their faults are ordered by their keys alone.
     pub stretch: Option<u64>,
+}
+
+/// How a loop's steps stand to the user's. They differ where the user's loop has been cut into *segments*, each of which
+/// is a run of an inner loop that ends at a record.
+#[derive(Clone, Copy)]
+pub struct Counting {
+    /// How many of the user's steps come before the loop.
+    pub first: usize,
+    /// How many of the user's steps each of its own stands for.
+    pub stride: usize,
+    /// Whether it is such an inner loop, whose steps count on from those of the loop around it.
+    pub is_segment: bool,
+}
+
+impl Counting {
+    pub const PLAIN: Self = Self { first: 0, stride: 1, is_segment: false };
 }
 
 /// How far the passes of a loop's step read along the first axis of the data that it changes.

@@ -3,7 +3,6 @@
 //! A graph is a chain of kernel nodes, which is built without capturing the stream. It is found again by its launches.
 //! If only some arguments have changed, such as addresses or plain values, those nodes are updated first.
 
-use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -45,7 +44,7 @@ pub struct Graphs(Vec<Graph>);
 
 /// Gives `describe` a kernel node's parameters, which point to the argument.
 fn with_parameters<T>(call: Call, argument: &[u64], describe: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> T) -> T {
-    let mut arguments = [argument.as_ptr().cast_mut().cast::<c_void>()];
+    let mut arguments = call.pointers(argument);
     // SAFETY: the struct holds only numbers and pointers, and the driver asks for zero in each field that is not set.
     let mut parameters: sys::CUDA_KERNEL_NODE_PARAMS = unsafe { std::mem::zeroed() };
     (parameters.func, parameters.kernelParams) = (call.function, arguments.as_mut_ptr());

@@ -89,8 +89,8 @@ impl Card for Handle {
         }
     }
 
-    fn load(&self, job: &Job) -> Result<()> {
-        self.gpu.modules.find(job, &self.account).map(drop)
+    fn load(&self, job: &Job, is_gated: bool) -> Result<()> {
+        self.gpu.modules.find(job, is_gated, &self.account).map(drop)
     }
 
     fn queue(

@@ -56,7 +56,8 @@ impl Ledger {
     pub fn new(driver: &Arc<Driver>) -> Result<Self> {
         let ring = DeviceMemory::new(driver, RING_BYTES)?;
         ring.fill(0..RING_BYTES, Ring::CLEAR_BYTE)?;
-        let (epochs, runs, snapshot) = (Arc::default(), Default::default(), Snapshot::new(driver));
+        let (epochs, runs, snapshot) =
+            (Arc::default(), Default::default(), Snapshot::new(driver, Ring::bytes_with(RECORDS)));
         let mailbox = Mailbox::default().map(|_| u64::from_le_bytes([Ring::CLEAR_BYTE; 8]));
         Ok(Self { driver: driver.clone(), ring, epochs, runs, half: 0, snapshot, mailbox })
     }
@@ -80,7 +81,9 @@ impl Ledger {
     fn change_halves(&mut self) -> Result<()> {
         let other = 1 - self.half;
         if !self.runs[other].is_empty() {
-            self.settle_half(other, &self.snapshot.read()?)?;
+            let mut ring = Ring::with_records(RECORDS);
+            self.snapshot.read(ring.words_mut())?;
+            self.settle_half(other, &ring)?;
         }
         if !self.snapshot.request(self.ring.address())? {
             return self.settle(None);
@@ -272,6 +275,12 @@ impl Run {
     #[inline]
     pub fn is_due_for_a_look(&self, next: Moment) -> bool {
         self.jobs > 0 && self.jobs.is_multiple_of(JOBS_BETWEEN_LOOKS) && self.record.is_some() && !self.continues(next)
+    }
+
+    /// Whether it has launched no job yet.
+    #[inline]
+    pub fn is_at_start(&self) -> bool {
+        self.jobs == 0
     }
 
     fn continues(&self, moment: Moment) -> bool {

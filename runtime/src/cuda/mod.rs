@@ -7,6 +7,7 @@ mod card;
 mod copiers;
 mod driver;
 mod dump;
+mod gate;
 mod graphs;
 mod handle;
 mod host_copy;
@@ -20,6 +21,7 @@ mod queue;
 mod snapshot;
 mod spares;
 mod staging;
+mod stopping;
 
 use std::sync::{Arc, Weak};
 
@@ -28,6 +30,7 @@ use parking_lot::Mutex;
 pub use cache::Cache;
 pub use card::survey;
 pub use driver::Driver;
+pub use gate::gated;
 pub use handle::Handle;
 pub use nvrtc_library::Nvrtc;
 
@@ -35,6 +38,7 @@ use crate::Result;
 use crate::ground::next_serial;
 use batch::Batch;
 use driver::DeviceMemory;
+use gate::Gate;
 use graphs::Graphs;
 use ledger::Ledger;
 use modules::Modules;
@@ -62,6 +66,8 @@ struct State {
     /// It is empty between runs, and is kept for its memory.
     batch: Batch,
     graphs: Graphs,
+    /// One for each depth to which loops that have tests have been nested.
+    gates: Vec<Gate>,
 }
 
 impl Gpu {
@@ -69,8 +75,8 @@ impl Gpu {
         let (driver, checking) = (Arc::new(driver), Checking::from_environment()?);
         let modules = Modules::new(&driver)?;
         let (ledger, scratch) = (Ledger::new(&driver)?, DeviceMemory::new(&driver, 0)?);
-        let state =
-            State { ledger, scratch, spares: Spares::default(), batch: Batch::default(), graphs: Graphs::default() };
+        let (spares, batch, graphs, gates) = Default::default();
+        let state = State { ledger, scratch, spares, batch, graphs, gates };
         Ok(Arc::new(Self { driver, serial: next_serial(), checking, modules, state: Mutex::new(state) }))
     }
 

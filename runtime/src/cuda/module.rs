@@ -81,7 +81,7 @@ impl Module {
         }
         let [blocks, threads, shared_bytes] =
             [launch.blocks, launch.threads, launch.shared_bytes].map(|size| size as u32);
-        Ok(Call { function: *function, blocks, threads, shared_bytes })
+        Ok(Call { function: *function, blocks, threads, shared_bytes, gate: 0 })
     }
 }
 
@@ -92,19 +92,27 @@ pub struct Call {
     pub blocks: u32,
     pub threads: u32,
     pub shared_bytes: u32,
+    /// The address of a gate, which is the second argument of a gated kernel. Any other kernel has only one.
+    pub gate: u64,
 }
 
 // SAFETY: the driver's handles may be used from any thread on which their context is current.
 unsafe impl Send for Call {}
 
 impl Call {
+    /// Where each of the kernel's arguments is.
+    #[inline]
+    pub fn pointers(&self, argument: &[u64]) -> [*mut c_void; 2] {
+        [argument.as_ptr(), &raw const self.gate].map(|pointer| pointer.cast_mut().cast())
+    }
+
     /// # Safety
     /// Its module is loaded, and `argument` is the `Params` struct that the module's source declares. Both come from
     /// the configuration of a checked job, and the caller holds the device's queue.
     #[inline]
     pub unsafe fn launch(self, driver: &Driver, argument: &[u64]) -> Result<()> {
         let (grid, block) = ((self.blocks, 1, 1), (self.threads, 1, 1));
-        let mut arguments = [argument.as_ptr().cast_mut().cast::<c_void>()];
+        let mut arguments = self.pointers(argument);
         // SAFETY: the caller's promise, and the driver copies the argument before it returns.
         driver.call("launch a kernel", || unsafe {
             result::launch_kernel(self.function, grid, block, self.shared_bytes, driver.stream, &mut arguments)

@@ -13,6 +13,7 @@ use super::account::Account;
 use super::cache::{self, Cache};
 use super::driver::Driver;
 use super::dump::Dump;
+use super::gate;
 use super::module::Module;
 use super::nvrtc::Compiler;
 use crate::{Error, Result};
@@ -23,19 +24,37 @@ const MAX_LOCAL_BYTES: usize = 511 << 10;
 /// It is locked while its module is compiled, so only the threads that need that very module wait.
 type Shelf = Arc<Mutex<Option<Arc<Module>>>>;
 
+/// A variant's plain module, and its gated one.
+type Pair = [Shelf; 2];
+
+fn take_or_make(shelf: &Shelf, make: impl FnOnce() -> Result<Module>) -> Result<Arc<Module>> {
+    Ok(match &mut *shelf.lock() {
+        Some(module) => module.clone(),
+        empty => empty.insert(Arc::new(make()?)).clone(),
+    })
+}
+
 pub struct Modules {
     driver: Arc<Driver>,
     compiler: Compiler,
     cache: Option<Cache>,
     dump: Dump,
-    shelves: Mutex<FxHashMap<Fusion, Vec<(Variant, Shelf)>>>,
+    shelves: Mutex<FxHashMap<Fusion, Vec<(Variant, Pair)>>>,
+    gate_kernels: Shelf,
 }
 
 impl Modules {
     pub fn new(driver: &Arc<Driver>) -> Result<Self> {
         let compiler = Compiler::new(driver.architecture, driver.version)?;
         let (cache, dump) = (Cache::from_environment(), Dump::from_environment());
-        Ok(Self { driver: driver.clone(), compiler, cache, dump, shelves: Mutex::default() })
+        Ok(Self {
+            driver: driver.clone(),
+            compiler,
+            cache,
+            dump,
+            shelves: Mutex::default(),
+            gate_kernels: Shelf::default(),
+        })
     }
 
     pub fn nvrtc_version(&self) -> (i32, i32) {
@@ -43,41 +62,43 @@ impl Modules {
     }
 
     /// How to launch a job, and the module to launch it from.
-    pub fn find(&self, job: &Job, account: &Account) -> Result<(Configuration, Arc<Module>)> {
-        let configuration = Configuration::new(job, self.driver.limits)
-            .map_err(|reason| Error::unsupported(job.fusion.name(), reason))?;
-        let shelf = self.shelf(job.fusion, &configuration.variant);
-        let module = match &mut *shelf.lock() {
-            Some(module) => module.clone(),
-            empty => empty.insert(Arc::new(self.load(job, &configuration, account)?)).clone(),
-        };
+    pub fn find(&self, job: &Job, is_gated: bool, account: &Account) -> Result<(Configuration, Arc<Module>)> {
+        let unsupported = |reason| Error::unsupported(job.fusion.name(), reason);
+        let configuration = Configuration::new(job, self.driver.limits).map_err(unsupported)?;
+        let module = take_or_make(&self.shelf(job.fusion, &configuration.variant, is_gated), || {
+            let source = schedule::source(job, self.driver.limits).map_err(unsupported)?;
+            let source = if is_gated { gate::gated(&source) } else { source };
+            self.load(job.fusion.name(), &source, &configuration.entry_names(job.fusion), account)
+        })?;
         Ok((configuration, module))
     }
 
-    fn shelf(&self, fusion: &Fusion, variant: &Variant) -> Shelf {
-        let mut shelves = self.shelves.lock();
-        if let Some((_, shelf)) =
-            shelves.get(fusion).and_then(|variants| variants.iter().find(|(known, _)| known == variant))
-        {
-            return shelf.clone();
-        }
-        let shelf = Shelf::default();
-        shelves.entry(fusion.clone()).or_default().push((variant.clone(), shelf.clone()));
-        shelf
+    /// The kernels that open and close gates.
+    pub fn gate_kernels(&self, account: &Account) -> Result<Arc<Module>> {
+        take_or_make(&self.gate_kernels, || self.load("until", gate::SOURCE, &gate::ENTRIES.map(String::from), account))
     }
 
-    fn load(&self, job: &Job, configuration: &Configuration, account: &Account) -> Result<Module> {
-        let source = schedule::source(job, self.driver.limits)
-            .map_err(|reason| Error::unsupported(job.fusion.name(), reason))?;
-        let (key, entries) = (cache::key(&self.compiler, &source), configuration.entry_names(job.fusion));
-        let (kernel, start) = (job.fusion.name(), Instant::now());
+    fn shelf(&self, fusion: &Fusion, variant: &Variant, is_gated: bool) -> Shelf {
+        let mut shelves = self.shelves.lock();
+        if let Some((_, pair)) =
+            shelves.get(fusion).and_then(|variants| variants.iter().find(|(known, _)| known == variant))
+        {
+            return pair[usize::from(is_gated)].clone();
+        }
+        let pair = Pair::default();
+        shelves.entry(fusion.clone()).or_default().push((variant.clone(), pair.clone()));
+        pair[usize::from(is_gated)].clone()
+    }
+
+    fn load(&self, kernel: &str, source: &str, entries: &[String], account: &Account) -> Result<Module> {
+        let (key, start) = (cache::key(&self.compiler, source), Instant::now());
         self.dump.save(&entries[0], &key, "cu", source.as_bytes())?;
         let binary = if let Some(binary) = self.cache.as_ref().and_then(|cache| cache.get(&key)) {
             account.disk_hits.fetch_add(1, Relaxed);
             tracing::debug!(target: "kernelsmith", kernel, "cache hit");
             binary
         } else {
-            let binary = self.compiler.compile(kernel, &source)?;
+            let binary = self.compiler.compile(kernel, source)?;
             tracing::info!(target: "kernelsmith", kernel, time = ?start.elapsed(), "compiled");
             account.compiles.fetch_add(1, Relaxed);
             if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.put(&key, &binary)) {
@@ -86,7 +107,7 @@ impl Modules {
             binary
         };
         self.dump.save(&entries[0], &key, "ptx", binary.ptx.as_bytes())?;
-        let module = Module::load(&self.driver, &binary, &entries)?;
+        let module = Module::load(&self.driver, &binary, entries)?;
         account.ptx_loads.fetch_add(module.is_from_ptx.into(), Relaxed);
         match module.local_bytes()? {
             ..=MAX_LOCAL_BYTES => Ok(module),

@@ -62,8 +62,9 @@ impl Queue<'_> {
             return Ok(None);
         }
         self.flush()?;
-        // The data after a fault means nothing. It could keep a loop from ending, or lead out of range.
-        if self.state.ledger.follows_fault(&self.run)? {
+        // The data after a fault means nothing. It could keep a loop from ending, or lead out of range. Nor is there
+        // anything to check in a step that is not taken.
+        if self.state.ledger.follows_fault(&self.run)? || self.wait_for_gate()? {
             return Ok(None);
         }
         if laws::are_due(work) {

@@ -9,7 +9,8 @@ use kernelsmith_codegen::tuning::Tuning;
 
 use super::driver::DeviceMemory;
 use super::ledger::Run;
-use super::module::Module;
+use super::module::{Call, Module};
+use super::stopping::Watch;
 use super::{Handle, State};
 use crate::Result;
 use crate::backend::report::Context;
@@ -22,7 +23,9 @@ pub(super) struct Queue<'a> {
     pub handle: &'a Handle,
     pub state: &'a mut State,
     pub run: Run,
-    launches: usize,
+    pub launches: usize,
+    /// One for each running loop that has a test, from the outermost in.
+    pub watches: Vec<Watch>,
     /// Whether its launches are held back in the state's batch.
     is_warm: bool,
     /// How many batches it has flushed.
@@ -58,7 +61,7 @@ impl Prepared {
 impl<'a> Queue<'a> {
     #[inline]
     pub fn new(handle: &'a Handle, state: &'a mut State, run: Run) -> Self {
-        Self { handle, state, run, launches: 0, is_warm: false, batches: 0, has_sent: false }
+        Self { handle, state, run, launches: 0, watches: Vec::new(), is_warm: false, batches: 0, has_sent: false }
     }
 
     #[inline]
@@ -68,7 +71,8 @@ impl<'a> Queue<'a> {
 
     #[cold]
     fn prepare(&mut self, job: &Job) -> Result<Prepared> {
-        let (configuration, module) = self.handle.gpu.modules.find(job, &self.handle.account)?;
+        let (configuration, module) =
+            self.handle.gpu.modules.find(job, !self.watches.is_empty(), &self.handle.account)?;
         if configuration.scratch_bytes > self.state.scratch.bytes() {
             self.flush()?;
             self.state.scratch =
@@ -81,25 +85,35 @@ impl<'a> Queue<'a> {
     /// # Safety
     /// `prepared` was made for this work's job, or has been bound to it since.
     unsafe fn send(&mut self, prepared: &mut Prepared, module: &Module, work: Work, moment: Moment) -> Result<()> {
-        let (job, State { ledger, scratch, batch, .. }) = (work.job(), &mut *self.state);
+        let (job, gate, scratch) = (work.job(), self.gate_address(), self.state.scratch.address());
         let context = || prepared.context.get_or_insert_with(|| Arc::new(Context::new(job))).clone();
-        let (log, configuration) = (ledger.log(&mut self.run, context, moment), &mut prepared.configuration);
+        let (log, configuration) = (self.state.ledger.log(&mut self.run, context, moment), &mut prepared.configuration);
         for number in 0..configuration.launches.len() {
             let launch = configuration.launches[number];
             tracing::trace!(target: "kernelsmith", kernel = job.fusion.name(), shape = ?job.domain, blocks = launch.blocks, threads = launch.threads, "launch");
-            let (call, is_guarded) = (module.call(launch)?, configuration.is_guarded());
-            let argument = configuration.argument(number, scratch.address(), log);
-            if self.is_warm {
-                batch.push(call, argument, is_guarded);
-            } else {
-                // SAFETY: the argument holds a checked job's addresses, and scratch and a ring that are large enough.
-                unsafe { call.launch(&self.handle.gpu.driver, argument)? };
-                self.has_sent = true;
-                self.handle.account.launches.fetch_add(1, Relaxed);
-            }
-            self.launches += 1;
+            let (call, is_guarded) = (Call { gate, ..module.call(launch)? }, configuration.is_guarded());
+            // SAFETY: the argument holds a checked job's addresses, and scratch and a ring that are large enough.
+            unsafe { self.make(call, configuration.argument(number, scratch, log), is_guarded)? };
         }
-        if batch.len() >= self.tuning().graph_batch { self.flush() } else { Ok(()) }
+        if self.state.batch.len() >= self.tuning().graph_batch { self.flush() } else { Ok(()) }
+    }
+
+    /// Makes one launch, or holds it back if the run is warm.
+    ///
+    /// # Safety
+    /// As for [`Call::launch`], and the memory that it uses is freed only after a flush.
+    #[inline]
+    pub unsafe fn make(&mut self, call: Call, argument: &[u64], is_guarded: bool) -> Result<()> {
+        if self.is_warm {
+            self.state.batch.push(call, argument, is_guarded);
+        } else {
+            // SAFETY: the caller's promise.
+            unsafe { call.launch(&self.handle.gpu.driver, argument)? };
+            self.has_sent = true;
+            self.handle.account.launches.fetch_add(1, Relaxed);
+        }
+        self.launches += 1;
+        Ok(())
     }
 
     /// # Safety
@@ -128,11 +142,14 @@ impl<'a> Queue<'a> {
 
 impl Backend for Queue<'_> {
     fn launch(&mut self, work: Work, moment: Moment, memo: &mut Memo) -> Result<()> {
+        if !self.watches.is_empty() && self.can_leave_out_launches()? {
+            return Ok(());
+        }
         if self.run.is_due_for_a_look(moment) {
             self.flush()?;
             self.state.ledger.stop_at_fault(&self.run)?;
         }
-        let has_run_before = self.launches == 0 && memo.is_some();
+        let has_run_before = self.run.is_at_start() && memo.is_some();
         self.is_warm |= (has_run_before || self.launches >= WARM_LAUNCHES) && self.tuning().graph_launches > 0;
         let job = work.job();
         let prepared = match memo.as_mut().and_then(|memo| memo.downcast_mut::<Prepared>()) {
@@ -147,6 +164,23 @@ impl Backend for Queue<'_> {
         // SAFETY: it was just made for this job, or bound to it.
         unsafe { self.send(prepared, &module, work, moment)? };
         expected.map_or(Ok(()), |expected| self.compare(work, &module, expected))
+    }
+
+    fn begin_tests(&mut self) -> Result<()> {
+        self.open_gate()
+    }
+
+    unsafe fn test(&mut self, flag: u64) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        unsafe { self.close_gate_if(flag) }
+    }
+
+    fn is_past_stop(&self) -> bool {
+        self.watches.last().is_some_and(Watch::has_stopped)
+    }
+
+    fn end_tests(&mut self, _launched: usize) -> Result<usize> {
+        self.leave_gate()
     }
 
     fn lend(&mut self, bytes: usize) -> Result<Option<u64>> {

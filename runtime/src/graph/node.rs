@@ -12,6 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::lens::Lens;
 use super::windows::Edges;
+use crate::backend::Counting;
 use crate::backend::layout::Layout;
 use crate::ground::arrangement::Arrangement;
 use crate::ground::bytes::Bytes;
@@ -37,7 +38,7 @@ pub(crate) struct Node {
     pub components: SmallVec<[(Type, Shape); 1]>,
     /// `None` if it is made of plain values alone.
     pub device: Option<Device>,
-    /// The loops whose state or step number it depends on.
+    /// The closures of loops whose state or step number it depends on.
     pub loops: Vec<u64>,
 }
 
@@ -80,7 +81,8 @@ pub(crate) enum Kind {
         /// The results will be written to the target's own arrays, so those need no copy.
         in_place: bool,
     },
-    /// Its inputs are the initial state.
+    /// Its inputs are the initial state, and then what the traces hold at first if it can stop early. Its components
+    /// are the final state, any traces, and the number of steps that it took if it has a test.
     Iterate(Box<Iteration>),
 }
 
@@ -118,13 +120,32 @@ pub(crate) struct Table {
 }
 
 pub(crate) struct Iteration {
-    /// What the nodes that depend on this loop list in their `loops`.
-    pub id: u64,
     pub steps: usize,
+    pub counting: Counting,
+    /// Its results are what each placeholder becomes.
+    pub step: Closure,
+    /// It sees the state before each step. Its one result says whether to stop there.
+    pub test: Option<Closure>,
+    /// It sees the state after a step. Its results make one row of each trace.
+    pub record: Option<Closure>,
+    /// The steps from one row of a trace to the next.
+    pub every: usize,
+}
+
+/// What one of the user's closures has made of a loop's state.
+pub(crate) struct Closure {
+    /// What the nodes that depend on its placeholders list in their `loops`.
+    pub id: u64,
     pub step_number: Component,
     pub placeholders: Vec<Component>,
-    /// What each placeholder becomes after a step.
-    pub next: Vec<Component>,
+    pub results: Vec<Component>,
+}
+
+impl Iteration {
+    /// The step, the test and the record. Each has the same place in every loop.
+    pub fn closures(&self) -> [Option<&Closure>; 3] {
+        [Some(&self.step), self.test.as_ref(), self.record.as_ref()]
+    }
 }
 
 /// How a node reads one of its inputs.
@@ -182,15 +203,21 @@ impl Node {
 
     #[inline]
     pub fn computed(kind: Kind, inputs: Components, components: SmallVec<[(Type, Shape); 1]>) -> Result<Arc<Self>> {
-        let (body, own_loop) =
-            if let Kind::Iterate(own) = &kind { (&own.next[..], Some(own.id)) } else { (&[][..], None) };
-        let device = common_device(inputs.iter().chain(body))?.cloned();
-        let mut loops = Vec::new();
-        for id in inputs.iter().chain(body).flat_map(|component| &component.node.loops) {
-            if let (Err(place), true) = (loops.binary_search(id), Some(*id) != own_loop) {
-                loops.insert(place, *id);
+        let (mut device, mut loops) = (common_device(&inputs)?, Vec::new());
+        let mut depend_on = |components: &[Component], except: Option<u64>| {
+            for id in components.iter().flat_map(|component| &component.node.loops) {
+                if let (Err(place), true) = (loops.binary_search(id), Some(*id) != except) {
+                    loops.insert(place, *id);
+                }
             }
+        };
+        depend_on(&inputs, None);
+        if let Kind::Iterate(iteration) = &kind {
+            let closures = || iteration.closures().into_iter().flatten();
+            device = common_device(inputs.iter().chain(closures().flat_map(|closure| &closure.results)))?;
+            closures().for_each(|closure| depend_on(&closure.results, Some(closure.id)));
         }
+        let device = device.cloned();
         Ok(Arc::new(Self { id: next_serial(), kind, inputs, components, device, loops }))
     }
 
@@ -254,7 +281,8 @@ impl Node {
             }
         }
         if let Kind::Iterate(iteration) = &mut self.kind {
-            orphans.extend(iteration.next.drain(..));
+            let closures = [&mut iteration.step].into_iter().chain(&mut iteration.test).chain(&mut iteration.record);
+            orphans.extend(closures.flat_map(|closure| closure.results.drain(..)));
         }
     }
 

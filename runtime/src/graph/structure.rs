@@ -10,8 +10,9 @@ use std::sync::Arc;
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
 
-use super::node::{Component, Kind, Node, Sequential};
+use super::node::{Closure, Component, Kind, Node, Sequential};
 use super::windows::Edges;
+use crate::backend::Counting;
 use crate::backend::layout::Layout;
 use crate::ground::arrangement::Arrangement;
 use crate::ground::bytes::Bytes;
@@ -250,10 +251,14 @@ impl<'g> Structure<'g> {
             }
             Kind::Iterate(iteration) => {
                 self.has_loop = true;
-                self.tagged(Tag::Iterate, iteration.next.len());
-                self.words.push(iteration.steps);
-                let own = iteration.next.iter().chain(&iteration.placeholders).chain([&iteration.step_number]);
-                own.for_each(|component| self.component(component));
+                self.tagged(Tag::Iterate, node.inputs.len());
+                let Counting { first, stride, is_segment } = iteration.counting;
+                self.words.extend([iteration.steps, iteration.every, first, stride, is_segment.into()]);
+                for closure in iteration.closures() {
+                    self.words.push(closure.map_or(0, |closure| closure.results.len()));
+                    let Some(Closure { results, placeholders, step_number, id: _ }) = closure else { continue };
+                    results.iter().chain(placeholders).chain([step_number]).for_each(|own| self.component(own));
+                }
             }
         }
         node.inputs.iter().for_each(|input| self.component(input));

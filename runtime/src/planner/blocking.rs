@@ -28,7 +28,7 @@ pub struct LocalStep {
     pub wavefront: Wavefront,
     /// The bytes at one position, in all the arrays that the step reads and never changes.
     pub fixed_bytes: usize,
-    /// One for each of the step's passes.
+    /// One for each of the step's passes, and then for each of the record's.
     pub parts: Vec<Part>,
     pub roles: Roles,
 }
@@ -82,12 +82,14 @@ pub fn local_step(draft: &DraftLoop, buffers: &[Buffer]) -> Result<LocalStep, St
     if draft.steps < 2 {
         return Err("it has only one step".into());
     }
-    let commands = &draft.step.commands;
+    if draft.count.is_some() {
+        return Err("it tests its state before each step".into());
+    }
     let holds = |command: &Command| far_reaching(command).map(|culprit| format!("its step holds {culprit}"));
-    if let Some(several) = commands.iter().find(|command| !matches!(command, Command::Launch(_))) {
+    if let Some(several) = draft.commands().find(|command| !matches!(command, Command::Launch(_))) {
         return Err(holds(several).unwrap_or_else(|| "its step holds a chain of passes".into()));
     }
-    let passes: Vec<_> = commands.iter().filter_map(Command::pass).collect();
+    let passes: Vec<_> = draft.passes().collect();
     if let Some(pass) = passes.iter().find(|pass| pass.writes_parts()) {
         return Err(format!("its step writes {} onto a part of an array", subject(pass)));
     }
@@ -95,13 +97,13 @@ pub fn local_step(draft: &DraftLoop, buffers: &[Buffer]) -> Result<LocalStep, St
     let importance = |pass: &&&Pass| (pass.fusion.pattern == Pattern::Stencil, !pass.is_copy(), count(&pass.domain));
     let main = passes.iter().filter(|pass| is_local(pass)).max_by_key(importance);
     let Some(main) = main.filter(|main| count(&main.domain) > 0 && !main.domain.is_empty()) else {
-        return Err(commands.iter().find_map(holds).unwrap_or_else(|| match main {
+        return Err(draft.commands().find_map(holds).unwrap_or_else(|| match main {
             Some(main) => format!("its step has no cells to share out: {} has shape {:?}", subject(main), main.domain),
             None => "its step computes nothing, and only moves its state around".into(),
         }));
     };
     let domain = &main.domain;
-    for (pass, command) in passes.iter().zip(commands) {
+    for (pass, command) in passes.iter().zip(draft.commands()) {
         let fields = pass.outputs.iter().filter(|output| buffers[**output].shape == *domain).count();
         let is_small = count(&pass.domain) <= count(domain) / CELLS_PER_SMALL_POSITION;
         if is_local(pass) && pass.domain == *domain {

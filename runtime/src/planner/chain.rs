@@ -19,7 +19,7 @@ pub struct Readers(FxHashMap<BufferId, usize>);
 
 impl Readers {
     pub fn of(top_level: &Scope, loops: &[DraftLoop]) -> Self {
-        let scopes = || loops.iter().map(|looped| &looped.step).chain([top_level]);
+        let scopes = || loops.iter().flat_map(DraftLoop::scopes).chain([top_level]);
         let passes = scopes().flat_map(|scope| &scope.commands).filter_map(Command::pass);
         let places = passes
             .flat_map(|pass| pass.feeds.iter().map(|feed| feed.place))

@@ -3,16 +3,18 @@
 use kernelsmith_codegen::schedule::{self, Configuration, Limits};
 
 use super::{Planned, Target, device_of};
+use crate::cuda::gated;
 use crate::graph::node::Component;
 use crate::{Error, Result};
 
 pub(crate) fn cuda_source(roots: &[Component]) -> Result<String> {
     let limits = device_of(roots)?.card().map_or(Limits::H100, |card| *card.limits());
     let mut modules = Vec::new();
-    Planned::new(roots, Target::Gpu(&limits))?.rehearse(&mut |job, _| {
+    Planned::new(roots, Target::Gpu(&limits))?.rehearse(&mut |job, rehearsed| {
         let unsupported = |reason| Error::unsupported(job.fusion.name(), reason);
         let entries = Configuration::new(job, limits).map_err(unsupported)?.entry_names(job.fusion);
-        let module = (entries, schedule::source(job, limits).map_err(unsupported)?);
+        let source = schedule::source(job, limits).map_err(unsupported)?;
+        let module = (entries, if rehearsed.is_gated { gated(&source) } else { source });
         if !modules.contains(&module) {
             modules.push(module);
         }

@@ -3,7 +3,8 @@
 use kernelsmith_codegen::fusion::{Input, Pattern, Source};
 use rustc_hash::FxHashMap;
 
-use super::group::{Group, ScopeId, Scopes, TOP_LEVEL, group};
+use super::group::{Group, SCOPES_PER_LOOP, ScopeId, Scopes, TOP_LEVEL, group};
+use crate::backend::Counting;
 use crate::graph::node::{Component, Iteration, Kind, Node, Updates};
 use crate::graph::structure::{Structure, ValueUse};
 use crate::ground::arrangement::Arrangement;
@@ -26,6 +27,7 @@ pub struct Scope {
 
 pub struct DraftLoop {
     pub steps: usize,
+    pub counting: Counting,
     /// How many loops are around it.
     pub depth: usize,
     pub initial: Vec<Place>,
@@ -34,6 +36,34 @@ pub struct DraftLoop {
     pub step: Scope,
     /// Where the final state goes.
     pub outputs: BufferIds,
+    /// It reads the state, and its one result is a flag. It is empty unless there is a `count`.
+    pub test: Scope,
+    /// Where the number of steps goes, in a loop that has a test.
+    pub count: Option<BufferId>,
+    /// It reads the step's results, and has a result of its own for each trace.
+    pub record: Scope,
+    pub traces: BufferIds,
+    /// The steps from one row of a trace to the next.
+    pub every: usize,
+}
+
+impl DraftLoop {
+    pub fn scopes(&self) -> [&Scope; SCOPES_PER_LOOP] {
+        [&self.step, &self.test, &self.record]
+    }
+
+    pub fn scopes_mut(&mut self) -> [&mut Scope; SCOPES_PER_LOOP] {
+        [&mut self.step, &mut self.test, &mut self.record]
+    }
+
+    /// The commands that follow any test, in the order that they run.
+    pub fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.step.commands.iter().chain(&self.record.commands)
+    }
+
+    pub fn passes(&self) -> impl Iterator<Item = &Pass> {
+        self.commands().filter_map(Command::pass)
+    }
 }
 
 pub(super) struct Drafter {
@@ -57,11 +87,11 @@ pub(super) fn draft(roots: &[Component], structure: &Structure) -> Draft {
         arrays: structure.arrays.iter().map(|array| (&raw const *array.used_as, array.first_alike)).collect(),
         values: structure.value_uses.iter().copied().zip(0..).collect(),
     };
-    drafter.add_results(roots, TOP_LEVEL);
+    drafter.add_results(roots, TOP_LEVEL, true);
     groups.iter().for_each(|group| drafter.add_group(group));
     let mut draft = drafter.draft;
     draft.top_level.commands.reverse();
-    draft.loops.iter_mut().for_each(|looped| looped.step.commands.reverse());
+    draft.loops.iter_mut().flat_map(DraftLoop::scopes_mut).for_each(|scope| scope.commands.reverse());
     draft
 }
 
@@ -77,20 +107,22 @@ impl Draft {
     }
 
     fn scope(&mut self, id: ScopeId) -> &mut Scope {
-        if id == TOP_LEVEL { &mut self.top_level } else { &mut self.loops[id - 1].step }
+        let Some(place) = id.checked_sub(1) else { return &mut self.top_level };
+        self.loops[place / SCOPES_PER_LOOP].scopes_mut().into_iter().nth(place % SCOPES_PER_LOOP).expect("in range")
     }
 
     /// How many loops are around a scope's commands.
     pub fn depth(&self, id: ScopeId) -> usize {
-        if id == TOP_LEVEL { 0 } else { self.loops[id - 1].depth + 1 }
+        if id == TOP_LEVEL { 0 } else { self.loops[(id - 1) / SCOPES_PER_LOOP].depth + 1 }
     }
 }
 
 impl Drafter {
-    /// A result that the scope does not compute for itself, or that it gives twice, is copied.
-    fn add_results(&mut self, results: &[Component], scope: ScopeId) {
+    /// A result that the scope does not compute for itself, or that it gives twice, is copied. So is a part of a
+    /// loop's state, unless the scope `may_give_state` as it stands.
+    fn add_results(&mut self, results: &[Component], scope: ScopeId, may_give_state: bool) {
         for result in results {
-            let is_stored = matches!(result.node.kind, Kind::Placeholder) || !result.node.is_leaf();
+            let is_stored = (may_give_state && matches!(result.node.kind, Kind::Placeholder)) || !result.node.is_leaf();
             let own =
                 (is_stored && self.scopes.of(&result.node) == scope).then(|| self.buffer(&result.node, result.index));
             let buffer = own.filter(|own| !self.draft.scope(scope).results.contains(own)).unwrap_or_else(|| {
@@ -106,7 +138,7 @@ impl Drafter {
     fn add_group(&mut self, group: &Group) {
         let node = group.members[0].node;
         let commands = if let Kind::Iterate(iteration) = &node.kind {
-            vec![self.iterate(node, iteration, group.scope)]
+            self.iterate(node, iteration, group.scope)
         } else if let Kind::Scatter { updates, in_place } = &node.kind {
             self.scatter(group, updates, *in_place)
         } else if let Kind::Place(places) = &node.kind {
@@ -117,19 +149,45 @@ impl Drafter {
         self.draft.scope(group.scope).commands.extend(commands.into_iter().rev());
     }
 
-    fn iterate(&mut self, node: &Node, iteration: &Iteration, around: ScopeId) -> Command {
-        let looped = DraftLoop {
-            steps: iteration.steps,
-            depth: self.draft.depth(around),
-            initial: node.inputs.iter().map(|initial| self.place(initial)).collect(),
-            state: iteration.placeholders.iter().map(|state| self.buffer(&state.node, 0)).collect(),
-            step: Scope::default(),
-            outputs: self.all_buffers(node),
+    /// The traces of a loop that can stop early are filled first.
+    fn iterate(&mut self, node: &Node, iteration: &Iteration, around: ScopeId) -> Vec<Command> {
+        let Iteration { steps, counting, step, test, record, every } = iteration;
+        let ((initial, blanks), mut outputs) = (node.inputs.split_at(step.results.len()), self.all_buffers(node));
+        let count = test.as_ref().and_then(|_| outputs.pop());
+        let traces: BufferIds = outputs.drain(initial.len()..).collect();
+        let fill = |(blank, trace): (&Component, &BufferId)| {
+            let mut fill = self.copy(blank, *trace);
+            fill.domain = self.draft.buffers[*trace].shape.clone();
+            Command::Launch(fill)
         };
+        let mut commands: Vec<_> = blanks.iter().zip(&traces).map(fill).collect();
+        let state: BufferIds = step.placeholders.iter().map(|state| self.buffer(&state.node, 0)).collect();
+        let looped = DraftLoop {
+            steps: *steps,
+            counting: *counting,
+            depth: self.draft.depth(around),
+            initial: initial.iter().map(|initial| self.place(initial)).collect(),
+            state: state.clone(),
+            step: Scope::default(),
+            outputs,
+            test: Scope::default(),
+            count,
+            record: Scope::default(),
+            traces,
+            every: *every,
+        };
+        let number = self.draft.loops.len();
         self.draft.loops.push(looped);
+        commands.push(Command::Loop(number));
         // Loops are met here in the same order as when their scopes were numbered.
-        self.add_results(&iteration.next, self.scopes.inside(iteration.id));
-        Command::Loop(self.draft.loops.len() - 1)
+        self.add_results(&step.results, self.scopes.inside(step.id), true);
+        let next = self.draft.loops[number].step.results.clone();
+        for (closure, seen, may_give_state) in [(test, state, true), (record, next, false)] {
+            let Some(closure) = closure else { continue };
+            self.stored.extend(closure.placeholders.iter().map(|state| (state.node.id, 0)).zip(seen));
+            self.add_results(&closure.results, self.scopes.inside(closure.id), may_give_state);
+        }
+        commands
     }
 
     /// The first places are written by one pass, and each further one by a copy.

@@ -25,8 +25,10 @@ pub(crate) fn explain(roots: &[Component]) -> Result<String> {
     let program = &planned.program;
     let mut text = format!("On {device}:\n") + &describe_commands(program, launches.as_deref());
     if let Some(launches) = launches {
-        let total = launches.iter().flatten().fold(0usize, |total, launches| total.saturating_add(launches.count));
-        text += &format!("launches: {total}\n");
+        let counts = launches.iter().flatten().map(|launches| launches.count);
+        let gates = program.loops.iter().map(|looped| gate_launches(looped, &launches));
+        let bound = if program.loops.iter().any(|looped| looped.stop.is_some()) { "at most " } else { "" };
+        text += &format!("launches: {bound}{}\n", counts.chain(gates).fold(0, usize::saturating_add));
     }
     let freed = program
         .commands
@@ -61,6 +63,13 @@ fn count_launches(planned: &Planned, limits: Limits) -> Result<Vec<Vec<Launches>
     Ok(passes)
 }
 
+/// A loop that has a test opens its gate once each time that it runs, and may close it before each step.
+fn gate_launches(looped: &Loop, launches: &[Vec<Launches>]) -> usize {
+    let Some(store_count) = looped.stop.as_ref().and_then(|stop| stop.exit.last()?.pass()) else { return 0 };
+    let runs = launches[store_count.number].iter().fold(0, |runs: usize, launches| runs.saturating_add(launches.count));
+    runs.saturating_mul(looped.steps.saturating_add(1))
+}
+
 fn bytes(program: &Program, buffers: &[BufferId]) -> usize {
     buffers.iter().fold(0, |total, buffer| total.saturating_add(program.buffers[*buffer].bytes()))
 }
@@ -69,13 +78,47 @@ fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
+/// A list of commands that is being printed, or is waiting to be.
+struct Section<'p> {
+    heading: Option<String>,
+    commands: std::slice::Iter<'p, Command>,
+    depth: usize,
+    /// That of the last item that was printed from it.
+    number: usize,
+}
+
+impl<'p> Section<'p> {
+    fn new(heading: Option<String>, commands: &'p [Command], depth: usize) -> Self {
+        Self { heading, commands: commands.iter(), depth, number: 0 }
+    }
+}
+
+fn sections(looped: &Loop, depth: usize) -> impl DoubleEndedIterator<Item = Section<'_>> {
+    let record = looped.record.as_ref().filter(|record| !record.commands.is_empty()).map(|record| {
+        let heading = match record.every * looped.counting.stride {
+            1 => "After each step, it records:".into(),
+            every => format!("After every {every} steps, it records:"),
+        };
+        Section::new(Some(heading), &record.commands, depth)
+    });
+    let stop = looped.stop.iter().flat_map(move |stop| {
+        let test = match stop.test[..] {
+            [] => "Before each step, it stops if a flag in its state is set.",
+            _ => "Before each step, it stops if this holds:",
+        };
+        [(test, &stop.test), ("At its end, it stores the state and the count:", &stop.exit)]
+            .map(|(heading, commands)| Section::new(Some(heading.into()), commands, depth))
+    });
+    [Section::new(None, &looped.body, depth)].into_iter().chain(record).chain(stop)
+}
+
 fn describe_commands(program: &Program, launches: Option<&[Vec<Launches>]>) -> String {
     let mut text = String::new();
-    // Each open list of commands, with the number of the last item that was printed from it.
-    let mut open = vec![(program.commands.iter(), 0)];
+    let mut open = vec![Section::new(None, &program.commands, 0)];
     loop {
-        let indent = "   ".repeat(open.len().saturating_sub(1));
-        let Some((commands, number)) = open.last_mut() else { return text };
+        let Some(Section { heading, commands, depth, number }) = open.last_mut() else { return text };
+        let (indent, depth) = ("   ".repeat(*depth), *depth);
+        text.extend(heading.take().map(|heading| format!("{indent}{heading}\n")));
         let Some(command) = commands.next() else {
             open.pop();
             continue;
@@ -100,7 +143,7 @@ fn describe_commands(program: &Program, launches: Option<&[Vec<Launches>]>) -> S
         *number += 1;
         text += &format!("{indent}{number}. {}\n", lines.join(&format!("\n{indent}   ")));
         if let Command::Loop(number) = command {
-            open.push((program.loops[*number].body.iter(), 0));
+            open.extend(sections(&program.loops[*number], depth + 1).rev());
         }
     }
 }
@@ -133,7 +176,12 @@ fn describe_loop(program: &Program, looped: &Loop) -> String {
         Blocking::Merged { steps, .. } => (together(*steps), "pass"),
     };
     let (steps, spare) = (looped.steps, bytes(program, &looped.spares));
-    format!("{steps} steps with {spare} bytes of buffers of their own, {blocking}. Each {turn}:")
+    if let stride @ 2.. = looped.counting.stride {
+        let segments = counted(steps, "segment", "segments");
+        return format!("{segments} of {stride} steps, with {spare} bytes of buffers of their own. Each segment:");
+    }
+    let bound = if looped.stop.is_some() { "at most " } else { "" };
+    format!("{bound}{steps} steps with {spare} bytes of buffers of their own, {blocking}. Each {turn}:")
 }
 
 fn describe_pass(program: &Program, pass: &Pass) -> Vec<String> {
@@ -150,10 +198,12 @@ fn describe_pass(program: &Program, pass: &Pass) -> Vec<String> {
         lines.push("empty, so nothing runs".into());
         return lines;
     }
+    let mut rows = program.loops.iter().flat_map(|looped| &looped.record).flat_map(|record| &record.rows);
+    let writes_rows = pass.turns.is_some() && rows.any(|row| pass.outputs.contains(row));
     lines.push(describe_traffic(program, pass));
     lines.extend((!pass.fusion.is_traced()).then(|| describe_checks(pass)));
     lines.extend(pass.turns.map(|turns| match turns.count {
-        1 if pass.stretch.is_none() && pass.is_copy() => "runs only once, before the first step".into(),
+        1 if pass.stretch.is_none() && pass.is_copy() && !writes_rows => "runs only once, before the first step".into(),
         count => format!("runs {}, for many steps at once", counted(count, "time", "times")),
     }));
     lines.extend(pass.first_steps.map(|steps| match steps {
@@ -227,6 +277,6 @@ fn describe_traffic(program: &Program, pass: &Pass) -> String {
     format!(
         "reads {read} bytes{}, writes {} bytes",
         if gathers { " and what it gathers" } else { "" },
-        if pass.writes_parts() { in_parts.sum() } else { bytes(program, &pass.outputs) }
+        if pass.writes_parts() || pass.is_copy() { in_parts.sum() } else { bytes(program, &pass.outputs) }
     )
 }

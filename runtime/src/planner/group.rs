@@ -4,8 +4,8 @@
 //! computing it there costs no more than storing it would. A view between the two does not keep them
 //! apart, unless the node can fail. Then all of it must be computed, so that its first fault is found.
 //!
-//! A scope is the top level, or the step of one loop. A node belongs to the innermost loop whose state
-//! or step number it depends on, so what is the same at every step is computed once, outside.
+//! A scope is the top level, or the step, test or record of one loop. A node belongs to the innermost scope whose
+//! state or step number it depends on, so what is the same at every step is computed once, outside.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -26,6 +26,8 @@ const CHEAP: usize = 16;
 /// A loop's scope has a higher number than the scopes around it.
 pub type ScopeId = usize;
 pub const TOP_LEVEL: ScopeId = 0;
+/// Each loop takes a number for its step, its test and its record, whether or not it has them all.
+pub const SCOPES_PER_LOOP: usize = 3;
 
 /// The kind of pass that a group makes, as far as fusion is concerned.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,17 +63,20 @@ pub struct Group<'g> {
     weight: usize,
 }
 
-/// The scope of each loop's step, by the loop's id.
 #[derive(Default)]
-pub struct Scopes(FxHashMap<u64, ScopeId>);
+pub struct Scopes {
+    /// By the id of a loop's closure.
+    of_closures: FxHashMap<u64, ScopeId>,
+    last: ScopeId,
+}
 
 impl Scopes {
     pub fn of(&self, node: &Node) -> ScopeId {
         node.loops.iter().map(|id| self.inside(*id)).max().unwrap_or(TOP_LEVEL)
     }
 
-    pub fn inside(&self, loop_id: u64) -> ScopeId {
-        self.0[&loop_id]
+    pub fn inside(&self, closure_id: u64) -> ScopeId {
+        self.of_closures[&closure_id]
     }
 }
 
@@ -186,9 +191,12 @@ impl<'g> Grouper<'g> {
             self.read(input, matches!(node.reading(number), Reading::Values).then(|| (index, lenses.clone())));
         }
         if let Kind::Iterate(iteration) = &node.kind {
-            let inside = self.scopes.0.len() + 1;
-            self.scopes.0.insert(iteration.id, inside);
-            self.read_results(&iteration.next, inside);
+            for closure in iteration.closures() {
+                self.scopes.last += 1;
+                let Some(closure) = closure else { continue };
+                self.scopes.of_closures.insert(closure.id, self.scopes.last);
+                self.read_results(&closure.results, self.scopes.last);
+            }
         }
     }
 }

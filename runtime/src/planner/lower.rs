@@ -13,7 +13,7 @@ use super::stretch::Lifted;
 use super::{Target, blocking, mapped_scan, merge, merged_chain, strided_windows};
 use crate::backend::Wavefront;
 use crate::cpu::{Footprint, wavefront_depth};
-use crate::program::{Blocking, Buffer, BufferId, Command, Feed, Loop, Pass, Place, Program};
+use crate::program::{Blocking, Buffer, BufferId, Command, Feed, Loop, Pass, Place, Program, Record, Stop, Value};
 
 /// A loop as the scope around it sees it.
 #[derive(Default)]
@@ -120,7 +120,9 @@ impl Lowerer<'_> {
     }
 
     fn lower_loop(&mut self, number: usize, mut draft: DraftLoop) -> Loop {
-        draft.step.commands = self.with_copies(std::mem::take(&mut draft.step.commands));
+        for scope in draft.scopes_mut() {
+            scope.commands = self.with_copies(std::mem::take(&mut scope.commands));
+        }
         let local = blocking::local_step(&draft, &self.buffers);
         let merged = match (self.target, &local) {
             (_, Err(reason)) => Err(reason.clone()),
@@ -132,10 +134,13 @@ impl Lowerer<'_> {
         let Merged { blocking, lifted } =
             merged.unwrap_or_else(|reason| Merged { blocking: Blocking::Unblocked(reason), lifted: Lifted::default() });
         if local.is_err() {
-            draft.step.commands = self.with_chains(std::mem::take(&mut draft.step.commands));
+            for scope in draft.scopes_mut() {
+                scope.commands = self.with_chains(std::mem::take(&mut scope.commands));
+            }
         }
-        let (enter, body, rotate, spares) = Default::default();
-        let mut looped = Loop { steps: draft.steps, blocking, enter, body, rotate, spares };
+        let (enter, body, rotate, spares, stop, record) = Default::default();
+        let mut looped =
+            Loop { steps: draft.steps, counting: draft.counting, blocking, enter, body, rotate, spares, stop, record };
 
         let mut uses: Vec<_> = draft.step.commands.iter().map(|command| self.uses(command)).collect();
         let roles = match (self.target, &local) {
@@ -145,6 +150,14 @@ impl Lowerer<'_> {
         let rotation = Rotation::new(&mut draft, &uses, roles, &mut self.buffers);
         self.replacements.extend(&rotation.replacements);
         let mut memory = rotation.place_in_memory(&draft, looped.turns(), &mut self.buffers);
+        // What a test or a record computes on the way keeps memory of its own.
+        let besides: Vec<_> =
+            draft.test.commands.iter().chain(&draft.record.commands).map(|command| self.uses(command)).collect();
+        let mut temporaries: Vec<_> = besides.iter().flat_map(|uses| &uses.writes).copied().collect();
+        temporaries.retain(|buffer| !draft.record.results.contains(buffer));
+        temporaries.sort_unstable();
+        temporaries.dedup();
+        memory.written.extend(&temporaries);
         if let (Target::Cpu, Ok(local)) = (self.target, local) {
             looped.blocking = self.wavefront(&draft, local, &memory.written);
         }
@@ -166,14 +179,37 @@ impl Lowerer<'_> {
             !draft.state.contains(buffer)
                 && !rotation.replacements.contains_key(buffer)
                 && !lifted.tables.contains(buffer)
+                && !temporaries.contains(buffer)
+                && !draft.record.results.contains(buffer)
         };
         let mut reads = buffers_at(draft.initial.iter().copied());
-        reads.extend(uses.iter().flat_map(|uses| &uses.reads).copied().filter(is_outside));
+        reads.extend(uses.iter().chain(&besides).flat_map(|uses| &uses.reads).copied().filter(is_outside));
         let copies =
             memory.unchanged.iter().map(|(from, to)| Command::Launch(copy(*from, *to, &self.buffers[*to]))).collect();
         looped.spares = memory.written.iter().copied().filter(|buffer| !draft.outputs.contains(buffer)).collect();
+        memory.written.extend(&draft.traces);
+        if let Some(count) = draft.count {
+            memory.written.extend(draft.outputs.iter().chain([&count]));
+            let exit = self.exit(&draft, count);
+            looped.stop = Some(Stop { flag: draft.test.results[0], test: draft.test.commands, exit });
+        }
+        if !draft.traces.is_empty() {
+            let (rows, traces) = (draft.record.results, draft.traces);
+            looped.record = Some(Record { every: draft.every, commands: draft.record.commands, rows, traces });
+        }
         self.outsides[number] = Outside { uses: Uses { reads, writes: memory.written }, copies };
         Loop { enter: memory.enter, body: draft.step.commands, rotate: rotation.renames, ..looped }
+    }
+
+    /// What a loop that has a test does when it ends.
+    fn exit(&self, draft: &DraftLoop, count: BufferId) -> Vec<Command> {
+        let mut store_count = Pass::new(Pattern::Map, &self.buffers[count].shape);
+        let steps = Feed { value: Value::StepNumber { depth: draft.depth }, ..Feed::default() };
+        let source = store_count.add_input(Input::Constant(self.buffers[count].ty.clone()), steps);
+        store_count.add_output(source, count);
+        let parts = draft.state.iter().zip(&draft.outputs);
+        let copies = parts.map(|(state, output)| copy(Place::Buffer(*state), *output, &self.buffers[*output]));
+        copies.chain([store_count]).map(Command::Launch).collect()
     }
 
     /// `written` is all the memory that the loop writes.
@@ -185,7 +221,7 @@ impl Lowerer<'_> {
             .map(|buffer| &self.buffers[*buffer])
             .filter(|buffer| buffer.count() == domain.iter().product());
         let bytes_per_position = fixed_bytes + fields.map(|buffer| buffer.ty.size()).sum::<usize>();
-        let steady = draft.step.commands.iter().filter_map(Command::pass).filter(|pass| pass.first_steps.is_none());
+        let steady = draft.passes().filter(|pass| pass.first_steps.is_none());
         let passes = steady.filter(|pass| pass.domain == domain).count().max(1);
         match wavefront_depth(&Footprint { passes, bytes_per_position }, &wavefront) {
             Ok((most, strip)) => Blocking::Wavefront {
@@ -223,7 +259,11 @@ fn finish(program: &mut Program, replacements: &FxHashMap<BufferId, BufferId>) {
         }
     };
     program.loops.iter_mut().flat_map(|looped| &mut looped.enter).for_each(|rename| replace_at(&mut rename.from));
-    for command in program.commands.iter_mut().chain(program.loops.iter_mut().flat_map(|looped| &mut looped.body)) {
+    for looped in &mut program.loops {
+        looped.stop.iter_mut().for_each(|stop| replace(&mut stop.flag));
+        looped.record.iter_mut().flat_map(|record| &mut record.traces).for_each(replace);
+    }
+    for command in program.commands.iter_mut().chain(program.loops.iter_mut().flat_map(Loop::commands_mut)) {
         let passes = match command {
             Command::Launch(pass) => std::slice::from_mut(&mut **pass),
             Command::Chain(chain) => &mut chain.passes,

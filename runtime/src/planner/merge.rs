@@ -41,7 +41,7 @@ pub fn merge_steps(
     if fields.is_empty() {
         return Err("its step changes no array of the shape that it runs over".into());
     }
-    let passes: Vec<_> = draft.step.commands.iter().filter_map(Command::pass).collect();
+    let passes: Vec<_> = draft.passes().collect();
     let mut merger = Merger {
         merged: Pass::new(Pattern::TimeBlock { state: fields.len() }, &local.wavefront.domain),
         sources: FxHashMap::default(),
@@ -56,7 +56,9 @@ pub fn merge_steps(
     }
     let mut sampled = Vec::new();
     for (rank, (pass, part)) in passes.iter().zip(&local.parts).enumerate() {
+        let is_recorded = rank >= draft.step.commands.len();
         match part.role {
+            Role::Field if is_recorded => return Err("it records the whole field, which a GPU cannot block".into()),
             Role::Field if is_scatter(pass) => merger.add_scatter(pass)?,
             Role::Field => merger.add(pass, rank)?,
             Role::Prelude | Role::Observer => {
@@ -85,7 +87,8 @@ pub fn merge_steps(
     let job = Job { steps: 0..draft.steps, ..Job::new(&merged.fusion, &merged.domain, &operands, &[]) };
     let depth = time_block_depth(&job, limits)?;
     let length = lifter.length(depth)?;
-    let stretch = Stretch { looped: number, length, depth, ranks, is_outermost: draft.depth == 0 };
+    let is_outermost = draft.depth == usize::from(draft.counting.is_segment);
+    let stretch = Stretch { looped: number, length, depth, ranks, is_outermost, every: 1 };
     let (lifted, tables) = lifter.finish(&stretch, &mut merged);
     merged.stretch = Some(Box::new(stretch));
 
@@ -100,6 +103,7 @@ pub fn merge_steps(
     draft.outputs = fields.iter().map(|part| draft.outputs[*part]).collect();
     draft.step.results = merged.outputs.clone();
     draft.step.commands = vec![Command::Launch(merged)];
+    draft.record.commands.clear();
     Ok(Merged { blocking: Blocking::Merged { steps: depth, stretch: length }, lifted })
 }
 

@@ -186,7 +186,9 @@ impl Rotation {
     /// Memory is named here by the rotating buffer that stands for it in the first turn.
     pub fn place_in_memory(&self, draft: &DraftLoop, turns: usize, buffers: &mut Vec<Buffer>) -> Memory {
         let (mut backing, mut unchanged) = (FxHashMap::default(), Vec::new());
-        for (part, (home, output)) in self.homes.iter().zip(&draft.outputs).enumerate() {
+        // Nobody can tell where a loop that has a test will end, so it copies its state to its outputs then.
+        let outputs = if draft.count.is_some() { &[] } else { &draft.outputs[..] };
+        for (part, (home, output)) in self.homes.iter().zip(outputs).enumerate() {
             match home.filter(|_| draft.initial_turns(part).is_some_and(|initial| initial <= turns)) {
                 Some(home) => _ = backing.insert(follow(home, turns, |buffer| self.sources[&buffer]), *output),
                 None => {

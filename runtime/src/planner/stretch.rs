@@ -1,8 +1,10 @@
 //! Lifts the small passes of a blocked loop on a GPU, so that one launch of each serves a whole stretch of steps.
 //!
 //! A lifted pass has the step as its first axis, and each buffer that it writes becomes a table. That only works for
-//! a pass that takes nothing from the step before. The exception is a *record*: a part of the state that nothing
+//! a pass that takes nothing from the step before. The exception is a *tally*: a part of the state that nothing
 //! reads, and that scatters add to. Its updates are laid end to end, which keeps their order.
+//!
+//! The passes of the loop's record are lifted too, and their tables are copied to the traces after each stretch.
 
 use kernelsmith_codegen::encoding::StretchKey;
 use kernelsmith_codegen::fusion::{Input, Pattern, Source, Stepwise, Stretch, Tap};
@@ -47,8 +49,8 @@ pub struct Lifter<'a> {
     tables: FxHashMap<BufferId, BufferId>,
     /// The initial array behind each small part of the state that never changes.
     unchanged: FxHashMap<BufferId, Place>,
-    /// The loop's output for each buffer that holds a record.
-    records: FxHashMap<BufferId, BufferId>,
+    /// The loop's output for each buffer that holds a tally.
+    tallies: FxHashMap<BufferId, BufferId>,
     /// The copies that give the small outputs their initial values.
     copies: Vec<Box<Pass>>,
     /// Each of these passes has its rank.
@@ -63,14 +65,13 @@ fn with_steps(steps: usize, shape: &[usize]) -> Shape {
 }
 
 impl<'a> Lifter<'a> {
-    /// Fails if a small part of the state is neither unchanged nor a record.
+    /// Fails if a small part of the state is neither unchanged nor a tally.
     pub fn new(draft: &'a DraftLoop, local: &LocalStep, buffers: &'a [Buffer]) -> Result<Self, String> {
-        let (new, tables, unchanged, records, copies, before, after, scatters, tapes) = Default::default();
+        let (new, tables, unchanged, tallies, copies, before, after, scatters, tapes) = Default::default();
         let mut lifter =
-            Self { draft, buffers, new, tables, unchanged, records, copies, before, after, scatters, tapes };
-        let passes = || draft.step.commands.iter().filter_map(|command| command.pass());
+            Self { draft, buffers, new, tables, unchanged, tallies, copies, before, after, scatters, tapes };
         let readers = |buffer: BufferId| {
-            passes().filter(move |pass| pass.feeds.iter().any(|feed| feed.place == Place::Buffer(buffer)))
+            draft.passes().filter(move |pass| pass.feeds.iter().any(|feed| feed.place == Place::Buffer(buffer)))
         };
         for (part, &state) in draft.state.iter().enumerate().filter(|(_, state)| local.roles[state] != Role::Field) {
             let (result, output) = (draft.step.results[part], draft.outputs[part]);
@@ -91,7 +92,7 @@ impl<'a> Lifter<'a> {
                             && buffers[copy.outputs[0]] == buffers[held] =>
                     {
                         held = copy.outputs[0];
-                        lifter.records.insert(held, output);
+                        lifter.tallies.insert(held, output);
                     }
                     _ => break,
                 }
@@ -136,16 +137,16 @@ impl<'a> Lifter<'a> {
     /// For each view of the field that the pass reads, gives the field's buffer and the list of the cells to keep.
     pub fn add(&mut self, pass: &Pass, part: &Part, rank: usize) -> Result<Vec<(BufferId, Feed)>, String> {
         let refusal = |what: &str| Err(format!("{} {what}, which a GPU cannot block", subject(pass)));
-        let to_records =
-            pass.outputs.iter().all(|output| self.records.contains_key(output)) && !pass.outputs.is_empty();
+        let to_tallies =
+            pass.outputs.iter().all(|output| self.tallies.contains_key(output)) && !pass.outputs.is_empty();
         if pass.fusion.kernels().any(|kernel| kernel.has_open_loop()) {
             return refusal("has a loop whose length depends on its data");
         }
-        if pass.is_copy() && to_records {
+        if pass.is_copy() && to_tallies {
             return Ok(Vec::new());
         }
-        if is_scatter(pass) && to_records && !pass.fusion.can_fail() {
-            self.add_record(pass, rank);
+        if is_scatter(pass) && to_tallies && !pass.fusion.can_fail() {
+            self.add_tally(pass, rank);
             return Ok(Vec::new());
         }
         if pass.fusion.pattern != Pattern::Map || pass.has_nothing_to_do() {
@@ -208,13 +209,13 @@ impl<'a> Lifter<'a> {
         Feed { place: Place::Buffer(cells), shape: smallvec![STEPS, count], strides, ..Feed::default() }
     }
 
-    fn add_record(&mut self, pass: &Pass, rank: usize) {
+    fn add_tally(&mut self, pass: &Pass, rank: usize) {
         if pass.has_nothing_to_do() {
             return;
         }
         let mut scatter = Box::new(pass.clone());
         scatter.domain = with_steps(STEPS, &pass.domain);
-        scatter.outputs = pass.outputs.iter().map(|output| self.records[output]).collect();
+        scatter.outputs = pass.outputs.iter().map(|output| self.tallies[output]).collect();
         for (input, feed) in pass.fusion.inputs.iter().zip(&mut scatter.feeds) {
             let table = self.by_step(feed, &feed.shape);
             let place = if is_dense(&with_steps(2, &feed.shape), &table.strides) {
@@ -232,12 +233,32 @@ impl<'a> Lifter<'a> {
         self.scatters.push(scatter);
     }
 
+    /// Copies the rows that are due, from a record's table for a stretch of this length. The record's own buffer then
+    /// stands for the first of those rows in the trace.
+    fn copy_to_trace(&self, row: BufferId, length: usize) -> Box<Pass> {
+        let (buffer, every) = (&self.buffers[row], self.draft.every);
+        let shape = with_steps(length / every, &buffer.shape);
+        let mut due = Feed::dense(Place::Buffer(self.tables[&row]), &shape);
+        (due.start, due.strides[0]) = (((every - 1) * buffer.bytes()) as isize, (every * buffer.count()) as isize);
+        let mut copy = Pass::new(Pattern::Map, &shape);
+        let source = copy.add_input(Input::Array(buffer.ty.clone()), due);
+        copy.add_output(source, row);
+        copy
+    }
+
     /// The steps in a stretch, if each time block takes `depth` of them.
     pub fn length(&self, depth: usize) -> Result<usize, String> {
         let tables = self.new.iter().filter(|table| table.shape[0] == STEPS);
         let per_step: usize = tables.map(|table| table.ty.size() * table.shape[1..].iter().product::<usize>()).sum();
         let most = (TABLE_BYTES / per_step.max(1)).clamp(depth, StretchKey::ROWS);
-        let length = if self.draft.steps <= most { self.draft.steps } else { most / depth * depth };
+        // A stretch ends with a time block, and holds a whole number of a trace's rows.
+        let unit = (depth..=StretchKey::ROWS).step_by(depth).find(|steps| steps.is_multiple_of(self.draft.every));
+        let length = match unit {
+            _ if self.draft.steps <= most => self.draft.steps,
+            Some(unit) => (most / unit).max(1) * unit,
+            None => return Err("its records do not fall in step with its time blocks".into()),
+        }
+        .min(self.draft.steps);
         let positions = |(pass, _): &(Box<Pass>, usize)| pass.domain[1..].iter().product::<usize>();
         match self.before.iter().chain(&self.after).map(positions).max() {
             Some(most) if most > StretchKey::POSITIONS / StretchKey::ROWS => {
@@ -255,8 +276,8 @@ impl<'a> Lifter<'a> {
         let mut lifted = Lifted {
             outputs: self.copies.iter().map(|copy| copy.outputs[0]).collect(),
             tables: (self.buffers.len()..).take(self.new.len()).collect(),
-            tapes: self.tapes,
-            before: self.copies,
+            tapes: std::mem::take(&mut self.tapes),
+            before: std::mem::take(&mut self.copies),
             after: Vec::new(),
         };
         lifted.before.iter_mut().for_each(|copy| copy.turns = Some(Turns { first: 0, every: 1, count: 1 }));
@@ -268,12 +289,18 @@ impl<'a> Lifter<'a> {
                 let mut pass = Box::new(pass.clone());
                 resize(&mut pass, length);
                 pass.turns = Some(Turns { first: first + turn, every, count });
-                pass.stretch = rank.map(|rank| Box::new(Stretch { ranks: vec![rank], ..stretch.clone() }));
+                pass.stretch = rank.map(|rank| {
+                    let is_recorded = rank >= self.draft.step.commands.len() && !pass.fusion.is_traced();
+                    let every = if is_recorded { self.draft.every } else { 1 };
+                    Box::new(Stretch { ranks: vec![rank], every, ..stretch.clone() })
+                });
                 pass
             };
             let Some(last) = length.div_ceil(stretch.depth).checked_sub(1) else { continue };
             lifted.before.extend(self.before.iter().map(|(pass, rank)| sized(pass, Some(*rank), 0)));
             lifted.after.extend(self.after.iter().map(|(pass, rank)| sized(pass, Some(*rank), last)));
+            let rows = self.draft.record.results.iter().map(|row| self.copy_to_trace(*row, length));
+            lifted.after.extend(rows.map(|copy| sized(&copy, None, last)));
             // A scatter does nothing if a pass before it has failed, so it must follow all that check its rows.
             for mut scatter in self.scatters.iter().map(|scatter| sized(scatter, None, last)) {
                 scatter.feeds.iter_mut().for_each(|feed| feed.shape[0] *= length);

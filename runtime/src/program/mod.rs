@@ -7,6 +7,8 @@ mod chain;
 mod interpreter;
 mod slabs;
 
+use std::ops::Range;
+
 use kernelsmith_codegen::fusion::{Along, Edge, Fusion, Input, Pattern, Source, Stretch};
 use kernelsmith_codegen::geometry::{Shape, Strides, row_major};
 use kernelsmith_codegen::types::Type;
@@ -16,7 +18,7 @@ pub use chain::Chain;
 pub use interpreter::{Arguments, Interpreter, Rehearsed};
 pub use slabs::{Slabs, Summary};
 
-use crate::backend::{Part, Wavefront};
+use crate::backend::{Counting, Part, Wavefront};
 use crate::ground::arrangement::Arrangement;
 use crate::kernel::registry::Registered;
 
@@ -138,7 +140,9 @@ pub enum Value {
 
 /// A turn is one run of the body. It takes one step, or several if those are merged.
 pub struct Loop {
+    /// For a loop that has a test, this is the most that it takes.
     pub steps: usize,
+    pub counting: Counting,
     pub blocking: Blocking,
     /// Gives the loop's own buffers their memory, before the first turn.
     pub enter: Vec<Rename>,
@@ -147,6 +151,35 @@ pub struct Loop {
     pub rotate: Vec<Rename>,
     /// The memory that it needs besides that of its results.
     pub spares: Vec<BufferId>,
+    pub stop: Option<Stop>,
+    pub record: Option<Record>,
+}
+
+/// How a loop stops early. Each of its turns is one step.
+pub struct Stop {
+    /// They come before each step, and set the flag if that step is not to be taken.
+    pub test: Vec<Command>,
+    pub flag: BufferId,
+    /// They copy the state to the loop's outputs, and last of all store the step's number, which is then the count.
+    pub exit: Vec<Command>,
+}
+
+/// What a loop adds to its traces.
+pub struct Record {
+    /// The steps from one row to the next.
+    pub every: usize,
+    /// They follow each step that ends a row. Where steps are merged there are none, and the body writes the rows.
+    pub commands: Vec<Command>,
+    /// These have no memory of their own. Each stands for the next row of its trace.
+    pub rows: BufferIds,
+    pub traces: BufferIds,
+}
+
+impl Record {
+    /// How many rows these steps end.
+    pub fn due_in(&self, steps: Range<usize>) -> usize {
+        steps.end / self.every - steps.start / self.every
+    }
 }
 
 /// Makes a buffer stand for the memory that is now at a place. The renames of a list all happen at once.
@@ -160,7 +193,8 @@ pub struct Rename {
 pub enum Blocking {
     /// They do not, for this reason.
     Unblocked(String),
-    /// The CPU is given the passes of this many turns at once. There is a part for each pass of the body.
+    /// The CPU is given the passes of this many turns at once. There is a part for each pass of the body, and then
+    /// for each of the record.
     Wavefront { steps: usize, wavefront: Wavefront, parts: Vec<Part> },
     /// The body has one time block, which takes this many steps. Its other passes run once for each `stretch` steps.
     Merged { steps: usize, stretch: usize },
@@ -254,6 +288,14 @@ impl Command {
 }
 
 impl Loop {
+    pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut Command> {
+        let (test, exit) = self.stop.as_mut().map(|stop| (&mut stop.test, &mut stop.exit)).unzip();
+        [test, Some(&mut self.body), self.record.as_mut().map(|record| &mut record.commands), exit]
+            .into_iter()
+            .flatten()
+            .flatten()
+    }
+
     pub fn steps_per_turn(&self) -> usize {
         match self.blocking {
             Blocking::Merged { steps, .. } => steps,

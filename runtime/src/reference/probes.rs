@@ -53,7 +53,8 @@ pub fn run_lifted(lifted: Work) -> Outcome {
     let (zero, numbering, sizes) = (zero(&job)?, Numbering::new(work), work.output_sizes());
     let (mut plain, outputs) = (Plain(Frame::new(work, &numbering, 1)?), pointers(job.outputs));
     let traced = tapped.iter().position(|(.., tap)| *tap == fusion::Tap::Traced);
-    for position in 0..job.count() {
+    let (per_step, stretch) = (job.count() / job.domain[0], job.stretch.expect("it is lifted"));
+    for position in (0..job.count()).filter(|position| (position / per_step + 1).is_multiple_of(stretch.every)) {
         let tap = |&(input, reads, tap): &(usize, usize, fusion::Tap)| {
             let (tape, size) = (job.operands[input].address as *const u8, element_size(&job, input));
             // SAFETY: a position was proved to read no more than its share of the tape, and zero is a value.
@@ -68,8 +69,8 @@ pub fn run_lifted(lifted: Work) -> Outcome {
         // SAFETY: each of the fusion's outputs has room for every position of the domain.
         let outcome = with_taps(&taps, || unsafe { plain.compute(position, &advanced(&outputs, &sizes, position)) });
         let Some(traced) = traced else {
-            let (per_step, rank) = (job.count() / job.domain[0], job.stretch.expect("it is lifted").ranks[0]);
-            let key = StretchKey { row: position / per_step, rank, position: position % per_step }.encode();
+            let key =
+                StretchKey { row: position / per_step, rank: stretch.ranks[0], position: position % per_step }.encode();
             outcome.map_err(|report| Report { key, ..report })?;
             continue;
         };

@@ -86,7 +86,8 @@ unsafe fn execute(
             // A launch would load its own module, but it holds the card's queue while it does.
             if Status::all_good(statuses.iter().copied()).is_ok() {
                 cached.once_for_alignment(arguments, || {
-                    Interpreter::new(program, arguments).rehearse(&mut |job, _| card.load(job))
+                    Interpreter::new(program, arguments)
+                        .rehearse(&mut |job, rehearsed| card.load(job, rehearsed.is_gated))
                 })?;
             }
             card.queue(&statuses, program.can_fail, &mut launch_all)

@@ -1,16 +1,19 @@
 //! Runs a program's commands, or rehearses them with no memory behind them.
 
+mod loops;
+
 use std::ops::Range;
 
 use kernelsmith_codegen::fusion::{Input, Job, Operand};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Blocking, BufferId, Chain, Command, Loop, Pass, Place, Program, Rename, Slabs, Value};
+use super::{BufferId, Chain, Command, Pass, Place, Program, Rename, Slabs, Value};
 use crate::backend::bands::{Bands, Link};
 use crate::backend::storage::Storage;
-use crate::backend::{Backend, Memo, Moment, Part, Wavefront, Work};
+use crate::backend::{Backend, Memo, Moment, Work};
 use crate::kernel::registry::Registered;
 use crate::{Device, Result};
+use loops::Frame;
 
 /// What one run of a program works on.
 #[derive(Clone, Copy)]
@@ -28,20 +31,13 @@ pub struct Rehearsed {
     pub pass: usize,
     /// How many such jobs a real run has.
     pub times: usize,
+    /// Whether it is inside a loop that has a test.
+    pub is_gated: bool,
 }
 
 enum Mode<'m> {
     Run { device: &'m Device, backend: &'m mut dyn Backend, memos: &'m mut [Memo] },
     Rehearse(&'m mut dyn FnMut(&Job, Rehearsed) -> Result<()>),
-}
-
-/// A loop that is running.
-struct Frame<'a> {
-    looped: &'a Loop,
-    /// The turn being taken. In a rehearsal it stands for all the turns in this range.
-    turns: Range<usize>,
-    /// The commands after the loop.
-    resume: &'a [Command],
 }
 
 /// The step number of each running loop, from the outermost in, as kernels are given it.
@@ -134,10 +130,10 @@ impl<'a> Interpreter<'a> {
         let (mut rest, mut numbers) = (&self.program.commands[..], StepNumbers::new());
         loop {
             let Some((command, after)) = rest.split_first() else {
-                let Some(frame) = self.frames.pop() else { return Ok(()) };
-                numbers.pop();
-                self.rename(&frame.looped.rotate);
-                rest = self.start_turn(frame.looped, frame.turns.end, frame.resume, &mut numbers, mode);
+                if self.frames.is_empty() {
+                    return Ok(());
+                }
+                rest = self.next_phase(&mut numbers, mode)?;
                 continue;
             };
             rest = after;
@@ -148,46 +144,10 @@ impl<'a> Interpreter<'a> {
                 Command::Slabs(slabs) => self.launch_slabs(slabs, &numbers, mode)?,
                 Command::Chain(chain) => self.launch_chain(chain, &numbers, mode)?,
                 Command::Loop(number) => {
-                    let looped = &self.program.loops[*number];
-                    if let (Blocking::Wavefront { steps, wavefront, parts }, Mode::Run { backend, .. }) =
-                        (&looped.blocking, &mut *mode)
-                        && self.in_wavefronts(looped, *steps, wavefront, parts, &numbers, *backend)?
-                    {
-                        continue;
-                    }
-                    // The initial state is never written, so a loop can start again after a wavefront's fault.
-                    self.rename(&looped.enter);
-                    rest = self.start_turn(looped, 0, rest, &mut numbers, mode);
+                    rest = self.start_loop(&self.program.loops[*number], rest, &mut numbers, mode)?
                 }
             }
         }
-    }
-
-    /// Gives the commands to go on with: the loop's body, or what follows it if no turn is left.
-    fn start_turn(
-        &mut self,
-        looped: &'a Loop,
-        turn: usize,
-        resume: &'a [Command],
-        numbers: &mut StepNumbers,
-        mode: &Mode,
-    ) -> &'a [Command] {
-        let all = looped.turns();
-        let end = match mode {
-            _ if turn == all => return resume,
-            Mode::Run { .. } => turn + 1,
-            // Taking more than one turn of each inner loop would be exponential in their depth.
-            Mode::Rehearse(_) if !self.frames.is_empty() => all,
-            // The first turn reads the arguments, and the last may take fewer steps.
-            Mode::Rehearse(_) if turn == 0 || turn + 1 == all => turn + 1,
-            Mode::Rehearse(_) => all - 1,
-        };
-        if let Blocking::Merged { steps, stretch } = looped.blocking {
-            self.stretches += u64::from((turn * steps).is_multiple_of(stretch));
-        }
-        self.frames.push(Frame { looped, turns: turn..end, resume });
-        numbers.push((turn * looped.steps_per_turn()).to_le_bytes());
-        &looped.body
     }
 
     fn allocate(&mut self, id: BufferId, mode: &mut Mode) -> Result<()> {
@@ -253,15 +213,6 @@ impl<'a> Interpreter<'a> {
             bound.pass.outputs.iter().any(|buffer| self.arguments.targets.contains(&self.addresses[*buffer]));
     }
 
-    /// How many launches the present turns of the running loops make of a pass. In a run it is 0 or 1.
-    #[inline]
-    fn times(&self, pass: &Pass) -> usize {
-        let Some((innermost, outer)) = self.frames.split_last() else { return 1 };
-        let own = innermost.turns.start..innermost.turns.end.min(pass.first_steps.unwrap_or(usize::MAX));
-        let own = pass.turns.map_or(own.len(), |turns| turns.before(own.end) - turns.before(own.start));
-        outer.iter().fold(own, |times, frame| times.saturating_mul(frame.turns.len()))
-    }
-
     /// `part` tells apart the jobs of a pass that has several. Those share no memo.
     #[inline]
     fn send(
@@ -273,14 +224,11 @@ impl<'a> Interpreter<'a> {
         mode: &mut Mode,
     ) -> Result<()> {
         match mode {
-            Mode::Rehearse(visit) => visit(job, Rehearsed { pass: pass.number, times: self.times(pass) }),
+            Mode::Rehearse(visit) => {
+                visit(job, Rehearsed { pass: pass.number, times: self.times(pass), is_gated: self.is_gated() })
+            }
             Mode::Run { backend, memos, .. } => {
-                let step =
-                    self.frames.first().map(|outermost| outermost.turns.start * outermost.looped.steps_per_turn());
-                let step = match job.stretch.filter(|stretch| stretch.is_outermost) {
-                    Some(stretch) => step.map(|step| step - step % stretch.length),
-                    None => step,
-                };
+                let step = self.counted_step(job);
                 let (number, stretch) = ((pass.number as u64) << u32::BITS, job.stretch.map(|_| self.stretches));
                 let moment = Moment { pass: number | u64::from(part.unwrap_or(0)), step, stretch };
                 // SAFETY: `run` was promised good arguments. The planner gives each buffer the type and size
@@ -353,47 +301,5 @@ impl<'a> Interpreter<'a> {
         };
         // SAFETY: as in `send`, and the planner has found that each row depends on no other.
         unsafe { backend.launch_chain(&bands, Moment::default()) }
-    }
-
-    /// Runs a whole loop, `together` steps at a time. Gives `false` if a kernel failed.
-    fn in_wavefronts(
-        &mut self,
-        looped: &'a Loop,
-        together: usize,
-        wavefront: &Wavefront,
-        parts: &[Part],
-        outer: &StepNumbers,
-        backend: &mut dyn Backend,
-    ) -> Result<bool> {
-        self.rename(&looped.enter);
-        for first in (0..looped.steps).step_by(together) {
-            let steps = first..looped.steps.min(first.saturating_add(together));
-            let numbered = |step: usize| outer.iter().copied().chain([step.to_le_bytes()]).collect();
-            let numbers: Vec<StepNumbers> = steps.clone().map(numbered).collect();
-            let mut passes = Vec::new();
-            for (step, numbers) in steps.zip(&numbers) {
-                let is_due = |pass: &Pass| pass.first_steps.is_none_or(|end| step < end) && !pass.has_nothing_to_do();
-                for (pass, part) in
-                    looped.body.iter().filter_map(Command::pass).zip(parts).filter(|(pass, _)| is_due(pass))
-                {
-                    let mut bound = Bound::empty(pass);
-                    self.bind(&mut bound, numbers);
-                    self.note_writes(&bound);
-                    passes.push((bound, part));
-                }
-                self.rename(&looped.rotate);
-            }
-            let jobs: Vec<_> = passes.iter().map(|(bound, _)| bound.job(0..1)).collect();
-            // SAFETY: as in `send`, for passes that are taken in order. A wavefront keeps that order at each row.
-            let works: Vec<_> = jobs
-                .iter()
-                .zip(&passes)
-                .map(|(job, (bound, part))| (unsafe { Work::new(job, &bound.pass.functions) }, *part))
-                .collect();
-            if !works.is_empty() && !backend.launch_wavefront(&works, wavefront)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 }

@@ -1,8 +1,13 @@
 //! Time stepping.
 
+mod extended;
+mod segments;
+
+pub use extended::Loop;
+
 use super::operand::Operands;
-use crate::graph::iterate::iterated;
-use crate::{Array, ArrayView, Element, Expr, Operand, Value};
+use crate::graph::node::{Closure, Component, Components, Iteration};
+use crate::{Array, ArrayView, Element, Expr, Operand, Result, Value};
 
 mod sealed {
     pub trait Sealed {}
@@ -67,7 +72,7 @@ for_tuples!(tuple);
 /// The closure runs once, on placeholders for the state and the step number, to describe a step.
 /// Returning a placeholder rotates buffers, and copies nothing. A step may hold several kernels and
 /// use other arrays. Clone a placeholder to use it twice, since a reference to it cannot leave the closure.
-/// No memory is allocated from one step to the next.
+/// No memory is allocated from one step to the next. A [`Loop`] can also stop on a test, and record values as it goes.
 ///
 /// ```
 /// # use kernelsmith::prelude::*;
@@ -88,8 +93,16 @@ pub fn iterate<'a, S: State<'a>, Next: Operand<S::Value> + 'a>(
     step: impl FnOnce(S::Placeholders, Expr<'a, usize>) -> Next,
 ) -> Expr<'a, S::Value> {
     Expr::of_components(Operands::of(initial).and_then(|initial| {
-        iterated(steps, initial, |state, number| {
-            Operands::of(step(S::placeholders(Expr::of_components(Ok(state))), Expr::of_node(Ok(number))))
-        })
+        Iteration::new(steps, described::<S, _, _>(&initial, step)?)?.start_from(initial, Components::new())
     }))
+}
+
+/// Calls one of the user's closures on placeholders.
+fn described<'a, S: State<'a>, T, Given: Operand<T>>(
+    state: &[Component],
+    closure: impl FnOnce(S::Placeholders, Expr<'a, usize>) -> Given,
+) -> Result<Closure> {
+    Closure::new(state, |state, number| {
+        Operands::of(closure(S::placeholders(Expr::of_components(Ok(state))), Expr::of_node(Ok(number))))
+    })
 }
