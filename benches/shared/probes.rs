@@ -321,6 +321,15 @@ pub const ALL: &[Probe] = &[
     streaming("top_10_of_columns", "topk", |device, size| {
         single::<f32>(device, size, &[SQUARE], |x| Expr::new(&x[0]).top_k(10, 0).unzip().0)
     }),
+    computing("sort", "sort", |device, size| {
+        single::<f32>(device, size, &[&[(20_000, 1 << 26)]], |x| Expr::new(&x[0]).sort_by_key(&x[0], 0))
+    }),
+    computing("sort_by_key", "sort", |device, size| {
+        single::<f32>(device, size, &[&[(20_000, 1 << 26)]], |x| scale::on(&x[0]).sort_by_key(&x[0], 0))
+    }),
+    computing("sorts_of_40", "sort", |device, size| {
+        single::<f32>(device, size, &[&[(50, 1 << 20), (40, 40)]], |x| Expr::new(&x[0]).sort_by_key(&x[0], 1))
+    }),
     computing("histogram", "scatter", |device, size| {
         single(device, size, &[LINE, &[(256, 256)]], |x| {
             as_float::on(count::on(1).scatter(bin::on(&x[0], 256)).onto(bin::on(&x[1], 0)))

@@ -103,6 +103,15 @@ table! {
     /// If sequences lie side by side in memory, a block takes enough of them to span this many bytes.
     topk_group_bytes = 32 of [0, 32, 64],
 
+    /// The threads in a block that sorts a tile of a long sequence. A sorted scatter follows the `sort` entries too.
+    sort_threads = 384 of [256, 384, 512],
+    /// The registers in which a thread holds its items of that tile, and their places.
+    sort_registers = 48 of [16, 32, 48],
+    /// The blocks for each SM that count digits. Short sequences are spread over as many, before a block takes more.
+    sort_blocks_per_sm = 4 of [1, 2, 4, 8],
+    /// In a sequence of up to this many elements, each one counts those that come before it.
+    sort_counted_row = 48 of [0, 16, 48, 96],
+
     scatter_threads = 256 of [128, 256],
     /// The threads in a block that adds atomically.
     scatter_atomic_threads = 512 of [128, 256, 512],

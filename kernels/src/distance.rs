@@ -139,7 +139,7 @@ fn unit_rows<T: Float>(rows: Expr<'_, T>) -> Expr<'_, T> {
 
 /// The Euclidean distances and indices of each query's `k` nearest points, nearest first, each of shape `(m, k)`.
 ///
-/// Ties go to the lowest index, and NaNs come last. `k` is at most the number of points, and on a GPU at most 1,024.
+/// Ties go to the lowest index, and NaNs come last. `k` is at most the number of points.
 ///
 /// # Errors
 /// It is a fault if a neighbour's distance is outside [the range of `euclidean`](euclidean#range), because the order

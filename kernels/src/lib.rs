@@ -36,3 +36,4 @@ pub mod replay;
 mod row_products;
 pub mod sample;
 pub mod small;
+pub mod sort;

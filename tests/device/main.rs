@@ -30,6 +30,7 @@ mod row_chains;
 mod scan;
 mod scatter;
 mod slabs;
+mod sort;
 mod stencil;
 mod stopping;
 mod support;

@@ -96,6 +96,8 @@ fn check_other_forms(device: &Device) -> Result<()> {
     scale::on(sum::on(&long).scan(1), 3.0).check()?;
     Expr::new(&long).top_k(40, 1).check()?;
     Expr::new(&field).top_k(2, 0).check()?;
+    Expr::new(&long).sort_by_key(&long, 1).check()?;
+    Expr::new(&narrow).sort_by_key(&narrow, 1).check()?;
     scale::on(&long, sum::on(&long).keep_axis(1)).check()?;
     scale::on(&field, sum::on(&field).keep_axis(1)).check()?;
     smooth::on(field.t().window(edge)).check()?;

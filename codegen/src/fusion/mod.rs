@@ -2,12 +2,14 @@
 
 mod fieldwise;
 mod job;
+mod sorting;
 mod stretch;
 
 use smallvec::SmallVec;
 
 pub use fieldwise::{Operator, Rule, rules as fieldwise_rules};
 pub use job::{Along, Edge, Job, Operand, Updates};
+pub use sorting::Role;
 pub use stretch::{Stepwise, Stretch, Tap};
 
 use crate::Kernel;
@@ -42,6 +44,8 @@ pub enum Pattern {
     },
     /// The first output is ranked. A second one gives each value's index, which is otherwise its coordinate.
     TopK { largest: bool },
+    /// The last output is a key, and the others are put in its rising order. The job has no address for the key.
+    Sort,
     /// It has no steps, and its inputs are the views that [`Job::updates`] names. The function combines
     /// each value with what is in the target. With none, the last writer wins.
     Scatter { function: Option<&'static Kernel> },
@@ -157,6 +161,7 @@ impl Pattern {
             | Self::Stencil
             | Self::Gather
             | Self::TopK { .. }
+            | Self::Sort
             | Self::Chain(_)
             | Self::Pairwise { .. }
             | Self::TimeBlock { .. } => None,
@@ -166,7 +171,7 @@ impl Pattern {
     /// Whether each result depends on a whole sequence, along [`Along::axes`].
     pub fn works_along_sequences(self) -> bool {
         match self {
-            Self::Reduce { .. } | Self::Scan { .. } | Self::TopK { .. } | Self::Chain(_) => true,
+            Self::Reduce { .. } | Self::Scan { .. } | Self::TopK { .. } | Self::Sort | Self::Chain(_) => true,
             Self::Map
             | Self::Stencil
             | Self::Gather
@@ -186,6 +191,7 @@ impl Pattern {
             Self::Reduce { .. } => "reduction",
             Self::Scan { .. } | Self::Chain(Links { scan: Some(_), .. }) => "scan",
             Self::TopK { .. } => "top-k",
+            Self::Sort => "sort",
             Self::Scatter { .. } | Self::Binning { .. } => "scatter",
             Self::Pairwise { .. } => "pairwise fold",
             Self::Chain(_) => "chain of row passes",
@@ -198,6 +204,7 @@ impl Pattern {
         match self {
             Self::TopK { largest: true } => "top_k",
             Self::TopK { largest: false } => "bottom_k",
+            Self::Sort => "sort",
             Self::Scatter { .. } => "scatter",
             Self::Map | Self::Stencil | Self::Gather | Self::TimeBlock { .. } => "copy",
             Self::Reduce { .. } | Self::Scan { .. } | Self::Binning { .. } | Self::Chain(_) | Self::Pairwise { .. } => {
@@ -329,6 +336,7 @@ impl Fusion {
             | Pattern::Reduce { .. }
             | Pattern::Scan { .. }
             | Pattern::TopK { .. }
+            | Pattern::Sort
             | Pattern::Chain(_)
             | Pattern::Pairwise { .. }
             | Pattern::TimeBlock { .. } => self.kernels().any(|kernel| kernel.function.effects.guarded()),

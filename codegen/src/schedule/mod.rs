@@ -24,6 +24,7 @@ mod reduce;
 mod rows;
 mod scan;
 mod scatter;
+mod sort;
 mod source;
 mod stencil;
 mod streams;
@@ -87,6 +88,7 @@ enum Schedule {
     Scan(scan::Scan),
     Chain(chain::Chain),
     TopK(top_k::TopK),
+    Sort(sort::Sort),
     OverwritingScatter(scatter::Overwriting),
     AtomicScatter(scatter::Atomic),
     SortedScatter(scatter::Sorted),
@@ -159,7 +161,9 @@ impl Configuration {
                 scan::choose(job, identity, limits, &mut streams, &mut params)?
             }
             Pattern::Chain(links) => chain::choose(job, links, limits, &mut streams, &mut params),
-            Pattern::TopK { largest } => top_k::choose(job, largest, limits, &mut streams, &mut params)?,
+            Pattern::TopK { largest } if job.along.k > top_k::MAX_K => sort::choose(job, largest, limits, &mut params),
+            Pattern::TopK { largest } => top_k::choose(job, largest, limits, &mut streams, &mut params),
+            Pattern::Sort => sort::choose(job, false, limits, &mut params),
             Pattern::Scatter { .. } | Pattern::Binning { .. } => {
                 scatter::choose(job, limits, &mut streams, &mut params)
             }

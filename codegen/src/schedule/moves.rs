@@ -8,7 +8,7 @@ use super::glue::stored_type;
 use super::packing::{Chunks, Packing, Record};
 use super::streams::{Access, Addressing};
 use crate::cuda::{Module, component_suffixes};
-use crate::fusion::{Fusion, Input};
+use crate::fusion::{Fusion, Input, Pattern};
 use crate::types::Type;
 
 /// The support code that a schedule with a [`Packing`] needs.
@@ -160,7 +160,8 @@ pub fn store(fusion: &Fusion, addressing: Option<&Addressing>, module: &mut Modu
     }
     for (index, (output, suffix)) in fusion.outputs.iter().zip(component_suffixes(&stored_type(fusion))).enumerate() {
         let ty = fusion.type_of(*output);
-        if matches!(ty, Type::View(..)) {
+        let is_key = fusion.pattern == Pattern::Sort && index + 1 == fusion.outputs.len();
+        if is_key || matches!(ty, Type::View(..)) {
             continue;
         }
         let offset = placing.map_or("position".into(), |addressing| {

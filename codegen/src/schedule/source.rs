@@ -54,6 +54,7 @@ impl Schedule {
             Self::Scan(scan) => scan.parts(fusion, module),
             Self::Chain(chain) => chain.parts(fusion, packing(), module),
             Self::TopK(top_k) => top_k.parts(fusion, module),
+            Self::Sort(sort) => sort.parts(fusion, module),
             Self::OverwritingScatter(scatter) => scatter.parts(fusion, module),
             Self::AtomicScatter(scatter) => scatter.parts(fusion, module),
             Self::SortedScatter(scatter) => scatter.parts(fusion, module),
@@ -65,7 +66,7 @@ impl Schedule {
 }
 
 /// The holes that templates have for the names of their kernels, in the order of [`Configuration::entry_names`].
-const ENTRY_HOLES: [&str; 3] = ["ENTRY0", "ENTRY1", "ENTRY2"];
+const ENTRY_HOLES: [&str; 5] = ["ENTRY0", "ENTRY1", "ENTRY2", "ENTRY3", "ENTRY4"];
 
 impl Configuration {
     /// The names of the module's kernels. They are named after the function that does the main work.
@@ -79,6 +80,7 @@ impl Configuration {
             Schedule::Scan(scan) => (fusion.combiner(), scan.entry_suffixes()),
             Schedule::Chain(_) => (last, &["chain_kernel"]),
             Schedule::TopK(_) => (last, &["select_kernel"]),
+            Schedule::Sort(sort) => (last, sort.entry_suffixes()),
             Schedule::OverwritingScatter(_) => (last, &["clear_kernel", "claim_kernel", "copy_kernel"]),
             Schedule::AtomicScatter(scatter) => (last, scatter.entry_suffixes()),
             Schedule::SortedScatter(_) => (last, &["count_kernel", "sort_kernel", "fold_kernel"]),

@@ -16,6 +16,7 @@ mod reduce;
 mod replay;
 mod sample;
 mod small;
+mod sort;
 
 use std::fmt::Debug;
 

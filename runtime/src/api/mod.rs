@@ -15,6 +15,7 @@ pub mod reduction;
 mod reshape;
 pub mod scatter;
 mod slice;
+mod sort;
 mod top_k;
 pub mod value;
 pub mod view_mut;

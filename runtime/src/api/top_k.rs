@@ -7,7 +7,7 @@ impl<'a, T: Scalar> Expr<'a, T> {
     /// The `k` largest values along an axis, largest first, each with its index. Ties go to the lowest index.
     ///
     /// NaN counts as larger than any number, and the two zeros as equal, as in NumPy's `sort`. The result's
-    /// shape has `k` at that axis, so `k` cannot be over the axis's length. On a GPU it is at most 1,024.
+    /// shape has `k` at that axis, so `k` cannot be over the axis's length.
     ///
     /// ```
     /// # use kernelsmith::prelude::*;

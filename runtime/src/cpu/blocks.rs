@@ -92,8 +92,10 @@ impl<'a> Blocks<'a> {
         let updates_in_place =
             overwrites && !walk.may_replay && walk.steps.last().is_some_and(|step| step.updates_in_place(work));
         let mut direct = SmallVec::new();
-        for (output, address) in walk.outputs.iter().zip(job.outputs) {
-            direct.push(output.is_computed && (!overwrites || updates_in_place || !is_input(address)));
+        for (index, output) in walk.outputs.iter().enumerate() {
+            // A sort's key has no address.
+            let must_wait = overwrites && !updates_in_place && job.outputs.get(index).is_some_and(is_input);
+            direct.push(output.is_computed && !must_wait);
         }
         let needs_no_scratch =
             walk.is_lean && walk.outputs.iter().zip(&direct).all(|(output, direct)| *direct == output.is_computed);

@@ -9,6 +9,7 @@ mod blocks;
 mod chain;
 mod combiner;
 mod map;
+mod order;
 mod pairwise;
 mod placing;
 mod points;
@@ -16,6 +17,7 @@ mod private_bins;
 mod reduce;
 mod scan;
 mod scatter;
+mod sort;
 mod stencil;
 mod step;
 mod steps;
@@ -49,6 +51,7 @@ impl Backend for Cpu {
             Pattern::Reduce { .. } => reduce::run(work, memo),
             Pattern::Scan { .. } => scan::run(work, memo),
             Pattern::TopK { largest } => top_k::run(work, largest, memo),
+            Pattern::Sort => sort::run(work, memo),
             Pattern::Scatter { .. } => scatter::run(work, memo),
             Pattern::Binning { .. } => binning::run(work, memo),
             Pattern::Pairwise { left, right } => pairwise::run(work, [left, right], memo),

@@ -103,6 +103,7 @@ impl Written {
             Pattern::Map
             | Pattern::Stencil
             | Pattern::Scan { .. }
+            | Pattern::Sort
             | Pattern::Pairwise { .. }
             | Pattern::TimeBlock { .. } => job.domain.to_vec(),
             Pattern::Gather => [job.domain, job.row_shape(job.fusion.outputs[output])].concat(),

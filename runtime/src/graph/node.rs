@@ -92,6 +92,7 @@ pub(crate) enum Sequential {
     Reduce(&'static Registered),
     Scan { function: &'static Registered, exclusive: bool },
     TopK { k: usize, largest: bool },
+    Sort,
 }
 
 pub(crate) struct Updates {
@@ -264,6 +265,7 @@ impl Node {
             } => function.kernel.name(),
             Kind::Sequential { operation: Sequential::TopK { largest: true, .. }, .. } => "top_k",
             Kind::Sequential { operation: Sequential::TopK { largest: false, .. }, .. } => "bottom_k",
+            Kind::Sequential { operation: Sequential::Sort, .. } => "sort",
             Kind::Scatter { updates, .. } => updates.function.map_or("scatter", |function| function.kernel.name()),
             Kind::Iterate(_) | Kind::Placeholder | Kind::StepNumber => "iterate",
             Kind::Reshape | Kind::View(_) => self.inputs[0].node.name(),

@@ -1,4 +1,4 @@
-//! The nodes that work along sequences: reductions, scans and top-k.
+//! The nodes that work along sequences: reductions, scans, sorts and top-k.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 use super::node::{Components, Kind, Node, Sequential};
 use super::pointwise::broadcast;
 use super::view::viewed;
-use crate::ground::shape::check_axis;
+use crate::ground::shape::{broadcast_into, check_axis, check_shape};
 use crate::kernel::registry::Registered;
 use crate::{Error, Result};
 
@@ -100,4 +100,20 @@ pub(crate) fn select(values: Components, k: usize, axis: usize, largest: bool) -
     let operation = Sequential::TopK { k, largest };
     let kind = Kind::Sequential { operation, domain, axes: axis..axis + 1, any_order: false };
     Node::computed(kind, values, smallvec![(ty, shape.clone()), (Type::USIZE, shape)])
+}
+
+/// The values, in the rising order of their keys along an axis. The keys are the node's last input.
+pub(crate) fn sorted(mut values: Components, keys: Components, axis: usize) -> Result<Arc<Node>> {
+    let mut domain = keys[0].shape().clone();
+    if let Some(value) = values.iter().find(|value| !broadcast_into(&mut domain, value.shape())) {
+        let (keys, values) = (keys[0].shape(), value.shape());
+        let message = format!("a sort's keys have shape {keys:?} and its values {values:?}, which do not broadcast");
+        return Err(Error::shape(message, &[keys, values]));
+    }
+    check_shape(&domain)?;
+    check_axis(axis, &domain)?;
+    let components = values.iter().map(|value| (value.ty().clone(), domain.clone())).collect();
+    values.extend(keys);
+    let kind = Kind::Sequential { operation: Sequential::Sort, domain, axes: axis..axis + 1, any_order: false };
+    Node::computed(kind, values, components)
 }

@@ -99,6 +99,7 @@ enum Tag {
     Reduce,
     Scan,
     TopK,
+    Sort,
     Scatter,
     Iterate,
 }
@@ -229,6 +230,7 @@ impl<'g> Structure<'g> {
                     Sequential::Reduce(function) => (Tag::Reduce, 0, Some(function)),
                     Sequential::Scan { function, exclusive } => (Tag::Scan, exclusive.into(), Some(function)),
                     Sequential::TopK { k, largest } => (Tag::TopK, k << 1 | usize::from(largest), None),
+                    Sequential::Sort => (Tag::Sort, 0, None),
                 };
                 self.tagged(tag, detail << 1 | usize::from(*any_order));
                 self.function(function);

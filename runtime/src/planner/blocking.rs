@@ -48,7 +48,7 @@ fn far_reaching(command: &Command) -> Option<String> {
     let Some(pass) = command.pass() else { return Some("another loop".into()) };
     let named = match pass.fusion.pattern {
         Pattern::Map | Pattern::Stencil | Pattern::TimeBlock { .. } => return None,
-        Pattern::TopK { .. } | Pattern::Chain(_) | Pattern::Scatter { function: None } => String::new(),
+        Pattern::TopK { .. } | Pattern::Sort | Pattern::Chain(_) | Pattern::Scatter { function: None } => String::new(),
         Pattern::Pairwise { .. } => format!(", `{}`", pass.fusion.steps[0].kernel.name()),
         Pattern::Gather
         | Pattern::Reduce { .. }

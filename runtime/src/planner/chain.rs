@@ -191,6 +191,7 @@ fn separable_axes(pass: &Pass) -> usize {
         Pattern::Stencil
         | Pattern::Gather
         | Pattern::TopK { .. }
+        | Pattern::Sort
         | Pattern::Scatter { .. }
         | Pattern::Binning { .. }
         | Pattern::Chain(_)

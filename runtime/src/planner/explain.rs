@@ -228,6 +228,7 @@ fn describe_kernels(pass: &Pass) -> String {
     match (&names[..], pass.fusion.pattern) {
         ([], Pattern::Scatter { .. }) => "the last writer wins".into(),
         ([], Pattern::TopK { .. }) => format!("k = {}", pass.along.k),
+        ([], Pattern::Sort) => "stable".into(),
         ([], _) => "a copy".into(),
         ([name], _) => (*name).into(),
         (names, _) => format!("{} (fused)", names.join(", ")),

@@ -39,6 +39,7 @@ pub enum Form {
     Pairwise,
     /// A reduction or top-k, which can take its values from a pairwise fold.
     Summary,
+    /// A scan or a sort.
     Scan,
     Binning,
     /// Any other scatter, or a loop. It reads only what is stored.
@@ -117,7 +118,7 @@ fn own_pass(node: &Node) -> (Form, &Shape) {
         Kind::Sequential { operation: Sequential::Reduce(_) | Sequential::TopK { .. }, domain, .. } => {
             (Form::Summary, domain)
         }
-        Kind::Sequential { operation: Sequential::Scan { .. }, domain, .. } => (Form::Scan, domain),
+        Kind::Sequential { operation: Sequential::Scan { .. } | Sequential::Sort, domain, .. } => (Form::Scan, domain),
         Kind::Scatter { updates, .. } if updates.is_binning() => (Form::Binning, &updates.domain),
         Kind::Scatter { .. } | Kind::Iterate(_) => (Form::Alone, &node.components[0].1),
         Kind::Reshape | Kind::Place(_) => (Form::Map, node.inputs[0].shape()),

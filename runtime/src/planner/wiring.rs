@@ -55,6 +55,7 @@ impl Drafter {
                 Kind::Copy | Kind::Reshape | Kind::View(_) => {
                     wiring.store(&node.inputs[0], wiring.drafter.wanted(node, 0).expect("a copy has a reader"))
                 }
+                Kind::Sequential { operation: Sequential::Sort, axes, .. } => wiring.sort(node, axes),
                 Kind::Sequential { operation, axes, any_order, .. } if group.form == Form::Pairwise => {
                     let fold_pattern = wiring.pass.fusion.pattern;
                     wiring.sequential(node, *operation, axes, *any_order);
@@ -149,7 +150,23 @@ impl<'a> Wiring<'a> {
                 (self.pass.along.k, self.pass.along.pitch) = (k, sequences.inner);
                 Pattern::TopK { largest }
             }
+            Sequential::Sort => unreachable!("a sort is wired by itself"),
         };
+    }
+
+    /// Only the values that something reads are moved.
+    fn sort(&mut self, node: &Node, axes: &Range<usize>) {
+        let (key, values) = node.inputs.split_last().expect("a sort has a key");
+        for (index, component) in values.iter().enumerate() {
+            match self.drafter.wanted(node, index) {
+                Some(buffer) => self.store(component, buffer),
+                // A fault that the values came from still counts.
+                None => _ = self.value(component),
+            }
+        }
+        let key = self.value(key);
+        self.pass.fusion.outputs.push(key);
+        (self.pass.fusion.pattern, self.pass.along) = (Pattern::Sort, Along::axes(axes.clone()));
     }
 
     fn binning(&mut self, node: &Node, updates: &Updates, in_place: bool) {

@@ -10,6 +10,7 @@ pub mod probes;
 mod reduce;
 mod scan;
 mod scatter;
+mod sort;
 mod stencil;
 mod time_block;
 mod top_k;
@@ -52,6 +53,7 @@ pub fn run(work: Work) -> Outcome {
         Pattern::Reduce { .. } => plain()?.reduce(),
         Pattern::Scan { .. } => plain()?.scan(),
         Pattern::TopK { largest } => plain()?.top_k(largest),
+        Pattern::Sort => plain()?.sort(),
         Pattern::Scatter { .. } => scatter::run(work),
         Pattern::Binning { .. } => plain()?.binning(),
         Pattern::Chain(_) => chain::for_each_job(work, &mut run),

@@ -9,7 +9,7 @@ use super::values::Values;
 use crate::backend::host::{Outcome, store_best};
 use crate::ground::bytes::{float, read_bits};
 
-fn compare(scalar: Scalar, a: u64, b: u64) -> Ordering {
+pub(super) fn compare(scalar: Scalar, a: u64, b: u64) -> Ordering {
     match float(scalar, a).zip(float(scalar, b)) {
         Some((a, b)) => a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan())),
         None => scalar.integer(a).cmp(&scalar.integer(b)),
@@ -20,7 +20,7 @@ impl Plain<'_> {
     pub(super) fn top_k(&mut self, largest: bool) -> Outcome {
         self.find_fault_in_input()?;
         let (work, job, sequences) = (self.0.work, self.0.work.job(), self.0.work.job().sequences());
-        let scalar = job.fusion.type_of(job.fusion.outputs[0]).scalar().expect("only scalars are ranked");
+        let scalar = job.fusion.ranked_output().1;
         let one = Values::new(work, 1)?;
         let strands = one.at(0);
         for sequence in 0..sequences.count() {

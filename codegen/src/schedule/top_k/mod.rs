@@ -7,13 +7,12 @@ use super::params::Params;
 use super::source::Parts;
 use super::streams::Streams;
 use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, WARP, moves};
-use crate::Unsupported;
 use crate::cuda::{self, Module};
 use crate::fusion::{Fusion, Input, Job};
 use crate::geometry::Sequences;
 
-/// The largest k whose list fits in static shared memory.
-const MAX_K: usize = 1024;
+/// The largest k whose list fits in static shared memory. A larger one is left to the sort's schedule.
+pub const MAX_K: usize = 1024;
 /// The most shared memory that the lists of a block's warps may take.
 const SHARED_BYTES: usize = 32 << 10;
 /// The bytes of one candidate: its rank and its index.
@@ -82,17 +81,8 @@ fn group_for(job: &Job, unroll: usize, limits: &Limits) -> usize {
     1 << (limits.tuning.topk_group_bytes / narrowest).min(neighbours).min(fitting).clamp(1, WARP).ilog2()
 }
 
-pub fn choose(
-    job: &Job,
-    largest: bool,
-    limits: &Limits,
-    streams: &mut Streams,
-    params: &mut Params,
-) -> Result<Choice, Unsupported> {
+pub fn choose(job: &Job, largest: bool, limits: &Limits, streams: &mut Streams, params: &mut Params) -> Choice {
     let (k, sequences @ Sequences { mut length, inner, .. }) = (job.along.k, job.sequences());
-    if k > MAX_K {
-        return Err(Unsupported(format!("k is {k}, and the limit on a GPU is {MAX_K}")));
-    }
     params.number("k", k);
     params.number("sequences", sequences.count());
     params.number("pitch", job.along.pitch);
@@ -110,7 +100,7 @@ pub fn choose(
         params.number("length", length);
         let launch = Launch::new(sequences.count().div_ceil(unroll * warps * WARP / lanes), WARP * warps);
         let schedule = TopK { largest, warps, unroll, form: Form::Short { lanes } };
-        return Ok(Choice::one_launch(Schedule::TopK(schedule), launch));
+        return Choice::one_launch(Schedule::TopK(schedule), launch);
     }
 
     let list = if k <= WARP { List::Registers } else { List::Shared { capacity: 2 * k.next_power_of_two() } };
@@ -141,7 +131,7 @@ pub fn choose(
     params.scratch("ulonglong2* candidates;");
     let (unroll, form) = (unroll.min(MAX_ENTRIES / width), Form::Streamed { list, width, group });
     let schedule = Schedule::TopK(TopK { largest, warps, unroll, form });
-    Ok(Choice { schedule, launches: launches.into(), scratch_bytes: to * ENTRY_BYTES })
+    Choice { schedule, launches: launches.into(), scratch_bytes: to * ENTRY_BYTES }
 }
 
 impl TopK {

@@ -1,14 +1,13 @@
 //! Top-k. Values stream past a threshold, and the few that beat it join a list that is cut back now and then.
 
-mod order;
 mod short;
 
 use std::ops::Range;
 
-use order::{Bits, Order};
 use parking_lot::Mutex;
 
 use super::blocks::{BLOCK, Blocks};
+use super::order::{Bits, Order};
 use super::threads::{self, PARALLEL_WORK, share_caught};
 use super::walk::{Walk, kept_in};
 use super::{Outcome, Work};
@@ -138,7 +137,7 @@ impl Best {
 pub fn run(work: Work, largest: bool, memo: &mut Memo) -> Outcome {
     let walk = kept_in(memo, || Walk::along_sequences(work));
     let (job, sequences, each) = (work.job(), work.job().sequences(), walk.work_per_position);
-    let scalar = job.fusion.type_of(job.fusion.outputs[0]).scalar().expect("only scalars are ranked");
+    let scalar = job.fusion.ranked_output().1;
     if short::suits(job) {
         return short::run(work, walk, Order::new(scalar, largest));
     }

@@ -2,11 +2,11 @@
 
 use kernelsmith_codegen::fusion::Job;
 
-use super::order::{Bits, Order, by_width};
 use crate::backend::Work;
 use crate::backend::host::Outcome;
 use crate::backend::host::frame::Scratch;
 use crate::cpu::blocks::{BLOCK, Blocks};
+use crate::cpu::order::{Bits, Order, by_width};
 use crate::cpu::threads::{Deal, share_caught};
 use crate::cpu::walk::Walk;
 

@@ -18,12 +18,16 @@ impl Order {
 }
 
 /// The bits of a value. Ranks are found at the value's own width, so that a vector holds as many as it can.
-pub trait Bits: Copy + Ord + Into<u64> {
+pub trait Bits: Copy + Ord + Send + Sync + Into<u64> {
     /// An integer with room for a rank and then a byte.
     type Key: Copy + Ord + Into<u128>;
     const WORST_KEY: Self::Key;
 
     fn rank(self, order: Order) -> Self;
+    /// The value that has this rank. That of the zeros gives the positive one, and that of the NaNs gives one of them.
+    fn unranked(self, order: Order) -> Self;
+    /// Whether it is a NaN or a negative zero, whose bits its rank does not tell.
+    fn is_lost_in_rank(self, order: Order) -> bool;
     fn saturating_from(rank: u64) -> Self;
     fn key(self, place: u8) -> Self::Key;
 }
@@ -44,6 +48,22 @@ macro_rules! bits {
                         Some(_) if self == magnitude => sign + magnitude,
                         Some(_) => sign - magnitude,
                     }
+            }
+
+            #[inline(always)]
+            fn unranked(self, order: Order) -> Self {
+                let (sign, rising) = (!(Self::MAX >> 1), self ^ order.flipped as Self);
+                match order.infinity {
+                    None => rising,
+                    Some(_) if rising >= sign => rising - sign,
+                    Some(_) => sign | (sign - rising),
+                }
+            }
+
+            #[inline(always)]
+            fn is_lost_in_rank(self, order: Order) -> bool {
+                let (sign, magnitude) = (!(Self::MAX >> 1), self & Self::MAX >> 1);
+                order.infinity.is_some_and(|infinity| (magnitude > infinity as Self) | (self == sign))
             }
 
             #[inline(always)]
