@@ -91,7 +91,8 @@ impl Driver {
         leaks.modules += self.modules.extract_if(.., |_, module| module.context == handle).count();
         leaks.graphs += self.graphs.extract_if(.., |_, graph| graph.context == handle).count();
         leaks.events += self.events.extract_if(.., |_, event| event.context == handle).count();
-        leaks.streams += self.streams.extract_if(.., |&own, stream| stream.context == handle && own != handle).count();
+        let streams = self.streams.extract_if(.., |&own, stream| stream.context == handle && own != handle);
+        leaks.streams += streams.filter(|(_, stream)| stream.thread.is_none()).count();
         if let Some(context) = self.contexts.get_mut(&handle) {
             context.fault = None;
         }

@@ -12,8 +12,10 @@ use crate::settings::SETTINGS;
 /// As on a GPU, a full queue makes the caller wait.
 const QUEUE_CAPACITY: usize = 1024;
 
-/// `CU_STREAM_PER_THREAD`. It and the handles below it all mean the default stream here.
-const LAST_SPECIAL_STREAM: Handle = 2;
+/// `CU_STREAM_LEGACY`. Like 0, it means the context's default stream.
+const LEGACY_STREAM: Handle = 1;
+/// `CU_STREAM_PER_THREAD`, which means a blocking stream of the calling thread's own.
+pub const PER_THREAD_STREAM: Handle = 2;
 
 #[derive(Clone)]
 pub enum Work {
@@ -35,7 +37,9 @@ pub struct Mark {
 pub struct Stream {
     pub context: Handle,
     /// Whether it waits for the default stream, and the default stream for it.
-    is_blocking: bool,
+    pub is_blocking: bool,
+    /// The thread for which `CU_STREAM_PER_THREAD` means this stream.
+    pub thread: Option<libc::pthread_t>,
     queue: VecDeque<Work>,
     finished: usize,
     /// While this is set, new work is recorded here and is not queued.
@@ -52,7 +56,7 @@ pub struct Event {
 
 impl Stream {
     pub fn new(context: Handle, is_blocking: bool) -> Self {
-        Self { context, is_blocking, queue: VecDeque::new(), finished: 0, capture: None }
+        Self { context, is_blocking, thread: None, queue: VecDeque::new(), finished: 0, capture: None }
     }
 
     fn end(&self, handle: Handle) -> Mark {
@@ -63,8 +67,23 @@ impl Stream {
 impl Driver {
     /// Checks a stream's handle, and resolves the special ones.
     pub fn stream(&mut self, context: Handle, stream: Handle) -> Result<Handle> {
-        let stream = if stream <= LAST_SPECIAL_STREAM { context } else { stream };
+        let stream = match stream {
+            0 | LEGACY_STREAM => context,
+            PER_THREAD_STREAM => self.stream_of_this_thread(context),
+            _ => stream,
+        };
         find(&mut self.streams, stream, "stream").map(|_| stream)
+    }
+
+    fn stream_of_this_thread(&mut self, context: Handle) -> Handle {
+        // SAFETY: the call has no conditions. Unlike Rust's thread handle, it also works in destructors.
+        let thread = Some(unsafe { libc::pthread_self() });
+        let known = self.streams.iter().find(|(_, stream)| stream.context == context && stream.thread == thread);
+        known.map(|(&handle, _)| handle).unwrap_or_else(|| {
+            let handle = self.new_handle();
+            self.streams.insert(handle, Stream { thread, ..Stream::new(context, true) });
+            handle
+        })
     }
 
     /// The point that new work on a stream would follow.

@@ -20,10 +20,14 @@ pub enum AllocationKind {
 }
 
 pub struct Allocation {
+    /// No other allocation of the process ever has the same one.
+    pub id: u64,
     pub buffer: Buffer,
     pub kind: AllocationKind,
     pub device: u32,
     pub context: usize,
+    /// The memory pool that it came from, if it was allocated on a stream.
+    pub pool: Option<usize>,
     /// Whether a stream is to free it when it gets there.
     pub is_free_queued: bool,
 }
@@ -58,7 +62,8 @@ impl Heap {
             && (len <= free || matches!(kind, AllocationKind::Pinned | AllocationKind::Managed));
         ensure!(fits, OUT_OF_MEMORY, "cannot allocate {len} bytes with {free} free");
         let buffer = Buffer::new(heap_address(self.slots.len()), len)?;
-        let mut allocation = Allocation { buffer, kind, device, context, is_free_queued: false };
+        let id = self.slots.len() as u64 + 1;
+        let mut allocation = Allocation { id, buffer, kind, device, context, pool: None, is_free_queued: false };
         if allocation.is_on_host() {
             allocation.buffer.expose_to_host();
             self.host_slots.insert(allocation.buffer.base, self.slots.len());

@@ -10,6 +10,7 @@ mod math;
 mod memory_checks;
 mod nan;
 mod options;
+mod pointers;
 mod programs;
 mod report;
 mod rounding;

@@ -5,6 +5,21 @@ use cudarc::driver::{CudaContext, result, sys};
 
 use crate::support::{Gpu, assert_fails, compile, shape};
 
+const LEGACY: sys::CUstream = std::ptr::without_provenance_mut(1);
+const PER_THREAD: sys::CUstream = std::ptr::without_provenance_mut(2);
+
+fn write(address: u64, value: u32, stream: sys::CUstream) {
+    // SAFETY: the simulator checks the address and the stream.
+    unsafe { sys::cuMemsetD32Async(address, value, 1, stream) }.result().unwrap();
+}
+
+fn read(address: u64, stream: sys::CUstream) -> u32 {
+    let mut host = [0];
+    // SAFETY: a copy to ordinary host memory has finished when it returns.
+    unsafe { result::memcpy_dtoh_async(&mut host, address, stream) }.unwrap();
+    host[0]
+}
+
 fn untracked_gpu() -> Gpu {
     let gpu = Gpu::new();
     // SAFETY: these tests order their streams by hand, or mean not to.
@@ -40,6 +55,41 @@ fn a_blocking_stream_follows_the_default_stream() {
         result::stream::destroy(blocking).unwrap();
     }
     assert_eq!(host, [7]);
+}
+
+#[test]
+fn events_order_the_legacy_and_per_thread_streams() {
+    let gpu = untracked_gpu();
+    let side = gpu.context.new_stream().unwrap();
+    let (buffer, event) = (gpu.stream.clone_htod(&[0]).unwrap(), gpu.context.new_event(None).unwrap());
+    let address = gpu.address(&buffer);
+    for special in [LEGACY, PER_THREAD] {
+        for (writer, reader) in [(special, side.cu_stream()), (side.cu_stream(), special)] {
+            write(address, 1, writer);
+            gpu.context.synchronize().unwrap();
+            write(address, 2, writer);
+            // SAFETY: the event and both streams are live.
+            unsafe { sys::cuEventRecord(event.cu_event(), writer) }.result().unwrap();
+            assert_eq!(read(address, reader), 1);
+            // SAFETY: as above.
+            unsafe { sys::cuStreamWaitEvent(reader, event.cu_event(), 0) }.result().unwrap();
+            assert_eq!(read(address, reader), 2);
+        }
+    }
+}
+
+#[test]
+fn a_per_thread_stream_is_ordered_with_the_legacy_stream_and_not_with_another_threads() {
+    let gpu = untracked_gpu();
+    let buffer = gpu.stream.clone_htod(&[1]).unwrap();
+    let address = gpu.address(&buffer);
+    write(address, 2, PER_THREAD);
+    let context = gpu.context.clone();
+    let other = std::thread::spawn(move || {
+        context.bind_to_thread().unwrap();
+        [read(address, PER_THREAD), read(address, LEGACY)]
+    });
+    assert_eq!(other.join().unwrap(), [1, 2]);
 }
 
 #[test]

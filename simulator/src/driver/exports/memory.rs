@@ -47,15 +47,6 @@ extern "C" fn cuMemAlloc_v2(address: Out<u64>, len: usize) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuMemAllocAsync(address: Out<u64>, len: usize, stream: Handle) -> Status {
-    call_in_context("cuMemAllocAsync", |driver, context| {
-        driver.refuse_in_capture(context, stream, "allocating memory")?;
-        let stream = driver.stream(context, stream)?;
-        address.set(driver.allocate(driver.streams[&stream].context, len, AllocationKind::Device)?)
-    })
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn cuMemAllocManaged(address: Out<u64>, len: usize, _flags: u32) -> Status {
     call_in_context("cuMemAllocManaged", |driver, context| {
         address.set(driver.allocate(context, len, AllocationKind::Managed)?)

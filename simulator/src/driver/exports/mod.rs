@@ -10,6 +10,7 @@ mod devices;
 mod functions;
 mod graphs;
 mod memory;
+mod pointers;
 mod pools;
 mod streams;
 

@@ -71,19 +71,29 @@ extern "C" fn cuMemPoolDestroy(pool: Handle) -> Status {
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuMemAllocFromPoolAsync(address: Out<u64>, len: usize, pool: Handle, stream: Handle) -> Status {
+/// With no pool given, the memory comes from the default pool of the stream's device.
+fn allocate_on_stream(address: Out<u64>, len: usize, pool: Option<Handle>, stream: Handle) -> Status {
     call_in_context("cuMemAllocAsync", |driver, context| {
         driver.refuse_in_capture(context, stream, "allocating memory")?;
         let stream = driver.stream(context, stream)?;
         let owner = driver.streams[&stream].context;
-        ensure!(
-            driver.device_of_pool(pool)? == driver.context(owner)?.device,
-            INVALID_VALUE,
-            "the pool is another device's"
-        );
-        address.set(driver.allocate(owner, len, AllocationKind::Device)?)
+        let device = driver.context(owner)?.device;
+        let pool = pool.unwrap_or(FIRST_POOL + device as Handle);
+        ensure!(driver.device_of_pool(pool)? == device, INVALID_VALUE, "the pool is another device's");
+        let start = driver.allocate(owner, len, AllocationKind::Device)?;
+        driver.heap.near(start).expect("it has just been allocated").pool = Some(pool);
+        address.set(start)
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemAllocAsync(address: Out<u64>, len: usize, stream: Handle) -> Status {
+    allocate_on_stream(address, len, None, stream)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemAllocFromPoolAsync(address: Out<u64>, len: usize, pool: Handle, stream: Handle) -> Status {
+    allocate_on_stream(address, len, Some(pool), stream)
 }
 
 #[unsafe(no_mangle)]

@@ -2,7 +2,7 @@
 
 use super::Out;
 use crate::driver::calls::{call_in_context, call_to_destroy};
-use crate::driver::queues::{Event, Stream, Work};
+use crate::driver::queues::{Event, PER_THREAD_STREAM, Stream, Work};
 use crate::driver::{Driver, Handle, find};
 use crate::error::{Result, Status, ensure};
 
@@ -37,7 +37,8 @@ extern "C" fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, _prior
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status {
     call_to_destroy("cuStreamDestroy", |driver, context| {
-        ensure!(driver.stream(context, stream)? != context, INVALID_HANDLE, "the default stream cannot be destroyed");
+        let is_default = driver.stream(context, stream)? == context || stream == PER_THREAD_STREAM;
+        ensure!(!is_default, INVALID_HANDLE, "a default stream cannot be destroyed");
         driver.capture_of(context, stream)?.take();
         let finished = driver.synchronize_stream(context, stream);
         driver.streams.remove(&stream);
