@@ -4,6 +4,7 @@ mod calls;
 mod contexts;
 mod cubin;
 mod exports;
+mod frees;
 mod graphs;
 mod launches;
 mod modules;

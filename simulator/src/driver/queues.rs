@@ -1,5 +1,6 @@
 //! Streams and events. Work runs as late as it may, so that a missing synchronize or wait shows.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 
 use super::graphs::Capture;
@@ -12,10 +13,15 @@ use crate::settings::SETTINGS;
 /// As on a GPU, a full queue makes the caller wait.
 const QUEUE_CAPACITY: usize = 1024;
 
-/// `CU_STREAM_LEGACY`. Like 0, it means the context's default stream.
+/// `CU_STREAM_LEGACY`. It means the context's default stream.
 const LEGACY_STREAM: Handle = 1;
 /// `CU_STREAM_PER_THREAD`, which means a blocking stream of the calling thread's own.
 pub const PER_THREAD_STREAM: Handle = 2;
+
+thread_local! {
+    /// The stream that handle 0 means in the call that is being served.
+    pub static NULL_STREAM: Cell<Handle> = const { Cell::new(LEGACY_STREAM) };
+}
 
 #[derive(Clone)]
 pub enum Work {
@@ -30,18 +36,24 @@ pub enum Work {
 /// A point in a stream: after this many items of work.
 #[derive(Clone, Copy)]
 pub struct Mark {
-    stream: Handle,
-    items: usize,
+    pub stream: Handle,
+    pub items: usize,
 }
 
+#[derive(Default)]
 pub struct Stream {
     pub context: Handle,
     /// Whether it waits for the default stream, and the default stream for it.
     pub is_blocking: bool,
     /// The thread for which `CU_STREAM_PER_THREAD` means this stream.
     pub thread: Option<libc::pthread_t>,
-    queue: VecDeque<Work>,
-    finished: usize,
+    /// It is only reported, since a priority promises nothing about order.
+    pub priority: i32,
+    /// A destroyed stream stays for as long as it has work.
+    pub is_destroyed: bool,
+    pub queue: VecDeque<Work>,
+    pub queued_frees: usize,
+    pub finished: usize,
     /// While this is set, new work is recorded here and is not queued.
     pub capture: Option<Capture>,
 }
@@ -56,7 +68,7 @@ pub struct Event {
 
 impl Stream {
     pub fn new(context: Handle, is_blocking: bool) -> Self {
-        Self { context, is_blocking, thread: None, queue: VecDeque::new(), finished: 0, capture: None }
+        Self { context, is_blocking, ..Self::default() }
     }
 
     fn end(&self, handle: Handle) -> Mark {
@@ -67,12 +79,14 @@ impl Stream {
 impl Driver {
     /// Checks a stream's handle, and resolves the special ones.
     pub fn stream(&mut self, context: Handle, stream: Handle) -> Result<Handle> {
-        let stream = match stream {
-            0 | LEGACY_STREAM => context,
+        let stream = match if stream == 0 { NULL_STREAM.get() } else { stream } {
+            LEGACY_STREAM => context,
             PER_THREAD_STREAM => self.stream_of_this_thread(context),
             _ => stream,
         };
-        find(&mut self.streams, stream, "stream").map(|_| stream)
+        let is_destroyed = find(&mut self.streams, stream, "stream")?.is_destroyed;
+        ensure!(!is_destroyed, INVALID_HANDLE, "{stream:#x} is not a live stream");
+        Ok(stream)
     }
 
     fn stream_of_this_thread(&mut self, context: Handle) -> Handle {
@@ -105,9 +119,10 @@ impl Driver {
             return self.capture(context, stream, work);
         }
         let mark = self.mark(context, stream)?;
-        let queue = &mut find(&mut self.streams, mark.stream, "stream")?.queue;
-        queue.push_back(work);
-        if queue.len() > QUEUE_CAPACITY { self.wait_for(mark) } else { Ok(()) }
+        let stream = find(&mut self.streams, mark.stream, "stream")?;
+        stream.queued_frees += usize::from(matches!(work, Work::Free(_)));
+        stream.queue.push_back(work);
+        if stream.queue.len() > QUEUE_CAPACITY { self.wait_for(mark) } else { Ok(()) }
     }
 
     pub fn synchronize_stream(&mut self, context: Handle, stream: Handle) -> Result {
@@ -127,8 +142,8 @@ impl Driver {
     }
 
     pub fn wait_for(&mut self, mark: Mark) -> Result {
-        self.run_to(mark);
         let context = self.streams.get(&mark.stream).map(|stream| stream.context);
+        self.run_to(mark);
         context.map_or(Ok(()), |context| self.sticky_error(context))
     }
 
@@ -149,10 +164,17 @@ impl Driver {
         }
     }
 
-    fn run_next(&mut self, stream: Handle) {
-        let stream = self.streams.get_mut(&stream).expect("the stream has work");
+    fn run_next(&mut self, handle: Handle) {
+        let touches_memory = !matches!(self.streams[&handle].queue.front(), Some(Work::Free(_) | Work::Wait(_)));
+        let overtaking = if touches_memory { self.frees_that_may_overtake(handle) } else { Vec::new() };
+        let hidden = self.heap.hide(&overtaking);
+        let stream = self.streams.get_mut(&handle).expect("the stream has work");
         stream.finished += 1;
         let (context, work) = (stream.context, stream.queue.pop_front().expect("the stream has work"));
+        stream.queued_frees -= usize::from(matches!(work, Work::Free(_)));
+        if stream.is_destroyed && stream.queue.is_empty() {
+            self.streams.remove(&handle);
+        }
         let has_failed = self.contexts[&context].fault.is_some();
         if (!has_failed || matches!(work, Work::Free(_)))
             && let Err(mut error) = self.perform(work)
@@ -164,6 +186,7 @@ impl Driver {
             }
             context.fault = Some(error);
         }
+        self.heap.restore(hidden);
     }
 
     fn perform(&mut self, work: Work) -> Result {

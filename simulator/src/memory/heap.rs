@@ -81,6 +81,18 @@ impl Heap {
         }
     }
 
+    /// Makes allocations look freed until they are restored.
+    pub fn hide(&mut self, addresses: &[u64]) -> Vec<(usize, Box<Allocation>)> {
+        let take = |&address: &u64| self.slot(address).and_then(|slot| Some((slot, self.slots[slot].take()?)));
+        addresses.iter().filter_map(take).collect()
+    }
+
+    pub fn restore(&mut self, hidden: Vec<(usize, Box<Allocation>)>) {
+        for (slot, allocation) in hidden {
+            self.slots[slot] = Some(allocation);
+        }
+    }
+
     pub fn allocations(&self) -> impl Iterator<Item = &Allocation> {
         self.slots.iter().flatten().map(Box::as_ref)
     }

@@ -3,6 +3,7 @@
 //! Run them with `scripts/simulate cargo test -p kernelsmith-simulator`.
 
 mod child;
+mod entry_points;
 mod graphs;
 mod instructions;
 mod launch_checks;

@@ -1,26 +1,28 @@
 //! Work is deferred, so a missing wait gives stale data as it may on a card.
 
-use cudarc::driver::sys::CUresult::CUDA_ERROR_INVALID_CONTEXT;
+use cudarc::driver::sys::CUresult::{
+    CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_INVALID_CONTEXT, CUDA_ERROR_INVALID_HANDLE, CUDA_ERROR_INVALID_VALUE,
+};
 use cudarc::driver::{CudaContext, result, sys};
 
-use crate::support::{Gpu, assert_fails, compile, shape};
+use crate::support::{Failure, Gpu, assert_fails, compile, shape};
 
 const LEGACY: sys::CUstream = std::ptr::without_provenance_mut(1);
-const PER_THREAD: sys::CUstream = std::ptr::without_provenance_mut(2);
+pub const PER_THREAD: sys::CUstream = std::ptr::without_provenance_mut(2);
 
 fn write(address: u64, value: u32, stream: sys::CUstream) {
     // SAFETY: the simulator checks the address and the stream.
     unsafe { sys::cuMemsetD32Async(address, value, 1, stream) }.result().unwrap();
 }
 
-fn read(address: u64, stream: sys::CUstream) -> u32 {
+pub fn read(address: u64, stream: sys::CUstream) -> u32 {
     let mut host = [0];
     // SAFETY: a copy to ordinary host memory has finished when it returns.
     unsafe { result::memcpy_dtoh_async(&mut host, address, stream) }.unwrap();
     host[0]
 }
 
-fn untracked_gpu() -> Gpu {
+pub fn untracked_gpu() -> Gpu {
     let gpu = Gpu::new();
     // SAFETY: these tests order their streams by hand, or mean not to.
     unsafe { gpu.context.disable_event_tracking() };
@@ -90,6 +92,73 @@ fn a_per_thread_stream_is_ordered_with_the_legacy_stream_and_not_with_another_th
         [read(address, PER_THREAD), read(address, LEGACY)]
     });
     assert_eq!(other.join().unwrap(), [1, 2]);
+}
+
+#[test]
+fn destroying_a_stream_does_not_run_its_work() {
+    let gpu = untracked_gpu();
+    let buffer = gpu.stream.clone_htod(&[1]).unwrap();
+    gpu.stream.synchronize().unwrap();
+    let (address, side) =
+        (gpu.address(&buffer), result::stream::create(result::stream::StreamKind::NonBlocking).unwrap());
+    write(address, 2, side);
+    // SAFETY: the simulator refuses a stream that has been destroyed.
+    unsafe {
+        result::stream::destroy(side).unwrap();
+        assert_fails(result::stream::synchronize(side), CUDA_ERROR_INVALID_HANDLE, &["not a live stream"]);
+    }
+    assert_eq!(read(address, LEGACY), 1);
+    gpu.context.synchronize().unwrap();
+    assert_eq!(read(address, LEGACY), 2);
+}
+
+#[test]
+fn a_free_must_wait_for_another_streams_use() {
+    let outcome = |waits| {
+        let gpu = untracked_gpu();
+        let [owner, between, user] = [(); 3].map(|()| gpu.context.new_stream().unwrap());
+        let buffer = owner.clone_htod(&[1]).unwrap();
+        owner.synchronize().unwrap();
+        write(gpu.address(&buffer), 2, user.cu_stream());
+        owner.wait(&between.record_event(None).unwrap()).unwrap();
+        between.wait(&user.record_event(None).unwrap()).unwrap();
+        if waits {
+            owner.wait(&between.record_event(None).unwrap()).unwrap();
+        }
+        drop(buffer);
+        user.synchronize().map_err(Failure::from)
+    };
+    outcome(true).unwrap();
+    assert_fails(outcome(false), CUDA_ERROR_ILLEGAL_ADDRESS, &["was freed"]);
+}
+
+#[test]
+fn a_plain_free_waits_unless_the_memory_is_from_a_pool() {
+    let outcome = |is_from_pool| {
+        let gpu = untracked_gpu();
+        // SAFETY: the simulator stops a write to freed memory.
+        unsafe {
+            let address = if is_from_pool { result::malloc_async(LEGACY, 4) } else { result::malloc_sync(4) }.unwrap();
+            write(address, 1, LEGACY);
+            result::free_sync(address).unwrap();
+        }
+        gpu.stream.synchronize().map_err(Failure::from)
+    };
+    outcome(false).unwrap();
+    assert_fails(outcome(true), CUDA_ERROR_ILLEGAL_ADDRESS, &["was freed"]);
+}
+
+#[test]
+fn the_host_cannot_read_memory_whose_free_is_queued() {
+    let gpu = untracked_gpu();
+    let owner = gpu.context.new_stream().unwrap();
+    let buffer = owner.clone_htod(&[1]).unwrap();
+    owner.synchronize().unwrap();
+    let address = gpu.address(&buffer);
+    assert_eq!(read(address, LEGACY), 1);
+    drop(buffer);
+    // SAFETY: the simulator refuses the address.
+    assert_fails(unsafe { result::memcpy_dtoh_sync(&mut [0], address) }, CUDA_ERROR_INVALID_VALUE, &["was freed"]);
 }
 
 #[test]

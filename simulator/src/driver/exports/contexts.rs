@@ -8,6 +8,9 @@ use crate::driver::calls::{call, call_in_context};
 use crate::driver::contexts::{CURRENT, check_device};
 use crate::error::{Status, ensure};
 
+/// Stream priorities run from 0 down to this.
+pub const GREATEST_PRIORITY: i32 = -5;
+
 thread_local! {
     /// The contexts that lie below the current one on this thread's stack.
     static PUSHED: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) };
@@ -117,6 +120,22 @@ extern "C" fn cuCtxSynchronize() -> Status {
     call_in_context("cuCtxSynchronize", |driver, context| driver.synchronize_context(context))
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxGetDevice_v2(device: Out<u32>, context: Handle) -> Status {
+    if context == 0 {
+        return cuCtxGetDevice(device);
+    }
+    call("cuCtxGetDevice", |driver| device.set(driver.context(context)?.device))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxSynchronize_v2(context: Handle) -> Status {
+    if context == 0 {
+        return cuCtxSynchronize();
+    }
+    call("cuCtxSynchronize", |driver| driver.synchronize_context(context))
+}
+
 /// The flags choose how the host waits, and nothing waits here.
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxSetFlags(_flags: u32) -> Status {
@@ -157,7 +176,7 @@ extern "C" fn cuCtxGetCacheConfig(config: Out<u32>) -> Status {
 extern "C" fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) -> Status {
     call_in_context("cuCtxGetStreamPriorityRange", |_, _| {
         least.set_if_wanted(0);
-        greatest.set_if_wanted(-5);
+        greatest.set_if_wanted(GREATEST_PRIORITY);
         Ok(())
     })
 }

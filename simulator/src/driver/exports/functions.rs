@@ -20,7 +20,7 @@ const CARVEOUT: u32 = 9;
 /// # Safety
 /// `image` points at a whole CUBIN, or at PTX that ends in a NUL.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const u8) -> Status {
+pub unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const u8) -> Status {
     call_in_context("cuModuleLoadData", |driver, context| {
         ensure!(!image.is_null(), INVALID_VALUE, "the image is a null pointer");
         // SAFETY: an image is text that ends in a NUL, or an ELF file. Such a file has a NUL in
@@ -54,7 +54,7 @@ unsafe extern "C" fn cuModuleLoadDataEx(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuModuleLoad(module: Out<Handle>, path: Text) -> Status {
+pub extern "C" fn cuModuleLoad(module: Out<Handle>, path: Text) -> Status {
     call_in_context("cuModuleLoad", |driver, context| {
         let path = path.string()?;
         let image = std::fs::read(&path)
@@ -74,7 +74,7 @@ extern "C" fn cuModuleUnload(module: Handle) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuModuleGetFunction(function: Out<Handle>, module: Handle, name: Text) -> Status {
+pub extern "C" fn cuModuleGetFunction(function: Out<Handle>, module: Handle, name: Text) -> Status {
     call_in_context("cuModuleGetFunction", |driver, _| {
         let name = name.string()?;
         let found = driver.module(module)?.functions.get(&name);
@@ -83,7 +83,7 @@ extern "C" fn cuModuleGetFunction(function: Out<Handle>, module: Handle, name: T
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuModuleGetGlobal_v2(address: Out<u64>, size: Out<usize>, module: Handle, name: Text) -> Status {
+pub extern "C" fn cuModuleGetGlobal_v2(address: Out<u64>, size: Out<usize>, module: Handle, name: Text) -> Status {
     call_in_context("cuModuleGetGlobal", |driver, _| {
         let name = name.string()?;
         let found = driver.module(module)?.variables.get(&name);
@@ -241,7 +241,7 @@ unsafe fn pack_parameters(kernel: &Kernel, arguments: *const *const u8) -> Resul
 /// # Safety
 /// The arguments point at a value for each of the kernel's parameters.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuLaunchKernel(
+pub unsafe extern "C" fn cuLaunchKernel(
     function: Handle,
     grid_x: u32,
     grid_y: u32,
@@ -271,6 +271,39 @@ unsafe extern "C" fn cuLaunchKernel(
         let launch = unsafe { request.checked(driver, context) }?;
         driver.enqueue(context, stream, Work::Launch(launch))
     })
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig {
+    grid: [u32; 3],
+    block: [u32; 3],
+    dynamic_shared: u32,
+    stream: Handle,
+    attributes: usize,
+    attribute_count: u32,
+}
+
+/// # Safety
+/// As `cuLaunchKernel`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuLaunchKernelEx(
+    config: Option<&LaunchConfig>,
+    function: Handle,
+    arguments: *const *const u8,
+    extra: usize,
+) -> Status {
+    let refuse = |error| call_in_context("cuLaunchKernel", |_, _| Err(error));
+    match config {
+        None => refuse(null_pointer()),
+        Some(LaunchConfig { attribute_count: 1.., .. }) => {
+            refuse(Status::NOT_SUPPORTED.because("launch attributes are not simulated"))
+        }
+        // SAFETY: both calls ask the same of the arguments.
+        Some(&LaunchConfig { grid, block: [x, y, z], dynamic_shared, stream, .. }) => unsafe {
+            cuLaunchKernel(function, grid[0], grid[1], grid[2], x, y, z, dynamic_shared, stream, arguments, extra)
+        },
+    }
 }
 
 /// What a launch is given. This is also the start of `CUDA_KERNEL_NODE_PARAMS`.

@@ -1,8 +1,10 @@
 //! Graph calls, and the capture of a stream.
 
+use std::cell::Cell;
+
 use super::functions::LaunchRequest;
 use super::{Out, null_pointer};
-use crate::driver::calls::{call_in_context, call_to_destroy};
+use crate::driver::calls::{call, call_in_context, call_to_destroy};
 use crate::driver::graphs::{Capture, Graph, Node};
 use crate::driver::queues::Work;
 use crate::driver::{Driver, Handle};
@@ -111,7 +113,7 @@ unsafe extern "C" fn cuGraphExecKernelNodeSetParams_v2(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> Status {
+pub extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> Status {
     // As in `cuLaunchKernel`.
     if SETTINGS.sampled_blocks == Some(0) {
         return Status::SUCCESS;
@@ -120,7 +122,7 @@ extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuGraphUpload(executable: Handle, stream: Handle) -> Status {
+pub extern "C" fn cuGraphUpload(executable: Handle, stream: Handle) -> Status {
     call_in_context("cuGraphUpload", |driver, context| {
         driver.graph(executable, true)?;
         driver.stream(context, stream).map(drop)
@@ -146,12 +148,12 @@ extern "C" fn cuGraphExecDestroy(executable: Handle) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status {
+pub extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status {
     call_in_context("cuStreamIsCapturing", |driver, context| status.set(driver.capture_status(context, stream)?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Status {
+pub extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Status {
     call_in_context("cuStreamBeginCapture", |driver, context| {
         ensure!(mode <= LAST_CAPTURE_MODE, INVALID_VALUE, "there is no capture mode {mode}");
         let is_default = driver.stream(context, stream)? == context;
@@ -164,10 +166,24 @@ extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamEndCapture(stream: Handle, graph: Out<Handle>) -> Status {
+pub extern "C" fn cuStreamEndCapture(stream: Handle, graph: Out<Handle>) -> Status {
     call_in_context("cuStreamEndCapture", |driver, context| {
         let ended = driver.end_capture(context, stream);
         graph.set(*ended.as_ref().unwrap_or(&0))?;
         ended.map(drop)
+    })
+}
+
+/// The mode is only kept: a capture here restricts its own stream, and no other call of any thread.
+#[unsafe(no_mangle)]
+extern "C" fn cuThreadExchangeStreamCaptureMode(mode: Option<&mut u32>) -> Status {
+    thread_local! {
+        static MODE: Cell<u32> = const { Cell::new(0) };
+    }
+    call("cuThreadExchangeStreamCaptureMode", |_| {
+        let mode = mode.ok_or_else(super::null_pointer)?;
+        ensure!(*mode <= LAST_CAPTURE_MODE, INVALID_VALUE, "there is no capture mode {mode}");
+        *mode = MODE.replace(*mode);
+        Ok(())
     })
 }

@@ -22,8 +22,9 @@ impl Driver {
         if address == 0 {
             return Ok(());
         }
-        let owner = self.allocation_to_free(address, kinds)?.context;
-        let finished = self.synchronize_context(owner);
+        let Allocation { context: owner, pool, .. } = *self.allocation_to_free(address, kinds)?;
+        // The driver waits for nothing before it frees memory from a pool.
+        let finished = if pool.is_some() { Ok(()) } else { self.synchronize_context(owner) };
         self.heap.free(address);
         finished
     }
@@ -76,12 +77,18 @@ fn hint(name: &'static str, address: u64, len: usize) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamAttachMemAsync(_stream: Handle, address: u64, len: usize, _flags: u32) -> Status {
+pub extern "C" fn cuStreamAttachMemAsync(_stream: Handle, address: u64, len: usize, _flags: u32) -> Status {
     hint("cuStreamAttachMemAsync", address, len)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuMemPrefetchAsync_v2(address: u64, len: usize, _location: u64, _flags: u32, _stream: Handle) -> Status {
+pub extern "C" fn cuMemPrefetchAsync_v2(
+    address: u64,
+    len: usize,
+    _location: u64,
+    _flags: u32,
+    _stream: Handle,
+) -> Status {
     hint("cuMemPrefetchAsync", address, len)
 }
 
@@ -103,7 +110,7 @@ extern "C" fn cuMemFreeHost(address: u64) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuMemFreeAsync(address: u64, stream: Handle) -> Status {
+pub extern "C" fn cuMemFreeAsync(address: u64, stream: Handle) -> Status {
     call_to_destroy("cuMemFreeAsync", |driver, context| {
         driver.stream(context, stream)?;
         if address == 0 {

@@ -9,10 +9,15 @@ mod copies;
 mod devices;
 mod functions;
 mod graphs;
+mod libraries;
+mod lookup;
 mod memory;
+mod per_thread;
 mod pointers;
 mod pools;
 mod streams;
+mod unsupported;
+mod versions;
 
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
@@ -21,7 +26,7 @@ use crate::error::{Error, Result, Status};
 
 /// A pointer through which a call returns a value.
 #[repr(transparent)]
-struct Out<'a, T>(Option<&'a mut MaybeUninit<T>>);
+pub struct Out<'a, T>(Option<&'a mut MaybeUninit<T>>);
 
 impl<T> Out<'_, T> {
     fn set(self, value: T) -> Result {
@@ -36,7 +41,7 @@ impl<T> Out<'_, T> {
 
 /// A pointer to a string that ends in a NUL.
 #[repr(transparent)]
-struct Text(*const c_char);
+pub struct Text(*const c_char);
 
 impl Text {
     fn bytes(&self) -> Result<&[u8]> {

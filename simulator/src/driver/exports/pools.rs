@@ -87,12 +87,12 @@ fn allocate_on_stream(address: Out<u64>, len: usize, pool: Option<Handle>, strea
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuMemAllocAsync(address: Out<u64>, len: usize, stream: Handle) -> Status {
+pub extern "C" fn cuMemAllocAsync(address: Out<u64>, len: usize, stream: Handle) -> Status {
     allocate_on_stream(address, len, None, stream)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuMemAllocFromPoolAsync(address: Out<u64>, len: usize, pool: Handle, stream: Handle) -> Status {
+pub extern "C" fn cuMemAllocFromPoolAsync(address: Out<u64>, len: usize, pool: Handle, stream: Handle) -> Status {
     allocate_on_stream(address, len, Some(pool), stream)
 }
 

@@ -1,7 +1,8 @@
 //! Stream and event calls. A query runs the work that it asks about, so it never says "not ready".
 
 use super::Out;
-use crate::driver::calls::{call_in_context, call_to_destroy};
+use super::contexts::GREATEST_PRIORITY;
+use crate::driver::calls::{call, call_in_context, call_to_destroy};
 use crate::driver::queues::{Event, PER_THREAD_STREAM, Stream, Work};
 use crate::driver::{Driver, Handle, find};
 use crate::error::{Result, Status, ensure};
@@ -14,6 +15,13 @@ impl Driver {
         find(&mut self.events, event, "event")
     }
 
+    /// Only a default stream needs a current context to be asked about.
+    fn stream_to_describe(&mut self, stream: Handle) -> Result<&Stream> {
+        let context = if stream <= PER_THREAD_STREAM { self.current_context()? } else { 0 };
+        let stream = self.stream(context, stream)?;
+        Ok(&self.streams[&stream])
+    }
+
     fn synchronize_event(&mut self, event: Handle) -> Result {
         self.refuse_captured_event(event)?;
         self.event(event)?.mark.map_or(Ok(()), |mark| self.wait_for(mark))
@@ -22,42 +30,78 @@ impl Driver {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamCreate(stream: Out<Handle>, flags: u32) -> Status {
+    cuStreamCreateWithPriority(stream, flags, 0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32) -> Status {
     call_in_context("cuStreamCreate", |driver, context| {
-        let handle = driver.new_handle();
-        driver.streams.insert(handle, Stream::new(context, flags & STREAM_NON_BLOCKING == 0));
+        let (handle, priority) = (driver.new_handle(), priority.clamp(GREATEST_PRIORITY, 0));
+        driver.streams.insert(handle, Stream { priority, ..Stream::new(context, flags & STREAM_NON_BLOCKING == 0) });
         stream.set(handle)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, _priority: i32) -> Status {
-    cuStreamCreate(stream, flags)
+pub extern "C" fn cuStreamGetFlags(stream: Handle, flags: Out<u32>) -> Status {
+    call("cuStreamGetFlags", |driver| {
+        flags.set(if driver.stream_to_describe(stream)?.is_blocking { 0 } else { STREAM_NON_BLOCKING })
+    })
 }
 
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamGetPriority(stream: Handle, priority: Out<i32>) -> Status {
+    call("cuStreamGetPriority", |driver| priority.set(driver.stream_to_describe(stream)?.priority))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamGetCtx(stream: Handle, context: Out<Handle>) -> Status {
+    call("cuStreamGetCtx", |driver| context.set(driver.stream_to_describe(stream)?.context))
+}
+
+/// No stream belongs to a green context here.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamGetCtx_v2(stream: Handle, context: Out<Handle>, green_context: Out<Handle>) -> Status {
+    green_context.set_if_wanted(0);
+    cuStreamGetCtx(stream, context)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamGetDevice(stream: Handle, device: Out<u32>) -> Status {
+    call("cuStreamGetDevice", |driver| {
+        let context = driver.stream_to_describe(stream)?.context;
+        device.set(driver.context(context)?.device)
+    })
+}
+
+/// As on a card, this does not wait for the stream's work.
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status {
     call_to_destroy("cuStreamDestroy", |driver, context| {
         let is_default = driver.stream(context, stream)? == context || stream == PER_THREAD_STREAM;
         ensure!(!is_default, INVALID_HANDLE, "a default stream cannot be destroyed");
         driver.capture_of(context, stream)?.take();
-        let finished = driver.synchronize_stream(context, stream);
-        driver.streams.remove(&stream);
-        finished
+        let destroyed = find(&mut driver.streams, stream, "stream")?;
+        destroyed.is_destroyed = true;
+        if destroyed.queue.is_empty() {
+            driver.streams.remove(&stream);
+        }
+        Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
+pub extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
     call_in_context("cuStreamSynchronize", |driver, context| driver.synchronize_stream(context, stream))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamQuery(stream: Handle) -> Status {
+pub extern "C" fn cuStreamQuery(stream: Handle) -> Status {
     call_in_context("cuStreamQuery", |driver, context| driver.synchronize_stream(context, stream))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) -> Status {
+pub extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) -> Status {
     call_in_context("cuStreamWaitEvent", |driver, context| {
         let stream = driver.stream(context, stream)?;
         let Event { mark, captured_on, .. } = *driver.event(event)?;
@@ -70,7 +114,7 @@ extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) -> S
 /// The function runs before this returns, since nothing else would run it for a host that waits
 /// on its effect.
 #[unsafe(no_mangle)]
-extern "C" fn cuLaunchHostFunc(stream: Handle, function: extern "C" fn(usize), data: usize) -> Status {
+pub extern "C" fn cuLaunchHostFunc(stream: Handle, function: extern "C" fn(usize), data: usize) -> Status {
     let status = call_in_context("cuLaunchHostFunc", |driver, context| driver.synchronize_stream(context, stream));
     if status == Status::SUCCESS {
         function(data);
@@ -98,7 +142,7 @@ extern "C" fn cuEventDestroy_v2(event: Handle) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Status {
+pub extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Status {
     call_in_context("cuEventRecord", |driver, context| {
         let is_captured = driver.capture_of(context, stream)?.is_some();
         let (stream, mark) = (driver.stream(context, stream)?, driver.mark(context, stream)?);
