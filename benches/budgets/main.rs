@@ -66,18 +66,21 @@ fn main() -> Result<()> {
     if !options.cliffs {
         println!("| kernel | measure | count | budget |\n|---|---|---|---|");
     }
-    if options.whole {
+    if options.whole && !options.algorithms {
         schedules::whole_scans(&mut table, &device)?;
+    }
+    if options.whole && !options.schedules {
+        sparse::run(&mut table, &device)?;
     }
     if options.loops {
         loops::run(&mut table, &device)?;
     }
-    if is_all || options.schedules {
+    if is_all || options.schedules && !options.whole {
         schedules::run(&mut table, &device)?;
         parts::run(&mut table, &device)?;
     }
-    if is_all || options.algorithms {
-        [library::run, sorting::run, sparse::run].iter().try_for_each(|rows| rows(&mut table, &device))?;
+    if is_all || options.algorithms && !options.whole {
+        [library::run, sorting::run].iter().try_for_each(|rows| rows(&mut table, &device))?;
     }
     if let Some(names) = &options.suite {
         suite::run(&mut table, &device, names)?;

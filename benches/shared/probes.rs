@@ -43,6 +43,17 @@ fn count(a: u32, b: u32) -> u32 {
 }
 
 #[elementwise]
+fn is_low(x: f32) -> bool {
+    x < 0.5
+}
+
+/// Offsets that are 20 apart on average.
+#[elementwise]
+fn spaced(segment: usize, length: usize) -> usize {
+    (20 * segment + segment % 19 * segment % 19).min(length)
+}
+
+#[elementwise]
 fn as_float(count: u32) -> f32 {
     count as f32
 }
@@ -329,6 +340,18 @@ pub const ALL: &[Probe] = &[
     }),
     computing("sorts_of_40", "sort", |device, size| {
         single::<f32>(device, size, &[&[(50, 1 << 20), (40, 40)]], |x| Expr::new(&x[0]).sort_by_key(&x[0], 1))
+    }),
+    streaming("kept_half", "compress", |device, size| {
+        single::<f32>(device, size, &[LINE], |x| {
+            Expr::new(&x[0]).compress(is_low::on(&x[0])).padded(x[0].len() / 2).unzip().0
+        })
+    }),
+    streaming("segment_sums", "segments", |device, size| {
+        single(device, size, &[LINE], |x| {
+            let offsets = spaced::on(x[0].device().positions([x[0].len().div_ceil(20) + 1], 0), x[0].len());
+            kernelsmith::Segments::new(offsets, x[0].len())
+                .map_or_else(Expr::failed, |cuts| total::on(&x[0]).segments(&cuts))
+        })
     }),
     computing("histogram", "scatter", |device, size| {
         single(device, size, &[LINE, &[(256, 256)]], |x| {

@@ -87,7 +87,7 @@ impl Bench {
         })
     }
 
-    fn best_of(&self, run: &mut dyn FnMut() -> Result<()>) -> Result<Timing> {
+    pub fn best_of(&self, run: &mut dyn FnMut() -> Result<()>) -> Result<Timing> {
         let mut timed = || -> Result<Timing> {
             let (start, cpu_start) = (Instant::now(), ProcessTime::now());
             run()?;

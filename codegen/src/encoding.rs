@@ -58,6 +58,7 @@ pub enum Key {
     /// chain, the level is the first step of the pass that failed, and the rank is the position in that pass.
     Combining { level: u32, rank: usize },
     /// A fault in a scan, by the position of the first output that needs the operation, and then by its level.
+    /// Segments have these keys too, with the levels that `reference/segments.rs` gives.
     Scanning { position: usize, level: u32 },
 }
 
@@ -82,7 +83,7 @@ impl Key {
         let low = |bits: u32| key % (1 << bits);
         match (key >> Self::LEVEL_SHIFT) as u32 {
             0 => Self::Position(key as usize),
-            _ if matches!(fusion.pattern, Pattern::Scan { .. }) => Self::Scanning {
+            _ if matches!(fusion.pattern, Pattern::Scan { .. } | Pattern::Segments { .. }) => Self::Scanning {
                 position: ((key - Self::SCANNING) >> Self::SCAN_LEVEL_BITS) as usize,
                 level: low(Self::SCAN_LEVEL_BITS) as u32,
             },

@@ -81,6 +81,14 @@ table! {
     /// With 1, a map that reads nothing but a scan's results is computed as those are stored.
     scan_takes_maps = 1 of [0, 1],
 
+    segments_threads = 256 of [128, 256],
+    /// The most elements that a thread loads.
+    segments_items = 8 of [4, 8, 12],
+
+    compress_threads = 256 of [128, 256, 512],
+    /// The most elements that a thread loads.
+    compress_items = 16 of [8, 16, 32],
+
     /// With 1, a chain of maps and reductions along rows is one launch. With 0, each of its passes is.
     chain_merges = 1 of [0, 1],
     /// A block has more threads than this only if one row needs them.

@@ -11,6 +11,11 @@
 //! # Ok::<(), kernelsmith::Error>(())
 //! ```
 
+mod kept;
+
+pub use kept::{
+    compress, compress_padded, nonzero, nonzero_padded, run_lengths, run_lengths_padded, unique, unique_padded,
+};
 use kernelsmith::prelude::*;
 
 use crate::arguments::{axis_length, checked, shaped};

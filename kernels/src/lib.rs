@@ -35,5 +35,7 @@ pub mod reduce;
 pub mod replay;
 mod row_products;
 pub mod sample;
+pub mod segment;
 pub mod small;
 pub mod sort;
+pub mod sparse;

@@ -33,8 +33,6 @@ pub use sums::{cumulative_sum, cumulative_sum_as, product, sum, sum_as};
 
 use crate::ops::{is_nan, maximum, minimum};
 
-// The public functions refuse empty input before it reaches these four, so any identity serves.
-
 /// The greatest value of a type. A cast saturates, and gives `true` for a `bool`.
 fn top<T: Scalar>() -> T {
     cast(f64::INFINITY)
@@ -46,7 +44,7 @@ fn bottom<T: Scalar>() -> T {
 }
 
 #[reduction(identity = top())]
-fn least<T: Scalar>(a: T, b: T) -> T {
+pub(crate) fn least<T: Scalar>(a: T, b: T) -> T {
     minimum(a, b)
 }
 

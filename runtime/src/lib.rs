@@ -72,12 +72,14 @@ mod runner;
 
 pub use api::array::{Array, ArrayView};
 pub use api::boundary::{Boundaries, Boundary, Windows};
+pub use api::compress::Compressed;
 pub use api::expr::Expr;
 pub use api::indices::Indices;
 pub use api::iterate::{Loop, State, iterate};
 pub use api::operand::{Operand, Target};
 pub use api::reduction::Reduction;
 pub use api::scatter::{Scatter, scatter};
+pub use api::segments::Segments;
 pub use api::value::Value;
 pub use api::view_mut::ArrayViewMut;
 pub use backend::device::{Device, Statistics};

@@ -100,6 +100,9 @@ fn check_other_forms(device: &Device) -> Result<()> {
     Expr::new(&narrow).sort_by_key(&narrow, 1).check()?;
     scale::on(&long, sum::on(&long).keep_axis(1)).check()?;
     scale::on(&field, sum::on(&field).keep_axis(1)).check()?;
+    let offsets = device.array([5], &[0, 7, 7, 15_000, 20_000])?;
+    sum::on(&long).scan_segments(&kernelsmith::Segments::new(&offsets, 20_000)?).check()?;
+    Expr::new(&long).runs().padded(30_000).check()?;
     smooth::on(field.t().window(edge)).check()?;
     as_float::on(count::on(1).scatter(&indices).onto(&device.zeros([130, 9])?)).check()?;
     sum::on(0.1).scatter(&indices).onto(&narrow).check()?;

@@ -70,7 +70,7 @@ impl Operand<'_> {
 pub struct Along {
     /// The axes that together make up a sequence.
     pub axes: Range<usize>,
-    /// For top-k, how many results each sequence has.
+    /// For top-k, segments and compression, how many results each sequence has.
     pub k: usize,
     /// For top-k, the elements from one of a sequence's results to the next.
     pub pitch: usize,

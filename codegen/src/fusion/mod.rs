@@ -2,6 +2,7 @@
 
 mod fieldwise;
 mod job;
+mod segments;
 mod sorting;
 mod stretch;
 
@@ -9,6 +10,7 @@ use smallvec::SmallVec;
 
 pub use fieldwise::{Operator, Rule, rules as fieldwise_rules};
 pub use job::{Along, Edge, Job, Operand, Updates};
+pub use segments::{SEGMENT_RADIX, SegmentResults};
 pub use sorting::Role;
 pub use stretch::{Stepwise, Stretch, Tap};
 
@@ -41,6 +43,23 @@ pub enum Pattern {
         function: &'static Kernel,
         /// For an exclusive scan, the first of the inputs that hold the identity's components.
         identity: Option<usize>,
+    },
+    /// As for `Reduce` or `Scan`, in each segment of the last axis. [`Along::k`] is the number of segments in a line.
+    Segments {
+        function: &'static Kernel,
+        results: SegmentResults,
+        /// The input that says where each segment starts, and where the last one ends. It has been checked, unless the
+        /// job follows a fault. The identity's components come after it.
+        offsets: usize,
+    },
+    /// Moves some positions' values to the front of arrays of [`Along::k`] elements. The job's last output is how many
+    /// such positions there are.
+    Compress {
+        /// If this is set, the one output is kept where it differs from the value before it, and the job's second output
+        /// is the length of each such run. Otherwise the fusion's last output is a mask, and is not stored.
+        finds_runs: bool,
+        /// The first of the inputs that fill the rest of each array.
+        padding: usize,
     },
     /// The first output is ranked. A second one gives each value's index, which is otherwise its coordinate.
     TopK { largest: bool },
@@ -155,11 +174,15 @@ impl Pattern {
     /// The reduction's function, if there is one.
     pub fn combiner(self) -> Option<&'static Kernel> {
         match self {
-            Self::Reduce { function } | Self::Scan { function, .. } | Self::Binning { function, .. } => Some(function),
+            Self::Reduce { function }
+            | Self::Scan { function, .. }
+            | Self::Segments { function, .. }
+            | Self::Binning { function, .. } => Some(function),
             Self::Scatter { function } => function,
             Self::Map
             | Self::Stencil
             | Self::Gather
+            | Self::Compress { .. }
             | Self::TopK { .. }
             | Self::Sort
             | Self::Chain(_)
@@ -172,6 +195,7 @@ impl Pattern {
     pub fn works_along_sequences(self) -> bool {
         match self {
             Self::Reduce { .. } | Self::Scan { .. } | Self::TopK { .. } | Self::Sort | Self::Chain(_) => true,
+            Self::Segments { .. } | Self::Compress { .. } => true,
             Self::Map
             | Self::Stencil
             | Self::Gather
@@ -190,6 +214,9 @@ impl Pattern {
             Self::Gather => "row gather",
             Self::Reduce { .. } => "reduction",
             Self::Scan { .. } | Self::Chain(Links { scan: Some(_), .. }) => "scan",
+            Self::Segments { results: SegmentResults::Totals, .. } => "reduction of segments",
+            Self::Segments { .. } => "scan of segments",
+            Self::Compress { .. } => "compression",
             Self::TopK { .. } => "top-k",
             Self::Sort => "sort",
             Self::Scatter { .. } | Self::Binning { .. } => "scatter",
@@ -205,11 +232,16 @@ impl Pattern {
             Self::TopK { largest: true } => "top_k",
             Self::TopK { largest: false } => "bottom_k",
             Self::Sort => "sort",
+            Self::Compress { finds_runs: true, .. } => "runs",
+            Self::Compress { finds_runs: false, .. } => "compress",
             Self::Scatter { .. } => "scatter",
             Self::Map | Self::Stencil | Self::Gather | Self::TimeBlock { .. } => "copy",
-            Self::Reduce { .. } | Self::Scan { .. } | Self::Binning { .. } | Self::Chain(_) | Self::Pairwise { .. } => {
-                unreachable!("it always has a function")
-            }
+            Self::Reduce { .. }
+            | Self::Scan { .. }
+            | Self::Segments { .. }
+            | Self::Binning { .. }
+            | Self::Chain(_)
+            | Self::Pairwise { .. } => unreachable!("it always has a function"),
         }
     }
 }
@@ -326,15 +358,16 @@ impl Fusion {
     }
 
     /// Whether generated code watches for faults. Those may be its own, or earlier ones whose meaningless values could
-    /// keep a loop from ending or send a scatter out of range.
+    /// keep a loop from ending, or send a scatter or a segment out of range.
     pub fn is_guarded(&self) -> bool {
         match self.pattern {
-            Pattern::Scatter { .. } | Pattern::Binning { .. } => true,
+            Pattern::Scatter { .. } | Pattern::Binning { .. } | Pattern::Segments { .. } => true,
             Pattern::Map
             | Pattern::Stencil
             | Pattern::Gather
             | Pattern::Reduce { .. }
             | Pattern::Scan { .. }
+            | Pattern::Compress { .. }
             | Pattern::TopK { .. }
             | Pattern::Sort
             | Pattern::Chain(_)

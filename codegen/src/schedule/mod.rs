@@ -12,6 +12,7 @@
 //! - An *SM* is one of a card's streaming multiprocessors.
 
 mod chain;
+mod compress;
 mod gather;
 mod glue;
 mod kept;
@@ -24,6 +25,7 @@ mod reduce;
 mod rows;
 mod scan;
 mod scatter;
+mod segments;
 mod sort;
 mod source;
 mod stencil;
@@ -86,6 +88,8 @@ enum Schedule {
     Gather(gather::Gather),
     Reduce(reduce::Reduce),
     Scan(scan::Scan),
+    Segments(segments::Segments),
+    Compress(compress::Compress),
     Chain(chain::Chain),
     TopK(top_k::TopK),
     Sort(sort::Sort),
@@ -159,6 +163,10 @@ impl Configuration {
             Pattern::Reduce { .. } => reduce::choose(job, limits, &mut streams, &mut params)?,
             Pattern::Scan { identity, .. } | Pattern::Chain(Links { scan: Some(ScanLink { identity, .. }), .. }) => {
                 scan::choose(job, identity, limits, &mut streams, &mut params)?
+            }
+            Pattern::Segments { results, offsets, .. } => segments::choose(job, results, offsets, tuning, &mut params)?,
+            Pattern::Compress { finds_runs, padding } => {
+                compress::choose(job, finds_runs, padding, limits, &mut streams, &mut params)
             }
             Pattern::Chain(links) => chain::choose(job, links, limits, &mut streams, &mut params),
             Pattern::TopK { largest } if job.along.k > top_k::MAX_K => sort::choose(job, largest, limits, &mut params),

@@ -21,8 +21,8 @@ pub struct Params {
     scratch_word: Option<usize>,
     /// The word that holds the number of a time block's first step.
     first_step_word: Option<usize>,
-    /// The word that holds the address of an output that the fusion does not compute, and that output's number.
-    extra_output: Option<(usize, usize)>,
+    /// The word that holds the address of each output that the fusion does not compute, and that output's number.
+    extra_outputs: SmallVec<[(usize, usize); 2]>,
     /// The first of the words that differ from launch to launch, and their values for each launch.
     rounds: (usize, Vec<Vec<u64>>),
     /// The first word of each input, and then of each output.
@@ -41,7 +41,7 @@ impl Params {
             guarded,
             scratch_word: None,
             first_step_word: None,
-            extra_output: None,
+            extra_outputs: SmallVec::new(),
             rounds: (0, Vec::new()),
             places: SmallVec::new(),
             declaring,
@@ -97,7 +97,7 @@ impl Params {
 
     /// Adds the address of an output that the schedule writes for itself.
     pub fn extra_output(&mut self, declaration: &str, job: &Job, output: usize) {
-        self.extra_output = Some((self.words.len(), output));
+        self.extra_outputs.push((self.words.len(), output));
         self.field(|_| declaration.into(), [job.outputs[output]]);
     }
 
@@ -173,7 +173,7 @@ impl Params {
         if let Some(word) = self.first_step_word {
             self.words[word..][..2].copy_from_slice(&first_step_words(job));
         }
-        if let Some((word, output)) = self.extra_output {
+        for &(word, output) in &self.extra_outputs {
             self.words[word] = job.outputs[output];
         }
     }

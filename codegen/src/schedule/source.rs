@@ -52,6 +52,8 @@ impl Schedule {
             Self::Gather(gather) => gather.parts(fusion, module),
             Self::Reduce(reduce) => reduce.parts(fusion, module),
             Self::Scan(scan) => scan.parts(fusion, module),
+            Self::Segments(segments) => segments.parts(fusion, module),
+            Self::Compress(compress) => compress.parts(fusion, module),
             Self::Chain(chain) => chain.parts(fusion, packing(), module),
             Self::TopK(top_k) => top_k.parts(fusion, module),
             Self::Sort(sort) => sort.parts(fusion, module),
@@ -78,6 +80,8 @@ impl Configuration {
             }
             Schedule::Reduce(reduce) => (last, reduce.entry_suffixes()),
             Schedule::Scan(scan) => (fusion.combiner(), scan.entry_suffixes()),
+            Schedule::Segments(_) => (last, &["cut_kernel", "segments_kernel"]),
+            Schedule::Compress(_) => (last, &["clear_kernel", "compress_kernel", "pad_kernel"]),
             Schedule::Chain(_) => (last, &["chain_kernel"]),
             Schedule::TopK(_) => (last, &["select_kernel"]),
             Schedule::Sort(sort) => (last, sort.entry_suffixes()),

@@ -1,6 +1,6 @@
 use kernelsmith_kernels::index::{Side, searchsorted, take};
 
-use crate::{array, error, positions, row, values};
+use crate::{array, assert_same, error, positions, row, values};
 
 #[test]
 fn searchsorted_has_two_sides_and_puts_nan_last() {
@@ -53,4 +53,44 @@ fn take_names_a_bad_index() {
     assert!(error(take(&x, &row(&[-4i64, 0, 0, 0]), 0)).contains("index -4 is out of range"));
     assert!(error(take(&x, &row(&[u64::MAX]), 0)).contains("out of range"));
     assert!(error(take(&x, 0i64, 1)).contains("axis 1"));
+}
+
+#[test]
+fn masks_and_runs_match_numpy() {
+    use kernelsmith_kernels::index::*;
+    let x = array([2, 4], &[0.0, -0.0, f32::NAN, f32::NAN, 2.5, 2.5, 0.0, -1.0]);
+    let mask = array([2, 4], &[false, true, true, false, true, false, false, true]);
+    assert_same(&compress(&mask, &x).unwrap().to_vec().unwrap(), &[-0.0, f32::NAN, 2.5, -1.0]);
+    assert_same(&compress(mask.t(), x.t()).unwrap().to_vec().unwrap(), &[2.5, -0.0, f32::NAN, -1.0]);
+    assert_eq!(nonzero(&x).unwrap().to_vec().unwrap(), [2, 3, 4, 5, 7]);
+    assert_eq!(nonzero(mask.t()).unwrap().to_vec().unwrap(), [1, 2, 4, 7]);
+    let (firsts, lengths) = run_lengths(&x).unwrap();
+    assert_same(&firsts.to_vec().unwrap(), &[0.0, f32::NAN, 2.5, 0.0, -1.0]);
+    assert_eq!(lengths.to_vec().unwrap(), [2, 2, 2, 1, 1]);
+
+    assert_same(&values(compress_padded(&mask, &x, 5).unzip().0), &[-0.0, f32::NAN, 2.5, -1.0, 0.0]);
+    let (places, count) = nonzero_padded(&x, 3).unzip();
+    assert_eq!((values(places), values(count)), (vec![2, 3, 4], vec![5]));
+    assert_eq!(values(run_lengths_padded(&x, 6).unzip().0.unzip().1), [2, 2, 2, 1, 1, 0]);
+
+    assert_eq!(nonzero(&row::<u8>(&[])).unwrap().shape(), [0]);
+    assert_eq!(nonzero(&array([], &[3])).unwrap().to_vec().unwrap(), [0]);
+    let message = compress(&row(&[true; 4]), &x).unwrap_err().to_string();
+    assert!(message.contains("[2, 4]") && message.contains("[4]"), "{message}");
+}
+
+#[test]
+fn unique_counts_as_a_sorted_map_does() {
+    use kernelsmith_kernels::index::{unique, unique_padded};
+    let numbers = Vec::from_iter((0..6000i32).map(|index| index * index % 1009 - 500));
+    let mut expected = std::collections::BTreeMap::<_, usize>::new();
+    numbers.iter().for_each(|number| *expected.entry(*number).or_default() += 1);
+    let (found, counts) = unique(array([60, 100], &numbers).t()).unwrap();
+    assert!(found.to_vec().unwrap().into_iter().zip(counts.to_vec().unwrap()).eq(expected));
+
+    let x = row(&[f64::NAN, -0.0, 1.0, 0.0, -f64::NAN, f64::NEG_INFINITY, 0.0]);
+    let (found, counts) = unique_padded(&x, 5).unzip().0.unzip();
+    assert_same(&values(found), &[f64::NEG_INFINITY, -0.0, 1.0, f64::NAN, 0.0]);
+    assert_eq!(values(counts), [1, 3, 1, 2, 0]);
+    assert_eq!(unique(&array::<u8>([2, 0], &[])).unwrap().0.shape(), [0]);
 }

@@ -15,8 +15,10 @@ mod random;
 mod reduce;
 mod replay;
 mod sample;
+mod segment;
 mod small;
 mod sort;
+mod sparse;
 
 use std::fmt::Debug;
 

@@ -3,6 +3,8 @@
 pub mod array;
 pub mod boundary;
 pub mod call;
+pub mod cast;
+pub mod compress;
 mod device;
 pub mod expr;
 pub mod indices;
@@ -14,6 +16,7 @@ mod print;
 pub mod reduction;
 mod reshape;
 pub mod scatter;
+pub mod segments;
 mod slice;
 mod sort;
 mod top_k;

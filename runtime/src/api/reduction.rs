@@ -2,11 +2,15 @@
 
 use std::fmt;
 
+use kernelsmith_codegen::fusion::SegmentResults;
+
 use super::operand::Operands;
+use crate::graph::node::Components;
+use crate::graph::segments::segmented;
 use crate::graph::sequential::{Form, reduced};
 use crate::kernel::entry::{Combine, Host};
 use crate::kernel::registry::{Declared, Registered, register};
-use crate::{Expr, Indices, Operand, Result, Scatter, Target, Value};
+use crate::{Expr, Indices, Operand, Result, Scatter, Segments, Target, Value};
 
 /// What `on` gives for a [`reduction`](macro@crate::reduction). Choose an axis, a scan or a scatter,
 /// or use it as it is to reduce everything.
@@ -133,6 +137,36 @@ impl<'a, T: Value> Reduction<'a, T> {
         self.over(Form::Scan { axis, exclusive: true })
     }
 
+    /// Reduces each of some [`Segments`] of the last axis. In the result, that axis has an element for each segment,
+    /// and an empty segment gives the identity. The work is shared evenly, however the segments' lengths differ.
+    ///
+    /// A result's order depends only on how many elements it covers. Up to 32 are folded from left to right, as a
+    /// plain loop folds them. For more, see the manual's page on segments. Earlier elements are always the left
+    /// operand, so the function need not be commutative.
+    ///
+    /// # Errors
+    /// The expression fails if the segments cover another number of elements than the last axis has.
+    pub fn segments(self, segments: &Segments<'a>) -> Expr<'a, T> {
+        self.in_segments(segments, SegmentResults::Totals)
+    }
+
+    /// The running result within each segment, in the order of [`Reduction::segments`]. So the last result in a segment
+    /// has the same bits as that segment's reduction.
+    ///
+    /// # Errors
+    /// As [`Reduction::segments`].
+    pub fn scan_segments(self, segments: &Segments<'a>) -> Expr<'a, T> {
+        self.in_segments(segments, SegmentResults::Inclusive)
+    }
+
+    /// [`Reduction::scan_segments`] moved one place on, so that each segment starts with the identity.
+    ///
+    /// # Errors
+    /// As [`Reduction::segments`].
+    pub fn exclusive_scan_segments(self, segments: &Segments<'a>) -> Expr<'a, T> {
+        self.in_segments(segments, SegmentResults::Exclusive)
+    }
+
     /// Combines each value into a target at its index, with the bits of this loop:
     /// `for (i, v) in indices.zip(values) { target[i] = f(target[i], v) }`. See [`Scatter`].
     pub fn scatter<I: Indices>(self, indices: impl Operand<I> + 'a) -> Scatter<'a, T> {
@@ -140,12 +174,24 @@ impl<'a, T: Value> Reduction<'a, T> {
     }
 
     fn over(self, form: Form) -> Expr<'a, T> {
+        let any_order = self.any_order;
+        self.finish(|function, values, identity| reduced(function, values, identity, form, any_order))
+    }
+
+    fn in_segments(self, segments: &Segments<'a>, results: SegmentResults) -> Expr<'a, T> {
+        self.finish(|function, values, identity| {
+            segmented(function, values, identity, segments.offsets.clone(), results)
+        })
+    }
+
+    fn finish(
+        self,
+        node: impl FnOnce(&'static Registered, Components, Components) -> Result<Components>,
+    ) -> Expr<'a, T> {
         let mut identity = Operands::new();
         self.identity.collect_constants(&mut identity);
         Expr::of_components(
-            self.function.and_then(|function| {
-                reduced(function, self.values.components?, identity.finish()?, form, self.any_order)
-            }),
+            self.function.and_then(|function| node(function, self.values.components?, identity.finish()?)),
         )
     }
 

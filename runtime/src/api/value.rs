@@ -16,6 +16,10 @@ pub trait Value: Output + Send + Sync + 'static {
     /// What stores many of these values: an [`Array`], or a tuple with an array for each member.
     type Arrays: Arrays<Value = Self>;
 
+    /// As [`Element::__ZERO`].
+    #[doc(hidden)]
+    const __ZEROS: Self;
+
     #[doc(hidden)]
     fn collect_constants(self, components: &mut Operands);
 }
@@ -42,6 +46,7 @@ pub trait Arrays: Sized {
 
 impl<T: Element> Value for T {
     type Arrays = Array<T>;
+    const __ZEROS: Self = T::__ZERO;
 
     fn collect_constants(self, components: &mut Operands) {
         components.push_constant(&self);
@@ -72,6 +77,7 @@ macro_rules! tuple {
     ($(($member:ident $other:ident $index:tt))*) => {
         impl<$($member: Value),*> Value for ($($member,)*) {
             type Arrays = ($($member::Arrays,)*);
+            const __ZEROS: Self = ($($member::__ZEROS,)*);
 
             fn collect_constants(self, components: &mut Operands) {
                 $(self.$index.collect_constants(components);)*

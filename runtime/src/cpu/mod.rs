@@ -8,6 +8,7 @@ mod binning;
 mod blocks;
 mod chain;
 mod combiner;
+mod compress;
 mod map;
 mod order;
 mod pairwise;
@@ -17,6 +18,7 @@ mod private_bins;
 mod reduce;
 mod scan;
 mod scatter;
+mod segments;
 mod sort;
 mod stencil;
 mod step;
@@ -50,6 +52,8 @@ impl Backend for Cpu {
             Pattern::Map | Pattern::Stencil | Pattern::Gather => map::run(work, memo),
             Pattern::Reduce { .. } => reduce::run(work, memo),
             Pattern::Scan { .. } => scan::run(work, memo),
+            Pattern::Segments { results, .. } => segments::run(work, results, memo),
+            Pattern::Compress { finds_runs, padding } => compress::run(work, finds_runs, padding, memo),
             Pattern::TopK { largest } => top_k::run(work, largest, memo),
             Pattern::Sort => sort::run(work, memo),
             Pattern::Scatter { .. } => scatter::run(work, memo),

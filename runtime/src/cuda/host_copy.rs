@@ -1,6 +1,6 @@
 //! A GPU's job, moved to host memory so that the reference backend can run it.
 
-use kernelsmith_codegen::fusion::{Input, Job, Operand, Pattern, Stepwise, Tap};
+use kernelsmith_codegen::fusion::{Input, Job, Operand, Pattern, SegmentResults, Stepwise, Tap};
 use kernelsmith_codegen::geometry::{Reach, Strides, collapse, offset, unravel};
 use kernelsmith_codegen::types::Type;
 
@@ -81,7 +81,9 @@ impl Written {
             [&job.domain[..job.along.axes.start], inserted, &job.domain[job.along.axes.end..]].concat()
         };
         // Top-k gives an index beside each value, whether or not its fusion does.
-        let source = job.fusion.outputs.get(output).copied();
+        // A compression's count stands where its fusion has the mask.
+        let is_count = matches!(job.fusion.pattern, Pattern::Compress { .. }) && output + 1 == job.outputs.len();
+        let source = job.fusion.outputs.get(output).copied().filter(|_| !is_count);
         let ty = match source.map(|source| job.fusion.type_of(source)) {
             Some(Type::View(element, _)) => (**element).clone(),
             Some(value) => value.clone(),
@@ -110,6 +112,9 @@ impl Written {
             Pattern::Chain(links) if !links.is_row_output(output) => job.domain.to_vec(),
             Pattern::Reduce { .. } | Pattern::Chain(_) => without(&[]),
             Pattern::Scatter { .. } => vec![job.target_rows, job.updates().values[output].shape[1]],
+            Pattern::Segments { results: SegmentResults::Totals, .. } => without(&[job.along.k]),
+            Pattern::Segments { .. } => job.domain.to_vec(),
+            Pattern::Compress { .. } => Vec::from_iter((!is_count).then_some(job.along.k)),
             Pattern::Binning { .. } => vec![job.target_rows],
             Pattern::TopK { .. } => {
                 let (sequences, k, pitch) = (job.sequences(), job.along.k, job.along.pitch);

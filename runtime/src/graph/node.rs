@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use kernelsmith_codegen::Parameter;
+use kernelsmith_codegen::fusion::SegmentResults;
 use kernelsmith_codegen::geometry::{Shape, Strides};
 use kernelsmith_codegen::types::Type;
 use smallvec::{SmallVec, smallvec};
@@ -90,8 +91,24 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy)]
 pub(crate) enum Sequential {
     Reduce(&'static Registered),
-    Scan { function: &'static Registered, exclusive: bool },
-    TopK { k: usize, largest: bool },
+    Scan {
+        function: &'static Registered,
+        exclusive: bool,
+    },
+    /// Its last input is the offsets.
+    Segments {
+        function: &'static Registered,
+        results: SegmentResults,
+    },
+    /// Its inputs are the values, their mask unless it finds runs, and the padding. Any others are only there for their
+    /// faults.
+    Compress {
+        finds_runs: bool,
+    },
+    TopK {
+        k: usize,
+        largest: bool,
+    },
     Sort,
 }
 
@@ -240,6 +257,14 @@ impl Node {
             Kind::Pairwise(_) if input >= self.components.len() => Reading::Rows,
             // Nothing is computed over an empty domain, and a fault that the input came from still counts.
             Kind::Sequential { domain, .. } if domain.contains(&0) => Reading::Stored,
+            Kind::Sequential { operation: Sequential::Segments { .. }, .. } if input + 1 == self.inputs.len() => {
+                Reading::View(1)
+            }
+            Kind::Sequential { operation: Sequential::Compress { .. }, .. }
+                if input >= 2 * self.components.len() - 1 =>
+            {
+                Reading::Stored
+            }
             Kind::Scatter { updates, .. } if updates.is_binning() && input <= self.components.len() => Reading::Values,
             Kind::Place(_) if input < self.components.len() => Reading::Values,
             Kind::Iterate(_) | Kind::Scatter { .. } | Kind::Place(_) => Reading::Stored,
@@ -261,8 +286,11 @@ impl Node {
             Kind::Pointwise { function, .. }
             | Kind::Pairwise(function)
             | Kind::Sequential {
-                operation: Sequential::Reduce(function) | Sequential::Scan { function, .. }, ..
+                operation:
+                    Sequential::Reduce(function) | Sequential::Scan { function, .. } | Sequential::Segments { function, .. },
+                ..
             } => function.kernel.name(),
+            Kind::Sequential { operation: Sequential::Compress { .. }, .. } => "compress",
             Kind::Sequential { operation: Sequential::TopK { largest: true, .. }, .. } => "top_k",
             Kind::Sequential { operation: Sequential::TopK { largest: false, .. }, .. } => "bottom_k",
             Kind::Sequential { operation: Sequential::Sort, .. } => "sort",

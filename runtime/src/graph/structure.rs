@@ -98,6 +98,8 @@ enum Tag {
     Pairwise,
     Reduce,
     Scan,
+    Segments,
+    Compress,
     TopK,
     Sort,
     Scatter,
@@ -229,6 +231,10 @@ impl<'g> Structure<'g> {
                 let (tag, detail, function) = match *operation {
                     Sequential::Reduce(function) => (Tag::Reduce, 0, Some(function)),
                     Sequential::Scan { function, exclusive } => (Tag::Scan, exclusive.into(), Some(function)),
+                    Sequential::Segments { function, results } => (Tag::Segments, results as usize, Some(function)),
+                    Sequential::Compress { finds_runs } => {
+                        (Tag::Compress, node.components.len() << 1 | usize::from(finds_runs), None)
+                    }
                     Sequential::TopK { k, largest } => (Tag::TopK, k << 1 | usize::from(largest), None),
                     Sequential::Sort => (Tag::Sort, 0, None),
                 };

@@ -9,6 +9,7 @@ use super::pointwise::{Exclusive, counting, exclusive};
 use super::processor::{dispatch, has_vectors};
 use super::scanning::Scanning;
 use super::scattering::Scattering;
+use super::segmenting::Segmenting;
 use super::strands::{Argument, Cell, Output};
 
 #[derive(Clone, Copy)]
@@ -23,6 +24,7 @@ pub(crate) struct Combining {
     pub eights: BlockFn,
     pub scan: Scanning,
     pub scatter: Scattering,
+    pub segments: Segmenting,
     /// Writes the identity to strands that have room for one value.
     pub identity: unsafe fn(&[*mut u8]),
 }
@@ -36,6 +38,7 @@ impl Combining {
             eights: if has_vectors() { exclusive::<Eights<K>, Apart> } else { plain_level::<Eights<K>> },
             scan: Scanning::of::<K>(),
             scatter: Scattering::of::<K>(),
+            segments: Segmenting::of::<K>(),
             // SAFETY: the caller's promise.
             identity: |strands| unsafe { K::identity().write(K::Value::writer(&mut in_turn(strands)), 0) },
         }

@@ -14,6 +14,7 @@ pub mod registry;
 pub mod rules;
 pub mod scanning;
 pub mod scattering;
+pub mod segmenting;
 pub mod strands;
 pub mod tap;
 pub mod team;

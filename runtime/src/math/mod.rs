@@ -37,21 +37,8 @@ pub use logarithm::{ln, ln_1p, log2, log10};
 pub use power::powf;
 pub use tangent::tan;
 
-use crate::{Float, Scalar, elementwise, helper};
-
-/// `value as To`, where either type may be a type parameter. For arrays, write `cast::on::<To, _>(x)`.
-///
-/// It also has the casts that `as` lacks. `bool` counts as 0 or 1, and is `value != 0`. `f16` and `bf16` go through `f32`.
-///
-/// ```
-/// # use kernelsmith::math::cast;
-/// assert_eq!(cast::<u8, _>(300.0), 255);
-/// assert_eq!(cast::<f32, _>(true), 1.0);
-/// ```
-#[elementwise]
-pub fn cast<To: Scalar, From: Scalar>(value: From) -> To {
-    To::__cast(value)
-}
+pub use crate::api::cast::cast;
+use crate::{Float, helper};
 
 /// A constant, so each compiler keeps only one side of a branch on it.
 #[helper]

@@ -49,10 +49,12 @@ fn far_reaching(command: &Command) -> Option<String> {
     let named = match pass.fusion.pattern {
         Pattern::Map | Pattern::Stencil | Pattern::TimeBlock { .. } => return None,
         Pattern::TopK { .. } | Pattern::Sort | Pattern::Chain(_) | Pattern::Scatter { function: None } => String::new(),
+        Pattern::Compress { .. } => String::new(),
         Pattern::Pairwise { .. } => format!(", `{}`", pass.fusion.steps[0].kernel.name()),
         Pattern::Gather
         | Pattern::Reduce { .. }
         | Pattern::Scan { .. }
+        | Pattern::Segments { .. }
         | Pattern::Scatter { .. }
         | Pattern::Binning { .. } => {
             format!(", {}", subject(pass))

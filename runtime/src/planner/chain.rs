@@ -190,6 +190,8 @@ fn separable_axes(pass: &Pass) -> usize {
         Pattern::Reduce { .. } | Pattern::Scan { .. } => pass.along.axes.start,
         Pattern::Stencil
         | Pattern::Gather
+        | Pattern::Segments { .. }
+        | Pattern::Compress { .. }
         | Pattern::TopK { .. }
         | Pattern::Sort
         | Pattern::Scatter { .. }

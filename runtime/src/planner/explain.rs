@@ -227,6 +227,7 @@ fn describe_kernels(pass: &Pass) -> String {
     }
     match (&names[..], pass.fusion.pattern) {
         ([], Pattern::Scatter { .. }) => "the last writer wins".into(),
+        ([], Pattern::Compress { .. }) => format!("room for {}", pass.along.k),
         ([], Pattern::TopK { .. }) => format!("k = {}", pass.along.k),
         ([], Pattern::Sort) => "stable".into(),
         ([], _) => "a copy".into(),

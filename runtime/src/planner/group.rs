@@ -119,6 +119,9 @@ fn own_pass(node: &Node) -> (Form, &Shape) {
             (Form::Summary, domain)
         }
         Kind::Sequential { operation: Sequential::Scan { .. } | Sequential::Sort, domain, .. } => (Form::Scan, domain),
+        Kind::Sequential { operation: Sequential::Segments { .. } | Sequential::Compress { .. }, domain, .. } => {
+            (Form::Scan, domain)
+        }
         Kind::Scatter { updates, .. } if updates.is_binning() => (Form::Binning, &updates.domain),
         Kind::Scatter { .. } | Kind::Iterate(_) => (Form::Alone, &node.components[0].1),
         Kind::Reshape | Kind::Place(_) => (Form::Map, node.inputs[0].shape()),

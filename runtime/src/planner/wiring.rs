@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kernelsmith_codegen::fusion::{Along, Input, Pattern, Source, Step};
+use kernelsmith_codegen::fusion::{Along, Input, Pattern, SegmentResults, Source, Step};
 use kernelsmith_codegen::geometry::{Sequences, Shape};
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
@@ -56,6 +56,12 @@ impl Drafter {
                     wiring.store(&node.inputs[0], wiring.drafter.wanted(node, 0).expect("a copy has a reader"))
                 }
                 Kind::Sequential { operation: Sequential::Sort, axes, .. } => wiring.sort(node, axes),
+                Kind::Sequential { operation: Sequential::Segments { function, results }, axes, .. } => {
+                    wiring.segments(node, function, *results, axes)
+                }
+                Kind::Sequential { operation: Sequential::Compress { finds_runs }, axes, .. } => {
+                    wiring.compress(node, *finds_runs, axes)
+                }
                 Kind::Sequential { operation, axes, any_order, .. } if group.form == Form::Pairwise => {
                     let fold_pattern = wiring.pass.fusion.pattern;
                     wiring.sequential(node, *operation, axes, *any_order);
@@ -127,10 +133,7 @@ impl<'a> Wiring<'a> {
         let (values, identity) = node.inputs.split_at(node.inputs.len() / if has_identity { 2 } else { 1 });
         let (sequences, buffers) = (Sequences::new(&self.pass.domain, axes.clone()), self.drafter.all_buffers(node));
         if matches!(operation, Sequential::Reduce(_)) && sequences.length == 0 {
-            // The values are not read, but a fault that they came from still counts.
-            values.iter().for_each(|component| _ = self.drafter.place(component));
-            self.pass.domain = node.components[0].1.clone();
-            return identity.iter().zip(buffers).for_each(|(component, buffer)| self.store(component, buffer));
+            return self.fill(node, identity);
         }
         self.pass.outputs = buffers;
         self.pass.fusion.outputs = values.iter().map(|component| self.value(component)).collect();
@@ -146,6 +149,7 @@ impl<'a> Wiring<'a> {
                 self.pass.functions.push(function);
                 Pattern::Scan { function: &function.kernel, identity: first_of_identity }
             }
+            Sequential::Segments { .. } | Sequential::Compress { .. } => unreachable!("they are wired by themselves"),
             Sequential::TopK { k, largest } => {
                 (self.pass.along.k, self.pass.along.pitch) = (k, sequences.inner);
                 Pattern::TopK { largest }
@@ -167,6 +171,46 @@ impl<'a> Wiring<'a> {
         let key = self.value(key);
         self.pass.fusion.outputs.push(key);
         (self.pass.fusion.pattern, self.pass.along) = (Pattern::Sort, Along::axes(axes.clone()));
+    }
+
+    /// Gives the identity as every result of a reduction that has no values.
+    fn fill(&mut self, node: &Node, identity: &[Component]) {
+        self.keep_faults_of(&node.inputs);
+        self.pass.domain = node.components[0].1.clone();
+        let buffers = self.drafter.all_buffers(node);
+        identity.iter().zip(buffers).for_each(|(component, buffer)| self.store(component, buffer));
+    }
+
+    /// Has components computed that are not read, because a fault that they come from still counts.
+    fn keep_faults_of(&mut self, components: &[Component]) {
+        components.iter().for_each(|component| _ = self.drafter.place(component));
+    }
+
+    fn segments(&mut self, node: &Node, function: &'static Registered, results: SegmentResults, axes: &Range<usize>) {
+        let (cuts, rest) = node.inputs.split_last().expect("it has offsets");
+        let (values, identity) = rest.split_at(node.components.len());
+        if self.pass.domain.contains(&0) {
+            return self.fill(node, identity);
+        }
+        self.pass.outputs = self.drafter.all_buffers(node);
+        self.pass.fusion.outputs = values.iter().map(|component| self.value(component)).collect();
+        let offsets = self.pass.feeds.len();
+        self.whole(Input::View(Type::USIZE, 1), cuts);
+        identity.iter().for_each(|component| _ = self.value(component));
+        self.pass.along = Along { k: cuts.shape()[0] - 1, ..Along::axes(axes.clone()) };
+        self.pass.functions.push(function);
+        self.pass.fusion.pattern = Pattern::Segments { function: &function.kernel, results, offsets };
+    }
+
+    fn compress(&mut self, node: &Node, finds_runs: bool, axes: &Range<usize>) {
+        let arrays = node.components.len() - 1;
+        let (streams, rest) = node.inputs.split_at(if finds_runs { 1 } else { arrays + 1 });
+        self.pass.outputs = self.drafter.all_buffers(node);
+        self.pass.fusion.outputs = streams.iter().map(|component| self.value(component)).collect();
+        self.pass.fusion.pattern = Pattern::Compress { finds_runs, padding: self.pass.feeds.len() };
+        rest[..arrays].iter().for_each(|component| _ = self.value(component));
+        self.keep_faults_of(&rest[arrays..]);
+        self.pass.along = Along { k: node.components[0].1[0], ..Along::axes(axes.clone()) };
     }
 
     fn binning(&mut self, node: &Node, updates: &Updates, in_place: bool) {

@@ -5,11 +5,13 @@
 
 mod chain;
 pub mod compare;
+mod compress;
 pub mod laws;
 pub mod probes;
 mod reduce;
 mod scan;
 mod scatter;
+mod segments;
 mod sort;
 mod stencil;
 mod time_block;
@@ -52,6 +54,8 @@ pub fn run(work: Work) -> Outcome {
         Pattern::Map | Pattern::Stencil | Pattern::Gather | Pattern::Pairwise { .. } => plain()?.each_position(),
         Pattern::Reduce { .. } => plain()?.reduce(),
         Pattern::Scan { .. } => plain()?.scan(),
+        Pattern::Segments { results, offsets, .. } => plain()?.segments(results, offsets + 1),
+        Pattern::Compress { finds_runs, padding } => plain()?.compress(finds_runs, padding),
         Pattern::TopK { largest } => plain()?.top_k(largest),
         Pattern::Sort => plain()?.sort(),
         Pattern::Scatter { .. } => scatter::run(work),

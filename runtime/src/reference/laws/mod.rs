@@ -92,7 +92,8 @@ fn try_stretch(function: &Function, mut values: Vec<Value>, needs_commutativity:
 
 /// The function whose laws a job depends on. A scatter has none, since it takes its updates in order.
 fn subject(work: Work) -> Option<&'static Registered> {
-    let has_laws = matches!(work.job().fusion.pattern, Pattern::Reduce { .. } | Pattern::Scan { .. });
+    let has_laws =
+        matches!(work.job().fusion.pattern, Pattern::Reduce { .. } | Pattern::Scan { .. } | Pattern::Segments { .. });
     // A trial may overflow where the real order does not, and that must not end the process.
     has_laws
         .then(|| work.functions().last())
@@ -156,7 +157,7 @@ impl Examiner {
 /// How many more jobs like this one a debug build should try unasked.
 #[inline]
 fn trials_left(work: Work) -> Option<&'static AtomicU8> {
-    let is_scan = matches!(work.job().fusion.pattern, Pattern::Scan { .. });
+    let is_scan = matches!(work.job().fusion.pattern, Pattern::Scan { .. } | Pattern::Segments { .. });
     subject(work).map(|function| &function.law_trials[usize::from(is_scan)])
 }
 

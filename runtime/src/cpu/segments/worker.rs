@@ -1,0 +1,238 @@
+//! One thread's share of a pass over segments.
+
+use std::ops::Range;
+
+use kernelsmith_codegen::fusion::SegmentResults;
+
+use super::stints::Stints;
+use super::{Pass, Place, STINT};
+use crate::Result;
+use crate::backend::host::frame::{Pointers, Scratch, pointers};
+use crate::cpu::blocks::Blocks;
+use crate::cpu::combiner::Combiner;
+use crate::kernel::segmenting::{PIECE, Pieces};
+use crate::kernel::unwind::{Caught, catch};
+
+/// The most elements, and the most segments, that one call of a loop takes.
+const BATCH: usize = 2 * PIECE;
+
+/// Values that are combined from left to right, one call at a time.
+pub struct Fold<'a> {
+    combiner: Combiner<'a>,
+    room: Scratch,
+    is_empty: bool,
+}
+
+impl<'a> Fold<'a> {
+    pub fn new(combiner: Combiner<'a>) -> Result<Self> {
+        Ok(Self { combiner, room: combiner.scratch(1)?, is_empty: true })
+    }
+
+    pub fn clear(&mut self) {
+        self.is_empty = true;
+    }
+
+    pub fn value(&self) -> Option<Pointers> {
+        (!self.is_empty).then(|| Pointers::from_slice(&self.room.strands))
+    }
+
+    /// # Safety
+    /// The strands hold a value, and are not this fold's own.
+    pub unsafe fn push(&mut self, value: &[*mut u8]) {
+        // SAFETY: the caller's promise, and the room holds a value unless it is empty.
+        unsafe {
+            match std::mem::take(&mut self.is_empty) {
+                true => self.combiner.copy(&self.room.strands, value, 1),
+                false => self.combiner.accumulate(&self.room.strands, value, 1),
+            }
+        }
+    }
+}
+
+/// What only a segment of several pieces needs.
+struct Long<'a> {
+    /// The pieces so far in a stint.
+    pieces: Fold<'a>,
+    /// All that comes before a piece.
+    before: Fold<'a>,
+    total: Scratch,
+}
+
+pub struct Worker<'a> {
+    pass: &'a Pass<'a>,
+    blocks: Blocks<'a>,
+    values: Scratch,
+    ends: Vec<u32>,
+    long: Option<Long<'a>>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(pass: &'a Pass<'a>) -> Result<Self> {
+        let (combiner, positions) = (pass.combiner, pass.work.job().count());
+        let long = || -> Result<_> {
+            Ok(Long { pieces: Fold::new(combiner)?, before: Fold::new(combiner)?, total: combiner.scratch(1)? })
+        };
+        Ok(Self {
+            pass,
+            blocks: Blocks::in_order(pass.work, pass.walk, BATCH.min(positions))?,
+            values: combiner.scratch(BATCH.min(positions))?,
+            ends: vec![0; BATCH.min(pass.cuts.count())],
+            long: (positions > PIECE).then(long).transpose()?,
+        })
+    }
+
+    /// Computes the results from one place up to another.
+    ///
+    /// # Safety
+    /// No other thread has any of them, and `stints` is for this pass.
+    pub unsafe fn take(&mut self, mut from: Place, to: Place, stints: &Stints) -> Caught {
+        while (from.segment, from.done) < (to.segment, to.done) {
+            let (start, end) = (self.pass.cuts.start(from.segment), self.pass.cuts.start(from.segment + 1));
+            if end - start <= PIECE {
+                // SAFETY: the caller's promise.
+                from.segment += unsafe { self.take_short(from.segment..to.segment, start)? };
+                continue;
+            }
+            let is_last = from.done / STINT == self.pass.early_stints(from.segment);
+            let first = start + from.done;
+            if is_last || self.pass.results != SegmentResults::Totals {
+                let before = (from.done > 0).then(|| stints.at(self.pass, first - STINT));
+                // SAFETY: the caller's promise.
+                unsafe {
+                    self.take_stint(from.segment, first..if is_last { end } else { first + STINT }, before, is_last)?
+                };
+            }
+            from = if is_last {
+                Place { segment: from.segment + 1, done: 0 }
+            } else {
+                Place { done: from.done + STINT, ..from }
+            };
+        }
+        Ok(())
+    }
+
+    /// Takes as many of these segments as make a batch, up to the first long one, and gives their number.
+    ///
+    /// # Safety
+    /// As [`Worker::take`]. The first segment is short, and starts at `start`.
+    unsafe fn take_short(&mut self, segments: Range<usize>, start: usize) -> Caught<usize> {
+        let (Pass { cuts, combiner, results, work, .. }, most) = (self.pass, segments.len().min(self.ends.len()));
+        let (mut count, mut end, mut own) = (0, 0, segments.start % cuts.per_line());
+        while count < most {
+            let length = cuts.offsets[own + 1] - cuts.offsets[own];
+            if length > PIECE || end + length > BATCH {
+                break;
+            }
+            end += length;
+            self.ends[count] = end as u32;
+            (count, own) = (count + 1, if own + 1 == cuts.per_line() { 0 } else { own + 1 });
+        }
+        let (loops, is_total) = (combiner.loops.segments, *results == SegmentResults::Totals);
+        let outputs = combiner.advanced(&pointers(work.job().outputs), if is_total { segments.start } else { start });
+        // SAFETY: the caller's promise, and the scratch has room for a batch.
+        unsafe {
+            let values = if end > 0 {
+                self.blocks.values(start..start + end, &self.values.strands)?
+            } else {
+                self.values.strands.clone()
+            };
+            let is_exclusive = *results == SegmentResults::Exclusive;
+            let pieces = Pieces {
+                values: &values,
+                ends: &self.ends[..count],
+                results: &outputs,
+                is_exclusive,
+                before: None,
+                total: None,
+            };
+            catch(|| (if is_total { loops.totals } else { loops.scan })(&pieces))?;
+        }
+        Ok(count)
+    }
+
+    /// Computes the results in one stint of a segment. `earlier` is the result before it, unless it is the first.
+    ///
+    /// # Safety
+    /// As [`Worker::take`].
+    unsafe fn take_stint(
+        &mut self,
+        segment: usize,
+        positions: Range<usize>,
+        earlier: Option<Pointers>,
+        ends_segment: bool,
+    ) -> Caught {
+        let Pass { combiner, results, work, .. } = self.pass;
+        let (Long { pieces, before, total }, loops) = (self.long.as_mut().expect("it is long"), combiner.loops);
+        let output = |place: usize| combiner.advanced(&pointers(work.job().outputs), place);
+        let end = positions.end - if ends_segment { results.spared() } else { 0 };
+        pieces.clear();
+        for first in (positions.start..end).step_by(PIECE) {
+            let (ends, is_last) = ([(end - first).min(PIECE) as u32], first + PIECE >= end);
+            // A value that is never combined is still computed, in case that fails.
+            let computed = first..if is_last { positions.end } else { first + PIECE };
+            // SAFETY: the caller's promise, and each fold is given a value that is not its own.
+            unsafe {
+                let values = self.blocks.values(computed, &self.values.strands)?;
+                let alone = Pieces {
+                    values: &values,
+                    ends: &ends,
+                    results: &total.strands,
+                    is_exclusive: false,
+                    before: None,
+                    total: None,
+                };
+                catch(|| {
+                    if *results == SegmentResults::Totals && !is_last {
+                        (loops.segments.totals)(&alone);
+                        return pieces.push(&total.strands);
+                    }
+                    before.clear();
+                    earlier.iter().chain(&pieces.value()).for_each(|value| before.push(value));
+                    let before = before.value();
+                    let piece = Pieces { before: before.as_deref(), ..alone };
+                    if *results == SegmentResults::Totals {
+                        return (loops.segments.totals)(&Pieces { results: &output(segment), ..piece });
+                    }
+                    if *results == SegmentResults::Exclusive && before.is_none() {
+                        (loops.identity)(&output(first));
+                    }
+                    let wanted = (!is_last).then_some(&total.strands[..]);
+                    (loops.segments.scan)(&Pieces {
+                        results: &output(first + results.spared()),
+                        total: wanted,
+                        ..piece
+                    });
+                    wanted.into_iter().for_each(|total| pieces.push(total));
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// A whole stint from this position on is in the domain, and `to` has room for a value.
+    pub unsafe fn total_of_stint(&mut self, first: usize, to: &[*mut u8]) -> Caught {
+        let (Long { pieces, total, .. }, combiner) = (self.long.as_mut().expect("it is long"), self.pass.combiner);
+        pieces.clear();
+        // SAFETY: the caller's promise.
+        unsafe {
+            for first in (first..first + STINT).step_by(PIECE) {
+                let values = self.blocks.values(first..first + PIECE, &self.values.strands)?;
+                let (ends, results) = (&[PIECE as u32][..], &total.strands[..]);
+                catch(|| {
+                    (combiner.loops.segments.totals)(&Pieces {
+                        values: &values,
+                        ends,
+                        results,
+                        is_exclusive: false,
+                        before: None,
+                        total: None,
+                    });
+                    pieces.push(results);
+                })?;
+            }
+            combiner.copy(to, &pieces.value().expect("a stint has pieces"), 1);
+        }
+        Ok(())
+    }
+}
