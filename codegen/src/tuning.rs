@@ -123,9 +123,9 @@ table! {
     scatter_threads = 256 of [128, 256],
     /// The threads in a block that adds atomically.
     scatter_atomic_threads = 512 of [128, 256, 512],
-    /// The updates that a thread has in flight as it sorts them. It loads half as many packs to add them atomically.
+    /// The single updates that a thread has in flight as it adds them atomically. It loads half as many packs.
     scatter_items = 8 of [4, 8, 16],
-    /// The most blocks for each SM that add atomically to a small target. A sort takes half as many.
+    /// The most blocks for each SM that add atomically to a small target.
     scatter_blocks_per_sm = 4 of [1, 2, 4, 8],
     /// A target of up to this many bytes is small, and each block adds to a copy of it in shared memory.
     scatter_own_bytes = 229376 of [0, 16384, 65536, 229376],

@@ -87,7 +87,7 @@ impl Configuration {
             Schedule::Sort(sort) => (last, sort.entry_suffixes()),
             Schedule::OverwritingScatter(_) => (last, &["clear_kernel", "claim_kernel", "copy_kernel"]),
             Schedule::AtomicScatter(scatter) => (last, scatter.entry_suffixes()),
-            Schedule::SortedScatter(_) => (last, &["count_kernel", "sort_kernel", "fold_kernel"]),
+            Schedule::SortedScatter(_) => (last, &["clear_kernel", "count_kernel", "sort_kernel", "fold_kernel"]),
             Schedule::Pairwise(_) => (first, &["kernel"]),
             Schedule::TimeBlock(_) => (last, &["steps_kernel"]),
             Schedule::Stretch(_) if fusion.is_traced() => (last, &["trace_kernel"]),

@@ -12,7 +12,7 @@ use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, moves};
 use crate::cuda::{self, Module};
 use crate::fusion::{Fusion, Job, Pattern, Role};
 use radix::{RADIX, Radix};
-use sweep::{Scratch, Sweep};
+use sweep::{LOADS, Scratch, Sweep};
 
 /// The sizes of a block that sorts whole sequences.
 const SHORT_THREADS: [usize; 3] = [256, 512, 1024];
@@ -20,8 +20,6 @@ const SHORT_THREADS: [usize; 3] = [256, 512, 1024];
 const SPARE_BYTES: usize = 1 << 10;
 /// The fewest interleaved sequences that such a block takes if it can, so that it reads whole sectors.
 const NEIGHBOURS: usize = 8;
-/// The loads that a thread has in flight. A thread's items are a multiple of this.
-const LOADS: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sort {

@@ -95,9 +95,10 @@ __device__ __forceinline__ u32 stage_in_order(const Item (&items)[ITEMS], u32 he
     __syncwarp();
     // The low byte has the digit's value, and the rest has how many earlier items of the warp share it.
     u32 places[ITEMS];
+    const bool is_idle = warp * held * 32 >= count;
 #pragma unroll
     for (int n = 0; n < ITEMS; ++n) {
-        if (n >= held) break;
+        if (is_idle || n >= held) break;
         const u32 value = value_of(n), alike = lanes_with(value), below = __popc(alike & lanes_below());
         u32 earlier = 0;
         if (alike >> lane == 1) earlier = atomicAdd(counts[warp] + value, below + 1);
@@ -122,12 +123,12 @@ __device__ __forceinline__ u32 stage_in_order(const Item (&items)[ITEMS], u32 he
     __syncthreads();
 #pragma unroll
     for (int n = 0; n < ITEMS; ++n) {
-        if (n < held) places[n] = places[n] / RADIX + counts[warp][places[n] % RADIX];
+        if (!is_idle && n < held) places[n] = places[n] / RADIX + counts[warp][places[n] % RADIX];
     }
     __syncthreads();
 #pragma unroll
     for (int n = 0; n < ITEMS; ++n) {
-        if (n < held) staged().put(places[n], items[n]);
+        if (!is_idle && n < held) staged().put(places[n], items[n]);
     }
     return start;
 }

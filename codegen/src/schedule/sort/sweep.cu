@@ -26,7 +26,7 @@ __device__ __forceinline__ void clear(const Params& p) {
 extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY0(const __grid_constant__ Params p) { clear(p); }
 
 // Gives a thread its items of the tile that starts at `first`, from the input or from a list. Those past the end repeat
-// the last.
+// the last, and the launch that counts tells them apart by giving false.
 template <bool COMPUTES, typename Visit>
 __device__ __forceinline__ void read_tile(const Params& p, List from, Index sequence, Index first, Index length, Visit visit) {
     const auto element_of = [&](int n) { return min(first + slot_of(n, ITEMS), length - 1); };
@@ -51,13 +51,14 @@ extern "C" __global__ void __launch_bounds__(THREADS) $ENTRY1(const __grid_const
     for (Index first = start; first < min(start + Index(p.piece), length); first += TILE) {
         read_tile<!SELECTS>(p, list(p, 0), sequence, first, length, [&](int n, Item item) {
             const Index element = first + slot_of(n, ITEMS);
-            if (element >= length) return;
+            if (element >= length) return false;
             if (KEEPS && !SELECTS) list(p, 0).put(sequence * length + element, item);
             ones |= rank_of(item.key), zeros |= ~rank_of(item.key);
 #pragma unroll
             for (u32 digit = 0; digit < DIGITS; ++digit) {
                 if (HAS_ALL_DIGITS || digit < p.digits) atomicAdd(counts + digit * RADIX + digit_of(item.key, digit), 1);
             }
+            return true;
         });
     }
     ones = in_any_lane(ones), zeros = in_any_lane(zeros);

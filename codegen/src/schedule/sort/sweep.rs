@@ -14,6 +14,9 @@ pub const TEMPLATE: &str = include_str!("sweep.cu");
 /// The template's kernels, in the order of its holes.
 pub const ENTRY_SUFFIXES: [&str; 3] = ["clear_kernel", "count_kernel", "sort_kernel"];
 
+/// The loads that a thread has in flight as it computes light items. A thread's items are a multiple of this.
+pub const LOADS: usize = 4;
+
 /// The size of the template's `Header`.
 const HEADER_BYTES: usize = 48;
 /// The most shared memory for a tile, so that every card holds it, and most hold two.
@@ -59,7 +62,7 @@ pub fn radix(key: Scalar, is_falling: bool, cargo_bytes: usize, limits: &Limits)
     // An item takes a register for each word of its parts, and one for its place.
     let registers = key.size().div_ceil(4) + cargo_bytes.div_ceil(4) + 1;
     let items = (limits.tuning.sort_registers / registers).min(TILE_BYTES / (threads * (key.size() + cargo_bytes)));
-    Radix { key, is_falling, cargo_bytes, threads, items: (items / 4 * 4).max(4) }
+    Radix { key, is_falling, cargo_bytes, threads, items: (items / LOADS).max(1) * LOADS }
 }
 
 /// The elements that a list has room for, so that each of its parts is aligned.
