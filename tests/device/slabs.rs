@@ -70,6 +70,27 @@ fn top_k_of_slabs_is_that_of_the_whole() -> Result<()> {
     Ok(())
 }
 
+#[elementwise]
+fn rounded(distance: f64) -> u64 {
+    (distance / 4096.0) as u64
+}
+
+/// The distances have many ties, which must go to the lowest index across the slabs too.
+#[test]
+fn top_k_of_slabs_takes_any_k() -> Result<()> {
+    let (device, cpu) = (device(), Device::cpu());
+    // The first has two slabs for each row. So many take long in the simulator.
+    let on_the_cpu = [(20_501, 130, 0, 1100), (130, 20_501, 1, 40)].into_iter().filter(|_| !device.is_cuda());
+    for (m, n, axis, k) in [(3, 880_000, 1, 1100), (2000, 3, 0, 1500)].into_iter().chain(on_the_cpu) {
+        let (x, y) = (points(&device, m, 3)?, points(&device, n, 4)?);
+        let stored = rounded::on(squared_distance::on(&x.to_device(&cpu)?, &y.to_device(&cpu)?)).run()?;
+        let order = cpu.positions([m, n], axis).sort_by_key(&stored, axis).slice_axis(axis, ..k);
+        let found = rounded::on(squared_distance::on(&x, &y)).bottom_k(k, axis).unzip().1;
+        assert_same(&read(found)?, &read(order)?, (m, n, k));
+    }
+    Ok(())
+}
+
 #[test]
 fn a_fault_in_a_later_slab_has_its_place_in_the_whole() -> Result<()> {
     let device = device();

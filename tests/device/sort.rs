@@ -141,6 +141,7 @@ fn the_threads_of_the_cpu_share_long_sequences() -> Result<()> {
     check(&device, &awkward::<f64>(150_000, 4), &[150_000], 0)?;
     check(&device, &awkward::<f32>(210_000, 5), &[70_000, 3], 0)?;
     check(&device, &awkward::<i32>(100_000, 6), &[5, 2000, 10], 1)?;
+    check(&device, &awkward::<f16>(530_000, 7), &[530_000], 0)?;
     check(&device, &awkward::<u8>(100_000, 7), &[100_000], 0)
 }
 

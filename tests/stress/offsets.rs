@@ -73,6 +73,12 @@ fn every_pattern_reads_a_small_view_whose_offsets_pass_32_bits() -> Result<()> {
         running.accumulate_axis_inplace(Axis(0), |above, sum| *sum += above);
         assert_wide(byte_sum::on(&far).scan(0), &running);
         assert_wide(Expr::new(&far).top_k(1, 0).unzip().0, model.row(2));
+        assert_wide(Expr::new(far.invert_axis(0)?).sort_by_key(far.invert_axis(0)?, 0), &model);
+        let (long, mut rising) = (whole.slice_axis(1, ..17_000)?, Array2::zeros([3, 17_000]));
+        rising.slice_mut(s![.., ..32]).assign(&model);
+        rising.rows_mut().into_iter().for_each(|mut row| row.as_slice_mut().unwrap().sort());
+        assert_wide(Expr::new(&long).sort_by_key(&long, 1), &rising);
+        assert_wide(Expr::new(&long).top_k(1100, 1).unzip().0, rising.slice(s![.., -1100..;-1]));
         let chosen = model.select(Axis(0), &model.column(0).mapv(|i| i % 3).to_vec());
         assert_wide(row::on(&column, &far), &chosen);
         assert_wide(row::on(&column, far.invert_axis(1)?), chosen.slice(s![.., ..;-1]));

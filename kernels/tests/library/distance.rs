@@ -62,6 +62,14 @@ fn neighbours_are_those_of_a_stable_sort() {
 }
 
 #[test]
+fn nearest_takes_any_k() {
+    let points = array([3000, 1], &Vec::from_iter((0..3000u16).map(|point| f32::from(3000 - point))));
+    let (distances, indices) = nearest(&array([1, 1], &[0.0]), &points, 2500).run().unwrap();
+    assert_eq!(distances.to_vec().unwrap(), Vec::from_iter((1..=2500u16).map(f32::from)));
+    assert_eq!(indices.to_vec().unwrap(), Vec::from_iter((500..3000).rev()));
+}
+
+#[test]
 fn long_rows_of_f32_do_not_drift() {
     let length = 30_000;
     let (x, y) = (array([1, length], &vec![0f32; length]), array([1, length], &vec![0.1f32; length]));

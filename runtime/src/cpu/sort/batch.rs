@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use super::WORK;
 use super::words::SHARED_LENGTH;
+use super::{Request, WORK};
 use crate::backend::Work;
-use crate::backend::host::frame::{Pointers, Scratch, advanced, pointers};
+use crate::backend::host::frame::{Pointers, Scratch};
 use crate::backend::host::{Outcome, strided};
 use crate::cpu::blocks::{BLOCK, Blocks};
-use crate::cpu::order::Order;
 use crate::cpu::threads::{self, Deal, share, share_caught};
 use crate::cpu::walk::Walk;
 
@@ -43,10 +42,10 @@ impl<T> Strand<T> {
 /// What is given each block of computed values: the numbers of their elements, and a strand for each of the fusion's outputs.
 pub type Visit<'a> = dyn Fn(Range<usize>, &[*mut u8]) + Sync + 'a;
 
-pub struct Batch<'a> {
-    pub work: Work<'a>,
-    pub walk: &'a Walk,
-    pub order: Order,
+pub(super) struct Batch<'a> {
+    work: Work<'a>,
+    walk: &'a Walk,
+    pub request: &'a Request,
     /// The elements of each sequence.
     pub length: usize,
     sequences: Range<usize>,
@@ -59,20 +58,24 @@ unsafe impl Sync for Batch<'_> {}
 
 impl<'a> Batch<'a> {
     /// # Safety
-    /// No other thread has these sequences. If they are interleaved, `staging` has room for their outputs.
+    /// No other thread has these sequences. If the request is staged, `staging` has room for their outputs.
     pub unsafe fn new(
         work: Work<'a>,
         walk: &'a Walk,
-        order: Order,
+        request: &'a Request,
         sequences: Range<usize>,
         staging: &Scratch,
     ) -> Self {
         let (job, length) = (work.job(), work.job().sequences().length);
-        let targets = match job.sequences().inner {
-            1 => advanced(&pointers(job.outputs), &walk.output_sizes, sequences.start * length),
-            _ => staging.strands.clone(),
+        let own = |(address, (_, size)): (&u64, &(_, usize))| {
+            (*address as *mut u8).wrapping_add(sequences.start * length * size)
         };
-        Self { work, walk, order, length, sequences, targets }
+        let targets = if request.is_staged {
+            staging.strands.clone()
+        } else {
+            job.outputs.iter().zip(&request.outputs).map(own).collect()
+        };
+        Self { work, walk, request, length, sequences, targets }
     }
 
     pub fn count(&self) -> usize {
@@ -152,26 +155,24 @@ impl<'a> Batch<'a> {
             .map(move |first| (first, start.max(first)..end.min(first + length)))
     }
 
-    /// Moves interleaved sequences from the staging memory to their places.
+    /// Moves what is wanted of staged sequences to the outputs.
     ///
     /// # Safety
-    /// Every target has been filled.
+    /// The wanted places of every target have been filled.
     pub unsafe fn finish(self) {
         let (job, inner, length) = (self.work.job(), self.work.job().sequences().inner, self.length);
-        if inner == 1 {
-            return;
-        }
-        for_each_task(length.div_ceil(BLOCK), self.count().saturating_mul(8), &|block| {
-            let (first, rows) = (block * BLOCK, BLOCK.min(length - block * BLOCK));
+        let &Request { places, pitch, is_staged: true, .. } = self.request else { return };
+        for_each_task(places.div_ceil(BLOCK), 8 * places * self.sequences.len(), &|block| {
+            let (first, rows) = (block * BLOCK, BLOCK.min(places - block * BLOCK));
             let mut next = self.sequences.start;
             while next < self.sequences.end {
                 let columns = (inner - next % inner).min(self.sequences.end - next);
-                let to = job.sequences().start(next) + first * inner;
+                let to = (next / inner * places + first) * pitch + next % inner;
                 let from = (next - self.sequences.start) * length + first;
-                for (output, (address, size)) in job.outputs.iter().zip(&self.walk.output_sizes).enumerate() {
+                for (output, (address, (_, size))) in job.outputs.iter().zip(&self.request.outputs).enumerate() {
                     // SAFETY: these are elements of the batch's own sequences, and no other task has them.
                     unsafe {
-                        let to = ((*address as *mut u8).add(to * size), inner);
+                        let to = ((*address as *mut u8).add(to * size), pitch);
                         let from = (self.target::<u8>(output).0.add(from * size).cast_const(), [1, length as isize]);
                         strided::copy_rectangle(to, from, *size, [rows, columns]);
                     }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kernelsmith_codegen::fusion::Role;
 
+use super::Request;
 use super::batch::{Batch, Strand, for_each_task};
 use super::words::{Loops, SHARED_LENGTH, Word};
 use crate::Result;
@@ -22,30 +23,34 @@ const COUNTED_SPAN: u64 = 1 << 16;
 /// In a shorter sequence, counting does not repay its setting up.
 const COUNTED_LENGTH: usize = 512;
 
-/// A strand for each of the fusion's outputs that must be kept until the order is known, and then one for the words. Those
-/// are kept in an output of indices instead, if there is one. `sizes` ends with that of the key.
-pub fn scratch(roles: &[Role], sizes: &[usize], count: usize) -> Result<Scratch> {
-    let carried = roles.iter().zip(sizes).map(|(role, size)| if *role == Role::Carried { *size } else { 0 });
-    let words = if index_output(roles).is_some() { 0 } else { size_of::<u64>() };
-    Scratch::new(carried.chain([sizes[roles.len()], words]).map(|size| size * count))
+/// A strand for each output's values, if those must be kept until the order is known. Then comes one for the keys, and one
+/// for the words, unless an output holds them.
+pub(super) fn scratch(request: &Request, count: usize) -> Result<Scratch> {
+    let carried = request.outputs.iter().map(|(role, size)| if *role == Role::Carried { *size } else { 0 });
+    let words = if output_of_words(request).is_some() { 0 } else { size_of::<u64>() };
+    Scratch::new(carried.chain([request.key_size, words]).map(|size| size * count))
 }
 
-fn index_output(roles: &[Role]) -> Option<usize> {
-    roles.iter().position(|role| *role == Role::Index && size_of::<usize>() == size_of::<u64>())
+/// An output that the words become, once their ranks are cleared.
+fn output_of_words(request: &Request) -> Option<usize> {
+    request.outputs.iter().position(|output| *output == (Role::Index, size_of::<u64>()) && request.first_index == 0)
 }
 
 /// # Safety
-/// The keys have the size of `B`, and the scratch memory is for these roles and at least as many elements as the batch has.
-pub unsafe fn sort<B: Bits>(batch: &Batch, roles: &[Role], scratch: &Scratch) -> Outcome {
-    let (kept, sizes, order, key) = (Addresses(&scratch.strands), &batch.walk.output_sizes, batch.order, roles.len());
-    let keys = Strand(kept.get()[key].cast::<B>());
-    let words = index_output(roles).map_or(Strand(kept.get()[key + 1].cast::<u64>()), |output| batch.target(output));
+/// The keys have the size of `B`, and the scratch memory is for the batch's request and at least as many elements.
+pub(super) unsafe fn sort<B: Bits>(batch: &Batch, scratch: &Scratch) -> Outcome {
+    let (kept, request @ &Request { order, ref outputs, .. }) = (Addresses(&scratch.strands), batch.request);
+    let (keys, spare) = (Strand(kept.get()[outputs.len()].cast::<B>()), kept.get()[outputs.len() + 1]);
+    let words = output_of_words(request).map_or(Strand(spare.cast::<u64>()), |output| batch.target(output));
     let (least, most) = (AtomicU64::new(u64::MAX), AtomicU64::new(0));
     batch.read(&|elements, strands| {
-        for output in (0..=key).filter(|output| *output == key || roles[*output] == Role::Carried) {
-            let (to, size) = (kept.get()[output], sizes[output]);
+        let carried = outputs.iter().enumerate().filter(|(_, (role, _))| *role == Role::Carried);
+        let copies = carried.map(|(output, (_, size))| (output, output, *size));
+        for (to, from, size) in copies.chain([(outputs.len(), request.key, request.key_size)]) {
             // SAFETY: each element is read once, and both strands hold these values.
-            unsafe { to.add(elements.start * size).copy_from_nonoverlapping(strands[output], elements.len() * size) };
+            unsafe {
+                kept.get()[to].add(elements.start * size).copy_from_nonoverlapping(strands[from], elements.len() * size)
+            };
         }
         // SAFETY: they have just been written, by this thread.
         let [low, high] = bounds(unsafe { keys.shared(elements) }, order);
@@ -74,12 +79,7 @@ pub unsafe fn sort<B: Bits>(batch: &Batch, roles: &[Role], scratch: &Scratch) ->
                 || {
                     for (first, part) in batch.parts_of(elements) {
                         // SAFETY: the pieces do not overlap.
-                        let (row, words) = (row(first), unsafe { words.part(part.clone()) });
-                        for ((word, key), index) in
-                            words.iter_mut().zip(&row.keys[part.start - first..]).zip(part.start - first..)
-                        {
-                            *word = row.word(*key, index, unused_bits);
-                        }
+                        row(first).pack(unsafe { words.part(part.clone()) }, part.start - first, unused_bits);
                     }
                 },
             )
@@ -94,7 +94,7 @@ pub unsafe fn sort<B: Bits>(batch: &Batch, roles: &[Role], scratch: &Scratch) ->
         });
     }
     // SAFETY: every word holds an index of its own sequence.
-    batch.for_each_piece(&|elements| unsafe { deliver(batch, roles, kept.get(), words, elements, index_bits) });
+    batch.for_each_piece(&|elements| unsafe { deliver(batch, kept.get(), words, elements, index_bits) });
     Ok(())
 }
 
@@ -102,9 +102,12 @@ pub unsafe fn sort<B: Bits>(batch: &Batch, roles: &[Role], scratch: &Scratch) ->
 fn bounds<B: Bits>(keys: &[B], order: Order) -> [u64; 2] {
     dispatch(
         #[inline(always)]
-        || {
-            let widen = |[low, high]: [B; 2], key: &B| [low.min(key.rank(order)), high.max(key.rank(order))];
-            keys.iter().fold([keys[0].rank(order); 2], widen).map(B::into)
+        move || {
+            let (mut low, mut high) = (B::saturating_from(u64::MAX), B::saturating_from(0));
+            for key in keys {
+                (low, high) = (low.min(key.rank(order)), high.max(key.rank(order)));
+            }
+            [low.into(), high.into()]
         },
     )
 }
@@ -129,6 +132,15 @@ impl<B: Bits> Row<'_, B> {
     #[inline(always)]
     fn word(self, key: B, index: usize, unused_bits: u32) -> u64 {
         self.rank(key) >> unused_bits << self.index_bits | index as u64
+    }
+
+    /// Makes the words of some elements, of which the first has this index.
+    #[inline(always)]
+    fn pack(self, words: &mut [u64], first: usize, unused_bits: u32) {
+        let keys = &self.keys[first..][..words.len()];
+        for at in 0..words.len() {
+            words[at] = self.word(keys[at], first + at, unused_bits);
+        }
     }
 
     /// Finishes the order of sorted words that lack some low bits of their ranks. Each run of words that agree so far is
@@ -197,37 +209,37 @@ fn index_of(word: u64, index_bits: u32) -> usize {
     (word & !(u64::MAX << index_bits)) as usize
 }
 
-/// Fills these places of every target.
+/// Fills these places of every target, as far as they are wanted.
 ///
 /// # Safety
 /// `kept` is the scratch memory, each word holds an index of its own sequence, and no other thread has these places.
-unsafe fn deliver(
-    batch: &Batch,
-    roles: &[Role],
-    kept: &[*mut u8],
-    words: Strand<u64>,
-    places: Range<usize>,
-    index_bits: u32,
-) {
+unsafe fn deliver(batch: &Batch, kept: &[*mut u8], words: Strand<u64>, places: Range<usize>, index_bits: u32) {
     // SAFETY: the caller's promise. The words are not written through their own output, and a value has the size that is copied.
     unsafe {
         let indices = words.part(places.clone());
         indices.iter_mut().for_each(|word| *word = index_of(*word, index_bits) as u64);
-        for (output, role) in roles.iter().enumerate().filter(|(output, _)| Some(*output) != index_output(roles)) {
-            let (to, size) = (batch.target::<u8>(output).0, batch.walk.output_sizes[output]);
+        let Request { outputs, first_index, .. } = batch.request;
+        for (output, &(role, size)) in outputs.iter().enumerate() {
+            let to = batch.target::<u8>(output).0;
             let from = match role {
-                Role::Key => kept[roles.len()],
+                Role::Key => kept[outputs.len()],
                 Role::Carried => kept[output],
+                Role::Index if Some(output) == output_of_words(batch.request) => continue,
                 Role::Index => {
                     let targets = batch.target::<usize>(output).part(places.clone());
-                    targets.iter_mut().zip(&*indices).for_each(|(target, index)| *target = *index as usize);
+                    targets
+                        .iter_mut()
+                        .zip(&*indices)
+                        .for_each(|(target, index)| *target = first_index + *index as usize);
                     continue;
                 }
             };
             macro_rules! gather {
                 ($size:expr) => {
                     for (first, part) in batch.parts_of(places.clone()) {
-                        for (place, index) in part.clone().zip(&indices[part.start - places.start..]) {
+                        for (place, index) in (part.start..part.end.min(first + batch.request.places))
+                            .zip(&indices[part.start - places.start..])
+                        {
                             to.add(place * $size)
                                 .copy_from_nonoverlapping(from.add((first + *index as usize) * $size), $size);
                         }

@@ -20,6 +20,8 @@ use crate::kernel::unwind::Caught;
 /// How many values are tested against the threshold at once.
 const CHUNK: usize = 64;
 const FEW: usize = 32;
+/// If k is at least one part in this many of a sequence, sorting it all is quicker than keeping a list.
+const SORTED_SHARE: usize = 16;
 
 /// A candidate. A better one sorts before a worse one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,6 +129,10 @@ impl Best {
     }
 
     fn store(&mut self, work: Work, sequence: usize) {
+        if self.entries.len() > self.k {
+            self.entries.select_nth_unstable(self.k);
+            self.entries.truncate(self.k);
+        }
         self.entries.sort_unstable();
         // SAFETY: only one thread finishes a sequence.
         unsafe { store_best(work, sequence, self.entries.drain(..).map(|entry| (entry.bits, entry.index))) };
@@ -135,6 +141,9 @@ impl Best {
 }
 
 pub fn run(work: Work, largest: bool, memo: &mut Memo) -> Outcome {
+    if work.job().along.k > FEW.max(work.job().sequences().length / SORTED_SHARE) {
+        return super::sort::run(work, memo);
+    }
     let walk = kept_in(memo, || Walk::along_sequences(work));
     let (job, sequences, each) = (work.job(), work.job().sequences(), walk.work_per_position);
     let scalar = job.fusion.ranked_output().1;
@@ -144,7 +153,9 @@ pub fn run(work: Work, largest: bool, memo: &mut Memo) -> Outcome {
     let best = || Best { k: job.along.k, order: Order::new(scalar, largest), entries: Vec::new(), worst: None };
     // If there are too few sequences to keep every thread busy, each is cut into pieces.
     let worthwhile = (sequences.length.saturating_mul(each) / PARALLEL_WORK).max(1);
-    let pieces = (4 * threads::available() / sequences.count()).clamp(1, worthwhile);
+    // Each piece has to fill a list of its own, so there are fewer of them if the lists are long.
+    let each_thread = if sequences.length / job.along.k > 64 * SORTED_SHARE { 4 } else { 1 };
+    let pieces = (each_thread * threads::available() / sequences.count()).clamp(1, worthwhile);
     let (units, piece) = (sequences.count() * pieces, sequences.length.div_ceil(pieces));
     let span = (walk.task_length() / piece).max(1);
     let merged: Vec<_> = (0..if pieces > 1 { sequences.count() } else { 0 }).map(|_| Mutex::new(best())).collect();
