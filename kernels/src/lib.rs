@@ -27,6 +27,7 @@ pub mod histogram;
 pub mod index;
 pub mod linalg;
 pub mod mask;
+pub mod neighbours;
 pub mod ops;
 mod positions;
 mod precision;

@@ -9,6 +9,7 @@ mod linalg;
 #[cfg(feature = "mahalanobis")]
 mod mahalanobis;
 mod mask;
+mod neighbours;
 mod ops;
 mod precision;
 mod random;
