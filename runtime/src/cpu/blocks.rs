@@ -70,7 +70,7 @@ impl<'a> Blocks<'a> {
     #[inline]
     pub fn new(work: Work<'a>, walk: &'a Walk, longest: usize) -> Result<Self> {
         let (job, capacity) = (work.job(), longest.min(walk.block));
-        let (frame, mut supplies) = (Frame::new(work, &walk.numbering, capacity)?, SmallVec::new());
+        let (mut frame, mut supplies) = (Frame::new(work, &walk.numbering, capacity)?, SmallVec::new());
         for stream in &walk.streams {
             supplies.push(Supply::default());
             if stream.access == Access::Uniform {
@@ -78,6 +78,10 @@ impl<'a> Blocks<'a> {
                 // SAFETY: the strand has room for that many elements, and every position reads the same one.
                 unsafe { walk.fetch(work, stream, 0, copies, frame.pointers[stream.input]) };
             }
+        }
+        for step in walk.uniform_steps.iter().filter(|_| capacity > 0) {
+            // SAFETY: its inputs and the steps before it have filled their strands, and its own have this much room.
+            unsafe { step.run_in_vectors(&frame.block(step.number, capacity, &[]), false) };
         }
         let mut paddings = Vec::new();
         for stencil in walk.steps.iter().filter_map(|step| step.stencil.as_ref()).filter(|stencil| stencil.pads()) {

@@ -3,6 +3,7 @@
 //!
 //! Those rows are first packed into a panel, which has element 0 of each row, then element 1, and so on.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use kernelsmith_codegen::fusion::{Job, Source};
@@ -14,15 +15,20 @@ use super::walk::{Access, Walk, kept_in};
 use super::{Outcome, Work, reference, strided};
 use crate::backend::Memo;
 use crate::backend::host::frame::{Scratch, advanced, pointers};
-use crate::backend::host::strided::{PREFETCHED_BYTES, lines};
+use crate::backend::host::strided::{PREFETCHED_BYTES, ROWS_AHEAD};
+use crate::ground::host_memory::{CACHE_LINE, prefetch};
 use crate::kernel::entry::Fast;
 use crate::kernel::folding::{Folding, TILE_ROWS, Tile};
+use crate::kernel::processor::second_level_cache;
 use crate::kernel::unwind::catch;
 
-/// The size of the panels that one task reuses. They should stay in the second-level cache.
-const PANEL_BYTES: usize = 160 << 10;
 /// How many rows of x a task takes. That is enough to pay for packing its panels.
 const TASK_ROWS: usize = 64 * TILE_ROWS;
+
+/// The size of the panels that one task reuses. They should stay in the second-level cache, while x passes through it.
+fn reused_bytes() -> usize {
+    (second_level_cache() / 16 * 5).clamp(160 << 10, 640 << 10)
+}
 
 /// One matrix.
 struct Rows {
@@ -48,23 +54,57 @@ impl Rows {
         self.start.wrapping_offset(index.min(self.shape[0] - 1) as isize * self.strides[0] * self.size as isize)
     }
 
-    /// Packs `width` rows from `first` on into a panel.
+    /// Packs some rows into panels, each of which has `width` of them.
     ///
     /// # Safety
-    /// The panel has room for them, and the first row is one of the operand's.
-    unsafe fn pack(&self, first: usize, width: usize, panel: *mut u8) {
+    /// There is room for the panels, and the rows are the operand's.
+    unsafe fn pack(&self, rows: Range<usize>, width: usize, panels: *mut u8) {
         let ([count, depth], [down, along]) = (self.shape, self.strides);
-        let real = width.min(count - first);
+        let are_lines = down == 1 && (width * self.size).is_multiple_of(CACHE_LINE);
+        let done = if are_lines { rows.len() / width } else { 0 };
         // SAFETY: the caller's promise.
-        unsafe {
-            strided::copy_rectangle((panel, width), (self.row(first), [along, down]), self.size, [depth, real]);
+        unsafe { self.pack_lines(rows.start, [done, width * self.size], panels) };
+        for (number, first) in rows.step_by(width).enumerate().skip(done) {
+            let (panel, real) = (panels.wrapping_add(number * depth * width * self.size), width.min(count - first));
             let spare = panel.wrapping_add(real * self.size);
-            strided::copy_rectangle((spare, width), (self.row(count), [along, 0]), self.size, [depth, width - real]);
+            // SAFETY: the caller's promise.
+            unsafe {
+                strided::copy_rectangle((panel, width), (self.row(first), [along, down]), self.size, [depth, real]);
+                strided::copy_rectangle(
+                    (spare, width),
+                    (self.row(count), [along, 0]),
+                    self.size,
+                    [depth, width - real],
+                );
+            }
         }
     }
 
-    fn lines(&self, index: usize) -> impl Iterator<Item = *const u8> {
-        lines(self.row(index), if self.strides[1] == 1 { (self.shape[1] * self.size).min(PREFETCHED_BYTES) } else { 0 })
+    /// Where neighbouring rows are neighbours in memory, this fills several panels in one trip over that memory. Each
+    /// takes `bytes` from each place along the rows.
+    ///
+    /// # Safety
+    /// As [`Rows::pack`], for panels that are full.
+    unsafe fn pack_lines(&self, first: usize, [count, bytes]: [usize; 2], panels: *mut u8) {
+        type Line = MaybeUninit<[u8; CACHE_LINE]>;
+        let (depth, pitch, lines) = (self.shape[1], self.strides[1] * self.size as isize, bytes / CACHE_LINE);
+        for k in 0..if count == 0 { 0 } else { depth } {
+            let from = self.row(first).wrapping_offset(k as isize * pitch).cast::<Line>();
+            for panel in 0..count {
+                let to = panels.wrapping_add((panel * depth + k) * bytes).cast::<Line>();
+                for line in 0..lines {
+                    let from = from.wrapping_add(panel * lines + line);
+                    prefetch(from.cast::<u8>().wrapping_offset(ROWS_AHEAD as isize * pitch));
+                    // SAFETY: the caller's promise.
+                    unsafe { to.add(line).write(from.read()) };
+                }
+            }
+        }
+    }
+
+    /// The bytes of a row that are worth fetching ahead of time.
+    fn start_of(&self, index: usize) -> Option<(*const u8, usize)> {
+        (self.strides[1] == 1).then(|| (self.row(index), (self.shape[1] * self.size).min(PREFETCHED_BYTES)))
     }
 }
 
@@ -76,8 +116,8 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
     let ([height, depth], width) = (x.shape, y.shape[0]);
     let (Folding { tile: fold, panel_width }, items) = (folding(width), job.count() / (height * width));
     let panel_bytes = panel_width * depth * y.size;
-    let breadth =
-        (PANEL_BYTES / panel_bytes.max(1)).clamp(1, BLOCK / panel_width).min(width.div_ceil(panel_width)) * panel_width;
+    let breadth = (reused_bytes() / panel_bytes.max(1)).clamp(1, BLOCK / panel_width).min(width.div_ceil(panel_width))
+        * panel_width;
     // Narrow rows of results lie end to end, so many are finished together.
     let is_narrow = breadth >= width && width * TILE_ROWS < BLOCK / 2;
     let together = if is_narrow { (BLOCK - 1) / width / TILE_ROWS * TILE_ROWS } else { TILE_ROWS };
@@ -102,53 +142,44 @@ pub fn run(work: Work, inputs: [usize; 2], memo: &mut Memo) -> Outcome {
             let columns = left..width.min(left + breadth);
             let panel_count = columns.len().div_ceil(panel_width);
             if packed_from.replace((y.start, left)) != Some((y.start, left)) {
-                for panel in 0..panel_count {
-                    // SAFETY: the scratch has room for the widest task's panels.
-                    unsafe {
-                        y.pack(
-                            left + panel * panel_width,
-                            panel_width,
-                            packed.strands[0].wrapping_add(panel * panel_bytes),
-                        )
-                    };
-                }
+                // SAFETY: the scratch has room for the widest task's panels.
+                unsafe { y.pack(columns.clone(), panel_width, packed.strands[0]) };
             }
             let row_start = |row: usize| (item * height + row) * width;
             let positions =
                 |row: usize| -> Range<usize> { row_start(row) + columns.start..row_start(row) + columns.end };
+            let is_in_place = is_final && columns.len().is_multiple_of(panel_width);
             let mut band = |first: usize| {
                 let rows = first..height.min(first + together);
                 ahead.clear();
                 for row in rows.clone().filter(|_| !is_narrow) {
-                    for (address, size) in job.outputs.iter().zip(&walk.output_sizes) {
-                        ahead.extend(lines(
-                            (*address as *const u8).wrapping_add(positions(row).start * size),
-                            columns.len() * size,
-                        ));
-                    }
-                    for stream in walk.streams.iter().filter(|stream| stream.access == Access::Dense) {
-                        let first = (job.operands[stream.input].address as *const u8)
-                            .wrapping_add(positions(row).start * stream.size);
-                        ahead.extend(lines(first, columns.len() * stream.size));
-                    }
-                    ahead.extend(x.lines(row + TILE_ROWS));
+                    // Results that go straight to their place are written from the first panel on.
+                    let first = positions(if is_in_place { row + TILE_ROWS } else { row }).start;
+                    let run =
+                        |address: u64, size| ((address as *const u8).wrapping_add(first * size), columns.len() * size);
+                    ahead
+                        .extend(job.outputs.iter().zip(&walk.output_sizes).map(|(address, size)| run(*address, *size)));
+                    let dense = walk.streams.iter().filter(|stream| stream.access == Access::Dense);
+                    ahead.extend(dense.map(|stream| run(job.operands[stream.input].address, stream.size)));
+                    ahead.extend(x.start_of(row + TILE_ROWS));
                 }
                 // Each band fetches its share of the rows that this thread is likely to pack next.
                 if bands == 1 && !is_narrow {
                     let next = left + threads::available() * breadth;
                     let share = breadth.div_ceil((height - top).div_ceil(TILE_ROWS));
                     let start = next + (first - top) / TILE_ROWS * share;
-                    ahead.extend((start..start + share).flat_map(|row| y.lines(row)));
+                    ahead.extend((start..start + share).flat_map(|row| y.start_of(row)));
                 }
                 // What a narrow band's last panel overhangs must be this task's own, and still to be written.
-                let is_direct = is_final && is_narrow && rows.end + panel_width <= height.min(top + task_rows);
-                let targets = is_direct.then(|| advanced(&pointers(job.outputs), &sizes, row_start(first)));
+                let is_direct =
+                    is_in_place || (is_final && is_narrow && rows.end + panel_width <= height.min(top + task_rows));
+                let targets = is_direct.then(|| advanced(&pointers(job.outputs), &sizes, positions(first).start));
                 let tile = Tile {
                     ahead: &ahead,
                     x: x.row(first),
                     x_strides: x.strides,
                     rows: rows.len(),
-                    columns: columns.len(),
+                    pitch: if is_direct { width } else { columns.len() },
                     panels: packed.strands[0],
                     panel_count,
                     depth,

@@ -2,7 +2,7 @@
 //!
 //! None of this depends on an address, so it is worked out once and kept as the pass's memo.
 
-use kernelsmith_codegen::fusion::{Input, Pattern, Source};
+use kernelsmith_codegen::fusion::{Fusion, Input, Pattern, Source};
 use kernelsmith_codegen::geometry::{Sequences, Shape, Strides, collapse, is_dense};
 use kernelsmith_codegen::types::Type;
 use smallvec::SmallVec;
@@ -38,6 +38,8 @@ pub struct Walk {
     pub numbering: Numbering,
     /// The steps to run.
     pub steps: Vec<Step>,
+    /// The steps whose results are the same at every position. Each is run once, to fill its strands.
+    pub uniform_steps: Vec<Step>,
     /// The most positions in a block that needs scratch.
     pub block: usize,
     /// The axis along which a transposed stream is dense, if there is one and the rows are long.
@@ -150,6 +152,7 @@ impl Walk {
             }
         }
         steps.iter_mut().for_each(|step| step.fit(work, &numbering));
+        let uniform_steps = take_uniform_steps(fusion, &mut steps, is_uniform);
         let output = |&source: &Source| {
             let is_result = matches!(source, Source::Step { step, .. } if step >= first_step);
             Output {
@@ -198,6 +201,7 @@ impl Walk {
             shape,
             streams,
             steps,
+            uniform_steps,
             block,
             crossing,
             numbering,
@@ -364,6 +368,26 @@ impl Walk {
             }
         });
     }
+}
+
+/// Takes out the steps that read nothing which varies, such as the quotient in `a / b * &x`. Only those that cannot fail,
+/// and that serve a later step, are taken.
+fn take_uniform_steps(fusion: &Fusion, steps: &mut Vec<Step>, is_uniform: impl Fn(usize) -> bool) -> Vec<Step> {
+    let mut taken = Vec::new();
+    let can_take = |step: &mut Step| {
+        let is_same = |source: &Source| match *source {
+            Source::Input(input) => is_uniform(input),
+            Source::Step { step, .. } => taken.contains(&step),
+        };
+        let is_own = |source: &Source| matches!(source, Source::Step { step: number, .. } if *number == step.number);
+        let is_taken = step.number + 1 < fusion.steps.len()
+            && step.function.kernel.sites().is_empty()
+            && fusion.steps[step.number].arguments.iter().all(is_same)
+            && !fusion.outputs.iter().any(is_own);
+        taken.extend(is_taken.then_some(step.number));
+        is_taken
+    };
+    steps.extract_if(.., can_take).collect()
 }
 
 /// Writes `count` numbers that change by `step`, `stride` places apart. A step down has wrapped around.
