@@ -122,7 +122,8 @@ pub fn convolve<'a, T: Float>(
 
 /// The median of the box of cells around each cell. SciPy's `median_filter`.
 ///
-/// `size` has an odd length for each of the last axes that is filtered. NaN counts as the largest value.
+/// `size` has an odd length for each of the last axes that is filtered. NaN counts as the largest value. The two
+/// zeros count as equal, and every device gives the same one.
 ///
 /// ```
 /// # use kernelsmith::prelude::*;
@@ -133,7 +134,8 @@ pub fn convolve<'a, T: Float>(
 /// ```
 ///
 /// # Errors
-/// The expression fails if a length is even or over 65,537, or if `size` has more axes than `x` or than 3.
+/// The expression fails if a length is even or over 65,537, if the box has 2³² cells or more, or if `size` has more axes
+/// than `x` or than 3.
 pub fn median_filter<'a, T: Scalar>(
     x: impl Operand<T> + 'a,
     size: impl AsRef<[usize]>,
@@ -147,6 +149,9 @@ pub fn median_filter<'a, T: Scalar>(
             return Err(Error::argument(format!(
                 "`median_filter` needs odd lengths of up to {most}, and was given {size:?}"
             )));
+        }
+        if size.iter().product::<usize>() > u32::MAX as usize {
+            return Err(Error::argument(format!("`median_filter` needs fewer than 2³² cells, and was given {size:?}")));
         }
         Ok(median::apply(x.window(boundaries), size))
     })

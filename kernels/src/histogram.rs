@@ -40,29 +40,45 @@ fn spacing(low: f64, high: f64, bins: usize) -> Spacing {
     Spacing { low, high, width: (high - low) / bins as f64, per_unit: bins as f64 / (high - low) }
 }
 
-/// The edge that `numpy.linspace` gives, in the values' own precision if they are floats.
+/// The edge that `numpy.linspace` gives, in the values' own precision if they are floats. Its number is a whole one.
 #[helper]
-fn edge<T: Number>(number: usize, bins: usize, spacing: Spacing) -> f64 {
-    let exact = if number == bins { spacing.high } else { number as i64 as f64 * spacing.width + spacing.low };
+fn edge<T: Number>(number: f64, bins: f64, spacing: Spacing) -> f64 {
+    let exact = if number == bins { spacing.high } else { number * spacing.width + spacing.low };
     if T::IS_FLOAT { cast(cast::<T, f64>(exact)) } else { exact }
+}
+
+/// The bin that a value's distance from the low end suggests, or `bins` if it is in none. It also says whether the
+/// edges agree, since rounding can put the estimate on the wrong side of one.
+///
+/// It has no branch and no cast to an integer, so that the CPU takes it in vectors.
+#[elementwise]
+fn likely_bin<T: Number>(value: T, bins: f64, spacing: Spacing) -> (usize, bool) {
+    /// A whole number that is added to this ends up in the low bits.
+    const SHIFTER: f64 = (1u64 << 52) as f64;
+    let (x, last) = (cast::<f64, T>(value), bins - 1.0);
+    let is_inside = (x >= edge::<T>(0.0, bins, spacing)) & (x <= edge::<T>(bins, bins, spacing));
+    let estimate = ((x - spacing.low) * spacing.per_unit).floor();
+    let estimate = if estimate > 0.0 { estimate } else { 0.0 };
+    let bin = if estimate < last { estimate } else { last };
+    let agrees = (x >= edge::<T>(bin, bins, spacing)) & ((bin == last) | (x < edge::<T>(bin + 1.0, bins, spacing)));
+    let number = (if is_inside { bin } else { bins } + SHIFTER).to_bits() ^ SHIFTER.to_bits();
+    (number as usize, agrees | !is_inside)
 }
 
 /// The bin that holds a value. If none does, the result is `bins`.
 #[elementwise]
-fn even_bin<T: Number>(value: T, bins: usize, spacing: Spacing) -> usize {
-    let (x, last) = (cast::<f64, T>(value), bins.wrapping_sub(1));
-    if !(x >= edge::<T>(0, bins, spacing) && x <= edge::<T>(bins, bins, spacing)) {
-        return bins;
+fn even_bin<T: Number>(value: T, (likely, is_right): (usize, bool), bins: f64, spacing: Spacing) -> usize {
+    if is_right {
+        return likely;
     }
-    // Rounding can put the estimate on the wrong side of an edge.
-    let mut bin = (((x - spacing.low) * spacing.per_unit) as usize).min(last);
+    let (x, mut bin) = (cast::<f64, T>(value), likely as i64 as f64);
     while x < edge::<T>(bin, bins, spacing) {
-        bin = bin.wrapping_sub(1);
+        bin -= 1.0;
     }
-    while bin < last && x >= edge::<T>(bin.wrapping_add(1), bins, spacing) {
-        bin = bin.wrapping_add(1);
+    while bin + 1.0 < bins && x >= edge::<T>(bin + 1.0, bins, spacing) {
+        bin += 1.0;
     }
-    bin
+    bin as usize
 }
 
 #[gather]
@@ -110,7 +126,8 @@ fn even_bins<'a, T: Number>(
     if bins == 0 {
         return Err(Error::argument("a histogram needs at least one bin"));
     }
-    Ok(even_bin::on(x, bins, spacing))
+    let (x, bins) = (Expr::new(x), bins as f64);
+    Ok(even_bin::on(x.clone(), likely_bin::on(x.clone(), bins, spacing.clone()), bins, spacing))
 }
 
 /// The counts between each edge and the next: `numpy.histogram(x, edges)`. An edge below the one before it is a fault.
@@ -202,7 +219,11 @@ fn count(bin_of_each: Expr<'_, usize>, bins: usize) -> Result<Expr<'_, usize>> {
 }
 
 /// A GPU adds one bin's floats one after another, so the values that are in no bin are left out, and not collected.
+/// The CPU would stumble over that choice at each value, so it does collect floats, whose sum cannot fail.
 fn weigh_inside<'a, W: Number>(bin_of_each: Expr<'a, usize>, weights: Expr<'a, W>, bins: usize) -> Expr<'a, W> {
+    if W::IS_FLOAT && bin_of_each.device().is_ok_and(|device| !device.is_cuda()) {
+        return weigh(bin_of_each, None, weights, bins.saturating_add(1)).slice_axis(0, ..bins);
+    }
     weigh(bin_of_each.clone(), Some(less::on(bin_of_each, bins)), weights, bins)
 }
 

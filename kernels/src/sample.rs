@@ -36,14 +36,20 @@ fn cell(index: i64, length: usize, rule: Rule) -> Option<usize> {
     Some(inside as usize)
 }
 
-/// The cells before and after a coordinate, and how far it is from the first.
+/// The index before a coordinate, and how far the coordinate is past it.
 #[helper]
-fn neighbours<T: Float>(coordinate: T, length: usize, rule: Rule) -> ([Option<usize>; 2], T) {
+fn split<T: Float>(coordinate: T) -> (i64, T) {
+    let floor = coordinate.floor();
+    (cast::<i64, T>(floor), coordinate - floor)
+}
+
+/// The cells that an index and the next one stand for.
+#[helper]
+fn neighbours(index: i64, length: usize, rule: Rule) -> [Option<usize>; 2] {
     // Floats are whole numbers long before this, and it leaves the indices room for their arithmetic.
     const FURTHEST: i64 = 1 << 62;
-    let floor = coordinate.floor();
-    let index = cast::<i64, T>(floor).clamp(-FURTHEST, FURTHEST);
-    ([cell(index, length, rule), cell(index + 1, length, rule)], coordinate - floor)
+    let index = index.clamp(-FURTHEST, FURTHEST);
+    [cell(index, length, rule), cell(index + 1, length, rule)]
 }
 
 /// A cell with no weight takes no part, so a coordinate that is whole gives that cell's own bits.
@@ -54,13 +60,18 @@ fn blend<T: Float>(before: T, after: T, fraction: T) -> T {
 
 #[gather]
 fn interpolated<T: Float>(y: T, x: T, image: View<T, 2>, rule: Rule, outside: T) -> T {
-    let ((rows, down), (columns, across)) =
-        (neighbours(y, image.shape()[0], rule), neighbours(x, image.shape()[1], rule));
-    let mut values = [[outside; 2]; 2];
-    for i in 0..2 {
-        for j in 0..2 {
-            if let (Some(row), Some(column)) = (rows[i], columns[j]) {
-                values[i][j] = image[[row, column]];
+    let ((top, down), (left, across), [height, width]) = (split(y), split(x), image.shape());
+    let (row, column, mut values) = (top as usize, left as usize, [[outside; 2]; 2]);
+    if row < height.wrapping_sub(1) && column < width.wrapping_sub(1) {
+        let (below, right) = (row.wrapping_add(1), column.wrapping_add(1));
+        values = [[image[[row, column]], image[[row, right]]], [image[[below, column]], image[[below, right]]]];
+    } else {
+        let (rows, columns) = (neighbours(top, height, rule), neighbours(left, width, rule));
+        for i in 0..2 {
+            for j in 0..2 {
+                if let (Some(row), Some(column)) = (rows[i], columns[j]) {
+                    values[i][j] = image[[row, column]];
+                }
             }
         }
     }

@@ -1,73 +1,92 @@
-//! The stencil behind a median filter.
+//! The stencils behind a median filter. Neither branches on a cell, so the CPU takes many positions at once.
 
 use kernelsmith::Windows;
 use kernelsmith::prelude::*;
 
 use super::taps::{MAX_RADIUS, offset, reach};
-use crate::ops::is_nan;
+use crate::ops::{cast, is_nan};
 
 /// The order of NumPy's `sort`, in which NaN comes last.
 #[helper]
 fn is_before<T: Scalar>(a: T, b: T) -> bool {
-    (a < b) | (is_nan(b) & !is_nan(a))
+    (a < b) | is_nan(b)
 }
 
-/// A window may have any size, so it cannot be copied and sorted. Its cells are tried in turn instead, `stride` apart,
-/// and each is ranked only if it lies between the nearest misses so far. On average that ranks about as many cells as
-/// the logarithm of their number.
+#[helper]
+fn in_order<T: Scalar>(a: T, b: T) -> (T, T) {
+    if is_before(a, b) { (a, b) } else { (b, a) }
+}
+
+#[helper]
+fn sorted<T: Scalar>(a: T, b: T, c: T) -> (T, T, T) {
+    let (low, high) = in_order(a, b);
+    let (middle, highest) = in_order(high, c);
+    let (lowest, middle) = in_order(low, middle);
+    (lowest, middle, highest)
+}
+
+/// Once each row is sorted, the median is that of the greatest low value, the middle of the middle ones, and the least
+/// high one.
+#[stencil]
+fn middle_of_nine<T: Scalar>(u: Window<T, 2>) -> T {
+    let above = sorted(u[[-1, -1]], u[[-1, 0]], u[[-1, 1]]);
+    let level = sorted(u[[0, -1]], u[[0, 0]], u[[0, 1]]);
+    let below = sorted(u[[1, -1]], u[[1, 0]], u[[1, 1]]);
+    let low = in_order(in_order(above.0, level.0).1, below.0).1;
+    let high = in_order(in_order(above.2, level.2).0, below.2).0;
+    sorted(low, sorted(above.1, level.1, below.1).1, high).1
+}
+
+/// A window may have any size, so it cannot be copied and sorted. The median lies between two of its cells instead, and
+/// each round counts the cells up to a value between those. One of the two then moves to the nearest cell past that
+/// value. Unless the cells span many orders of magnitude, the rounds are about the logarithm of their number.
 #[stencil(radius = MAX_RADIUS)]
-fn middle_value<T: Scalar, const N: usize>(u: Window<T, N>, stride: isize) -> T {
+fn middle_value<T: Scalar, const N: usize>(u: Window<T, N>) -> T {
     let (depth, height, width) = (reach(u.radius(), 0), reach(u.radius(), 1), reach(u.radius(), 2));
     let (rows, columns) = (2 * height + 1, 2 * width + 1);
-    let count = (2 * depth + 1) * rows * columns;
+    let half = ((2 * depth + 1) * rows * columns / 2) as u32;
     let centre = u[offset([0, 0, 0])];
-    let (mut median, mut low, mut high, mut has_low, mut has_high) = (centre, centre, centre, false, false);
-    let mut number = count / 2;
-    for _ in 0..count {
-        let candidate =
-            u[offset([number / columns / rows - depth, number / columns % rows - height, number % columns - width])];
-        if (!has_low || is_before(low, candidate)) && (!has_high || is_before(candidate, high)) {
-            let (mut below, mut above) = (0isize, 0isize);
-            for z in -depth..depth + 1 {
-                for y in -height..height + 1 {
-                    for x in -width..width + 1 {
-                        let other = u[offset([z, y, x])];
-                        below = below.wrapping_add(is_before(other, candidate) as isize);
-                        above = above.wrapping_add(is_before(candidate, other) as isize);
-                    }
-                }
-            }
-            if below > count / 2 {
-                (high, has_high) = (candidate, true);
-            } else if above > count / 2 {
-                (low, has_low) = (candidate, true);
-            } else {
-                median = candidate;
-                break;
+    let (mut low, mut high, mut nan, mut nans) = (centre, centre, centre, 0u32);
+    for z in 0..2 * depth + 1 {
+        for y in 0..rows {
+            for x in 0..columns {
+                let cell = u[offset([z - depth, y - height, x - width])];
+                low = if (cell < low) | is_nan(low) { cell } else { low };
+                high = if (cell > high) | is_nan(high) { cell } else { high };
+                nan = if is_nan(cell) { cell } else { nan };
+                nans = nans.wrapping_add(is_nan(cell) as u32);
             }
         }
-        number += if number + stride < count { stride } else { stride - count };
     }
-    median
+    while (low < high) & (nans <= half) {
+        let halfway = cast::<T, f64>(0.5 * cast::<f64, T>(low) + 0.5 * cast::<f64, T>(high));
+        let pivot = if (halfway > low) & (halfway < high) { halfway } else { low };
+        let (mut under, mut over, mut up_to_pivot) = (low, high, 0u32);
+        for z in 0..2 * depth + 1 {
+            for y in 0..rows {
+                for x in 0..columns {
+                    let cell = u[offset([z - depth, y - height, x - width])];
+                    up_to_pivot = up_to_pivot.wrapping_add((cell <= pivot) as u32);
+                    under = if (cell <= pivot) & (cell > under) { cell } else { under };
+                    over = if (cell > pivot) & (cell < over) { cell } else { over };
+                }
+            }
+        }
+        high = if up_to_pivot > half { under } else { high };
+        low = if up_to_pivot > half { low } else { over };
+    }
+    if nans > half { nan } else { low }
 }
 
-/// A step that visits each of this many cells once, and never in the order of a smooth slope.
-fn scattering_stride(count: usize) -> usize {
-    const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
-    let is_coprime = |stride: &usize| {
-        let steps = std::iter::successors(Some((count, *stride)), |&(a, b)| (b != 0).then(|| (b, a % b)));
-        steps.last().is_some_and(|(divisor, _)| divisor == 1)
-    };
-    ((count as f64 / GOLDEN_RATIO) as usize..).find(is_coprime).expect("one less than a number is coprime to it")
-}
-
-/// Each length of `size` is odd.
+/// Each length of `size` is odd, and their product is below 2³².
 pub(super) fn apply<'a, T: Scalar>(u: Windows<'a, T>, size: &[usize]) -> Expr<'a, T> {
+    if size == [3, 3] {
+        return middle_of_nine::on(u);
+    }
     let u = u.within(size.iter().map(|length| length / 2).collect::<Vec<_>>());
-    let stride = scattering_stride(size.iter().product()) as isize;
     match size.len() {
-        1 => middle_value::on::<T, 1>(u, stride),
-        2 => middle_value::on::<T, 2>(u, stride),
-        _ => middle_value::on::<T, 3>(u, stride),
+        1 => middle_value::on::<T, 1>(u),
+        2 => middle_value::on::<T, 2>(u),
+        _ => middle_value::on::<T, 3>(u),
     }
 }

@@ -1,3 +1,5 @@
+use std::cmp::Ordering;
+
 use kernelsmith::prelude::*;
 use kernelsmith_kernels::filter::{batched_laplacian, convolve, gaussian_blur, laplacian, median_filter};
 use kernelsmith_kernels::random::{Key, integer};
@@ -148,4 +150,31 @@ fn the_median_is_the_middle_of_the_sorted_box() {
     }
     assert_eq!(values(median_filter(&row(&[5, -1, 4, 4, 9]), [3], Boundary::Valid)), [4, 4, 4]);
     assert!(error(median_filter(&squares(), [3, 2], Boundary::Clamp)).contains("odd lengths"));
+}
+
+/// Some of these values have no value of their type between them, or no finite one.
+#[test]
+fn the_median_of_extreme_values_is_one_of_them() {
+    fn check<T: Scalar>(choices: &[T], order: fn(&T, &T) -> Ordering) {
+        for (seed, size) in (0..).zip([[3, 3], [1, 5], [5, 3]]) {
+            let key = Key::new(seed);
+            let (height, width) = (integer(key, 0, 5usize, 9), integer(key, 1, 20usize, 90));
+            let x = Vec::from_iter((0..height * width).map(|index| choices[integer(key, index + 2, 0, choices.len())]));
+            let found = values(median_filter(&array([height, width], &x), size, Boundary::Valid));
+            let corners = positions(&[height + 1 - size[0], width + 1 - size[1]]);
+            assert_eq!(found.len(), corners.len());
+            for (found, at) in found.iter().zip(corners) {
+                let cell = |tap: Vec<usize>| x[(at[0] + tap[0]) * width + at[1] + tap[1]];
+                let mut around = Vec::from_iter(positions(&size).into_iter().map(cell));
+                around.sort_by(order);
+                let median = around[around.len() / 2];
+                assert!(*found == median || order(found, &median).is_eq(), "{found} among {around:?}");
+                assert!(around.iter().any(|cell| order(cell, found).is_eq()), "{found} among {around:?}");
+            }
+        }
+    }
+    check(&[f32::NEG_INFINITY, f32::MIN, -0.0, 0.0, 1e-45, 1.0, f32::INFINITY, f32::NAN, f32::NAN], f32::total_cmp);
+    check(&[i64::MIN, -1, 0, i64::MAX - 2, i64::MAX - 1, i64::MAX], i64::cmp);
+    assert_eq!(values(median_filter(&array::<f32>([0, 4], &[]), [3, 3], Boundary::Clamp)), []);
+    assert!(error(median_filter(&array([1; 3], &[0f32]), [2001; 3], Boundary::Clamp)).contains("fewer than 2³² cells"));
 }

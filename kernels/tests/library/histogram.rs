@@ -1,7 +1,8 @@
 use kernelsmith_kernels::histogram::{between, bincount, even, weighted_between, weighted_bincount, weighted_even};
 use kernelsmith_kernels::reduce::{Over, max, min};
+use kernelsmith_kernels::random::{Key, integer, uniform};
 
-use crate::{array, error, row, values};
+use crate::{assert_same, array, error, row, values};
 
 /// In `f64`, 0.3 is below the edge 3 × 0.1. In `f32` the two are equal.
 #[test]
@@ -66,4 +67,36 @@ fn bincount_is_the_plain_loop() {
     assert_eq!(values(bincount(&row::<u8>(&[]), 2)), [0, 0]);
     assert!(error(bincount(&row(&[0, -1]), 2)).contains("-1"));
     assert!(error(weighted_bincount(&row(&[2u8]), 1, 2)).contains("index 2"));
+}
+
+/// The values lie on the edges and beside them. In the last two cases many edges round to the same `f32`.
+#[test]
+fn random_values_go_to_the_last_bin_whose_edge_is_not_above_them() {
+    let cases = [(1, 0.0, 1.0), (7, -0.7, 0.0), (100, -3.3, 9.1), (41, 1e6, 1e6 + 0.5), (300, 1.0, 1.000_001)];
+    for (seed, (bins, low, high)) in (0..).zip(cases) {
+        let edge = |k: usize| if k == bins { high } else { k as f64 * ((high - low) / bins as f64) + low } as f32;
+        let (key, edges) = (Key::new(seed), Vec::from_iter((0..=bins).map(edge)));
+        let shape = [integer(key, 0, 30usize, 40), integer(key, 1, 35usize, 45)];
+        let value = |index: usize| {
+            let near = edges[integer(key, 2 * index + 2, 0, bins + 1)];
+            [near, near.next_up(), near.next_down(), 0.0, -0.0, f32::NAN, f32::INFINITY][integer(key, 2 * index + 3, 0, 7)]
+        };
+        let x = Vec::from_iter((0..shape[0] * shape[1]).map(value));
+        let weights = Vec::from_iter((0..x.len()).map(|index| uniform::<f64>(key, index) - 0.5));
+        let (mut counts, mut sums) = (vec![0; bins], vec![0.0; bins]);
+        for (x, weight) in x.iter().zip(&weights).filter(|(x, _)| (edges[0]..=edges[bins]).contains(x)) {
+            let bin = edges[..bins].iter().rposition(|edge| edge <= x).unwrap();
+            counts[bin] += 1;
+            sums[bin] += weight;
+        }
+        let (x, weights) = (array(shape, &x), array(shape, &weights));
+        assert_eq!(values(even(&x, bins, low, high)), counts);
+        assert_eq!(values(weighted_even(&x, &weights, bins, low, high)), sums);
+    }
+}
+
+#[test]
+fn a_weight_that_is_nan_spoils_only_its_own_bin() {
+    let (labels, weights) = (row(&[0, 1, 1, 3]), row(&[-0.0, f64::NAN, 1.0, 2.0]));
+    assert_same(&values(weighted_bincount(&labels, &weights, 4)), &[0.0, f64::NAN, 0.0, 2.0]);
 }

@@ -1,9 +1,9 @@
 use half::bf16;
 use kernelsmith::prelude::*;
 use kernelsmith_kernels::linalg::matmul;
-use kernelsmith_kernels::random::{Key, uniform};
+use kernelsmith_kernels::random::{Key, integer, uniform};
 
-use crate::{array, error, positions, row, values};
+use crate::{array, assert_same, error, positions, row, values};
 
 fn noise(shape: &[usize], seed: u64) -> Vec<f32> {
     Vec::from_iter((0..shape.iter().product()).map(|index| uniform::<f32>(Key::new(seed), index) - 0.5))
@@ -43,6 +43,43 @@ fn each_layout_gives_the_bits_of_the_plain_loop() {
         assert_eq!(values(matmul(&a, &b)), expected);
         assert_eq!(values(matmul(turned_a, turned_b)), expected);
     }
+}
+
+/// The widths fall on both sides of every tile's, and some fill their tiles exactly.
+#[test]
+fn random_shapes_with_nans_and_zeros_give_the_bits_of_the_plain_loop() {
+    for (case, width) in (0..).zip([1, 8, 16, 23, 32, 33, 64, 96, 130, 160]) {
+        let length = |axis, most| integer(Key::new(case), axis, 1usize, most);
+        let (items, height, depth) = (length(0, 3), length(1, 20), length(2, 12));
+        let spiked = |count: usize, seed| {
+            let odd = |(index, plain): (usize, f32)| match integer(Key::new(seed + 50), index, 0, 90) {
+                0 => f32::NAN,
+                1 => f32::INFINITY,
+                2..20 => 0.0,
+                20..40 => -0.0,
+                _ => plain,
+            };
+            Vec::from_iter(noise(&[count], seed).into_iter().enumerate().map(odd))
+        };
+        let (a, b) = (spiked(items * height * depth, case), spiked(items * depth * width, case + 20));
+        let expected = Vec::from_iter(positions(&[items, height, width]).iter().map(|at| {
+            let (row, column) = ((at[0] * height + at[1]) * depth, at[0] * depth * width + at[2]);
+            (0..depth).fold(0.0, |sum, k| a[row + k].mul_add(b[column + k * width], sum))
+        }));
+        let product = matmul(Expr::from(array([items, height, depth], &a)), Expr::from(array([items, depth, width], &b)));
+        assert_same(&product.run().unwrap().to_vec().unwrap(), &expected);
+    }
+}
+
+/// So deep a product is taken in several strips of columns, and each strip is written between the others.
+#[test]
+fn strips_of_a_deep_product_go_to_their_own_columns() {
+    let (height, depth, width) = (7, 2600, 70);
+    let whole = |count, seed| Vec::from_iter((0..count).map(|index| f64::from(integer(Key::new(seed), index, -9, 9))));
+    let (a, b) = (whole(height * depth, 1), whole(depth * width, 2));
+    let element = |at: usize| (0..depth).map(|k| a[at / width * depth + k] * b[k * width + at % width]).sum();
+    let product = matmul(Expr::from(array([height, depth], &a)), Expr::from(array([depth, width], &b)));
+    assert_eq!(product.run().unwrap().to_vec().unwrap(), Vec::<f64>::from_iter((0..height * width).map(element)));
 }
 
 #[test]
