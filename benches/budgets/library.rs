@@ -2,10 +2,14 @@
 
 use anyhow::Result;
 use kernelsmith::prelude::*;
-use kernelsmith_kernels::histogram::bincount;
+use kernelsmith::{Loop, map};
+use kernelsmith_kernels::filter::median_filter;
+use kernelsmith_kernels::histogram::{bincount, weighted_even};
 use kernelsmith_kernels::linalg::matmul;
+use kernelsmith_kernels::random::{Key, uniforms};
+use kernelsmith_kernels::sample::bilinear;
 
-use crate::counts::Counts;
+use crate::counts::{Counts, driver_calls_during};
 use crate::table::Table;
 
 fn products(table: &mut Table, device: &Device) -> Result<()> {
@@ -30,9 +34,48 @@ fn counts(table: &mut Table, device: &Device) -> Result<()> {
     let counts = Counts::of(device, bincount(&labels, 1000))?;
     table.kernel = "bincount";
     table.traffic(&counts, 4 * labels.len(), 1.5);
+
+    // Floats are added in order, so the updates are sorted by their bins first. A sample of a sort would race.
+    let x = uniforms::<f64>(device, [1 << 16], Key::new(1)).reference()?.to_device(device)?;
+    let counts = Counts::of(device, weighted_even(&x, &x, 384, 0.125, 0.875))?;
+    table.kernel = "weighted histogram";
+    table.traffic(&counts, 16 * x.len(), 99.0);
+    table.at_most("launches", counts.launches(), 99.0);
+    Ok(())
+}
+
+fn images(table: &mut Table, device: &Device) -> Result<()> {
+    let shape = [2048; 2];
+    let on_host = |values: Expr<f32>| values.run()?.to_device(device);
+    let image = on_host(uniforms(&Device::cpu(), shape, Key::new(1)))?;
+    let scaled = |axis| on_host(map!(Device::cpu().positions(shape, axis), |at| at as f32 * 0.999));
+    let counts = Counts::of(device, bilinear(&image, &scaled(0)?, &scaled(1)?, Boundary::Wrap))?;
+    table.filling("bilinear", &counts);
+    table.traffic(&counts, 16 * image.len(), 99.0);
+
+    for (name, size, instructions) in [("median of 3 × 3", 3, 9999.0), ("median of 5 × 5", 5, 9999.0)] {
+        let counts = Counts::of(device, median_filter(&image, [size; 2], Boundary::Clamp))?;
+        table.filling(name, &counts);
+        table.traffic(&counts, 8 * image.len(), 1.3);
+        table.at_most("instructions for each cell", counts.instructions() / image.len() as f64, instructions);
+    }
+    Ok(())
+}
+
+fn stopping(table: &mut Table, device: &Device) -> Result<()> {
+    let (x, steps) = (device.zeros::<f32>([1 << 14])?, 200);
+    let looped = Loop::new(1 << 30, &x, |x, _| x + 1.0).until(|_, step| map!(step, |step| step == steps));
+    let counts = Counts::of(device, looped.clone())?;
+    table.kernel = "a loop that stops after 200 of 2³⁰ steps";
+    table.traffic(&counts, steps * 8 * x.len(), 1.1);
+    table.at_most("launches for each step that is taken", counts.launches() / steps as f64, 4.5);
+    let calls = driver_calls_during(|| looped.run().map(drop))?;
+    let waits = |name: &str| calls.iter().filter(|call| call.starts_with(name)).count() as f64;
+    table.at_most("waits that leave the card idle", waits("cuStreamSynchronize"), 0.0);
+    table.at_most("other waits for each step", waits("cuEventSynchronize") / steps as f64, 0.05);
     Ok(())
 }
 
 pub fn run(table: &mut Table, device: &Device) -> Result<()> {
-    [products, counts].iter().try_for_each(|rows| rows(table, device))
+    [products, counts, images, stopping].iter().try_for_each(|rows| rows(table, device))
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kernelsmith::prelude::*;
-use kernelsmith::{Value, math};
+use kernelsmith::{Loop, Value, math};
 
 use crate::counts::Counts;
 use crate::table::Table;
@@ -79,13 +79,17 @@ pub fn run(table: &mut Table, device: &Device) -> Result<()> {
     heated::<f32>(table, "heat in 512³ f32", device)?;
 
     let (shape, steps, still) = ([4096, 4096], 48, Boundary::Constant(0.0));
-    let (u, previous, trace) = (device.zeros(shape)?, device.zeros(shape)?, device.zeros([steps, 64])?);
+    let (u, previous) = (device.zeros(shape)?, device.zeros(shape)?);
     let places = device.array_from_vec([64], (0..64).map(|place| 61 * place).collect())?;
-    let looped = iterate(steps, (&u, &previous, &trace), |(u, previous, trace), step| {
-        let next = driven::on(u.window(still), previous, drive::on(step.clone()));
-        (next, u.clone(), scatter(step, probe::on(&places, &places, u)).onto(trace))
-    });
-    table.looped("wave with a source and probes", looped, steps * 12 * u.len(), 0.35)?;
+    let wave = || {
+        Loop::new(steps, (&u, &previous), |(u, previous), step| {
+            (driven::on(u.window(still), previous, drive::on(step)), u)
+        })
+    };
+    let probed = wave().record(|(u, _), _| probe::on(&places, &places, u));
+    table.looped("wave with a source and probes", probed, steps * 12 * u.len(), 0.35)?;
+    let filmed = wave().record_every(24, |(u, _), _| u);
+    table.looped("wave with a frame every 24 steps", filmed, steps * 12 * u.len(), 0.4)?;
 
     let looped =
         iterate(steps, (&u, &previous), |(u, v), _| react::on(u.window(Boundary::Wrap), v.window(Boundary::Wrap)));
