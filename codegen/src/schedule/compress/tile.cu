@@ -34,6 +34,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) $ENTRY1(const __grid_co
     __shared__ u32 ticket, counts[WARPS];
     __shared__ usize earlier;
     if (threadIdx.x == 0) ticket = p.tiles > 1 ? atomicAdd((u32*)p.slots, 1) : 0;
+    // The compiler may read the first note even if the tile keeps nothing.
+    if (threadIdx.x == 0) chooser.note(0, 0);
     __syncthreads();
     const u32 lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     const Index tile = ticket, count = Index(p.count), start = tile * TILE + warp * RUN, first = start + lane * WIDTH;
