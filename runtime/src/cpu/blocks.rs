@@ -151,6 +151,11 @@ impl<'a> Blocks<'a> {
         Ok(self)
     }
 
+    /// Hands over the inputs that would be asked for ahead of each block, to a caller that has a better time to ask.
+    pub fn take_leads(&mut self) -> SmallVec<[Lead; 4]> {
+        std::mem::take(&mut self.leads)
+    }
+
     /// Where the outputs for these positions already are, if there is nothing to compute or gather.
     #[inline]
     fn ready(&self, first: usize, length: usize) -> Option<Pointers> {

@@ -8,9 +8,15 @@ use pulp::{Simd, WithSimd};
 use super::entry::{Combine, in_turn};
 use super::processor::dispatch;
 use super::strands::{Argument, Cell, Output};
+use crate::ground::host_memory::{CACHE_LINE, prefetch_far};
 
 /// The most elements of one segment that these loops take. That is two levels of the documented order.
 pub const PIECE: usize = SEGMENT_RADIX * SEGMENT_RADIX;
+
+/// Each step of a fold waits for the one before it, so this many whole runs are folded side by side.
+const ABREAST: usize = 4;
+/// Larger values would not stay in registers.
+const ABREAST_BYTES: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Segmenting {
@@ -40,6 +46,22 @@ pub(crate) struct Pieces<'a> {
     pub before: Option<&'a [*mut u8]>,
     /// Where a scan stores the total of the piece alone, if that is needed.
     pub total: Option<&'a [*mut u8]>,
+    /// Arrays that will be needed next, as an address and the bytes that go with each value. They are fetched a run at a
+    /// time, because memory would otherwise stand idle while the values are folded.
+    pub ahead: &'a [(*const u8, usize)],
+}
+
+/// Asks for the memory that goes with the run of values at `first`, and gives where the next run starts.
+#[inline(always)]
+fn fetch_run(ahead: &[(*const u8, usize)], first: usize) -> usize {
+    for (start, step) in ahead {
+        let mut byte = first * step;
+        while byte < (first + SEGMENT_RADIX) * step {
+            prefetch_far(start.wrapping_add(byte));
+            byte += CACHE_LINE;
+        }
+    }
+    first + SEGMENT_RADIX
 }
 
 /// Made only from pieces whose strands have the function's types, and hold all that they reach.
@@ -58,13 +80,13 @@ impl<K: Combine, const SCANS: bool> WithSimd for Loop<'_, K, SCANS> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        let Pieces { values, ends, results, is_exclusive, before, total } = *self.0;
+        let Pieces { values, ends, results, is_exclusive, before, total, ahead } = *self.0;
         // SAFETY: see `Loop`.
         unsafe {
             let (values, results) = (K::Value::reader(&mut in_turn(values)), K::Value::writer(&mut in_turn(results)));
             let before =
                 before.map(|before| K::Value::read(K::Value::reader(&mut in_turn(before)), 0, Cell::default()));
-            let (shift, mut next) = (usize::from(SCANS && is_exclusive), 0);
+            let (shift, mut next, mut fetched) = (usize::from(SCANS && is_exclusive), 0, 0);
             for (piece, end) in ends.iter().enumerate() {
                 let (mut first, mut sum) = (next, None);
                 next = *end as usize;
@@ -73,9 +95,29 @@ impl<K: Combine, const SCANS: bool> WithSimd for Loop<'_, K, SCANS> {
                 } else if shift == 1 && first < next {
                     K::identity().write(results, first);
                 }
+                while const { !SCANS && size_of::<K::Value>() <= ABREAST_BYTES }
+                    && first + ABREAST * SEGMENT_RADIX < next
+                {
+                    let value = |run: usize, place: usize| {
+                        K::Value::read(values, first + run * SEGMENT_RADIX + place, Cell::default())
+                    };
+                    let mut folds: [_; ABREAST] = std::array::from_fn(|run| value(run, 0));
+                    for place in 1..SEGMENT_RADIX {
+                        for (run, fold) in folds.iter_mut().enumerate() {
+                            *fold = K::combine(*fold, value(run, place));
+                        }
+                    }
+                    for fold in folds {
+                        (sum, fetched) = (Some(after::<K>(sum, fold)), fetch_run(ahead, fetched));
+                    }
+                    first += ABREAST * SEGMENT_RADIX;
+                }
                 while first + shift < next {
                     let end = (first + SEGMENT_RADIX).min(next - shift);
                     let is_last = end + shift == next;
+                    if fetched < end {
+                        fetched = fetch_run(ahead, fetched);
+                    }
                     let carry = match sum {
                         Some(sum) if SCANS || is_last => Some(after::<K>(before, sum)),
                         _ => before,
@@ -90,6 +132,8 @@ impl<K: Combine, const SCANS: bool> WithSimd for Loop<'_, K, SCANS> {
                             break;
                         }
                         running = K::combine(running, K::Value::read(values, first, Cell::default()));
+                        // Unrolled, this would be two loops, and the end of each would be mispredicted.
+                        std::hint::black_box(());
                     }
                     if !is_last {
                         sum = Some(after::<K>(sum, running));

@@ -3,18 +3,21 @@
 use std::ops::Range;
 
 use kernelsmith_codegen::fusion::SegmentResults;
+use smallvec::SmallVec;
 
 use super::stints::Stints;
 use super::{Pass, Place, STINT};
 use crate::Result;
 use crate::backend::host::frame::{Pointers, Scratch, pointers};
+use crate::cpu::ahead::Lead;
 use crate::cpu::blocks::Blocks;
 use crate::cpu::combiner::Combiner;
 use crate::kernel::segmenting::{PIECE, Pieces};
 use crate::kernel::unwind::{Caught, catch};
 
-/// The most elements, and the most segments, that one call of a loop takes.
-const BATCH: usize = 2 * PIECE;
+/// The most elements, and the most segments, that one call of a loop takes. That is a piece, with the value that an
+/// exclusive scan spares. More would crowd a gather's table out of the first cache.
+const BATCH: usize = PIECE + 1;
 
 /// Values that are combined from left to right, one call at a time.
 pub struct Fold<'a> {
@@ -61,9 +64,15 @@ struct Long<'a> {
 pub struct Worker<'a> {
     pass: &'a Pass<'a>,
     blocks: Blocks<'a>,
+    leads: SmallVec<[Lead; 4]>,
     values: Scratch,
     ends: Vec<u32>,
     long: Option<Long<'a>>,
+}
+
+/// The memory to fetch while the values from this position on are folded.
+fn ahead_of(leads: &[Lead], first: usize) -> SmallVec<[(*const u8, usize); 4]> {
+    leads.iter().map(|lead| (lead.start.wrapping_add((first + BATCH) * lead.step), lead.step)).collect()
 }
 
 impl<'a> Worker<'a> {
@@ -72,9 +81,17 @@ impl<'a> Worker<'a> {
         let long = || -> Result<_> {
             Ok(Long { pieces: Fold::new(combiner)?, before: Fold::new(combiner)?, total: combiner.scratch(1)? })
         };
+        let mut blocks = Blocks::in_order(pass.work, pass.walk, BATCH.min(positions))?;
+        let mut leads = blocks.take_leads();
+        // A store has to read its line first.
+        if pass.walk.fetches_ahead && pass.results != SegmentResults::Totals {
+            let outputs = pass.work.job().outputs.iter().zip(&pass.walk.output_sizes);
+            leads.extend(outputs.map(|(address, step)| Lead { start: *address as *const u8, step: *step }));
+        }
         Ok(Self {
             pass,
-            blocks: Blocks::in_order(pass.work, pass.walk, BATCH.min(positions))?,
+            blocks,
+            leads,
             values: combiner.scratch(BATCH.min(positions))?,
             ends: vec![0; BATCH.min(pass.cuts.count())],
             long: (positions > PIECE).then(long).transpose()?,
@@ -144,6 +161,7 @@ impl<'a> Worker<'a> {
                 is_exclusive,
                 before: None,
                 total: None,
+                ahead: &ahead_of(&self.leads, start),
             };
             catch(|| (if is_total { loops.totals } else { loops.scan })(&pieces))?;
         }
@@ -180,6 +198,7 @@ impl<'a> Worker<'a> {
                     is_exclusive: false,
                     before: None,
                     total: None,
+                    ahead: &ahead_of(&self.leads, first),
                 };
                 catch(|| {
                     if *results == SegmentResults::Totals && !is_last {
@@ -227,6 +246,7 @@ impl<'a> Worker<'a> {
                         is_exclusive: false,
                         before: None,
                         total: None,
+                        ahead: &ahead_of(&self.leads, first),
                     });
                     pieces.push(results);
                 })?;
