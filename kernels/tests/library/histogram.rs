@@ -1,8 +1,8 @@
 use kernelsmith_kernels::histogram::{between, bincount, even, weighted_between, weighted_bincount, weighted_even};
-use kernelsmith_kernels::reduce::{Over, max, min};
 use kernelsmith_kernels::random::{Key, integer, uniform};
+use kernelsmith_kernels::reduce::{Over, max, min};
 
-use crate::{assert_same, array, error, row, values};
+use crate::{array, assert_same, error, row, values};
 
 /// In `f64`, 0.3 is below the edge 3 × 0.1. In `f32` the two are equal.
 #[test]
@@ -79,7 +79,8 @@ fn random_values_go_to_the_last_bin_whose_edge_is_not_above_them() {
         let shape = [integer(key, 0, 30usize, 40), integer(key, 1, 35usize, 45)];
         let value = |index: usize| {
             let near = edges[integer(key, 2 * index + 2, 0, bins + 1)];
-            [near, near.next_up(), near.next_down(), 0.0, -0.0, f32::NAN, f32::INFINITY][integer(key, 2 * index + 3, 0, 7)]
+            [near, near.next_up(), near.next_down(), 0.0, -0.0, f32::NAN, f32::INFINITY]
+                [integer(key, 2 * index + 3, 0, 7)]
         };
         let x = Vec::from_iter((0..shape[0] * shape[1]).map(value));
         let weights = Vec::from_iter((0..x.len()).map(|index| uniform::<f64>(key, index) - 0.5));

@@ -66,7 +66,8 @@ fn random_shapes_with_nans_and_zeros_give_the_bits_of_the_plain_loop() {
             let (row, column) = ((at[0] * height + at[1]) * depth, at[0] * depth * width + at[2]);
             (0..depth).fold(0.0, |sum, k| a[row + k].mul_add(b[column + k * width], sum))
         }));
-        let product = matmul(Expr::from(array([items, height, depth], &a)), Expr::from(array([items, depth, width], &b)));
+        let product =
+            matmul(Expr::from(array([items, height, depth], &a)), Expr::from(array([items, depth, width], &b)));
         assert_same(&product.run().unwrap().to_vec().unwrap(), &expected);
     }
 }
