@@ -61,7 +61,7 @@ impl Machine<'_> {
                     warp.at_collective.push(here);
                 }
                 _ => {
-                    *polls += u32::from(is_poll(step));
+                    *polls += polls_in(step);
                     self.perform(warp, step, mask)?;
                     continue;
                 }
@@ -140,9 +140,11 @@ impl Machine<'_> {
     }
 }
 
-fn is_poll(step: &Step) -> bool {
+/// Other warps get on with their work while one sleeps, so a sleep counts as a whole turn of polling.
+fn polls_in(step: &Step) -> u32 {
     match step.action {
-        Action::Load(access, _) | Action::Atomic(access, _) => access.strength == Strength::Strong,
-        _ => false,
+        Action::Load(access, _) | Action::Atomic(access, _) => u32::from(access.strength == Strength::Strong),
+        Action::Sleep => POLLS_PER_TURN,
+        _ => 0,
     }
 }

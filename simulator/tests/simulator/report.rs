@@ -39,6 +39,19 @@ fn global_bytes_are_the_sectors_of_each_warps_access() {
     assert_eq!(json!([lines[0]["kernel"], lines[0]["grid"], lines[0]["block"]]), json!(["k", [2, 1, 1], [64, 1, 1]]));
 }
 
+/// Each of the two warps waits once for the other, so one of them has to wait whichever goes first.
+#[test]
+fn a_warp_that_sleeps_between_its_polls_gives_up_its_turn() {
+    let meeting = |pause: &str| {
+        format!(
+            "volatile float* flags = p; if (i % 32 == 0) {{ flags[i] = 2; while (flags[32 - i] != 2) {{ {pause} }} }}"
+        )
+    };
+    let Some(lines) = report("", 1, &[&meeting(""), &meeting("__nanosleep(100);")]) else { return };
+    let [spinning, sleeping] = [0, 1].map(|line| lines[line]["global_loads_by_width"]["4"].as_u64().unwrap());
+    assert!(spinning > 256 && (3..=4).contains(&sleeping), "{spinning} and {sleeping} polls");
+}
+
 #[test]
 fn bank_conflicts_show_as_wavefronts_beyond_the_minimum() {
     let store = |ty: &str, index: &str| {
