@@ -39,8 +39,8 @@ fn counts(table: &mut Table, device: &Device) -> Result<()> {
     let x = uniforms::<f64>(device, [1 << 16], Key::new(1)).reference()?.to_device(device)?;
     let counts = Counts::of(device, weighted_even(&x, &x, 384, 0.125, 0.875))?;
     table.kernel = "weighted histogram";
-    table.traffic(&counts, 16 * x.len(), 99.0);
-    table.at_most("launches", counts.launches(), 99.0);
+    table.traffic(&counts, 16 * x.len(), 7.5);
+    table.at_most("launches", counts.launches(), 8.0);
     Ok(())
 }
 
@@ -51,12 +51,14 @@ fn images(table: &mut Table, device: &Device) -> Result<()> {
     let scaled = |axis| on_host(map!(Device::cpu().positions(shape, axis), |at| at as f32 * 0.999));
     let counts = Counts::of(device, bilinear(&image, &scaled(0)?, &scaled(1)?, Boundary::Wrap))?;
     table.filling("bilinear", &counts);
-    table.traffic(&counts, 16 * image.len(), 99.0);
+    // Each of the four corners asks for the image, and only a cache can share those reads.
+    table.traffic(&counts, 16 * image.len(), 2.0);
 
-    for (name, size, instructions) in [("median of 3 × 3", 3, 9999.0), ("median of 5 × 5", 5, 9999.0)] {
+    for (name, size, bytes, instructions) in [("median of 3 × 3", 3, 1.3, 140.0), ("median of 5 × 5", 5, 1.55, 4300.0)]
+    {
         let counts = Counts::of(device, median_filter(&image, [size; 2], Boundary::Clamp))?;
         table.filling(name, &counts);
-        table.traffic(&counts, 8 * image.len(), 1.3);
+        table.traffic(&counts, 8 * image.len(), bytes);
         table.at_most("instructions for each cell", counts.instructions() / image.len() as f64, instructions);
     }
     Ok(())

@@ -83,7 +83,7 @@ fn rows(table: &mut Table, device: &Device) -> Result<()> {
             let counts = Counts::of(device, expr)?;
             table.kernel = name;
             table.in_registers(&counts);
-            table.streaming(&counts, compulsory, 1.25);
+            table.streaming(&counts, compulsory, 1.2);
             table.at_most("launches", counts.launches(), 2.0);
         }
     }

@@ -167,6 +167,12 @@ snapshots! {
     scatter_sorted: total::on(&array(&[10])).scatter(&array::<usize>(&[10])).onto(&array(&[20])).cuda_source();
     top_k: squared_error::on(&array(&[8, 1000]), 1.0).bottom_k(10, 1).cuda_source();
     top_k_short: Expr::new(&array::<f32>(&[8000, 6])).top_k(2, 1).cuda_source();
+    sort_short: Expr::new(&array::<u32>(&[8000, 60])).sort_by_key(&array::<f32>(&[8000, 60]), 1).cuda_source();
+    compress: Expr::new(&array::<f32>(&[100_000])).compress(&array(&[100_000])).padded(1000).cuda_source();
+    segments: {
+        let offsets = array::<u32>(&[1000]);
+        total::on(&array(&[100_000])).segments(&kernelsmith::Segments::new(&offsets, 100_000)?).cuda_source()
+    };
     chain_short: softmax(&array::<f32>(&[64, 1000]), 1).cuda_source();
     chain_long: softmax(&array::<f32>(&[4, 20_000]), 1).cuda_source();
     pairwise_integers: hamming::on(&array(&[20, 4]), &array(&[300, 4])).cuda_source();

@@ -18,3 +18,8 @@ __device__ __forceinline__ T from_lane(T value, u32 lane) {
 //: lanes_below
 // A mask with a bit for each lane below this thread's.
 __device__ inline u32 lanes_below() { return (1u << threadIdx.x % 32) - 1; }
+
+//: back_off
+// Call this when another block has not yet published what is needed. Asking again at once would only crowd the cache
+// that the answer has to come through.
+__device__ inline void back_off() { __nanosleep(100); }

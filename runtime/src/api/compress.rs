@@ -132,10 +132,10 @@ fn run(selection: &Selection, choices: fn(&Selection) -> Expr<'static, bool>, pa
             continue;
         }
         arrays.iter_mut().for_each(|array| array.shape[0] = count);
-        if count >= capacity - capacity / 4 {
+        if count >= capacity / 2 {
             return Ok(arrays);
         }
-        // The results may be kept for long, so they must not hold on to much more memory than they use.
+        // The results may be kept for long, so they must not hold on to over twice the memory that they use.
         return runner::run(&Components::from_iter(arrays.iter().map(Node::array).map(Component::of)));
     }
 }

@@ -11,8 +11,9 @@ use super::{Choice, Launch, Limits, Schedule, UNROLL_COST, moves};
 use crate::cuda::{self, Module, component_suffixes};
 use crate::fusion::{Fusion, Job};
 
-/// The shared memory in which a tile's kept values are moved together. Several such blocks fit on any SM.
-const STAGED_BYTES: usize = 32 << 10;
+/// The shared memory in which a tile's kept values are moved together. Any card lets a block have this much without
+/// asking.
+const STAGED_BYTES: usize = 40 << 10;
 /// The bytes of inputs that a thread should hold at once.
 const LOADED_BYTES: usize = 160;
 
@@ -38,8 +39,9 @@ pub fn choose(
 ) -> Choice {
     let (fusion, tuning, threads) = (job.fusion, &limits.tuning, limits.tuning.compress_threads);
     let values = &fusion.outputs[..fusion.outputs.len() - usize::from(!finds_runs)];
-    // The starts of runs are staged too, and for narrow values they take as much room as the values do.
-    let size = values.iter().map(|value| cuda::size_of(fusion.type_of(*value))).sum::<usize>().max(2);
+    // The start of each run is staged too.
+    let start_size = if finds_runs { size_of::<u16>() } else { 0 };
+    let size = start_size + values.iter().map(|value| cuda::size_of(fusion.type_of(*value))).sum::<usize>().max(1);
     let is_long = fusion.cost() > UNROLL_COST || fusion.has_open_loop();
     let most = [
         STAGED_BYTES / threads / size,

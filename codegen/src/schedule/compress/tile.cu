@@ -10,7 +10,7 @@ __device__ __forceinline__ usize look_back(const Params& p, Index tile, u32 own)
     usize before = 0;
     for (Index end = tile; end > 0; end -= 32) {
         u64 slot = lane < end ? 0 : THROUGH;
-        while (!slot) slot = slots[end - 1 - lane];
+        while (!slot && !(slot = slots[end - 1 - lane])) back_off();
         const u32 complete = __ballot_sync(~0u, slot & THROUGH);
         usize sum = complete & lanes_below() ? 0 : slot >> 2;
 #pragma unroll

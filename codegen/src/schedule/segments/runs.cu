@@ -46,6 +46,7 @@ struct Folder {
                 const u64 marked = word_of(slot, word);
                 marks &= marked, words.at[word] = u32(marked);
             }
+            if (!marks) back_off();
         }
         return bits_as<Result>(words);
     }

@@ -14,8 +14,11 @@ use crate::fusion::{Fusion, Job, Pattern, Role};
 use radix::{RADIX, Radix};
 use sweep::{LOADS, Scratch, Sweep};
 
-/// The sizes of a block that sorts whole sequences.
-const SHORT_THREADS: [usize; 3] = [256, 512, 1024];
+/// The threads of a block that sorts whole sequences, and the items that each holds, from the smallest tile up. The
+/// larger blocks leave a thread 64 registers, which do not hold 16 items.
+const SHORT_TILES: [(usize, usize); 3] = [(256, 4 * LOADS), (1024, 2 * LOADS), (1024, 3 * LOADS)];
+/// The same, for keys of 64 bits.
+const SHORT_WIDE_TILES: [(usize, usize); 3] = [(256, 2 * LOADS), (512, 2 * LOADS), (1024, 2 * LOADS)];
 /// The static shared memory of such a block is less than this.
 const SPARE_BYTES: usize = 1 << 10;
 /// The fewest interleaved sequences that such a block takes if it can, so that it reads whole sectors.
@@ -135,10 +138,11 @@ fn short_form(job: &Job, is_falling: bool, limits: &Limits) -> Option<(Radix, Fo
     let ((_, key), length) = (job.fusion.ranked_output(), job.sequences().length);
     let radix = |threads, items| Radix { key, is_falling, cargo_bytes: size_of::<u16>(), threads, items };
     if length <= limits.tuning.sort_counted_row {
-        return Some((radix(SHORT_THREADS[0], 2 * LOADS), Form::Counted));
+        return Some((radix(SHORT_TILES[0].0, 2 * LOADS), Form::Counted));
     }
     let wanted = length * job.sequences().inner.min(NEIGHBOURS);
-    let tiles = SHORT_THREADS.map(|threads| radix(threads, if key.size() > 4 { 2 * LOADS } else { 4 * LOADS }));
+    let tiles =
+        if key.size() > 4 { SHORT_WIDE_TILES } else { SHORT_TILES }.map(|(threads, items)| radix(threads, items));
     let fitting = tiles.iter().filter(|radix| radix.shared_bytes() + SPARE_BYTES <= limits.shared_bytes_per_block);
     let radix = fitting.clone().find(|radix| radix.tile() >= wanted).or(fitting.clone().next_back())?;
     (radix.tile() >= length).then_some((*radix, Form::Short))

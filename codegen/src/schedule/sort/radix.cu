@@ -89,16 +89,17 @@ template <typename Digit, typename Tell>
 __device__ __forceinline__ u32 stage_in_order(const Item (&items)[ITEMS], u32 held, u32 count, Digit digit, Tell tell) {
     u32(*counts)[RADIX] = (u32(*)[RADIX])room;
     const u32 lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    const auto value_of = [&](int n) { return slot_of(n, held) < count ? digit(items[n]) : RADIX - 1; };
+    const u32 first_slot = slot_of(0, held);
+    const auto value_of = [&](int n) { return first_slot + 32 * n < count ? digit(items[n]) : RADIX - 1; };
 #pragma unroll
     for (u32 part = 0; part < RADIX; part += 32) counts[warp][part + lane] = 0;
     __syncwarp();
     // The low byte has the digit's value, and the rest has how many earlier items of the warp share it.
     u32 places[ITEMS];
-    const bool is_idle = warp * held * 32 >= count;
+    if (warp * held * 32 >= count) held = 0;
 #pragma unroll
     for (int n = 0; n < ITEMS; ++n) {
-        if (is_idle || n >= held) break;
+        if (n >= held) break;
         const u32 value = value_of(n), alike = lanes_with(value), below = __popc(alike & lanes_below());
         u32 earlier = 0;
         if (alike >> lane == 1) earlier = atomicAdd(counts[warp] + value, below + 1);
@@ -123,12 +124,12 @@ __device__ __forceinline__ u32 stage_in_order(const Item (&items)[ITEMS], u32 he
     __syncthreads();
 #pragma unroll
     for (int n = 0; n < ITEMS; ++n) {
-        if (!is_idle && n < held) places[n] = places[n] / RADIX + counts[warp][places[n] % RADIX];
+        if (n < held) places[n] = places[n] / RADIX + counts[warp][places[n] % RADIX];
     }
     __syncthreads();
 #pragma unroll
     for (int n = 0; n < ITEMS; ++n) {
-        if (!is_idle && n < held) staged().put(places[n], items[n]);
+        if (n < held) staged().put(places[n], items[n]);
     }
     return start;
 }

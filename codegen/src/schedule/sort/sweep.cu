@@ -83,12 +83,11 @@ __device__ __forceinline__ void publish(volatile Index* slot, u32 stage, Index c
 __device__ __forceinline__ Index look_back(const Params& p, const volatile Index* slot, u32 pass) {
     for (Index place = 0;;) {
         slot -= p.sequences.value * RADIX;
+        const auto news_in = [&](Index word) { return (u32(word >> STAGE_SHIFT) - 2 * pass) % 4; };
         Index word;
-        u32 news;
-        do word = *slot, news = (u32(word >> STAGE_SHIFT) - 2 * pass) % 4;
-        while (!news);
+        while (!news_in(word = *slot)) back_off();
         place += word << 2 >> 2;
-        if (news == 2) return place;
+        if (news_in(word) == 2) return place;
     }
 }
 
