@@ -1,7 +1,7 @@
 //! Loops that stop on a test, against plain loops on the host.
 
 use kernelsmith::prelude::*;
-use kernelsmith::{FaultKind, Loop, Result};
+use kernelsmith::{FaultKind, Loop, Result, Segments};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -221,6 +221,37 @@ fn no_pattern_does_anything_in_a_step_that_is_not_taken() -> Result<()> {
         assert_eq!(count.to_vec()?, [steps]);
         expected = Expr::new(every_pattern(Expr::new(&expected).unzip(), Expr::new(steps))).reference()?;
     }
+    Ok(())
+}
+
+#[elementwise]
+fn is_odd(value: u32) -> bool {
+    value % 2 == 1
+}
+
+/// The line is long enough for a sort by digits, and for several tiles that look back.
+#[test]
+fn sorts_compression_and_segments_stop_with_their_loop() -> Result<()> {
+    const LENGTH: usize = 17_000;
+    let (device, borders) = (device(), [0, 5, 5, 9000, LENGTH]);
+    let (start, offsets) = (field(&device, &[LENGTH], 3)?, device.array([5], &borders)?);
+    let segments = Segments::new(&offsets, LENGTH)?;
+    let looped = Loop::new(1 << 30, &start, |line, _| {
+        let sorted = line.clone().sort_by_key(line.clone(), 0);
+        let odd = sorted.clone().compress(is_odd::on(sorted)).padded(LENGTH).unzip().0;
+        parity::on(odd ^ line).scan_segments(&segments)
+    });
+    let (found, count) = looped.until(|_, step| has_reached::on(step, 2)).run()?;
+
+    let mut line = start.to_vec()?;
+    for _ in 0..2 {
+        let mut odd = Vec::from_iter(line.iter().copied().filter(|value| is_odd(*value)));
+        odd.sort();
+        line.iter_mut().zip(odd).for_each(|(value, odd)| *value ^= odd);
+        (1..LENGTH).filter(|at| !borders.contains(at)).for_each(|at| line[at] ^= line[at - 1]);
+    }
+    assert_same(&found.to_vec()?, &line, "after two steps");
+    assert_eq!(count.to_vec()?, [2]);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Offsets and positions past 2³², on arrays whose pages are almost never touched.
 
 use kernelsmith::prelude::*;
-use kernelsmith::{FaultKind, Result};
+use kernelsmith::{FaultKind, Result, Segments};
 use ndarray::{Array2, Array3, Axis, s};
 
 use crate::child::parent_of;
@@ -79,6 +79,14 @@ fn every_pattern_reads_a_small_view_whose_offsets_pass_32_bits() -> Result<()> {
         rising.rows_mut().into_iter().for_each(|mut row| row.as_slice_mut().unwrap().sort());
         assert_wide(Expr::new(&long).sort_by_key(&long, 1), &rising);
         assert_wide(Expr::new(&long).top_k(1100, 1).unzip().0, rising.slice(s![.., -1100..;-1]));
+        let is_third = Vec::from_iter((0..32).map(|x| x % 3 == 0));
+        let is_third = device.array([32], &is_third)?;
+        assert_wide(Expr::new(&far).compress(&is_third).padded(33).unzip().0, model.slice(s![.., ..;3]));
+        let firsts = Vec::from_iter(model.as_slice().unwrap().chunk_by(|a, b| a == b).map(|run| run[0]));
+        assert_wide(Expr::new(&far).runs().padded(firsts.len()).unzip().0.unzip().0, &firsts);
+        let offsets = device.array([3], &[0, 5, 32])?;
+        let sums = Array2::from_shape_fn([3, 2], |(y, part)| model.slice(s![y, [0..5, 5..32][part].clone()]).sum());
+        assert_wide(byte_sum::on(&far).segments(&Segments::new(&offsets, 32)?), &sums);
         let chosen = model.select(Axis(0), &model.column(0).mapv(|i| i % 3).to_vec());
         assert_wide(row::on(&column, &far), &chosen);
         assert_wide(row::on(&column, far.invert_axis(1)?), chosen.slice(s![.., ..;-1]));
@@ -157,6 +165,22 @@ fn the_argmax_of_bytes_with_only_the_last_set_is_the_last_position() -> Result<(
         let bytes = device.array_from_vec([length], bytes)?;
         assert_eq!(argmax::on((&bytes, device.positions([length], 0))).value()?, (1, length - 1));
     }
+    Ok(())
+}
+
+/// `STRESS_LENGTH=4294967299` gives the full size, on the device that `KERNELSMITH_DEVICE` names.
+#[test]
+fn places_counts_and_offsets_reach_the_end_of_a_long_line() -> Result<()> {
+    let length = std::env::var("STRESS_LENGTH").map_or((1 << 15) + 3, |length| length.parse().unwrap());
+    let (device, mut bytes) = (Device::auto()?, vec![0u8; length]);
+    (bytes[0], bytes[length - 1]) = (9, 7);
+    let bytes = device.array_from_vec([length], bytes)?;
+    let places = device.positions([length], 0).compress(kernelsmith::math::cast::on::<bool, u8>(&bytes)).run()?;
+    assert_eq!(places.to_vec()?, [0, length - 1]);
+    assert_eq!(Expr::new(&bytes).runs().run()?.1.to_vec()?, [1, length - 2, 1]);
+    let offsets = device.array([3], &[0, length - 1, length])?;
+    assert_eq!(read(byte_sum::on(&bytes).segments(&Segments::new(&offsets, length)?))?, [9, 7]);
+    assert_eq!(read(Expr::new(&bytes).sort_by_key(&bytes, 0).slice_axis(0, length - 3..))?, [0, 7, 9]);
     Ok(())
 }
 
