@@ -6,9 +6,11 @@ pub mod npy;
 #[cfg(doctest)]
 #[doc = concat!(
     include_str!("../README.md"),
+    include_str!("../docs/algorithms.md"),
     include_str!("../docs/guide.md"),
     include_str!("../docs/interop.md"),
     include_str!("../docs/library.md"),
+    include_str!("../docs/recipes.md"),
     include_str!("../docs/safety.md"),
     include_str!("../docs/simulator.md")
 )]

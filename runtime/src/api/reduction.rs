@@ -141,8 +141,9 @@ impl<'a, T: Value> Reduction<'a, T> {
     /// and an empty segment gives the identity. The work is shared evenly, however the segments' lengths differ.
     ///
     /// A result's order depends only on how many elements it covers. Up to 32 are folded from left to right, as a
-    /// plain loop folds them. For more, see the manual's page on segments. Earlier elements are always the left
-    /// operand, so the function need not be commutative.
+    /// plain loop folds them. More are folded in runs of 32, and the results of those in the same way, as
+    /// `docs/algorithms.md` sets out. Earlier elements are always the left operand, so the function need not be
+    /// commutative.
     ///
     /// # Errors
     /// The expression fails if the segments cover another number of elements than the last axis has.

@@ -39,7 +39,7 @@ pub enum Form {
     Pairwise,
     /// A reduction or top-k, which can take its values from a pairwise fold.
     Summary,
-    /// A scan or a sort.
+    /// A scan, a sort, a compression or a pass over segments.
     Scan,
     Binning,
     /// Any other scatter, or a loop. It reads only what is stored.
