@@ -1,6 +1,7 @@
 //! The loops over segments that are compiled anew for each `#[reduction]`, under the same rules as those in `entry`.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use kernelsmith_codegen::fusion::SEGMENT_RADIX;
 use pulp::{Simd, WithSimd};
@@ -36,8 +37,9 @@ impl Segmenting {
 /// Whole segments that lie end to end, or else one piece of a longer segment.
 pub(crate) struct Pieces<'a> {
     pub values: &'a [*mut u8],
-    /// Where each one ends among the values. None is longer than [`PIECE`].
-    pub ends: &'a [u32],
+    /// Where each one ends, if the first starts at `start`. None is longer than [`PIECE`].
+    pub ends: &'a [usize],
+    pub start: usize,
     /// They have room for a result for each piece, or for each value if it is a scan.
     pub results: &'a [*mut u8],
     /// Whether a scan starts each piece with the identity, and leaves out its last value.
@@ -75,21 +77,62 @@ fn after<K: Combine>(earlier: Option<K::Value>, later: K::Value) -> K::Value {
     }
 }
 
+/// Folds the values at these places from left to right, and shows `visit` each running result.
+///
+/// # Safety
+/// There is at least one place, and each holds a value.
+#[inline(always)]
+unsafe fn fold_run<K: Combine>(
+    values: <K::Value as Argument>::Reader,
+    places: Range<usize>,
+    visit: impl Fn(usize, K::Value),
+) -> K::Value {
+    // SAFETY: the caller's promise.
+    let value = |place| unsafe { K::Value::read(values, place, Cell::default()) };
+    let (mut place, mut running) = (places.start, value(places.start));
+    loop {
+        visit(place, running);
+        place += 1;
+        if place == places.end {
+            return running;
+        }
+        running = K::combine(running, value(place));
+        // Unrolled, this would be two loops, and the end of each would be mispredicted.
+        std::hint::black_box(());
+    }
+}
+
 impl<K: Combine, const SCANS: bool> WithSimd for Loop<'_, K, SCANS> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        let Pieces { values, ends, results, is_exclusive, before, total, ahead } = *self.0;
+        let Pieces { values, ends, start, results, is_exclusive, before, total, ahead } = *self.0;
         // SAFETY: see `Loop`.
         unsafe {
             let (values, results) = (K::Value::reader(&mut in_turn(values)), K::Value::writer(&mut in_turn(results)));
             let before =
                 before.map(|before| K::Value::read(K::Value::reader(&mut in_turn(before)), 0, Cell::default()));
             let (shift, mut next, mut fetched) = (usize::from(SCANS && is_exclusive), 0, 0);
+            let longest_plain = if before.is_none() && total.is_none() && shift == 0 { SEGMENT_RADIX } else { 0 };
             for (piece, end) in ends.iter().enumerate() {
                 let (mut first, mut sum) = (next, None);
-                next = *end as usize;
+                next = *end - start;
+                // Most rows of most matrices are a single run, and would take longer to set up than to fold.
+                if (next - first).wrapping_sub(1) < longest_plain {
+                    if fetched < next {
+                        fetched = fetch_run(ahead, fetched);
+                    }
+                    let folded = fold_run::<K>(values, first..next, |place, running| {
+                        if SCANS {
+                            running.write(results, place);
+                        }
+                    });
+                    if !SCANS {
+                        folded.write(results, piece);
+                    }
+                    continue;
+                }
                 if !SCANS && first == next {
                     K::identity().write(results, piece);
                 } else if shift == 1 && first < next {
@@ -122,19 +165,12 @@ impl<K: Combine, const SCANS: bool> WithSimd for Loop<'_, K, SCANS> {
                         Some(sum) if SCANS || is_last => Some(after::<K>(before, sum)),
                         _ => before,
                     };
-                    let mut running = K::Value::read(values, first, Cell::default());
-                    loop {
+                    let running = fold_run::<K>(values, first..end, |place, running| {
                         if SCANS {
-                            after::<K>(carry, running).write(results, first + shift);
+                            after::<K>(carry, running).write(results, place + shift);
                         }
-                        first += 1;
-                        if first == end {
-                            break;
-                        }
-                        running = K::combine(running, K::Value::read(values, first, Cell::default()));
-                        // Unrolled, this would be two loops, and the end of each would be mispredicted.
-                        std::hint::black_box(());
-                    }
+                    });
+                    first = end;
                     if !is_last {
                         sum = Some(after::<K>(sum, running));
                     } else if !SCANS {

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::stints::Stints;
 use super::{Pass, Place, STINT};
 use crate::Result;
+use crate::backend::host::cuts::Cuts;
 use crate::backend::host::frame::{Pointers, Scratch, pointers};
 use crate::cpu::ahead::Lead;
 use crate::cpu::blocks::Blocks;
@@ -66,13 +67,28 @@ pub struct Worker<'a> {
     blocks: Blocks<'a>,
     leads: SmallVec<[Lead; 4]>,
     values: Scratch,
-    ends: Vec<u32>,
+    ends: Vec<usize>,
     long: Option<Long<'a>>,
 }
 
 /// The memory to fetch while the values from this position on are folded.
 fn ahead_of(leads: &[Lead], first: usize) -> SmallVec<[(*const u8, usize); 4]> {
     leads.iter().map(|lead| (lead.start.wrapping_add((first + BATCH) * lead.step), lead.step)).collect()
+}
+
+/// The first of these segments that together are no longer than a piece. It gives where they start and where each ends,
+/// counted from one place. `spare` holds those ends if they are not a part of the offsets.
+fn batch_of<'a>(cuts: Cuts<'a>, segments: Range<usize>, spare: &'a mut Vec<usize>) -> (usize, &'a [usize]) {
+    let (own, most) = (segments.start % cuts.per_line(), segments.len().min(BATCH));
+    let (start, in_line) = (cuts.offsets[own], &cuts.offsets[own + 1..]);
+    if in_line.len() >= most {
+        return (start, &in_line[..in_line[..most].partition_point(|end| end - start <= PIECE)]);
+    }
+    let line_length = cuts.offsets[cuts.per_line()];
+    let later_lines = (1..).flat_map(|line| cuts.offsets[1..].iter().map(move |end| line * line_length + end));
+    spare.clear();
+    spare.extend(in_line.iter().copied().chain(later_lines).take(most).take_while(|end| end - start <= PIECE));
+    (start, spare)
 }
 
 impl<'a> Worker<'a> {
@@ -93,7 +109,7 @@ impl<'a> Worker<'a> {
             blocks,
             leads,
             values: combiner.scratch(BATCH.min(positions))?,
-            ends: vec![0; BATCH.min(pass.cuts.count())],
+            ends: Vec::new(),
             long: (positions > PIECE).then(long).transpose()?,
         })
     }
@@ -128,21 +144,18 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// Takes as many of these segments as make a batch, up to the first long one, and gives their number.
+    /// Takes as many of these segments as make a batch, and gives their number.
     ///
     /// # Safety
     /// As [`Worker::take`]. The first segment is short, and starts at `start`.
     unsafe fn take_short(&mut self, segments: Range<usize>, start: usize) -> Caught<usize> {
-        let (Pass { cuts, combiner, results, work, .. }, most) = (self.pass, segments.len().min(self.ends.len()));
-        let (mut count, mut end, mut own) = (0, 0, segments.start % cuts.per_line());
-        while count < most {
-            let length = cuts.offsets[own + 1] - cuts.offsets[own];
-            if length > PIECE || end + length > BATCH {
-                break;
-            }
-            end += length;
-            self.ends[count] = end as u32;
-            (count, own) = (count + 1, if own + 1 == cuts.per_line() { 0 } else { own + 1 });
+        let Pass { cuts, combiner, results, work, walk } = self.pass;
+        let (origin, ends) = batch_of(*cuts, segments.clone(), &mut self.ends);
+        let end = ends[ends.len() - 1] - origin;
+        // The search for a batch's end jumps about in the offsets, so the processor does not fetch them by itself.
+        if walk.fetches_ahead {
+            let later = segments.start % cuts.per_line() + BATCH;
+            Lead { start: cuts.offsets.as_ptr().cast(), step: size_of::<usize>() }.fetch(later..later + ends.len());
         }
         let (loops, is_total) = (combiner.loops.segments, *results == SegmentResults::Totals);
         let outputs = combiner.advanced(&pointers(work.job().outputs), if is_total { segments.start } else { start });
@@ -156,7 +169,8 @@ impl<'a> Worker<'a> {
             let is_exclusive = *results == SegmentResults::Exclusive;
             let pieces = Pieces {
                 values: &values,
-                ends: &self.ends[..count],
+                ends,
+                start: origin,
                 results: &outputs,
                 is_exclusive,
                 before: None,
@@ -165,7 +179,7 @@ impl<'a> Worker<'a> {
             };
             catch(|| (if is_total { loops.totals } else { loops.scan })(&pieces))?;
         }
-        Ok(count)
+        Ok(ends.len())
     }
 
     /// Computes the results in one stint of a segment. `earlier` is the result before it, unless it is the first.
@@ -185,7 +199,7 @@ impl<'a> Worker<'a> {
         let end = positions.end - if ends_segment { results.spared() } else { 0 };
         pieces.clear();
         for first in (positions.start..end).step_by(PIECE) {
-            let (ends, is_last) = ([(end - first).min(PIECE) as u32], first + PIECE >= end);
+            let (ends, is_last) = ([(end - first).min(PIECE)], first + PIECE >= end);
             // A value that is never combined is still computed, in case that fails.
             let computed = first..if is_last { positions.end } else { first + PIECE };
             // SAFETY: the caller's promise, and each fold is given a value that is not its own.
@@ -194,6 +208,7 @@ impl<'a> Worker<'a> {
                 let alone = Pieces {
                     values: &values,
                     ends: &ends,
+                    start: 0,
                     results: &total.strands,
                     is_exclusive: false,
                     before: None,
@@ -237,11 +252,12 @@ impl<'a> Worker<'a> {
         unsafe {
             for first in (first..first + STINT).step_by(PIECE) {
                 let values = self.blocks.values(first..first + PIECE, &self.values.strands)?;
-                let (ends, results) = (&[PIECE as u32][..], &total.strands[..]);
+                let (ends, results) = (&[PIECE][..], &total.strands[..]);
                 catch(|| {
                     (combiner.loops.segments.totals)(&Pieces {
                         values: &values,
                         ends,
+                        start: 0,
                         results,
                         is_exclusive: false,
                         before: None,
