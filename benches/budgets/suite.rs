@@ -38,7 +38,8 @@ pub fn run(table: &mut Table, device: &Device, names: &[String]) -> Result<()> {
     for name in names {
         ensure!(JOBS.iter().any(|job| job.name == name), "no job {name:?}; there are: {:?}", BUDGETS.map(|it| it.0));
     }
-    let bench = Bench { device: device.clone(), variant: String::new(), small: false, once: true, explain: false };
+    let bench =
+        Bench { device: device.clone(), variant: String::new(), small: false, once: true, explain: false, times: 1 };
     for job in JOBS.iter().filter(|job| names.is_empty() || names.iter().any(|name| name == job.name)) {
         let (_, launches, traffic) =
             BUDGETS.iter().find(|budget| budget.0 == job.name).context("a job has no budget")?;

@@ -35,7 +35,7 @@ fn all_in(outcome: &Outcome) -> Vec<Measured> {
 
 /// In a child. With `once`, each job runs a single time and is not checked, as suits a profiler.
 pub fn print(jobs: &[&Job], small: bool, once: bool) -> Result<()> {
-    let bench = |device, once| Bench { device, variant: String::new(), small, once, explain: false };
+    let bench = |device, once| Bench { device, variant: String::new(), small, once, explain: false, times: 1 };
     let (gpu, cpu, mut failed) = (bench(Device::cuda(0)?, once || small), bench(Device::cpu(), true), Vec::new());
     for job in jobs {
         let checked = (job.run)(&gpu).context("it failed").and_then(|report| {

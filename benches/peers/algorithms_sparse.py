@@ -85,9 +85,10 @@ def product_kernel(starts: Array, columns: Array, values: Array, x: Array, out: 
         out[row] = total
 
 
-def product(starts: Array) -> Job:
+def product(starts: Array, columns: Array | None = None) -> Job:
     n, entries = starts.size - 1, int(starts[-1])
-    columns, values, x = hashes(entries, 2) % np.uint32(n), uniform((entries,), 3), uniform((n,), 4)
+    columns = (hashes(entries, 2) if columns is None else columns) % np.uint32(n)
+    values, x = uniform((entries,), 3), uniform((n,), 4)
     matrix = scipy.sparse.csr_array((values, columns.astype(np.int32), starts.astype(np.int32)), shape=(n, n))
     peers = {"scipy": lambda: matrix @ x, "numba": into(product_kernel, np.zeros(n), starts, columns, values, x)}
     return Job(12 * entries + 20 * n + 4, 1e-9, peers)
@@ -101,5 +102,10 @@ def csr_power_law(small: bool) -> Job:
     return product(rows(small))
 
 
+def csr_banded(small: bool) -> Job:
+    numbers = np.arange(rows(small).size, dtype=np.uint32)
+    return product(5 * numbers, (numbers[:-1, None] + np.array([0, 511, 512, 513, 1024], np.uint32)).ravel())
+
+
 JOBS: list[Callable[[bool], Job]] = [compress, nonzero, run_lengths, unique, segment_sum, segment_scan]
-JOBS += [csr_even, csr_power_law]
+JOBS += [csr_even, csr_power_law, csr_banded]

@@ -68,9 +68,9 @@ def segment_scan(dialect: Dialect, small: bool) -> Job:
     return dialect.bound(scan, uniform((int(starts[-1]),), 2), np.repeat(starts[:-1], np.diff(starts))), DOUBLE
 
 
-def product(dialect: Dialect, starts: np.ndarray) -> Job:
+def product(dialect: Dialect, starts: np.ndarray, columns: np.ndarray | None = None) -> Job:
     n, entries = starts.size - 1, int(starts[-1])
-    columns = (hashes(entries, 2) % np.uint32(n)).astype(np.int32)
+    columns = ((hashes(entries, 2) if columns is None else columns) % np.uint32(n)).astype(np.int32)
     return dialect.sparse_product(starts.astype(np.int32), columns, uniform((entries,), 3), uniform((n,), 4)), DOUBLE
 
 
@@ -82,5 +82,10 @@ def csr_power_law(dialect: Dialect, small: bool) -> Job:
     return product(dialect, rows(small))
 
 
+def csr_banded(dialect: Dialect, small: bool) -> Job:
+    numbers = np.arange(rows(small).size, dtype=np.uint32)
+    return product(dialect, 5 * numbers, (numbers[:-1, None] + np.array([0, 511, 512, 513, 1024], np.uint32)).ravel())
+
+
 JOBS: list[Callable[[Dialect, bool], Job | None]] = [compress, nonzero, run_lengths, unique, segment_sum]
-JOBS += [segment_scan, csr_even, csr_power_law]
+JOBS += [segment_scan, csr_even, csr_power_law, csr_banded]

@@ -11,6 +11,8 @@ const LEAST_RUNS: usize = 3;
 const LEAST_TIME: Duration = Duration::from_secs(1);
 
 pub struct Bench {
+    /// The factor on each [`Bench::length`].
+    pub times: usize,
     pub device: Device,
     /// It is empty for the form of the job that counts.
     pub variant: String,
@@ -61,6 +63,12 @@ pub fn checksum<T: Number>(output: ArrayView<T>) -> Result<f64> {
 impl Bench {
     pub fn size<S>(&self, full: S, small: S) -> S {
         if self.small { small } else { full }
+    }
+
+    /// The size of the one axis along which an algorithm's data can grow.
+    #[allow(dead_code, reason = "the budgets have this harness, but not the algorithms' jobs")]
+    pub fn length(&self, full: usize, small: usize) -> usize {
+        self.times * self.size(full, small)
     }
 
     pub fn array<T: Element>(&self, shape: &[usize], element: impl FnMut(usize) -> T) -> Result<Array<T>> {

@@ -35,6 +35,9 @@ struct Options {
     /// Time each job and its peers in turn this many times, and keep the best of each
     #[arg(long, default_value_t = NonZero::<usize>::MIN)]
     rounds: NonZero<usize>,
+    /// Make the algorithms' data this many times as large, to see how their time and memory grow
+    #[arg(long, default_value_t = NonZero::<usize>::MIN, requires_all = ["algorithms", "no_peers"])]
+    times: NonZero<usize>,
     /// Time one run of each job, as suits the simulator
     #[arg(long)]
     once: bool,
@@ -129,7 +132,7 @@ fn find<'a>(jobs: &[&'static Job], name: &'a str) -> Result<(&'static Job, &'a s
 }
 
 fn main() -> Result<()> {
-    let Options { mut names, algorithms, no_peers, rounds, once, explain, json, common, .. } = Options::parse();
+    let Options { mut names, algorithms, no_peers, rounds, times, once, explain, json, common, .. } = Options::parse();
     let jobs = if algorithms { algorithms::all() } else { JOBS.iter().collect() };
     if names.is_empty() {
         names = jobs.iter().map(|job| job.name.to_owned()).collect();
@@ -142,7 +145,8 @@ fn main() -> Result<()> {
     }
     let mut rows = Vec::new();
     for (name, (job, variant)) in names.iter().zip(chosen) {
-        let bench = Bench { device: device.clone(), variant: variant.to_owned(), small, once, explain };
+        let bench =
+            Bench { device: device.clone(), variant: variant.to_owned(), small, once, explain, times: times.get() };
         let mut row = Row::measure(name, job, &bench, !no_peers)?;
         for _ in 1..rounds.get() {
             row.keep_best(Row::measure(name, job, &bench, !no_peers)?);

@@ -36,19 +36,19 @@ fn report<'a, T: Number>(
 }
 
 fn batched_matmul(bench: &Bench) -> Result<Report> {
-    let shape = bench.size([64, 256, 256], [3, 40, 40]);
+    let shape = [bench.length(64, 3), bench.size(256, 40), bench.size(256, 40)];
     let (a, b) = (bench.uniform::<f32>(&shape, 1)?, bench.uniform::<f32>(&shape, 2)?);
     report(bench, &shape, 8 * a.len(), || matmul(&a, &b))
 }
 
 fn bincount(bench: &Bench) -> Result<Report> {
-    let labels = bench.array(&[bench.size(1 << 24, 20_000)], |i| (hash(i, 1) % 1000) as i32)?;
+    let labels = bench.array(&[bench.length(1 << 24, 20_000)], |i| (hash(i, 1) % 1000) as i32)?;
     report(bench, &[1000], 4 * labels.len(), || histogram::bincount(&labels, 1000))
 }
 
 /// A quarter of the values lie outside the bins.
 fn weighted_histogram(bench: &Bench) -> Result<Report> {
-    let shape = [bench.size(1 << 23, 20_000)];
+    let shape = [bench.length(1 << 23, 20_000)];
     let (x, weights) = (bench.uniform::<f64>(&shape, 1)?, bench.uniform::<f64>(&shape, 2)?);
     report(bench, &[384], 16 * x.len(), || weighted_even(&x, &weights, 384, 0.125, 0.875))
 }
@@ -56,7 +56,7 @@ fn weighted_histogram(bench: &Bench) -> Result<Report> {
 /// Turns an image about its centre, so that the corners are read beyond its edges.
 fn bilinear(bench: &Bench) -> Result<Report> {
     let side = bench.size(2048, 64);
-    let (shape, centre) = ([side; 2], side as f64 / 2.0);
+    let (shape, centre) = ([bench.times * side, side], side as f64 / 2.0);
     let turned = |down: f64, across: f64| {
         let offset = move |index: usize| index as f64 - centre;
         bench.array(&shape, |i| (centre + down * offset(i / side) + across * offset(i % side)) as f32)
@@ -66,7 +66,7 @@ fn bilinear(bench: &Bench) -> Result<Report> {
 }
 
 fn median(bench: &Bench, size: usize, side: usize) -> Result<Report> {
-    let image = bench.uniform::<f32>(&[bench.size(side, 40); 2], 1)?;
+    let image = bench.uniform::<f32>(&[bench.length(side, 40), bench.size(side, 40)], 1)?;
     report(bench, image.shape(), 4 * image.len(), || median_filter(&image, [size; 2], Boundary::Clamp))
 }
 
@@ -88,7 +88,7 @@ fn advance(x: f64, p: f64, r: f64, length: f64, kept: f64) -> (f64, f64) {
 /// Solves Poisson's equation until the residual has fallen by a factor of 10⁸. The variant `operators` has no kernels of
 /// its own for the updates.
 fn conjugate_gradients(bench: &Bench) -> Result<Report> {
-    let b = bench.uniform::<f64>(&[bench.size(400, 12); 2], 1)?;
+    let b = bench.uniform::<f64>(&[bench.length(400, 12), bench.size(400, 12)], 1)?;
     let (zero, mut out) =
         (bench.device.zeros::<f64>(b.shape())?, (bench.device.zeros(b.shape())?, bench.device.zeros([])?));
     let timing = bench.time(&mut out, || {
@@ -124,7 +124,8 @@ fn probe(y: u32, x: u32, u: View<f32, 2>) -> f32 {
 /// A wave that is probed at some points after each step.
 fn recorded_wave(bench: &Bench) -> Result<Report> {
     let (side, steps, probes) = bench.size((2048, 200, 100), (64, 10, 8));
-    let (u, still) = (bench.uniform::<f32>(&[side; 2], 1)?, bench.device.zeros::<f32>([side; 2])?);
+    let shape = [bench.times * side, side];
+    let (u, still) = (bench.uniform::<f32>(&shape, 1)?, bench.device.zeros::<f32>(shape)?);
     let places = |seed| bench.array(&[probes], |i| hash(i, seed) % side as u32);
     let (ys, xs, field) = (places(2)?, places(3)?, || bench.device.zeros(u.shape()));
     let mut out = ((field()?, field()?), bench.device.zeros([steps, probes])?);

@@ -14,7 +14,7 @@ pub const JOBS: &[Job] = &[
     Job { name: "sort_f64", variants: &[], run: |bench| sorted(bench, &line(bench), 0, double) },
     Job { name: "sort_i16", variants: &[], run: |bench| sorted(bench, &line(bench), 0, short) },
     Job { name: "sort_rows", variants: &[], run: |bench| sorted(bench, &rows(bench), 1, single) },
-    Job { name: "sort_columns", variants: &[], run: |bench| sorted(bench, &[bench.size(3000, 70); 2], 0, single) },
+    Job { name: "sort_columns", variants: &[], run: |bench| sorted(bench, &square(bench), 0, single) },
     Job { name: "argsort_f32", variants: &[], run: |bench| order(bench, &line(bench), 0, single) },
     Job { name: "argsort_f64", variants: &[], run: |bench| order(bench, &line(bench), 0, double) },
     Job { name: "argsort_i16", variants: &[], run: |bench| order(bench, &line(bench), 0, short) },
@@ -30,11 +30,15 @@ pub const JOBS: &[Job] = &[
 ];
 
 fn line(bench: &Bench) -> [usize; 1] {
-    [bench.size(10_000_000, 20_000)]
+    [bench.length(10_000_000, 20_000)]
 }
 
 fn rows(bench: &Bench) -> [usize; 2] {
-    [bench.size(100_000, 50), 100]
+    [bench.length(100_000, 50), 100]
+}
+
+fn square(bench: &Bench) -> [usize; 2] {
+    [bench.length(3000, 70), bench.size(3000, 70)]
 }
 
 fn single(index: usize) -> f32 {
@@ -79,7 +83,8 @@ fn largest(bench: &Bench) -> Result<Report> {
 
 /// Makes a cell list of points that lie at random in a unit box, and counts each one's neighbours.
 fn neighbours<const N: usize>(bench: &Bench, radius: f64, period: f64) -> Result<Report> {
-    let n = bench.size(500_000, 1000);
+    // However many points there are, each has as many neighbours.
+    let (n, radius) = (bench.length(500_000, 1000), radius / (bench.times as f64).powf(1.0 / N as f64));
     let points = bench.array(&[n], |point| Vector::<f64, N>(std::array::from_fn(|axis| unit(N * point + axis, 1))))?;
     let mut out = bench.device.zeros::<u32>([n])?;
     let timing = bench.time(&mut out, || CellList::periodic(&points, radius, [period; N]).for_each_point(count::on))?;

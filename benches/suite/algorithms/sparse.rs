@@ -15,8 +15,9 @@ pub const JOBS: &[Job] = &[
     Job { name: "unique", variants: &[], run: unique },
     Job { name: "segment_sum", variants: &[], run: |bench| segments(bench, false) },
     Job { name: "segment_scan", variants: &[], run: |bench| segments(bench, true) },
-    Job { name: "csr_even", variants: &[], run: |bench| product(bench, |row| 1 + hash(row, 1) % 63) },
-    Job { name: "csr_power_law", variants: &[], run: |bench| product(bench, power_law) },
+    Job { name: "csr_even", variants: &[], run: |bench| product(bench, |row| 1 + hash(row, 1) % 63, anywhere) },
+    Job { name: "csr_power_law", variants: &[], run: |bench| product(bench, power_law, anywhere) },
+    Job { name: "csr_banded", variants: &[], run: |bench| product(bench, |_| 5, in_band) },
 ];
 
 /// The result's length depends on the data, so each run makes a new one.
@@ -31,7 +32,7 @@ fn time_new<R>(bench: &Bench, work: impl Fn() -> Result<R>) -> Result<(Timing, R
 }
 
 fn length(bench: &Bench) -> usize {
-    bench.size(1 << 24, 20_000)
+    bench.length(1 << 24, 20_000)
 }
 
 /// Half of the elements are kept.
@@ -78,7 +79,7 @@ fn power_law(row: usize) -> u32 {
 /// The offsets of some rows, and the number of their entries.
 fn rows(bench: &Bench, length_of: fn(usize) -> u32) -> Result<(Array<u32>, usize)> {
     let mut entries = 0;
-    let starts = bench.array(&[bench.size(262_144, 600) + 1], |row| {
+    let starts = bench.array(&[bench.length(262_144, 600) + 1], |row| {
         entries += row.checked_sub(1).map_or(0, length_of);
         entries
     })?;
@@ -98,10 +99,20 @@ fn segments(bench: &Bench, scans: bool) -> Result<Report> {
     })
 }
 
-fn product(bench: &Bench, length_of: fn(usize) -> u32) -> Result<Report> {
+fn anywhere(entry: usize) -> u32 {
+    hash(entry, 2)
+}
+
+/// The columns of a 5-point stencil, on a grid that is 512 cells wide.
+fn in_band(entry: usize) -> u32 {
+    (entry / 5) as u32 + [0, 511, 512, 513, 1024][entry % 5]
+}
+
+fn product(bench: &Bench, length_of: fn(usize) -> u32, column_of: fn(usize) -> u32) -> Result<Report> {
     let (starts, entries) = rows(bench, length_of)?;
     let n = starts.len() - 1;
-    let (columns, values) = (bench.array(&[entries], |k| hash(k, 2) % n as u32)?, bench.uniform::<f64>(&[entries], 3)?);
+    let (columns, values) =
+        (bench.array(&[entries], |k| column_of(k) % n as u32)?, bench.uniform::<f64>(&[entries], 3)?);
     let (matrix, x) = (Csr::new([n, n], &starts, &columns, &values)?, bench.uniform::<f64>(&[n], 4)?);
     let mut out = bench.device.zeros([n])?;
     let timing = bench.time(&mut out, || matrix.spmv(&x))?;
