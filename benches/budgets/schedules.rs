@@ -288,7 +288,7 @@ fn scatters(table: &mut Table, device: &Device) -> Result<()> {
     table.kernel = "float sums by label";
     table.in_registers(&counts);
     table.at_most("launches", counts.launches(), 5.0);
-    table.at_most("bytes per update", counts.sum("/global_bytes") / labels.len() as f64, 240.0);
+    table.at_most("bytes per update", counts.sum("/global_bytes") / labels.len() as f64, 190.0);
     Ok(())
 }
 
