@@ -19,6 +19,7 @@ mod outside_jobs;
 mod probes;
 mod profile;
 mod progress;
+mod python;
 mod runner;
 mod setup;
 mod suites;
@@ -46,7 +47,7 @@ struct Options {
     #[arg(long, value_delimiter = ',')]
     steps: Vec<Step>,
     /// The limit on the whole run
-    #[arg(long, default_value_t = 460)]
+    #[arg(long, default_value_t = 520)]
     seconds: u32,
     /// Use little data, to rehearse in the simulator
     #[arg(long, global = true)]
@@ -75,6 +76,7 @@ enum Child {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Step {
     Tests,
+    Python,
     Sanitizer,
     Benchmarks,
     Suite,
@@ -84,8 +86,9 @@ enum Step {
 }
 
 /// The steps, with each one's share of the time. The time that a step leaves goes to the steps after it.
-const STEPS: [(Step, &str, u32); 7] = [
+const STEPS: [(Step, &str, u32); 8] = [
     (Step::Tests, "Tests", 90),
+    (Step::Python, "The Python package", 60),
     (Step::Sanitizer, "compute-sanitizer", 35),
     (Step::Profile, "The simulator beside the profiler", 30),
     (Step::Benchmarks, "Benchmarks", 100),
@@ -97,6 +100,7 @@ const STEPS: [(Step, &str, u32); 7] = [
 fn run_step(step: Step, runner: &mut Runner, card: &Card, options: &Options) -> Result<()> {
     match step {
         Step::Tests => suites::run_all(runner),
+        Step::Python => python::run(runner),
         Step::Sanitizer => suites::sanitize(runner),
         Step::Benchmarks => comparison::run(runner, card),
         Step::Suite => outside_jobs::run_suite(runner, card),

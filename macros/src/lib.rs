@@ -10,6 +10,7 @@ mod crate_name;
 mod element;
 mod errors;
 mod expand;
+mod export;
 mod lockstep;
 mod markers;
 mod nesting;
@@ -60,6 +61,12 @@ pub fn element(item: TokenStream) -> TokenStream {
         .map(crate_name::localised)
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn export_file(input: TokenStream) -> TokenStream {
+    export::file(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 #[doc(hidden)]

@@ -26,7 +26,8 @@
 //!
 //! # Features
 //!
-//! Both are off by default. `ndarray` takes and gives that crate's arrays, and `npy` adds NumPy's `.npy` files.
+//! All are off by default. `ndarray` takes and gives that crate's arrays, and `npy` adds NumPy's `.npy` files. `python`
+//! puts kernels and arrays in a Python module of your own.
 //!
 //! # What later releases keep
 //!
@@ -67,6 +68,8 @@ mod kernel;
 pub mod math;
 mod planner;
 mod program;
+#[cfg(feature = "python")]
+pub mod python;
 mod reference;
 mod runner;
 
@@ -316,8 +319,10 @@ pub mod __private {
     pub use kernelsmith_codegen::syntax::{self, Description};
     pub use kernelsmith_codegen::types::Type;
     pub use kernelsmith_codegen::{MAX_RADIUS, Options};
+    pub use kernelsmith_macros::export_file;
 
     pub use crate::api::call::{Call, pairwise};
+    pub use crate::api::exporter::Exporter;
     pub use crate::api::reduction::reduce;
     pub use crate::ground::describe::{push_fields, structure};
     pub use crate::ground::enumeration::{enumeration, offset_within, sample};

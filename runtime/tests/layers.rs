@@ -18,8 +18,8 @@ const LAYERS: [&[&str]; 9] = [
     &["runner"],
     &["api"],
 ];
-/// These are built on all the layers, as a user's code is.
-const TOP: [&str; 3] = ["doctor", "interop", "math"];
+/// These are built on all the layers, and nothing is built on them.
+const TOP: [&str; 4] = ["doctor", "interop", "math", "python"];
 
 fn height(module: &str) -> usize {
     let layers = LAYERS.into_iter().chain([&TOP[..]]);

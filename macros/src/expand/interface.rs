@@ -31,8 +31,23 @@ impl Checked<'_> {
                 const DESCRIBE: fn() -> ::kernelsmith::__private::Description = #name::__describe #turbofish;
             },
         );
+        let export = self.export();
         // The description is of the function that the host calls, and `lifetime_check` keeps views from escaping.
-        quote!(unsafe #declared #host impl #name { #functions })
+        quote!(unsafe #declared #host impl #name { #functions #export })
+    }
+
+    /// The function through which another language gets the kernel. It is generic, so it costs no code until then.
+    fn export(&self) -> TokenStream {
+        let method = match self.pattern {
+            Pattern::Reduction => quote!(reduction),
+            Pattern::Pairwise => quote!(pairwise),
+            _ => quote!(pointwise),
+        };
+        let docs = self.function.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
+        let lines = docs.filter_map(|attribute| attribute.meta.require_name_value().ok()).map(|doc| &doc.value);
+        let (exporter, instance) = (quote!(::kernelsmith::__private::Exporter), self.instance());
+        let body = quote!(#exporter::#method::<#instance>(__exporter, ::core::concat!(#(#lines, "\n"),*)));
+        self.define(quote!(__export), &[quote!(__exporter: &mut impl #exporter)], quote!(()), body)
     }
 
     /// The `where` clause of the interface, which assumes that every type is allowed. The description already refuses a

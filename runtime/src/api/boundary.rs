@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use kernelsmith_codegen::MAX_RADIUS;
 use kernelsmith_codegen::fusion::Edge;
 use kernelsmith_codegen::geometry::padded;
+use smallvec::SmallVec;
 
 use crate::graph::node::Component;
 use crate::graph::windows::Edges;
@@ -50,6 +51,24 @@ pub enum Boundary<T> {
     /// do its other windows once they are shortened in the same way. [`Window::position`](crate::Window::position) and
     /// [`Window::shape`](crate::Window::shape) are the result's too.
     Valid,
+}
+
+impl<T> Boundary<T> {
+    /// The edges at the low and the high end of one axis.
+    pub(crate) fn edges(ends: &[Self; 2]) -> Result<[Edge; 2]> {
+        if matches!(ends[0], Self::Valid) != matches!(ends[1], Self::Valid) {
+            return Err(Error::argument("`Boundary::Valid` must be at both ends of an axis, or at neither"));
+        }
+        Ok(ends.each_ref().map(|end| match end {
+            Self::Constant(_) => Edge::Constant,
+            Self::Clamp => Edge::Clamp,
+            Self::Wrap => Edge::Wrap,
+            Self::ReflectHalf => Edge::ReflectHalf,
+            Self::ReflectWhole => Edge::ReflectWhole,
+            // Only the stencil knows how far it reads.
+            Self::Valid => Edge::Open(0),
+        }))
+    }
 }
 
 mod sealed {
@@ -166,23 +185,15 @@ pub(crate) fn windows<'a, T: Element, B: Boundaries<T>>(source: Expr<'a, T>, bou
                 &[shape],
             ));
         }
-        if sides.iter().any(|[low, high]| matches!(low, Boundary::Valid) != matches!(high, Boundary::Valid)) {
-            return Err(Error::argument("`Boundary::Valid` must be at both ends of an axis, or at neither"));
+        let (mut kinds, mut outside) = (SmallVec::new(), Bytes::zeroed(2 * sides.len() * size_of::<T>()));
+        for ends in &sides {
+            kinds.extend(Boundary::edges(ends)?);
         }
-        let mut outside = Bytes::zeroed(2 * sides.len() * size_of::<T>());
-        let kind = |(index, boundary): (usize, &Boundary<T>)| match boundary {
-            Boundary::Constant(value) => {
+        for (index, boundary) in sides.as_flattened().iter().enumerate() {
+            if let Boundary::Constant(value) = boundary {
                 outside.set(index, value);
-                Edge::Constant
             }
-            Boundary::Clamp => Edge::Clamp,
-            Boundary::Wrap => Edge::Wrap,
-            Boundary::ReflectHalf => Edge::ReflectHalf,
-            Boundary::ReflectWhole => Edge::ReflectWhole,
-            // Only the stencil knows how far it reads.
-            Boundary::Valid => Edge::Open(0),
-        };
-        let kinds = sides.as_flattened().iter().enumerate().map(kind).collect();
+        }
         Ok((component, Edges { kinds, outside, is_for_any_rank: B::IS_FOR_ANY_RANK }))
     });
     Windows { source, radius: None, borrow: PhantomData }

@@ -12,7 +12,7 @@ pub trait Indices: Value + sealed::Rows {}
 
 impl<I: Value + sealed::Rows> Indices for I {}
 
-pub(super) mod sealed {
+pub(crate) mod sealed {
     use crate::Expr;
 
     pub trait Rows: Sized {

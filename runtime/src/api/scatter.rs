@@ -74,7 +74,7 @@ pub fn scatter<'a, I: Indices, T: Value>(
 }
 
 impl<'a, T: Value> Scatter<'a, T> {
-    pub(super) fn new<I: Indices>(
+    pub(crate) fn new<I: Indices>(
         indices: Expr<'a, I>,
         values: Expr<'a, T>,
         function: Result<Option<&'static Registered>>,

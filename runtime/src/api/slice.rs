@@ -13,7 +13,7 @@ use crate::{Device, Element, Expr, Result, View, elementwise, gather};
 
 /// A view of a few cells of a field that a loop changes, as a gather. A loop can be blocked in time through such a
 /// gather, and not through a view. It gives `None` for any other view, and for a mistake.
-pub(super) fn as_probe<'a, T: Element>(of: &Expr<'a, T>, change: Change) -> Option<Expr<'a, T>> {
+pub(crate) fn as_probe<'a, T: Element>(of: &Expr<'a, T>, change: Change) -> Option<Expr<'a, T>> {
     let (field, coordinates) = probed(&of.components.as_ref().ok()?[0], change)?;
     let field = Expr::<T>::of_components(Ok(smallvec![field]));
     let at = |axis: usize| Expr::<usize>::of_components(Ok(smallvec![coordinates[axis].clone()]));

@@ -81,8 +81,21 @@ impl Storage {
         count: usize,
         owner: Option<Box<dyn Any + Send + Sync>>,
     ) -> Arc<Self> {
-        let (bytes, owner) = (count * size_of::<T>(), owner.map_or(Owner::Lender, Owner::Adopted));
-        Arc::new(Self { device: device.clone(), ty: T::ty(), bytes, address, owner })
+        // SAFETY: the caller's promise.
+        unsafe { Self::foreign_of_type(device, T::ty(), address, count, owner) }
+    }
+
+    /// # Safety
+    /// As [`Self::foreign`].
+    pub unsafe fn foreign_of_type(
+        device: &Device,
+        ty: Type,
+        address: u64,
+        count: usize,
+        owner: Option<Box<dyn Any + Send + Sync>>,
+    ) -> Arc<Self> {
+        let (bytes, owner) = (count * ty.size(), owner.map_or(Owner::Lender, Owner::Adopted));
+        Arc::new(Self { device: device.clone(), ty, bytes, address, owner })
     }
 
     pub fn adopt<T: Element>(mut data: Vec<T>) -> Arc<Self> {

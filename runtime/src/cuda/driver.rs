@@ -48,7 +48,7 @@ unsafe impl Send for Driver {}
 // SAFETY: as above, and the driver locks for itself.
 unsafe impl Sync for Driver {}
 
-pub(super) fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
+pub fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
     // The driver is asked for the error's name, because it may be newer than cudarc's list of errors.
     move |error| {
         let text = |answer: Result<&CStr, _>| answer.ok().map(|text| text.to_string_lossy().into_owned());

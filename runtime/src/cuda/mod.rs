@@ -33,6 +33,8 @@ pub use driver::Driver;
 pub use gate::gated;
 pub use handle::Handle;
 pub use nvrtc_library::Nvrtc;
+#[cfg(feature = "python")]
+pub use {card::find_card, driver::failed, nvrtc_library::PIP_FOLDERS};
 
 use crate::Result;
 use crate::ground::next_serial;

@@ -6,6 +6,7 @@
 use std::env;
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use cudarc::nvrtc::sys;
 use libloading::Library;
@@ -14,12 +15,17 @@ use crate::{Error, Result};
 
 const ADVICE: &str = "install a CUDA toolkit, or run `pip install nvidia-cuda-nvrtc==13.0.88` (for a CUDA 12 driver, \
     `nvidia-cuda-nvrtc-cu12`) and set KERNELSMITH_NVRTC_DIR to the folder that holds libnvrtc";
+const PYTHON_ADVICE: &str =
+    "run `pip install nvidia-cuda-nvrtc==13.0.88`, or for a CUDA 12 driver `pip install nvidia-cuda-nvrtc-cu12`";
 
 const OLDEST_MAJOR: i32 = 12;
 /// The newest major version whose file name cudarc tries.
 const NEWEST_MAJOR: i32 = 13;
 /// The oldest architecture that generated code is written for.
 const OLDEST_ARCHITECTURE: i32 = 70;
+
+/// In a Python process, the folders in which pip would have put NVRTC.
+pub static PIP_FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
 /// A library that stays loaded for the life of the process.
 pub struct Nvrtc {
@@ -71,7 +77,10 @@ impl Nvrtc {
         let folders: Vec<_> = match &chosen {
             Some(folder) => vec![folder.clone()],
             // A bare name sends the loader along its own path.
-            None => [PathBuf::new()].into_iter().chain(toolkit_folders()).collect(),
+            None => {
+                let from_pip = PIP_FOLDERS.get().into_iter().flatten().cloned();
+                [PathBuf::new()].into_iter().chain(from_pip).chain(toolkit_folders()).collect()
+            }
         };
         let (names, mut refusal) = (file_names(driver_major), None);
         for path in folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))) {
@@ -99,7 +108,8 @@ impl Nvrtc {
             Some(folder) => format!("NVRTC was not found in KERNELSMITH_NVRTC_DIR, {}", folder.display()),
             None => "NVRTC was not found on the loader path or in a CUDA toolkit".into(),
         });
-        Err(Error::Unavailable { reason: format!("{problem}; {ADVICE}") })
+        let advice = if PIP_FOLDERS.get().is_some() { PYTHON_ADVICE } else { ADVICE };
+        Err(Error::Unavailable { reason: format!("{problem}; {advice}") })
     }
 
     /// Keeps a library loaded, if it suits the card and the driver.

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 pub(crate) fn reshaped(component: Component, shape: &[usize]) -> Result<Components> {
     let given = component.shape();
-    if checked_shape(shape)?.iter().product::<usize>() != given.iter().product() {
+    if checked_shape(shape)?.iter().product::<usize>() != given.iter().product::<usize>() {
         let message = format!("cannot reshape {given:?} to {shape:?}, which has another number of elements");
         return Err(Error::shape(message, &[given, shape]));
     }

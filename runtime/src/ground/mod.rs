@@ -9,6 +9,7 @@ pub mod enumeration;
 pub mod error;
 pub mod fault;
 pub mod host_memory;
+pub mod interruption;
 pub mod markers;
 pub mod shape;
 

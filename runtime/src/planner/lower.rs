@@ -219,7 +219,7 @@ impl Lowerer<'_> {
         let fields = written
             .iter()
             .map(|buffer| &self.buffers[*buffer])
-            .filter(|buffer| buffer.count() == domain.iter().product());
+            .filter(|buffer| buffer.count() == domain.iter().product::<usize>());
         let bytes_per_position = fixed_bytes + fields.map(|buffer| buffer.ty.size()).sum::<usize>();
         let steady = draft.passes().filter(|pass| pass.first_steps.is_none());
         let passes = steady.filter(|pass| pass.domain == domain).count().max(1);

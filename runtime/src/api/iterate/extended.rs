@@ -111,10 +111,7 @@ where
     ) -> Expr<'a, (S::Value, R)> {
         self.extended(|plain, initial, step| {
             let whole = plain.with_record(described::<S, _, _>(&initial, value)?, every)?;
-            match segments::are_worthwhile(&whole) {
-                true => segments::in_segments(whole, initial, step),
-                false => whole.start_from(initial, Components::new()),
-            }
+            segments::start_recording(whole, initial, step)
         })
     }
 

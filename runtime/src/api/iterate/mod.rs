@@ -1,7 +1,7 @@
 //! Time stepping.
 
 mod extended;
-mod segments;
+pub(crate) mod segments;
 
 pub use extended::Loop;
 

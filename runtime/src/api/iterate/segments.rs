@@ -14,7 +14,7 @@ use crate::{Expr, Result, elementwise};
 const LONGEST_PROBED_INTERVAL: usize = 32;
 
 /// Describes a step, given placeholders for the state and the step's number.
-pub(super) type Step<'s> = &'s dyn Fn(Components, Arc<Node>) -> Result<Components>;
+pub(crate) type Step<'s> = &'s dyn Fn(Components, Arc<Node>) -> Result<Components>;
 
 #[elementwise]
 fn step_number(first: usize, within: usize) -> usize {
@@ -25,8 +25,16 @@ fn count(node: &Node) -> usize {
     node.components.iter().map(|(_, shape)| shape.iter().product()).max().unwrap_or(0)
 }
 
-/// Whether a loop that has a record and no test gains from segments.
-pub(super) fn are_worthwhile(Iteration { steps, step, record, every, .. }: &Iteration) -> bool {
+/// Starts a loop that has a record and no test, in segments if it gains from them.
+pub(crate) fn start_recording(whole: Iteration, initial: Components, step: Step) -> Result<Components> {
+    if are_worthwhile(&whole) {
+        in_segments(whole, initial, step)
+    } else {
+        whole.start_from(initial, Components::new())
+    }
+}
+
+fn are_worthwhile(Iteration { steps, step, record, every, .. }: &Iteration) -> bool {
     let field = step.placeholders.iter().map(|state| count(&state.node)).max().unwrap_or(0);
     let is_probe = |node: &Node| {
         let is_map = matches!(&node.kind, Kind::Pointwise { edges, .. } if edges.is_empty());
@@ -41,7 +49,7 @@ pub(super) fn are_worthwhile(Iteration { steps, step, record, every, .. }: &Iter
 }
 
 /// Gives the final state and then the traces, as `whole` would. The step is described anew for each loop that takes it.
-pub(super) fn in_segments(whole: Iteration, initial: Components, step: Step) -> Result<Components> {
+fn in_segments(whole: Iteration, initial: Components, step: Step) -> Result<Components> {
     let (Iteration { steps, every, record, .. }, parts) = (whole, initial.len());
     let segment = Closure::new(&initial, |state, first| {
         run_of_steps(every, Counting { is_segment: true, ..Counting::PLAIN }, Expr::of_node(Ok(first)), state, step)

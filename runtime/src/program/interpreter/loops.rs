@@ -7,6 +7,7 @@ use kernelsmith_codegen::fusion::Job;
 use super::{Bound, Interpreter, Mode, StepNumbers};
 use crate::Result;
 use crate::backend::{Backend, Part, Wavefront, Work};
+use crate::ground::interruption;
 use crate::program::{Blocking, Command, Loop, Pass, Record, Stop};
 
 /// A loop that is running.
@@ -124,7 +125,7 @@ impl<'a> Interpreter<'a> {
         let is_over = turn == all || matches!(mode, Mode::Run { backend, .. } if backend.is_past_stop());
         let end = match mode {
             _ if is_over => return self.end_loop(looped, turn, resume, numbers, mode),
-            Mode::Run { .. } => turn + 1,
+            Mode::Run { .. } => interruption::poll().map(|()| turn + 1)?,
             // Taking more than one turn of each inner loop would be exponential in their depth.
             Mode::Rehearse(_) if !self.frames.is_empty() => all,
             // The first turn reads the arguments, and the last may take fewer steps.
@@ -210,6 +211,7 @@ impl<'a> Interpreter<'a> {
     ) -> Result<bool> {
         self.rename(&looped.enter);
         for first in (0..looped.steps).step_by(together) {
+            interruption::poll()?;
             let steps = first..looped.steps.min(first.saturating_add(together));
             let numbered = |step: usize| outer.iter().copied().chain([step.to_le_bytes()]).collect();
             let numbers: Vec<StepNumbers> = steps.clone().map(numbered).collect();

@@ -1,0 +1,111 @@
+"""The parts of a computation that belong to no one module: windows, positions, loops and runs."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from . import _native
+from ._types import Expr
+
+# The `Expr` class of each module that has been loaded. Its static methods lead to that module's runtime.
+RUNTIMES: list[Any] = [_native.Expr]
+
+Mode = str | Sequence[str | tuple[str, str]]
+
+
+class Window(NamedTuple):
+    """What `window` gives."""
+
+    array: Any
+    mode: Mode
+    cval: Any
+
+
+def window(array: Any, mode: Mode = "reflect", cval: Any = None) -> Window:
+    """The argument for a stencil's `Window` parameter: an array, and how it goes on past its edges.
+
+    The modes are those of `scipy.ndimage`: "constant", "nearest", "wrap", "reflect" and "mirror". With "valid", the
+    stencil runs only where all its reads lie inside the array. `mode` is one name, or has a name or a (low, high) pair
+    for each of the window's axes. `cval` is the value beyond a constant edge, which is zero by default.
+    """
+    return Window(array, mode, cval)
+
+
+@dataclass(frozen=True)
+class Positions:
+    """What `positions` gives."""
+
+    shape: tuple[int, ...]
+    axis: int
+    device: str
+
+    @property
+    def __kernelsmith_positions__(self) -> tuple[tuple[int, ...], int, str]:
+        return self.shape, self.axis, self.device
+
+
+def positions(shape: int | Sequence[int], axis: int = 0, device: Any = "cpu") -> Positions:
+    """An argument that is each position's coordinate along `axis`, as a `usize`. It takes no memory."""
+    lengths = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+    if not -len(lengths) <= axis < len(lengths) or min(lengths) < 0:
+        raise ValueError(f"there are no positions along axis {axis} of shape {lengths}")
+    return Positions(lengths, axis % len(lengths), _native.device_name(device))
+
+
+def _members(values: Any) -> Iterator[Any]:
+    if isinstance(values, tuple | list):
+        for value in values:
+            yield from _members(value)
+    else:
+        yield values
+
+
+def _runtime_of(values: Any) -> Any:
+    return next((type(value) for value in _members(values) if isinstance(value, Expr)), _native.Expr)
+
+
+def run(values: Any, *, out: Any = None) -> Any:
+    """Computes a tuple of expressions together, so that what they share is computed once."""
+    return _runtime_of(values)._run(values, out)
+
+
+def iterate(
+    steps: int,
+    state: Any,
+    step: Callable[[Any, Expr], Any],
+    *,
+    until: Callable[[Any, Expr], Any] | None = None,
+    record: Callable[[Any, Expr], Any] | None = None,
+    every: int = 1,
+) -> Any:
+    """Applies `step(state, number)` `steps` times, and gives the final state. The initial arrays are left as they are.
+
+    The state is an array or a tuple of them. The functions only describe the work: they are called a few times, on
+    placeholders, and the whole loop then runs without Python. All of their kernels must be from one module.
+
+    `until(state, number)` gives one `bool`, and the loop stops before the first step at which that is true.
+    `record(state, number)` is computed after each `every` steps, and its values are stacked in a trace. With either of
+    these, the result is the tuple `(state, trace, steps_taken)`, less the part that was not asked for. The trace's rows
+    past the last step hold zeros.
+    """
+    if steps < 0 or every < 1:
+        raise ValueError(f"`steps` must be at least 0 and `every` at least 1, and they are {steps} and {every}")
+    runtime, tried = _runtime_of(state), []
+    while True:
+        tried.append(runtime)
+        try:
+            result = runtime._iterate(steps, state, step, until, record, every)
+            break
+        except TypeError as error:
+            # Only the kernels that a step calls can tell which module the loop belongs in.
+            runtime = next((other for other in getattr(error, "_claimants", []) if other not in tried), None)
+            if runtime is None:
+                raise
+    return result if until is None or isinstance(result[-1], Expr) else (*result[:-1], int(result[-1]))
+
+
+def synchronize() -> None:
+    """Waits until the GPUs have done all that was queued, and raises any fault that no result has reported."""
+    for runtime in RUNTIMES:
+        runtime._synchronize()
