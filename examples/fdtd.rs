@@ -31,7 +31,7 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let device = options.common.device()?;
+    let device = options.common.cluster()?;
     let (Some(input), Some(output)) = (&options.input, &options.output) else {
         let shape = Fdtd::shape(options.common.size());
         return demonstrate(Fdtd::new(&device, shape, options.steps, options.edges)?, &device);

@@ -39,11 +39,11 @@ struct Options {
 
 fn main() -> Result<()> {
     let Options { queries, points, k, output, common } = Options::parse();
-    let device = common.device()?;
+    let device = common.cluster()?;
     let (Some(queries), Some(points), Some(output)) = (queries, points, output) else {
         return demonstrate(Nearest::random(&device, common.size(), k)?, &device);
     };
-    let (queries, points) = (Rows::load(&device, &queries)?, Rows::load(&device, &points)?);
+    let (queries, points) = (Rows::load(&device, &queries)?, Rows::load_split(&device, &points)?);
     let (queries, points) = (queries.view(), points.view());
     // Asking for the shape refuses bad shapes or a bad k, even if there are no queries to loop over.
     let shape = neighbours(queries.clone(), points.clone(), k).shape()?.to_vec();
@@ -55,7 +55,10 @@ fn main() -> Result<()> {
         let some = queries.slice_axis(0, first..shape[0].min(first + batch))?;
         found.extend(neighbours(some, points.clone(), k).run()?.to_vec()?);
     }
-    Ok(Device::cpu().array_from_vec(shape, found)?.save_npy(output)?)
+    if device.rank() == 0 {
+        Device::cpu().array_from_vec(shape, found)?.save_npy(output)?;
+    }
+    Ok(())
 }
 
 /// A table in the C or Fortran order that its file had, because transposing it would take a second copy.
@@ -73,6 +76,14 @@ impl Rows {
         Ok(Self { stored: device.array_from_ndarray(table)?, is_transposed })
     }
 
+    /// Each rank of a cluster reads its own share of the rows.
+    fn load_split(device: &Device, path: &Path) -> Result<Self> {
+        if device.ranks() == 1 {
+            return Self::load(device, path);
+        }
+        Ok(Self { stored: kernelsmith_examples::npy::load(device, path, &["n", "d"])?, is_transposed: false })
+    }
+
     fn view(&self) -> ArrayView<'_, f64> {
         if self.is_transposed { self.stored.t() } else { self.stored.view() }
     }
@@ -87,8 +98,8 @@ pub struct Nearest {
 impl Nearest {
     pub fn random(device: &Device, size: Size, k: usize) -> Result<Self> {
         let (m, n, d) = if let Size::Small = size { (20, 500, 16) } else { (100, size.pick(0, 300_000), 128) };
-        let (queries, points) =
-            (uniforms::<f64>(device, [m, d], Key::new(1)).run()?, uniforms::<f64>(device, [n, d], Key::new(2)).run()?);
+        let queries = uniforms::<f64>(device, [m, d], Key::new(1)).run()?.to_replicated()?;
+        let points = uniforms::<f64>(device, [n, d], Key::new(2)).run()?;
         let found = neighbours(queries.view(), points.view(), k).run()?;
         Ok(Self { queries, points, found })
     }

@@ -7,6 +7,7 @@ pub mod npy;
 #[doc = concat!(
     include_str!("../README.md"),
     include_str!("../docs/algorithms.md"),
+    include_str!("../docs/cluster.md"),
     include_str!("../docs/guide.md"),
     include_str!("../docs/interop.md"),
     include_str!("../docs/library.md"),

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
 use std::ptr;
 
-use crate::ir::{self, Mode, Validated};
+use crate::ir::{self, Mode, Section, Validated};
 use crate::site::{Failure, Site};
 use crate::syntax::Description;
 use crate::types::Type;
@@ -71,12 +71,14 @@ impl Kernel {
         options: Options,
         overflow_checks: fn() -> bool,
     ) -> Result<Self, Unsupported> {
-        Self::within(None, description, options, overflow_checks)
+        Self::within(None, None, description, options, overflow_checks)
     }
 
-    /// The same, with a stencil's stated radius narrowed to one that has leading zeros to make three axes.
+    /// The same, with a stencil's stated radius narrowed to one that has leading zeros to make three axes, or for a
+    /// section of its arrays.
     pub fn within(
         narrowed: Option<[usize; 3]>,
+        section: Option<Section>,
         description: &Description,
         options: Options,
         overflow_checks: fn() -> bool,
@@ -90,7 +92,7 @@ impl Kernel {
             _ => {}
         }
         let (check_radius, fast_math) = (options.radius.is_some(), options.fast_math);
-        let mode = Mode { check_radius, radius, fast_math, overflow_checks: None };
+        let mode = Mode { check_radius, radius, fast_math, overflow_checks: None, section };
         let function = lower::lower(description, mode, overflow_checks)?;
         let reach = reach::analyse(&function);
         let mut parameters = Vec::new();
@@ -157,6 +159,21 @@ impl Kernel {
     /// Whether it, or a helper of it, asks a window for its position.
     pub fn reads_position(&self) -> bool {
         self.function.effects.reads_position
+    }
+
+    /// Whether it could tell a section of its arrays from the whole.
+    pub fn sees_whole_array(&self) -> bool {
+        self.function.effects.reads_position || self.function.effects.reads_window_shape
+    }
+
+    /// The section that it was lowered for, and the rank of its windows.
+    pub fn section(&self) -> Option<(Section, usize)> {
+        Some((self.function.identity.1.section?, self.parameters.iter().map(|one| one.radius.len()).max()?))
+    }
+
+    /// Whether its last bits may differ between devices.
+    pub fn is_approximate(&self) -> bool {
+        self.function.effects.approximate
     }
 
     /// The total size of the variables in its own body that are not just arguments, and of its result.

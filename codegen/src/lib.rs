@@ -24,4 +24,5 @@ pub mod syntax;
 pub mod tuning;
 pub mod types;
 
+pub use ir::Section;
 pub use kernel::{Kernel, MAX_RADIUS, Options, Parameter, Unsupported};

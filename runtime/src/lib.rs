@@ -27,7 +27,7 @@
 //! # Features
 //!
 //! All are off by default. `ndarray` takes and gives that crate's arrays, and `npy` adds NumPy's `.npy` files. `python`
-//! puts kernels and arrays in a Python module of your own.
+//! puts kernels and arrays in a Python module of your own. `mpi` adds clusters, which run a program on many GPUs and machines.
 //!
 //! # What later releases keep
 //!
@@ -56,6 +56,8 @@ macro_rules! for_tuples {
 #[allow(missing_docs)]
 mod api;
 mod backend;
+#[cfg(feature = "mpi")]
+mod cluster;
 mod cpu;
 mod cuda;
 mod doctor;
@@ -86,6 +88,8 @@ pub use api::segments::Segments;
 pub use api::value::Value;
 pub use api::view_mut::ArrayViewMut;
 pub use backend::device::{Device, Statistics};
+#[cfg(feature = "mpi")]
+pub use cluster::Cluster;
 /// The version of cudarc whose streams and slices [`Device::from_cuda_stream`] and its kin take.
 pub use cudarc;
 pub use doctor::doctor;
@@ -93,9 +97,12 @@ pub use ground::element::{AnyFloat, Element, Float, Integer, Number, Scalar};
 pub use ground::error::{Error, Result};
 pub use ground::fault::{Fault, FaultKind};
 #[cfg(feature = "npy")]
-pub use interop::npy::{NpyElement, NpyReader};
+pub use interop::npy::{Checkpoint, CheckpointWriter, NpyElement, NpyReader};
 pub use kernel::view::View;
 pub use kernel::window::Window;
+/// The version of the `mpi` crate whose communicators [`Cluster::communicator`] takes.
+#[cfg(feature = "mpi")]
+pub use mpi;
 
 /// Lets a struct or an enum of elements be used in kernels and stored in arrays.
 ///

@@ -7,7 +7,7 @@ use std::path::Path;
 use proc_macro2::{TokenStream, TokenTree};
 
 /// From the lowest up. The modules of one layer do not import each other.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["ground"],
     &["kernel"],
     &["backend"],
@@ -17,6 +17,7 @@ const LAYERS: [&[&str]; 9] = [
     &["planner"],
     &["runner"],
     &["api"],
+    &["cluster"],
 ];
 /// These are built on all the layers, and nothing is built on them.
 const TOP: [&str; 4] = ["doctor", "interop", "math", "python"];
@@ -84,6 +85,8 @@ fn each_module_imports_only_lower_layers() {
             let module = match exports.get(&name).map_or(name.as_str(), String::as_str) {
                 "kernelsmith_macros" if name == "Element" => "ground",
                 "kernelsmith_macros" => "api",
+                // A macro is exported from the crate's root, wherever it is written.
+                "__export_to_python" => "python",
                 module => module,
             };
             imports += 1;

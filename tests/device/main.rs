@@ -6,6 +6,7 @@ mod batches;
 mod binning;
 mod blocking;
 mod chains;
+mod checkpoint;
 mod compress;
 mod expression_views;
 mod faults;

@@ -9,6 +9,8 @@ import pytest
 
 PROGRAMS = Path(os.environ["KERNELSMITH_EXAMPLES"])
 DEVICE = os.environ["KERNELSMITH_DEVICE"]
+# This starts a program on several ranks, such as `mpiexec -n 3`.
+LAUNCHER = os.environ.get("KERNELSMITH_LAUNCHER", "").split()
 
 ORDERS = {
     "c": lambda a: a,
@@ -28,7 +30,7 @@ def run(tmp_path):
 
     def run(program, *options, refused=False, save_archive=np.savez, **files):
         output = tmp_path / "out"
-        command = [PROGRAMS / program, "--device", DEVICE, "--output", output, *options]
+        command = [*LAUNCHER, PROGRAMS / program, "--device", DEVICE, "--output", output, *options]
         for name, value in files.items():
             path = tmp_path / name
             with path.open("wb") as file:

@@ -38,6 +38,18 @@ impl Size {
 }
 
 impl Common {
+    /// A build with the feature `mpi` gives all the processes of the job, for the programs that suit a cluster.
+    pub fn cluster(&self) -> kernelsmith::Result<Device> {
+        #[cfg(feature = "mpi")]
+        return match self.device {
+            Choice::Auto => Device::cluster(),
+            Choice::Cpu => kernelsmith::Cluster::new().cpu().open(),
+            Choice::Cuda => kernelsmith::Cluster::new().cuda().open(),
+        };
+        #[cfg(not(feature = "mpi"))]
+        self.device()
+    }
+
     pub fn device(&self) -> kernelsmith::Result<Device> {
         match self.device {
             Choice::Auto => Device::auto(),

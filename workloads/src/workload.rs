@@ -1,7 +1,7 @@
 //! Times and checks a workload.
 
 use std::fmt::Debug;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use kernelsmith::prelude::*;
@@ -30,9 +30,11 @@ pub struct Measurement {
 pub fn measure(workload: &mut dyn Workload, device: &Device, budget: Duration) -> Result<Measurement> {
     let mut timed = || device.time(|| workload.run()).map(|((), time)| time);
     let mut time = timed()?;
-    let (start, mut runs) = (Instant::now(), 0);
-    while !is_simulated(device) && (runs < 3 || start.elapsed() < budget) {
-        (time, runs) = (time.min(timed()?), runs + 1);
+    // The ranks of a cluster are all given the same times, and so they stop together. Their own clocks would differ.
+    let (mut spent, mut runs) = (Duration::ZERO, 0);
+    while !is_simulated(device) && (runs < 3 || spent < budget) {
+        let last = timed()?;
+        (time, spent, runs) = (time.min(last), spent + last, runs + 1);
     }
     workload.check().context("the result is wrong")?;
     let (amount, unit) = workload.work();
@@ -55,9 +57,13 @@ pub fn print_device(device: &Device) {
 
 /// What an example does when it is given no files.
 pub fn demonstrate(mut workload: impl Workload, device: &Device) -> Result<()> {
-    print_device(device);
+    if device.rank() == 0 {
+        print_device(device);
+    }
     let Measurement { time, rate } = measure(&mut workload, device, Duration::from_secs(1))?;
-    println!("time: {:.3} ms\nrate: {rate}\ncheck: equal to the host reference", time.as_secs_f64() * 1e3);
+    if device.rank() == 0 {
+        println!("time: {:.3} ms\nrate: {rate}\ncheck: equal to the host reference", time.as_secs_f64() * 1e3);
+    }
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use crate::geometry::{Reach, Sequences, Shape, Strides};
 use crate::types::Type;
 
 /// What lies beyond one side of an axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Edge {
     Constant,
     Clamp,

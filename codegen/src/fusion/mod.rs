@@ -341,7 +341,7 @@ impl Fusion {
 
     /// Whether its last bits may lawfully differ between devices.
     pub fn is_approximate(&self) -> bool {
-        self.kernels().any(|kernel| kernel.function.effects.approximate)
+        self.kernels().any(Kernel::is_approximate)
     }
 
     pub fn cost(&self) -> usize {

@@ -51,6 +51,17 @@ pub struct Mode {
     /// Whether the crate that compiles the function for the host has `overflow-checks`. `None` means that this is the
     /// crate which calls the kernel. That crate's setting is looked up only if an operation depends on it.
     pub overflow_checks: Option<bool>,
+    pub section: Option<Section>,
+}
+
+/// Says that a stencil's arrays are only some rows of larger ones. Its windows then give the positions and the shape
+/// that they would in those.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Section {
+    /// Where the rows start, along the first axis of the windows.
+    pub start: usize,
+    /// The whole length of that axis.
+    pub length: usize,
 }
 
 #[derive(Debug)]
@@ -77,6 +88,8 @@ pub struct Effects {
     pub approximate: bool,
     /// Whether it asks a window for its position.
     pub reads_position: bool,
+    /// Whether it asks a window for its shape.
+    pub reads_window_shape: bool,
     /// Roughly how many instructions it takes when it is inlined.
     pub cost: usize,
 }

@@ -53,6 +53,7 @@ impl Lowerer<'_> {
         self.spend(function.effects.cost);
         self.effects.approximate |= function.effects.approximate;
         self.effects.reads_position |= function.effects.reads_position;
+        self.effects.reads_window_shape |= function.effects.reads_window_shape;
         let guarded = function.effects.guarded();
         let value = Expr { ty: function.result.clone(), kind: ExprKind::Call(function, arguments) };
         if places.is_empty() {

@@ -1,7 +1,7 @@
 //! Operators, methods, casts and calls, with the checks that Rust makes before them.
 
 use super::{Lowered, Lowerer, unsupported};
-use crate::ir::{Expr, ExprKind, Stmt, needed_checks};
+use crate::ir::{Expr, ExprKind, Section, Stmt, needed_checks};
 use crate::operations::{Class, Form, Operation};
 use crate::site::Failure;
 use crate::syntax::{self, Line, TypeIndex};
@@ -127,6 +127,7 @@ impl Lowerer<'_> {
                 return unsupported("it asks for a radius, and states none; write `#[stencil(radius = R)]`".into());
             }
             (Operation::Position, _) => self.effects.reads_position = true,
+            (Operation::Shape, [Expr { ty: Type::Window(..), .. }]) => self.effects.reads_window_shape = true,
             _ => {}
         }
         let owner = method.owner(operands.iter().take(1).map(|receiver| &receiver.ty), &result);
@@ -137,7 +138,26 @@ impl Lowerer<'_> {
                 "kernels cannot call `{name}` of `{owner}`; write it as a `#[helper]` function"
             ));
         }
-        self.checked(method, operands, result, line, true)
+        let is_of_window = matches!(operands[..], [Expr { ty: Type::Window(..), .. }]);
+        let value = self.checked(method, operands, result, line, true)?;
+        Ok(match self.mode.section {
+            Some(section) if is_of_window => self.in_whole_array(method, value, section),
+            _ => value,
+        })
+    }
+
+    /// Turns a window's position or shape in a section into that in the whole array.
+    fn in_whole_array(&mut self, method: Operation, coordinates: Expr, section: Section) -> Expr {
+        let coordinates = self.share("coordinates", coordinates);
+        let mut members = coordinates.members();
+        members[0] = match method {
+            Operation::Position => {
+                let operands = vec![members[0].clone(), Expr::usize(section.start)];
+                Expr::operation(Operation::WrappingAdd, operands, Type::USIZE)
+            }
+            _ => Expr::usize(section.length),
+        };
+        Expr { ty: coordinates.ty, kind: ExprKind::Aggregate(members) }
     }
 
     /// Applies an operation, after the checks that constants cannot settle.

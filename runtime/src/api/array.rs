@@ -13,6 +13,7 @@ use crate::backend::status::Status;
 use crate::backend::storage::Storage;
 use crate::graph::node::Node;
 use crate::ground::host_memory::{make_room, out_of_memory};
+use crate::runner::distributor;
 use crate::{Boundaries, Device, Element, Expr, Result, Windows};
 
 /// Elements in row-major order, with a rank from 0 to 6, that stay on their device.
@@ -75,7 +76,11 @@ impl<T: Element> Array<T> {
     /// # Errors
     /// If the number of elements differs.
     pub fn into_shape(self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        self.layout.rearranged(|view| view.reshape(shape.as_ref())).map(Self::new)
+        let view = self.layout.rearranged(|view| view.reshape(shape.as_ref()))?;
+        match distributor(self.device()) {
+            Some(cluster) => cluster.reshaped(&view).map(Self::new),
+            None => Ok(Self::new(view)),
+        }
     }
 }
 
@@ -269,10 +274,14 @@ unsafe fn to_vec<T: Element>(layout: &Layout) -> Result<Vec<T>> {
     }
     let (mut values, count) = (Vec::<T>::new(), layout.count());
     make_room(count.saturating_mul(size_of::<T>()));
-    values.try_reserve_exact(count).map_err(|_| out_of_memory(count.saturating_mul(size_of::<T>())))?;
+    let room = values.try_reserve_exact(count).map_err(|_| out_of_memory(count.saturating_mul(size_of::<T>())));
+    let to = room.map(|()| values.as_mut_ptr().cast());
     // SAFETY: there is room for `count` elements, and a successful read writes them all.
     unsafe {
-        layout.read(values.as_mut_ptr().cast())?;
+        match distributor(&layout.storage.device) {
+            Some(cluster) => cluster.read(layout, to)?,
+            None => layout.read(to?)?,
+        }
         values.set_len(count);
     }
     Ok(values)
@@ -281,7 +290,7 @@ unsafe fn to_vec<T: Element>(layout: &Layout) -> Result<Vec<T>> {
 /// # Safety
 /// The layout's elements are of type `T`.
 unsafe fn host_slice<T: Element>(layout: &Layout) -> Result<Cow<'_, [T]>> {
-    if layout.storage.device.is_cuda() || !layout.is_dense() || layout.count() == 0 {
+    if !layout.storage.device.is_host() || !layout.is_dense() || layout.count() == 0 {
         // SAFETY: the caller's promise.
         return unsafe { to_vec(layout) }.map(Cow::Owned);
     }

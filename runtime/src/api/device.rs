@@ -8,6 +8,7 @@ use crate::backend::storage::Storage;
 use crate::cuda::{Driver, Gpu, Handle};
 use crate::graph::node::Node;
 use crate::ground::shape::{checked_shape, shape_for};
+use crate::runner::distributor;
 use crate::{Array, Device, Element, Error, Expr, Result, Statistics};
 
 impl Device {
@@ -43,7 +44,7 @@ impl Device {
         }
     }
 
-    fn shared(ordinal: usize) -> Result<Self> {
+    pub(crate) fn shared(ordinal: usize) -> Result<Self> {
         Gpu::shared(ordinal).map(Self::on)
     }
 
@@ -65,9 +66,9 @@ impl Device {
         Self::of_card(Arc::new(Handle::new(gpu)))
     }
 
-    /// Whether this is a GPU.
+    /// Whether this is a GPU, or a cluster's rank that computes on one.
     pub fn is_cuda(&self) -> bool {
-        self.card().is_some()
+        self.local().card().is_some()
     }
 
     /// Copies row-major data to a new array on this device.
@@ -76,7 +77,7 @@ impl Device {
     /// If `data` does not have the shape's number of elements, or memory runs out.
     pub fn array<T: Element>(&self, shape: impl AsRef<[usize]>, data: &[T]) -> Result<Array<T>> {
         let shape = shape_for(shape.as_ref(), data.len())?;
-        Ok(Array::new(Layout::dense(Storage::copied(self, data)?, shape)))
+        self.on_every_rank(Storage::copied(self.local(), data).map(|storage| Layout::dense(storage, shape)))
     }
 
     /// As [`Device::array`], but the CPU keeps the vector's memory and copies nothing.
@@ -88,8 +89,13 @@ impl Device {
     /// If `data` does not have the shape's number of elements, or memory runs out.
     pub fn array_from_vec<T: Element>(&self, shape: impl AsRef<[usize]>, data: Vec<T>) -> Result<Array<T>> {
         let shape = shape_for(shape.as_ref(), data.len())?;
-        let storage = if self.is_cuda() { Storage::copied(self, &data)? } else { Storage::adopt(data) };
-        Ok(Array::new(Layout::dense(storage, shape)))
+        let storage = if self.is_cuda() { Storage::copied(self.local(), &data) } else { Ok(Storage::adopt(data)) };
+        self.on_every_rank(storage.map(|storage| Layout::dense(storage, shape)))
+    }
+
+    /// Each rank of a cluster has been given all the elements, so it keeps them all.
+    fn on_every_rank<T: Element>(&self, local: Result<Layout>) -> Result<Array<T>> {
+        if let Some(cluster) = distributor(self) { cluster.replicated(self, local) } else { local }.map(Array::new)
     }
 
     /// An array whose numbers are all zero, and whose `bool`s are false. An enum holds its first variant, so an `Option`
@@ -101,6 +107,9 @@ impl Device {
         let shape = checked_shape(shape.as_ref())?;
         if T::ty().holds_enum() {
             return self.full(shape, T::__ZERO);
+        }
+        if let Some(cluster) = distributor(self) {
+            return cluster.zeros(self, T::ty(), shape).map(Array::new);
         }
         Ok(Array::new(Layout::dense(Storage::zeroed(self, T::ty(), shape.iter().product())?, shape)))
     }
@@ -116,7 +125,7 @@ impl Device {
     /// # Errors
     /// As [`Device::zeros`].
     pub fn full<T: Element>(&self, shape: impl AsRef<[usize]>, value: T) -> Result<Array<T>> {
-        self.array([], &[value])?.broadcast(shape)?.to_array()
+        self.array([], &[value])?.broadcast(shape)?.to_split()
     }
 
     /// Each position's coordinate along `axis`. It takes no memory.
@@ -136,10 +145,19 @@ impl Device {
     /// # Errors
     /// The earliest fault that no read has reported yet.
     pub fn synchronize(&self) -> Result<()> {
-        self.card().map_or(Ok(()), |card| card.synchronize())
+        self.longest(Duration::ZERO).map(drop)
     }
 
-    /// How long `work` takes, with the wait for what it queued. Earlier work is finished first.
+    /// Waits for all work. A cluster's ranks must agree on a time, or a program that acts on it would part ways.
+    fn longest(&self, time: Duration) -> Result<Duration> {
+        match distributor(self) {
+            Some(cluster) => cluster.synchronize(self, time),
+            None => self.card().map_or(Ok(()), |card| card.synchronize()).map(|()| time),
+        }
+    }
+
+    /// How long `work` takes, with the wait for what it queued. Earlier work is finished first. On a cluster, every
+    /// rank gets the slowest one's time.
     ///
     /// ```
     /// # use kernelsmith::prelude::*;
@@ -155,13 +173,15 @@ impl Device {
         self.synchronize()?;
         let start = Instant::now();
         let value = work()?;
-        self.synchronize()?;
-        Ok((value, start.elapsed()))
+        self.local().synchronize()?;
+        let time = start.elapsed();
+        Ok((value, if self.as_cluster().is_some() { self.longest(time)? } else { time }))
     }
 
     /// What this device has compiled and launched.
     #[must_use]
     pub fn statistics(&self) -> Statistics {
-        self.card().map(|card| card.statistics()).unwrap_or_default()
+        let of_card = || self.card().map(|card| card.statistics()).unwrap_or_default();
+        distributor(self).map_or_else(of_card, |cluster| cluster.statistics(self))
     }
 }

@@ -193,7 +193,7 @@ impl<'a, T: Value> Expr<'a, T> {
     }
 
     /// Says what running it takes: each pass, what was fused into it, its traffic and its checks,
-    /// and on a GPU each launch.
+    /// on a GPU each launch, and on a cluster each message.
     /// The text is for people, and may change.
     ///
     /// ```
@@ -208,7 +208,8 @@ impl<'a, T: Value> Expr<'a, T> {
     /// # Errors
     /// If shapes or devices do not agree, or its GPU could not run it.
     pub fn explain(&self) -> Result<String> {
-        planner::explain(self.borrowed()?)
+        let (roots, device) = (self.borrowed()?, self.device()?);
+        runner::distributor(&device).map_or_else(|| planner::explain(roots), |cluster| cluster.explain(&device, roots))
     }
 
     /// The CUDA C that it compiles to. This needs no GPU: for arrays on the CPU it is an H100's source.
@@ -227,7 +228,7 @@ impl<'a, T: Value> Expr<'a, T> {
     /// # Errors
     /// If shapes or devices do not agree, or a GPU could not run it.
     pub fn cuda_source(&self) -> Result<String> {
-        planner::cuda_source(self.borrowed()?)
+        planner::cuda_source(&runner::on_one_device(self.borrowed()?)?)
     }
 }
 

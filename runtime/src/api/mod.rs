@@ -13,6 +13,7 @@ pub mod inline;
 pub mod iterate;
 pub mod operand;
 mod operators;
+mod parts;
 mod print;
 pub mod reduction;
 mod reshape;

@@ -164,6 +164,9 @@ impl<'a, T: Value> Scatter<'a, T> {
 
 /// `node` is a scatter onto these targets, by their first `axes` axes.
 fn update(node: &Node, manner: Manner, axes: usize, targets: &mut [Destination]) -> Result<()> {
+    if let Some(outcome) = runner::scatter_on_cluster(node, targets) {
+        return outcome;
+    }
     if targets.iter().all(|target| target.layout.is_dense()) {
         return runner::scatter_into(node, targets);
     }

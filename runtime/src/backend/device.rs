@@ -12,7 +12,7 @@ use super::Backend;
 use super::status::Status;
 use crate::{Error, Result};
 
-/// A handle to the CPU, or to one stream of one GPU. Clones are the same device.
+/// A handle to the CPU, to one stream of one GPU, or to a cluster. Clones are the same device.
 ///
 /// Each call of [`Device::cuda`] opens a stream of its own, and so is a different device. Every call of
 /// [`Device::auto`] gives the same one.
@@ -35,9 +35,22 @@ enum Kind {
     /// If `Device::auto` chose the CPU, this holds the reason that it found no GPU.
     Cpu(Option<Arc<Error>>),
     Card(Arc<dyn Card>),
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
+    Cluster(Arc<Ranks>),
 }
 
-/// Counts of what a GPU has done since it was opened. They stay zero on the CPU.
+/// One rank's part in a cluster. An array of such a device has no address, and its storage holds that rank's part of it.
+pub struct Ranks {
+    pub name: String,
+    pub rank: usize,
+    pub count: usize,
+    /// The CPU or the card that this rank computes on.
+    pub local: Device,
+    /// What runs the cluster's graphs, which this layer does not know of.
+    pub distributor: Box<dyn Any + Send + Sync>,
+}
+
+/// Counts of what a GPU or a cluster's rank has done since it was opened. They stay zero on the CPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Statistics {
@@ -49,6 +62,10 @@ pub struct Statistics {
     pub ptx_loads: u64,
     /// Kernel launches.
     pub launches: u64,
+    /// Messages that this rank of a cluster has sent. Its part in an operation of all ranks counts as one.
+    pub messages: u64,
+    /// The bytes in those messages.
+    pub message_bytes: u64,
 }
 
 /// A device with memory of its own, and one queue whose work runs in order.
@@ -112,6 +129,22 @@ impl Device {
         Self(Kind::Card(card))
     }
 
+    #[cfg(feature = "mpi")]
+    pub(crate) fn of_ranks(ranks: Ranks) -> Self {
+        Self(Kind::Cluster(Arc::new(ranks)))
+    }
+
+    #[inline]
+    pub(crate) fn as_cluster(&self) -> Option<&Arc<Ranks>> {
+        if let (true, Kind::Cluster(ranks)) = (cfg!(feature = "mpi"), &self.0) { Some(ranks) } else { None }
+    }
+
+    /// Whether its arrays are in this process's own memory.
+    #[inline]
+    pub(crate) fn is_host(&self) -> bool {
+        matches!(self.0, Kind::Cpu(_))
+    }
+
     #[inline]
     pub(crate) fn card(&self) -> Option<&Arc<dyn Card>> {
         if let Kind::Card(card) = &self.0 { Some(card) } else { None }
@@ -119,7 +152,11 @@ impl Device {
 
     /// Why [`Device::auto`] fell back to the CPU, if it did.
     pub fn why_no_gpu(&self) -> Option<&Error> {
-        if let Kind::Cpu(reason) = &self.0 { reason.as_deref() } else { None }
+        match &self.0 {
+            Kind::Cpu(reason) => reason.as_deref(),
+            Kind::Card(_) => None,
+            Kind::Cluster(ranks) => ranks.local.why_no_gpu(),
+        }
     }
 
     #[inline]
@@ -134,9 +171,10 @@ impl Device {
 
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
-        match (self.card(), other.card()) {
-            (Some(own), Some(other)) => Arc::ptr_eq(own, other) || own.serial() == other.serial(),
-            (own, other) => own.is_none() && other.is_none(),
+        match (&self.0, &other.0) {
+            (Kind::Card(own), Kind::Card(other)) => Arc::ptr_eq(own, other) || own.serial() == other.serial(),
+            (Kind::Cluster(own), Kind::Cluster(other)) => Arc::ptr_eq(own, other),
+            _ => self.is_host() && other.is_host(),
         }
     }
 }
@@ -145,7 +183,11 @@ impl Eq for Device {}
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.card().map_or("cpu", |card| card.name()))
+        f.pad(match &self.0 {
+            Kind::Cpu(_) => "cpu",
+            Kind::Card(card) => card.name(),
+            Kind::Cluster(ranks) => &ranks.name,
+        })
     }
 }
 

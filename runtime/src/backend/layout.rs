@@ -57,7 +57,7 @@ impl Layout {
     /// # Safety
     /// The layout is dense, and `to` has room for its elements.
     pub unsafe fn read(&self, to: *mut u8) -> Result<()> {
-        debug_assert!(self.is_dense());
+        debug_assert!(self.is_dense() && self.storage.device.as_cluster().is_none());
         let bytes = self.count() * self.storage.ty.size();
         match self.storage.device.card() {
             // SAFETY: the caller's promise.

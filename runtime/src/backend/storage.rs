@@ -32,6 +32,7 @@ enum Owner {
 impl Storage {
     #[inline]
     fn new(device: &Device, ty: Type, count: usize, on_host: fn(usize) -> Result<HostMemory>) -> Result<Self> {
+        assert!(device.as_cluster().is_none(), "a cluster's memory is that of its ranks");
         let bytes = count.saturating_mul(ty.size());
         let (address, owner) = match device.card() {
             Some(card) => (card.allocate(bytes)?, Owner::Card),
@@ -109,6 +110,12 @@ impl Storage {
             &mut Arc::get_mut(self).filter(|own| matches!(&own.owner, Owner::Adopted(any) if any.is::<O>()))?.owner;
         let Owner::Adopted(any) = std::mem::replace(owner, Owner::Lender) else { unreachable!("just seen") };
         any.downcast().ok().map(|owner| *owner)
+    }
+
+    /// What was adopted, if it is of type `O`.
+    #[cfg(feature = "mpi")]
+    pub fn adopted<O: Any>(&self) -> Option<&O> {
+        if let Owner::Adopted(any) = &self.owner { any.downcast_ref() } else { None }
     }
 
     /// Gives up memory that a card allocated, if no view is left. The caller then frees it.

@@ -36,7 +36,7 @@ impl Account {
     pub fn statistics(&self) -> Statistics {
         let counts = [&self.compiles, &self.disk_hits, &self.ptx_loads, &self.launches];
         let [compiles, disk_hits, ptx_loads, launches] = counts.map(|count| count.load(Relaxed));
-        Statistics { compiles, disk_hits, ptx_loads, launches }
+        Statistics { compiles, disk_hits, ptx_loads, launches, ..Statistics::default() }
     }
 
     pub fn note_fault(&self, fault: Error) {

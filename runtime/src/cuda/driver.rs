@@ -7,6 +7,7 @@ use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cudarc::driver::CudaStream;
 use cudarc::driver::result::{self, DriverError};
@@ -32,6 +33,8 @@ pub struct Driver {
     pool: Option<Pool>,
     pub(super) stream: sys::CUstream,
     staging: Mutex<Staging>,
+    /// A cluster's messages go through pinned memory, however small they are.
+    pub(super) stages_all_reads: AtomicBool,
     context: Context,
 }
 
@@ -135,7 +138,8 @@ impl Driver {
             None => result::stream::create(result::stream::StreamKind::NonBlocking).map_err(failed("make a stream"))?,
         };
         let staging = Mutex::new(Staging::new(stream));
-        let mut driver = Self { name, limits, architecture, version, pool: None, stream, staging, context };
+        let (pool, stages_all_reads) = (None, AtomicBool::new(false));
+        let mut driver = Self { name, limits, architecture, version, pool, stream, staging, stages_all_reads, context };
         if has_pools {
             let kept = Pool::create(ordinal).and_then(|pool| driver.pool.insert(pool).keep_freed_memory());
             kept.map_err(failed("set up its memory pool"))?;
@@ -251,7 +255,8 @@ impl Driver {
             // An empty array has no address.
             for Download { to, from, bytes } in downloads.into_iter().filter(|download| download.bytes > 0) {
                 tracing::debug!(target: "kernelsmith", bytes, "download");
-                let is_staged = bytes >= STAGED_READ_BYTES && staging.prepare()?;
+                let is_staged =
+                    (bytes >= STAGED_READ_BYTES || self.stages_all_reads.load(Relaxed)) && staging.prepare()?;
                 // SAFETY: `Download::new` was promised the room, and the copy ends before this method does.
                 unsafe {
                     if is_staged {

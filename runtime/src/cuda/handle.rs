@@ -28,6 +28,11 @@ impl Handle {
         Self { gpu, account: Arc::default() }
     }
 
+    #[cfg(feature = "mpi")]
+    pub fn stage_all_reads(&self) {
+        self.gpu.driver.stages_all_reads.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
     /// The user's own stream, if the device works on one.
     pub fn lent_stream(&self) -> Option<&Arc<CudaStream>> {
         self.gpu.driver.lent_stream()

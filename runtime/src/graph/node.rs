@@ -119,6 +119,9 @@ pub(crate) struct Updates {
     pub skips: bool,
     /// The indices' shape. If the values are combined, a row's shape follows.
     pub domain: Shape,
+    /// How many of the target's axes the indices choose along.
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
+    pub axes: usize,
     pub target_rows: usize,
     /// How the rows to write to are read, and then each component of the values. Binning has no tables.
     pub tables: Vec<Table>,

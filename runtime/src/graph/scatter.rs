@@ -56,7 +56,7 @@ pub(crate) fn scattered(
     let components = target.iter().map(|component| (component.ty().clone(), component.shape().clone())).collect();
     inputs.extend(target);
     let any_order = any_order && function.is_some();
-    let updates = Updates { function, any_order, skips, domain, target_rows, tables };
+    let updates = Updates { function, any_order, skips, domain, axes, target_rows, tables };
     Node::computed(Kind::Scatter { updates: Arc::new(updates), in_place: false }, inputs, components)
 }
 

@@ -98,6 +98,14 @@ pub enum Error {
         description: String,
     },
 
+    /// A cluster's ranks are not doing the same, or one has left or has failed in a way that only its text is known of.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Cluster {
+        /// Which ranks, and what they did.
+        reason: String,
+    },
+
     /// A file could not be read or written.
     #[error("cannot {action} {}: {reason}", path.display())]
     #[non_exhaustive]

@@ -33,7 +33,7 @@ impl Device {
     /// # Errors
     /// If `data` does not have the shape's number of elements, or memory runs out.
     pub fn view<'a, T: Element>(&self, shape: impl AsRef<[usize]>, data: &'a [T]) -> Result<ArrayView<'a, T>> {
-        if self.is_cuda() {
+        if !self.is_host() {
             return self.array(shape, data).map(|array| ArrayView::new(array.layout));
         }
         // SAFETY: the view borrows the slice.

@@ -45,7 +45,7 @@ impl Device {
     /// As [`Device::array_from_ndarray`].
     pub fn view_of_ndarray<'a, T: Element, D: Dimension>(&self, array: &'a ArrayRef<T, D>) -> Result<ArrayView<'a, T>> {
         let view = on_cpu(array)?;
-        if self.is_cuda() { view.to_device(self).map(|copy| ArrayView::new(copy.layout)) } else { Ok(view) }
+        if self.is_host() { Ok(view) } else { view.to_device(self).map(|copy| ArrayView::new(copy.layout)) }
     }
 }
 

@@ -7,6 +7,7 @@ use std::hint::assert_unchecked;
 use std::marker::PhantomData;
 use std::mem::transmute_copy;
 
+use kernelsmith_codegen::Section;
 use kernelsmith_codegen::encoding::AxisCode;
 use kernelsmith_codegen::fusion::Operand;
 
@@ -18,6 +19,7 @@ pub struct Whole<'a> {
     pub(crate) operand: &'a Operand<'a>,
     pub(crate) input: usize,
     pub(crate) radius: &'a [usize],
+    pub(crate) section: Option<Section>,
     /// For a window, where it finds its cells. That is its array, or else a padded copy of a few rows.
     pub(crate) cells: Cells,
 }
@@ -237,13 +239,15 @@ impl<T: Element, const N: usize> Argument for Window<'_, T, N> {
     #[inline(always)]
     unsafe fn reader(strands: &mut impl FnMut() -> *mut u8) -> Self {
         // SAFETY: a window's strand points to a `Whole`.
-        let Whole { operand, input, radius, cells } = unsafe { &*strands().cast::<Whole>() };
+        let Whole { operand, input, radius, section, cells } = unsafe { &*strands().cast::<Whole>() };
+        let shape: [usize; N] = *operand.shape.last_chunk().expect("its rank was checked");
         Self {
             centre: cells.origin.cast(),
             pitches: std::array::from_fn(|axis| [cells.pitches[0], cells.pitches[1], 1][3 - N + axis]),
             item_pitch: if N < 3 { cells.pitches[2 - N] } else { 0 },
             position: [0; N],
-            shape: *operand.shape.last_chunk().expect("its rank was checked"),
+            shape,
+            section: section.unwrap_or(Section { start: 0, length: shape[0] }),
             radius: std::array::from_fn(|axis| radius[axis]),
             edges: operand.edges.as_ptr().cast(),
             outside: operand.bytes.as_ptr().cast(),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Index;
 
+use kernelsmith_codegen::Section;
 use kernelsmith_codegen::encoding::AxisCode;
 use kernelsmith_codegen::fusion::Edge;
 use kernelsmith_codegen::site::Failure;
@@ -35,6 +36,8 @@ pub struct Window<'a, T, const N: usize> {
     pub(crate) item_pitch: isize,
     pub(crate) position: [usize; N],
     pub(crate) shape: [usize; N],
+    /// Only a cluster gives a stencil less than the whole array, so other builds never look at this.
+    pub(crate) section: Section,
     pub(crate) radius: [usize; N],
     pub(crate) edges: *const [[Edge; 2]; N],
     pub(crate) outside: *const [[T; 2]; N],
@@ -49,13 +52,21 @@ impl<T, const N: usize> Window<'_, T, N> {
     /// The cell's coordinates.
     #[inline(always)]
     pub fn position(&self) -> [usize; N] {
-        self.position
+        let mut position = self.position;
+        if cfg!(feature = "mpi") {
+            position[0] = position[0].wrapping_add(self.section.start);
+        }
+        position
     }
 
     /// The shape of the whole array, or of one item of a batch.
     #[inline(always)]
     pub fn shape(&self) -> [usize; N] {
-        self.shape
+        let mut shape = self.shape;
+        if cfg!(feature = "mpi") {
+            shape[0] = self.section.length;
+        }
+        shape
     }
 
     /// How far this window may read along each axis, in a stencil that states its radius. That is the stated radius,

@@ -139,8 +139,9 @@ impl Lowerer<'_> {
             }
         }
         let (enter, body, rotate, spares, stop, record) = Default::default();
+        let (steps, counting, can_run_in_place) = (draft.steps, draft.counting, false);
         let mut looped =
-            Loop { steps: draft.steps, counting: draft.counting, blocking, enter, body, rotate, spares, stop, record };
+            Loop { steps, counting, blocking, enter, body, rotate, spares, stop, record, can_run_in_place };
 
         let mut uses: Vec<_> = draft.step.commands.iter().map(|command| self.uses(command)).collect();
         let roles = match (self.target, &local) {
@@ -150,6 +151,7 @@ impl Lowerer<'_> {
         let rotation = Rotation::new(&mut draft, &uses, roles, &mut self.buffers);
         self.replacements.extend(&rotation.replacements);
         let mut memory = rotation.place_in_memory(&draft, looped.turns(), &mut self.buffers);
+        looped.can_run_in_place = memory.comes_home && draft.passes().all(|pass| pass.first_steps.is_none());
         // What a test or a record computes on the way keeps memory of its own.
         let besides: Vec<_> =
             draft.test.commands.iter().chain(&draft.record.commands).map(|command| self.uses(command)).collect();

@@ -94,6 +94,9 @@ pub struct Memory {
     pub written: Vec<BufferId>,
     /// Each output that ends up as one of the initial arrays, with the place of that array.
     pub unchanged: Vec<(Place, BufferId)>,
+    /// Whether each part of the state ends in the memory that it would start in, if that were a rotating buffer. The
+    /// first turn is then like any other if the outputs are the initial arrays themselves.
+    pub comes_home: bool,
 }
 
 impl DraftLoop {
@@ -219,7 +222,11 @@ impl Rotation {
             reached.iter().zip(&written).map(|(buffer, from)| Rename { buffer: *buffer, from: Place::Buffer(*from) });
         let state =
             draft.state.iter().zip(&draft.initial).map(|(buffer, from)| Rename { buffer: *buffer, from: *from });
-        Memory { enter: rotating.chain(state).collect(), written, unchanged }
+        let ends_at_home = |home: &Option<BufferId>| {
+            home.is_some_and(|home| follow(home, turns, |buffer| self.sources[&buffer]) == home)
+        };
+        let comes_home = unchanged.is_empty() && draft.count.is_none() && self.homes.iter().all(ends_at_home);
+        Memory { enter: rotating.chain(state).collect(), written, unchanged, comes_home }
     }
 }
 

@@ -153,6 +153,8 @@ pub struct Loop {
     pub spares: Vec<BufferId>,
     pub stop: Option<Stop>,
     pub record: Option<Record>,
+    /// Whether its outputs may be its initial arrays, as long as nothing fails.
+    pub can_run_in_place: bool,
 }
 
 /// How a loop stops early. Each of its turns is one step.

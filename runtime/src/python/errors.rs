@@ -23,7 +23,7 @@ impl From<Error> for PyErr {
             Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
             Error::File { .. } => PyOSError::new_err(message),
             Error::BrokenLaw { .. } | Error::Mismatch { .. } => PyAssertionError::new_err(message),
-            Error::Unavailable { .. } | Error::Compile { .. } | Error::Driver { .. } => {
+            Error::Unavailable { .. } | Error::Compile { .. } | Error::Driver { .. } | Error::Cluster { .. } => {
                 PyRuntimeError::new_err(message)
             }
         }

@@ -9,10 +9,8 @@ use super::foreign::spanning;
 use super::{gpu, process};
 use crate::backend::layout::Layout;
 use crate::backend::status::Status;
-use crate::backend::storage::Storage;
-use crate::graph::node::Node;
 use crate::ground::bytes::MAX_ALIGNMENT;
-use crate::{Device, Result, runner};
+use crate::{Device, runner};
 
 #[derive(Clone)]
 pub(super) struct Shared {
@@ -48,31 +46,8 @@ impl Shared {
     /// A dense copy on a device.
     pub fn copied_to(&self, py: Python, device: &Device) -> PyResult<Self> {
         gpu::require_usable(self.device())?;
-        process::detached(py, || copy(&self.layout, device)).map(Self::new)
+        process::detached(py, || runner::copied_to(&self.layout, device)).map(Self::new)
     }
-}
-
-fn copy(layout: &Layout, device: &Device) -> Result<Layout> {
-    let (source, ty) = (&layout.storage.device, &layout.storage.ty);
-    if source == device || !layout.is_dense() {
-        let dense = runner::run(&Node::array(layout).all_components())?.remove(0);
-        return if source == device { Ok(dense) } else { copy(&dense, device) };
-    }
-    if source.is_cuda() && device.is_cuda() {
-        return copy(&copy(layout, &Device::cpu())?, device);
-    }
-    let storage = Storage::uninitialised(device, ty.clone(), layout.count())?;
-    // SAFETY: the layout is dense, and the storage was just made with room for it. One of the two is on the host.
-    unsafe {
-        match device.card() {
-            None => layout.read(storage.address as *mut u8)?,
-            Some(card) => {
-                Status::all_good([&layout.status])?;
-                card.upload(storage.address, std::slice::from_raw_parts(layout.address() as *const _, storage.bytes))?;
-            }
-        }
-    }
-    Ok(Layout::dense(storage.into(), layout.shape.clone()))
 }
 
 fn retyped(layout: &Layout, ty: Type, shape: Shape, strides: Strides) -> Layout {

@@ -9,6 +9,8 @@ mod compress;
 pub mod laws;
 pub mod probes;
 mod reduce;
+#[cfg(feature = "mpi")]
+pub mod remote;
 mod scan;
 mod scatter;
 mod segments;

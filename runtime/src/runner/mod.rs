@@ -2,18 +2,27 @@
 
 mod cache;
 mod compare;
+mod distributor;
 mod reference;
 mod scatter;
 mod targets;
+#[cfg(any(feature = "mpi", feature = "python"))]
+mod transfer;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 pub(crate) use compare::check;
+pub(crate) use distributor::{Spreading, distributor};
 pub(crate) use reference::reference;
-pub(crate) use scatter::{scatter_into, scatter_through_copies};
+pub(crate) use scatter::{scatter_into, scatter_on_cluster, scatter_through_copies};
 pub(crate) use targets::{Destination, run_into};
+#[cfg(any(feature = "mpi", feature = "python"))]
+pub(crate) use transfer::copied_to;
+#[cfg(feature = "mpi")]
+pub(crate) use {distributor::Distributor, reference::run_on};
 
 use crate::backend::Backend;
 use crate::backend::layout::Layout;
@@ -37,11 +46,29 @@ struct Progress {
 
 /// Computes the roots into new arrays.
 pub(crate) fn run(roots: &[Component]) -> Result<Layouts> {
-    let mut results = Layouts::new();
+    let (device, mut results) = (device_of(roots)?, Layouts::new());
+    if let Some(distributor) = distributor(device) {
+        return distributor.run(device, roots, None);
+    }
     // SAFETY: there are no targets.
-    let status = unsafe { execute(roots, device_of(roots)?, &[], &[], &mut results, &mut Progress::default())? };
+    let status = unsafe { execute(roots, device, &[], &[], &mut results, &mut Progress::default())? };
     results.iter_mut().for_each(|result| result.status = status.clone());
     Ok(results)
+}
+
+/// Whether the roots, which are the final state of a loop, can be run into its initial arrays.
+#[cfg(feature = "mpi")]
+pub(crate) fn can_run_in_place(roots: &[Component]) -> Result<bool> {
+    let mut structure = Structure::empty();
+    structure.read(roots);
+    let program = &cache::program_for(roots, &mut structure, device_of(roots)?).program;
+    Ok(!program.can_fail && matches!(&program.loops[..], [only] if only.can_run_in_place))
+}
+
+/// The roots themselves, unless they are a cluster's. Then it is the same work on this rank's own device.
+pub(crate) fn on_one_device(roots: &[Component]) -> Result<Cow<'_, [Component]>> {
+    let device = device_of(roots)?;
+    distributor(device).map_or(Ok(roots.into()), |cluster| Ok(cluster.gathered(device, roots)?.into_vec().into()))
 }
 
 /// Does one run's work, unless an input is known to have failed, and gives the status of what it writes.

@@ -4,7 +4,8 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::{Layouts, take_results};
+use super::{Layouts, on_one_device, take_results};
+use crate::backend::Backend;
 use crate::backend::layout::Layout;
 use crate::graph::node::Component;
 use crate::ground::host_memory::HostMemory;
@@ -15,11 +16,11 @@ use crate::{Device, Result};
 
 /// The results are on the CPU.
 pub(crate) fn reference(roots: &[Component]) -> Result<Layouts> {
-    run_on(Reference::default(), roots)
+    run_on(Reference::default(), &on_one_device(roots)?)
 }
 
 /// It plans anew each time, so that it also stands as a check of the cache of programs.
-pub(super) fn run_on(mut backend: Reference, roots: &[Component]) -> Result<Layouts> {
+pub(crate) fn run_on(mut backend: impl Backend, roots: &[Component]) -> Result<Layouts> {
     device_of(roots)?;
     let Planned { program, structure } = Planned::new(roots, Target::Reference)?;
     let layouts: Vec<_> = structure.arrays.iter().map(|array| array.layout).collect();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::targets::{conclude, execute_into};
-use super::{Destination, Progress, run, run_into};
+use super::{Destination, Progress, distributor, run, run_into};
 use crate::backend::layout::Layout;
 use crate::backend::status::Status;
 use crate::graph::node::{Component, Components, Kind, Node};
@@ -63,4 +63,13 @@ pub(crate) fn scatter_through_copies(node: &Node, targets: &mut [Destination]) -
     run_into(&updated, &mut Vec::from_iter(originals.iter_mut().map(Destination::whole))).inspect_err(|error| {
         targets.iter_mut().for_each(|target| target.set_status(Status::Failed(Arc::new(error.clone()))));
     })
+}
+
+/// As [`scatter_into`], for a cluster's targets, with any strides.
+pub(crate) fn scatter_on_cluster(node: &Node, targets: &mut [Destination]) -> Option<Result<()>> {
+    let device = node.device.as_ref()?;
+    let (distributor, mut spoils) = (distributor(device)?, false);
+    let layouts: Vec<_> = targets.iter().map(|target| target.layout.clone()).collect();
+    let outcome = distributor.scatter_into(device, node, &layouts, &mut spoils).map(|()| Status::Good);
+    Some(conclude(outcome, targets, |_| spoils))
 }

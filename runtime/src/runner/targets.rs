@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kernelsmith_codegen::geometry::Shape;
 use smallvec::SmallVec;
 
-use super::{Layouts, Progress, execute};
+use super::{Layouts, Progress, distributor, execute};
 use crate::backend::layout::Layout;
 use crate::backend::status::Status;
 use crate::graph::node::{Component, Components, common_device};
@@ -62,6 +62,11 @@ pub(super) fn execute_into(roots: &[Component], targets: &[Destination], progres
         assert!(*root.ty() == storage.ty);
         addresses.push(target.layout.address());
         kept.extend(target.is_part.then(|| target.status()));
+    }
+    if let Some(distributor) = distributor(device) {
+        Status::all_good(kept)?;
+        let layouts: Vec<_> = targets.iter().map(|target| target.layout.clone()).collect();
+        return distributor.run_into(device, roots, &layouts).map(|()| Status::Good);
     }
     let is_dense = targets.iter().all(|target| target.layout.is_dense());
     let placed = (!is_dense).then(|| for_strided(roots, targets, &mut addresses)).transpose()?;

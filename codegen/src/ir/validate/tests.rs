@@ -29,7 +29,7 @@ fn type_of(local: usize) -> Type {
 
 fn function(body: Vec<Stmt>, effects: Effects) -> Function {
     let local = |n| Local { name: "x", ty: (n != UNTYPED).then(|| type_of(n)), assigned: n == MUTABLE };
-    let mode = Mode { check_radius: false, radius: [0; 3], fast_math: false, overflow_checks: None };
+    let mode = Mode { check_radius: false, radius: [0; 3], fast_math: false, overflow_checks: None, section: None };
     let (identity, locals) = ((TypeId::of::<()>(), mode), (0..=UNTYPED).map(local).collect());
     Function { identity, name: "f", parameter_count: 4, locals, result: I32, body, effects }
 }

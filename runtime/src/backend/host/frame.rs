@@ -108,9 +108,18 @@ pub struct Frame<'a> {
     wholes: Vec<Whole<'a>>,
 }
 
-fn whole<'a>(operand: &'a Operand<'a>, input: usize, radius: &'a [usize]) -> Whole<'a> {
+fn whole<'a>(work: Work, operand: &'a Operand<'a>, input: usize, radius: &'a [usize]) -> Whole<'a> {
     let [planes, rows, _] = padded(operand.strides, 0);
-    Whole { operand, input, radius, cells: Cells { origin: operand.address as *const u8, pitches: [planes, rows] } }
+    // The stencils of one pass that have windows of one rank all have the same section.
+    let mut sections = work.functions().iter().filter_map(|function| function.kernel.section());
+    let section = sections.find(|(_, rank)| *rank == radius.len()).map(|(section, _)| section);
+    Whole {
+        operand,
+        input,
+        radius,
+        section,
+        cells: Cells { origin: operand.address as *const u8, pitches: [planes, rows] },
+    }
 }
 
 impl<'a> Frame<'a> {
@@ -135,8 +144,8 @@ impl<'a> Frame<'a> {
                         numbering.copies(index, capacity),
                     )
                 },
-                Input::View(..) => wholes.push(whole(operand, index, &[])),
-                Input::Window(_, radius) => wholes.push(whole(operand, index, radius)),
+                Input::View(..) => wholes.push(whole(work, operand, index, &[])),
+                Input::Window(_, radius) => wholes.push(whole(work, operand, index, radius)),
                 Input::Array(_) | Input::Position | Input::Rows(_) => {}
                 Input::Halo(..) | Input::StepNumber | Input::Stepwise(..) => {
                     unreachable!("the host takes a time block one kernel at a time")

@@ -26,9 +26,12 @@ pub trait Format: Sized {
     #[doc(hidden)]
     fn __decode(source: &mut dyn Read, header: &Header, count: usize) -> Result<Vec<Self>, ReadDataError>;
 
-    /// Writes a whole file, given the elements in row-major order.
+    /// The header of a file that has its elements in row-major order.
     #[doc(hidden)]
-    fn __encode(sink: &mut dyn Write, shape: &[usize], elements: &[Self]) -> Attempt;
+    fn __header(shape: &[usize]) -> Attempt<Header>;
+
+    #[doc(hidden)]
+    fn __encode(sink: &mut dyn Write, elements: &[Self]) -> Attempt;
 }
 
 /// Elements are converted this many at a time, so that the array is never held twice.
@@ -52,8 +55,12 @@ macro_rules! known {
             }
 
             #[inline]
-            fn __encode(sink: &mut dyn Write, shape: &[usize], elements: &[Self]) -> Attempt {
-                header_for::<Self>(shape).write(&mut *sink)?;
+            fn __header(shape: &[usize]) -> Attempt<Header> {
+                Ok(header_for::<Self>(shape))
+            }
+
+            #[inline]
+            fn __encode(sink: &mut dyn Write, elements: &[Self]) -> Attempt {
                 Ok(Self::write_slice(elements, sink)?)
             }
         }
@@ -80,9 +87,12 @@ macro_rules! converted {
             }
 
             #[inline]
-            fn __encode(sink: &mut dyn Write, shape: &[usize], elements: &[Self]) -> Attempt {
-                let type_descriptor = concat!("'<", $code, "'").parse()?;
-                Header { type_descriptor, ..header_for::<$known>(shape) }.write(&mut *sink)?;
+            fn __header(shape: &[usize]) -> Attempt<Header> {
+                Ok(Header { type_descriptor: concat!("'<", $code, "'").parse()?, ..header_for::<$known>(shape) })
+            }
+
+            #[inline]
+            fn __encode(sink: &mut dyn Write, elements: &[Self]) -> Attempt {
                 for chunk in elements.chunks(CHUNK) {
                     $known::write_slice(&Vec::from_iter(chunk.iter().copied().map($to_known)), &mut *sink)?;
                 }

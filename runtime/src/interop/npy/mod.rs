@@ -1,13 +1,18 @@
 //! NumPy's `.npy` files.
 
+mod checkpoint;
 mod destination;
 mod element;
 mod header;
 mod reader;
+#[cfg(feature = "mpi")]
+mod split;
 
 use std::error::Error as AnyError;
+use std::io::Write;
 use std::path::Path;
 
+pub use checkpoint::{Checkpoint, CheckpointWriter};
 pub use element::NpyElement;
 pub use reader::NpyReader;
 
@@ -19,6 +24,8 @@ type Attempt<T = ()> = Result<T, Box<dyn AnyError>>;
 
 impl Device {
     /// Reads a `.npy` file, in C or Fortran order and either byte order. Needs the feature `npy`.
+    ///
+    /// On a cluster the array is split, and each rank reads only its own rows.
     ///
     /// ```
     /// # use kernelsmith::prelude::*;
@@ -34,6 +41,10 @@ impl Device {
     /// [`Error::File`] if it cannot be read, its dtype is not `T`, its length does not fit its shape, or that shape has
     /// over 6 axes or 2⁴⁰ elements. [`Error::OutOfMemory`] if the elements do not fit in memory.
     pub fn load_npy<T: NpyElement>(&self, path: impl AsRef<Path>) -> Result<Array<T>> {
+        #[cfg(feature = "mpi")]
+        if self.as_cluster().is_some() {
+            return split::load(self, path.as_ref());
+        }
         let file = NpyReader::open(&path)?;
         checked_shape(file.shape()).map_err(|error| Error::file("read", path.as_ref(), error))?;
         self.array_from_ndarray(file.read()?)
@@ -45,6 +56,8 @@ impl<T: NpyElement> Array<T> {
     ///
     /// A file that is replaced keeps its mode, and a symbolic link is followed. A pipe or a device, such as
     /// `/dev/stdout`, is written directly, so a failure can leave it with part of the file.
+    ///
+    /// On a cluster, rank 0 writes the file. The other ranks send it their rows, 4 MiB at a time.
     ///
     /// # Errors
     /// [`Error::File`], or any fault in the work that the elements came from.
@@ -59,8 +72,20 @@ impl<T: NpyElement> ArrayView<'_, T> {
     /// # Errors
     /// As [`Array::save_npy`].
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, elements) = (path.as_ref(), self.host_slice()?);
-        destination::write_to(path, |mut file| T::__encode(&mut file, self.shape(), &elements))
-            .map_err(|reason| Error::file("write", path, reason))
+        #[cfg(feature = "mpi")]
+        if self.device().as_cluster().is_some() {
+            return split::save(self, path.as_ref());
+        }
+        let elements = self.host_slice()?;
+        write::<T>(path.as_ref(), self.shape(), |sink| T::__encode(sink, &elements))
     }
+}
+
+fn write<T: NpyElement>(path: &Path, shape: &[usize], elements: impl FnOnce(&mut dyn Write) -> Attempt) -> Result<()> {
+    let outcome = destination::write_to(path, |mut file| {
+        T::__header(shape)?.write(&mut file)?;
+        elements(&mut file)
+    });
+    // An error in getting the elements is not the file's.
+    outcome.map_err(|reason| reason.downcast().map_or_else(|reason| Error::file("write", path, reason), |own| *own))
 }

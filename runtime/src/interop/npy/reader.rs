@@ -50,6 +50,33 @@ impl NpyReader<File> {
         let metadata = file.metadata().map_err(unreadable)?;
         Self::new(path, file, metadata.is_file().then_some(metadata.len()))
     }
+
+    /// Some indices of the first axis, in row-major order. No other element is read.
+    #[cfg(feature = "mpi")]
+    pub(super) fn read_rows<T: NpyElement>(self, rows: std::ops::Range<usize>) -> Result<ArrayD<T>> {
+        T::__decode(&mut io::empty(), &self.header, 0).map_err(|error| self.explain::<T>(error))?;
+        self.data_bytes.ok_or_else(|| self.refusal("the ranks of a cluster cannot share a pipe"))?;
+        let (count, length) = (self.checked_count(size_of::<T>())?, self.shape()[0]);
+        let mut part = crate::Device::cpu().zeros([&[rows.len()], &self.shape()[1..]].concat())?.into_ndarray()?;
+        let mut source = io::BufReader::new(&self.source);
+        let mut read_run = |skipped: usize, mut run: ndarray::ArrayViewMut1<T>| {
+            source.seek_relative((skipped * size_of::<T>()) as i64).map_err(|error| self.refusal(error))?;
+            run.axis_chunks_iter_mut(ndarray::Axis(0), CHUNK).try_for_each(|mut chunk| {
+                let mut bytes = (&mut source).take((chunk.len() * size_of::<T>()) as u64);
+                let elements = T::__decode(&mut bytes, &self.header, chunk.len());
+                chunk.assign(&ndarray::aview1(&elements.map_err(|error| self.explain::<T>(error))?));
+                Result::Ok(())
+            })
+        };
+        if !self.header.layout.is_fortran() {
+            read_run(rows.start * (count / length), part.as_slice_mut().expect("it is new").into())?;
+        } else if !part.is_empty() {
+            for (number, column) in part.view_mut().reversed_axes().rows_mut().into_iter().enumerate() {
+                read_run(if number == 0 { rows.start } else { length - rows.len() }, column)?;
+            }
+        }
+        Ok(part)
+    }
 }
 
 impl<R: Read> NpyReader<R> {

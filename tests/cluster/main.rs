@@ -1,0 +1,11 @@
+//! Clusters against one process. Each test starts itself again under `mpiexec`, so run them with `scripts/test-cluster`.
+
+#[macro_use]
+mod launch;
+
+mod arrays;
+mod failures;
+mod files;
+mod kernels;
+mod messages;
+mod programs;
