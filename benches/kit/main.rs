@@ -4,6 +4,7 @@
 
 #[path = "../suite/algorithms/mod.rs"]
 mod algorithms;
+mod archive;
 #[path = "../shared/benchmarks.rs"]
 mod benchmarks;
 mod comparison;

@@ -1,9 +1,8 @@
 //! Runs the Python package's tests, with the machine's own CuPy, PyTorch and JAX.
 
-use std::path::Path;
+use anyhow::Result;
 
-use anyhow::{Result, ensure};
-
+use crate::archive;
 use crate::runner::{Job, Runner};
 
 const LIST_MISSING: &str =
@@ -28,9 +27,7 @@ pub fn run(runner: &mut Runner) -> Result<()> {
 
     // The archive also holds the tests' kernels, which go into the cache that the runner gives to every job.
     let folder = runner.scratch.path().to_owned();
-    let tar = Job::new("tar").with(["--no-same-owner", "-xzf"]).with([runner.folder.join("python.tar.gz")]);
-    let unpacked = runner.run(tar.with([Path::new("-C"), &folder]), runner.time_left())?;
-    ensure!(unpacked.problem.is_none(), "The tests could not be unpacked. {}", unpacked.output);
+    archive::unpack(&runner.folder.join("python.tar.xz"), &folder)?;
 
     let chosen = Vec::from_iter(left_out.iter().map(|(_, tests)| format!("not {tests}"))).join(" and ");
     let path = format!("PYTHONPATH={}", folder.join("packages").display());

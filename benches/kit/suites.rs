@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
+use crate::archive;
 use crate::runner::{Job, Outcome, Runner};
 use crate::tuned_paths::LARGEST_TILES;
 
@@ -46,12 +47,7 @@ fn report(runner: &mut Runner, name: &str, outcome: &Outcome) {
 fn unpack(runner: &Runner) -> Result<PathBuf> {
     let folder = runner.scratch.path().join("tests");
     if !folder.exists() {
-        std::fs::create_dir(&folder)?;
-        let job = Job::new("tar").with(["--no-same-owner", "-xzf"]).with([runner.folder.join("tests.tar.gz")]);
-        let outcome = runner.run(job.with([Path::new("-C"), &folder]), runner.time_left())?;
-        if let Some(problem) = outcome.problem {
-            bail!("The tests could not be unpacked. {problem}. {}", outcome.output);
-        }
+        archive::unpack(&runner.folder.join("tests.tar.xz"), &folder)?;
     }
     Ok(folder)
 }
