@@ -13,7 +13,7 @@ use crate::backend::status::Status;
 use crate::backend::storage::Storage;
 use crate::graph::node::Node;
 use crate::ground::host_memory::{make_room, out_of_memory};
-use crate::runner::distributor;
+use crate::runner::{distributor, read_whole};
 use crate::{Boundaries, Device, Element, Expr, Result, Windows};
 
 /// Elements in row-major order, with a rank from 0 to 6, that stay on their device.
@@ -278,10 +278,7 @@ unsafe fn to_vec<T: Element>(layout: &Layout) -> Result<Vec<T>> {
     let to = room.map(|()| values.as_mut_ptr().cast());
     // SAFETY: there is room for `count` elements, and a successful read writes them all.
     unsafe {
-        match distributor(&layout.storage.device) {
-            Some(cluster) => cluster.read(layout, to)?,
-            None => layout.read(to?)?,
-        }
+        read_whole(layout, to)?;
         values.set_len(count);
     }
     Ok(values)

@@ -2,7 +2,7 @@
 
 use kernelsmith_codegen::geometry::unravel;
 
-use super::{distributor, on_one_device, reference, run};
+use super::{on_one_device, read_whole, reference, run};
 use crate::backend::layout::Layout;
 use crate::graph::node::Component;
 use crate::ground::host_memory::HostMemory;
@@ -15,12 +15,7 @@ use crate::{Error, Result};
 fn download(result: &Layout) -> Result<HostMemory> {
     let memory = HostMemory::new(result.storage.bytes)?;
     // SAFETY: a result is dense and fills its storage, which is this large.
-    unsafe {
-        match distributor(&result.storage.device) {
-            Some(distributor) => distributor.read(result, Ok(memory.pointer()))?,
-            None => result.read(memory.pointer())?,
-        }
-    }
+    unsafe { read_whole(result, Ok(memory.pointer()))? };
     Ok(memory)
 }
 

@@ -55,3 +55,18 @@ pub(crate) trait Distributor: Any + Send + Sync {
 pub(crate) fn distributor(device: &Device) -> Option<&dyn Distributor> {
     device.as_cluster()?.distributor.downcast_ref::<Box<dyn Distributor>>().map(|distributor| &**distributor)
 }
+
+/// Copies a dense array of any device to the host. `to` is an error if there was no room, which a cluster's other ranks
+/// must hear of.
+///
+/// # Safety
+/// `to` has room for all the elements.
+pub(crate) unsafe fn read_whole(layout: &Layout, to: Result<*mut u8>) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match distributor(&layout.storage.device) {
+            Some(cluster) => cluster.read(layout, to),
+            None => layout.read(to?),
+        }
+    }
+}

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 pub(crate) use compare::check;
-pub(crate) use distributor::{Spreading, distributor};
+pub(crate) use distributor::{Spreading, distributor, read_whole};
 pub(crate) use reference::reference;
 pub(crate) use scatter::{scatter_into, scatter_on_cluster, scatter_through_copies};
 pub(crate) use targets::{Destination, run_into};
