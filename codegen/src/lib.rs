@@ -18,6 +18,7 @@ mod lower;
 pub mod operations;
 pub mod point_reads;
 mod reach;
+pub mod row_reads;
 pub mod schedule;
 pub mod site;
 pub mod syntax;

@@ -100,7 +100,7 @@ pub use ground::fault::{Fault, FaultKind};
 pub use interop::npy::{Checkpoint, CheckpointWriter, NpyElement, NpyReader};
 pub use kernel::view::View;
 pub use kernel::window::Window;
-/// The version of the `mpi` crate whose communicators [`Cluster::communicator`] takes.
+/// The version of the `mpi` crate whose communicators [`Cluster::open_on`] takes.
 #[cfg(feature = "mpi")]
 pub use mpi;
 

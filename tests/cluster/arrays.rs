@@ -18,7 +18,9 @@ on_ranks!(
         let (first, own) = numbers.part();
         assert_eq!((first, own.shape(), own.device()), ([0, 3, 5][rank], &[[3, 2, 2][rank], 2][..], device.local()));
         assert_eq!(own.to_vec().unwrap()[..4], [first, first, first + 1, first + 1]);
-        assert_eq!(numbers.to_replicated().unwrap().part().1.shape(), [7, 2]);
+        let whole = numbers.to_replicated().unwrap();
+        assert_eq!((whole.part().1.shape(), whole.is_split(), numbers.is_split()), (&[7, 2][..], false, true));
+        assert!(device.array_from_part(whole).unwrap_err().to_string().contains("one rank's own"));
 
         let joined = device.array_from_part(device.local().full([[2, 0, 1][rank]], rank).unwrap()).unwrap();
         assert_eq!((joined.to_vec().unwrap(), joined.to_string()), (vec![0, 0, 2], "[0, 0, 2]".into()));
@@ -34,7 +36,7 @@ on_ranks!(
         let universe = mpi::initialize().unwrap();
         let world = universe.world();
         let own = world.split_by_color(Color::with_value(world.rank() % 2)).unwrap();
-        let device = Cluster::new().communicator(&own).open().unwrap();
+        let device = Cluster::new().open_on(&own).unwrap();
         assert_eq!(device.ranks(), [2, 1, 2][world.rank() as usize]);
         let length = 100 * device.ranks();
         expect_as_alone(&device, |device| total::on(&split(device, &[length], 1)).value());
@@ -133,6 +135,16 @@ on_ranks!(
                 valid(&low * 2.0)?,
                 valid(Expr::new(square.index_axis(0, 4)?.reshape([3, 3])?))?,
             ])
+        });
+    }
+);
+
+on_ranks!(
+    [3],
+    fn a_loop_replicates_what_its_next_step_needs_whole() {
+        expect_as_alone(&Device::cluster().unwrap(), |device| {
+            let (matrix, start) = (split(device, &[7, 7], 1), device.array([7], &noise(7, 2))?);
+            Ok(bits(&iterate(3, &start, |v, _| total::on(&matrix * v).axis(1).to_replicated()).run()?))
         });
     }
 );

@@ -43,7 +43,78 @@ on_ranks!(
         expect_error(waves(&x, &x, 4 + odd).run(), "disagree");
         expect_error(if odd == 1 { x.to_vec().map(drop) } else { total::on(&x).value().map(drop) }, "disagree");
         expect_error(Cluster::new().halo_steps(1 + odd).open(), "disagree");
+        expect_error((&x + odd as f32).run(), "other plain values");
+        expect_error(device.array([2], &[0, odd]), "other elements");
+        expect_error(device.array([1], &[Some(odd as u8)]), "other elements");
         still_works(&device);
+    }
+);
+
+on_ranks!(
+    [2],
+    fn a_rank_that_skips_a_call_causes_no_wrong_result() {
+        let device = Device::cluster().unwrap();
+        let arrays = [1f32, 2.0, 3.0].map(|value| device.full([8], value).unwrap());
+        // The calls differ only in their arrays, and each meets the other rank's next.
+        for array in &arrays[device.rank()..][..2] {
+            expect_error(total::on(array).value(), "disagree");
+        }
+        still_works(&device);
+    }
+);
+
+on_ranks!(
+    [3],
+    fn an_error_in_one_ranks_closure_reaches_all() {
+        let device = Device::cluster().unwrap();
+        let x = split(&device, &[9], 1);
+        let own = || if device.rank() == 1 { Err(Error::argument("its own")) } else { Ok(()) };
+        let words = if device.rank() == 1 { "its own" } else { "rank 1 has failed" };
+        expect_error(device.time(|| own().and_then(|()| total::on(&x).value())), words);
+        expect_error(device.time(|| total::on(&x).value().and(own())), words);
+        expect_error(
+            device.save_checkpoint(launch::folder(), 1, |save| own().and_then(|()| save.array("x", &x))),
+            "its own",
+        );
+        expect_error(device.save_checkpoint(launch::folder(), 2, |save| save.array("x", &x).and(own())), "its own");
+        assert!(device.load_checkpoint(launch::folder()).unwrap().is_none());
+        still_works(&device);
+    }
+);
+
+on_ranks!(
+    [2],
+    fn ranks_on_different_clusters_are_told_so() {
+        let devices = [Device::cluster().unwrap(), Device::cluster().unwrap()];
+        expect_error(devices[devices[0].rank()].zeros::<f32>([4]), "disagree");
+        expect_error(
+            if devices[0].rank() == 0 { Device::cluster().map(drop) } else { devices[0].synchronize() },
+            "disagree",
+        );
+        // One rank keeps the earlier clusters for longer than the other does.
+        let kept = Some(devices).filter(|devices| devices[0].rank() == 0);
+        let later = Device::cluster().unwrap();
+        still_works(&later);
+        drop(later);
+        if kept.is_some() {
+            expect_error(Device::cluster(), "rank 1 has left");
+        }
+    }
+);
+
+on_ranks!(
+    [1, 3],
+    fn a_scan_gives_the_fault_that_its_lowest_result_needs() {
+        #[reduction(identity = 0)]
+        fn bounded(a: u32, b: u32) -> u32 {
+            assert!(a + b < 256);
+            a + b
+        }
+        expect_as_alone(&Device::cluster().unwrap(), |device| {
+            let x = device.full([40], 60)?;
+            Ok([bounded::on(&x).scan(0), bounded::on(&x).exclusive_scan(0)]
+                .map(|scan| scan.run().unwrap_err().to_string()))
+        });
     }
 );
 

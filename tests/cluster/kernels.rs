@@ -17,6 +17,11 @@ pub fn pick(index: usize, table: View<f32, 1>) -> f32 {
     table[index]
 }
 
+#[gather]
+pub fn probe(y: usize, x: usize, u: View<f32, 2>) -> f32 {
+    u[[y, x]]
+}
+
 #[elementwise]
 pub fn below(x: f32, limit: f32) -> f32 {
     assert!(x < limit);
@@ -51,4 +56,12 @@ pub fn expect_as_alone<T: PartialEq + std::fmt::Debug>(
 
 pub fn waves<'a>(u: &'a Array<f32>, previous: &'a Array<f32>, steps: usize) -> Expr<'a, (f32, f32)> {
     iterate(steps, (u, previous), |(u, previous), _| (wave::on(u.window(Boundary::Constant(0.0)), previous), u))
+}
+
+/// The messages that this rank sends for some work, and their bytes.
+pub fn sent<T>(device: &Device, work: impl FnOnce() -> kernelsmith::Result<T>) -> (u64, u64) {
+    let before = device.statistics();
+    work().unwrap();
+    let after = device.statistics();
+    (after.messages - before.messages, after.message_bytes - before.message_bytes)
 }

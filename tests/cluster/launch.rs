@@ -34,9 +34,15 @@ pub fn folder() -> PathBuf {
 
 /// A hang ends in a failure.
 pub fn run(path: &str, ranks: usize, folder: &tempfile::TempDir) -> Output {
+    run_with(path, ranks, folder, &[])
+}
+
+/// Each setting, such as `NAME=value`, is added to the ranks' environment and not to the launcher's.
+pub fn run_with(path: &str, ranks: usize, folder: &tempfile::TempDir, settings: &[String]) -> Output {
     let (name, limit) = (path.split_once("::").unwrap().1, env::var("KERNELSMITH_TEST_LIMIT").unwrap_or("300".into()));
     Command::new("timeout")
-        .args([&limit, "mpiexec", "-n", &ranks.to_string()])
+        .args([&limit, "mpiexec", "-n", &ranks.to_string(), "env"])
+        .args(settings)
         .arg(env::current_exe().unwrap())
         .args(["--exact", name, "--test-threads=1", "--nocapture"])
         .env(FOLDER, folder.path())

@@ -4,8 +4,11 @@
 mod launch;
 
 mod arrays;
+mod cuda_aware;
 mod failures;
 mod files;
+mod indexing;
 mod kernels;
 mod messages;
 mod programs;
+mod rounds;

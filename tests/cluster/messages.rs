@@ -1,16 +1,8 @@
 //! What the ranks send.
 
-use kernelsmith::prelude::*;
-use kernelsmith::{Cluster, Result};
+use kernelsmith::Cluster;
 
-use crate::kernels::{total, waves};
-
-fn sent<T>(device: &Device, work: impl FnOnce() -> Result<T>) -> (u64, u64) {
-    let before = device.statistics();
-    work().unwrap();
-    let after = device.statistics();
-    (after.messages - before.messages, after.message_bytes - before.message_bytes)
-}
+use crate::kernels::{sent, total, waves};
 
 on_ranks!(
     [2],

@@ -45,6 +45,11 @@ fn hop(position: usize, stride: usize, length: usize) -> usize {
     position.wrapping_mul(stride).wrapping_add(3) % length
 }
 
+#[reduction(identity = 0)]
+fn count(a: i32, b: i32) -> i32 {
+    a.wrapping_add(b)
+}
+
 type Floats<'a> = Expr<'a, f32>;
 
 /// Its choices follow from the seed alone, so every device is given the same program.
@@ -135,7 +140,7 @@ impl<'a> Author<'a> {
         if depth == 0 {
             return self.leaf(shape);
         }
-        let (rank, choice, depth) = (shape.len(), self.under(26), depth - 1);
+        let (rank, choice, depth) = (shape.len(), self.under(29), depth - 1);
         let (axis, extra) = (self.under(rank), self.length(shape));
         let length = shape[axis];
         self.story += &format!("({choice} axis {axis} extra {extra} {shape:?}: ");
@@ -204,6 +209,23 @@ impl<'a> Author<'a> {
                 self.floats(shape, depth)?.run_into(target.slice_axis_mut(axis, 1..=length)?)?;
                 self.keep(target).slice_axis(axis, ..length)
             }
+            23 => {
+                let whole = map!(self.floats(shape, depth)?, |x| (100.0 * x) as i32);
+                let sums = if extra.is_multiple_of(2) {
+                    count::on(whole).scan(axis)
+                } else {
+                    count::on(whole).exclusive_scan(axis)
+                };
+                map!(sums, |sum| sum as f32 / 1024.0)
+            }
+            24 => {
+                let updates = self.length(&shape[1..]);
+                let values = map!(self.floats(&with(shape, 0, updates), depth)?, |x| (100.0 * x) as i32);
+                let before = map!(self.leaf(shape)?, |x| (100.0 * x) as i32);
+                map!(count::on(values).scatter(self.indices(&[updates], shape[0])).onto(before), |sum| sum as f32
+                    / 1024.0)
+            }
+            25 if axis == 0 => self.floats(shape, depth)?.to_replicated(),
             _ => self.looped(shape, depth)?,
         };
         self.story += ") ";
@@ -216,6 +238,7 @@ impl<'a> Author<'a> {
         let state = (self.floats(shape, depth)?, self.leaf(shape)?);
         let medium = if steps.is_multiple_of(2) { state.1.clone() } else { self.leaf(shape)? };
         let (rank, source, limit) = (shape.len(), self.under(shape[0]), 1.0 + self.under(8) as f32);
+        let sources = self.indices(&[3], shape[0]);
         let step = |(u, previous): (Floats<'a>, Floats<'a>), step: Expr<'a, usize>| {
             let (next, time) = (stencil(choice, rank, edges, &u, previous), map!(step, |step| step as f32 / 2.0));
             let next = match kind {
@@ -223,11 +246,25 @@ impl<'a> Author<'a> {
                 1 => stencil(choice + 1, rank, edges, &medium, next) + time,
                 2 => below::on(next + time * medium.clone(), limit),
                 3 => stencil(choice + 1, rank, edges, &next, medium.clone()),
+                4 => total::on(time)
+                    .scatter(sources.clone())
+                    .only_where(map!(sources.clone(), |row| row != source))
+                    .onto(next),
                 _ => next,
             };
             (next, u)
         };
-        Ok(match self.under(6) {
+        Ok(match self.under(7) {
+            3 => {
+                let (every, points) = (1 + self.under(3), self.indices(&[4], shape[0]));
+                let probes = |(u, previous): (Floats<'a>, Floats<'a>), _| match rank {
+                    1 => pick::on(points.clone(), u) + previous.index_axis(0, source),
+                    2 => row::on(points.clone(), previous),
+                    _ => u.index_axis(2, 0).index_axis(1, 0).step_axis(0, 3),
+                };
+                let (state, trace) = Loop::new(steps, state, step).record_every(every, probes).unzip();
+                state.unzip().0 + total::on(trace).all()
+            }
             0 => {
                 let (state, trace) = Loop::new(steps, state, step).record(|(u, _), _| u.index_axis(0, source)).unzip();
                 state.unzip().0 + total::on(trace).axis(0)

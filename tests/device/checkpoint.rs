@@ -8,7 +8,7 @@ use kernelsmith::{Error, Result};
 
 fn save(device: &Device, folder: &Path, step: usize) -> Result<()> {
     let values = device.full([2], step)?;
-    device.save_checkpoint(folder, step, |save| save.array("values", values.view()))
+    device.save_checkpoint(folder, step, |save| save.array("values", &values))
 }
 
 fn saved(device: &Device, folder: &Path) -> (usize, Vec<usize>) {
@@ -49,7 +49,11 @@ fn version_1_of_the_format_is_read() {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("kernelsmith-save-7")).unwrap();
     ndarray_npy::write_npy(folder.path().join("kernelsmith-save-7/values.npy"), &ndarray::array![3u64, 4]).unwrap();
-    fs::write(folder.path().join("latest"), "kernelsmith checkpoint, version 1\nsave 7\nstep 4000\n").unwrap();
+    fs::write(
+        folder.path().join("latest"),
+        "kernelsmith checkpoint, version 1\nsave 7\nreplicated values\nstep 4000\n",
+    )
+    .unwrap();
     assert_eq!(saved(&Device::auto().unwrap(), folder.path()), (4000, vec![3, 4]));
 }
 
@@ -57,7 +61,9 @@ fn version_1_of_the_format_is_read() {
 fn a_file_that_is_no_checkpoints_is_not_replaced() {
     let (device, folder) = (Device::auto().unwrap(), tempfile::tempdir().unwrap());
     let later = "kernelsmith checkpoint, version 2\nsave 0\nstep 0\n";
-    for (text, cause) in [("", "empty"), ("my notes", "does not describe"), (later, "version 2")] {
+    let short = "kernelsmith checkpoint, version 1\nsave 0\nstep 40";
+    for (text, cause) in [("", "empty"), ("my notes", "does not describe"), (later, "version 2"), (short, "cut short")]
+    {
         fs::write(folder.path().join("latest"), text).unwrap();
         assert!(save(&device, folder.path(), 1).unwrap_err().to_string().contains(cause));
         assert_eq!(fs::read_to_string(folder.path().join("latest")).unwrap(), text);
@@ -73,4 +79,23 @@ fn a_name_is_no_path_and_is_used_once() {
             .save_checkpoint(&folder, 0, |save| save.array("u", values.view()).and(save.array(name, values.view())));
         assert!(outcome.unwrap_err().to_string().contains(cause));
     }
+}
+
+#[test]
+fn a_save_that_has_lost_its_description_is_not_removed() {
+    let (device, folder) = (Device::auto().unwrap(), tempfile::tempdir().unwrap());
+    (0..2).for_each(|step| save(&device, folder.path(), step).unwrap());
+    fs::remove_file(folder.path().join("latest")).unwrap();
+    assert!(save(&device, folder.path(), 2).unwrap_err().to_string().contains("it is missing"));
+    assert_eq!(names(folder.path()), ["kernelsmith-save-1"]);
+    assert!(save(&device, Path::new(""), 2).unwrap_err().to_string().contains("empty path"));
+}
+
+#[test]
+fn an_expression_is_saved_as_its_values() -> Result<()> {
+    let (device, folder) = (Device::auto()?, tempfile::tempdir().unwrap());
+    let pairs = device.array([2], &[[1usize, 2], [3, 4]])?;
+    device.save_checkpoint(&folder, 9, |save| save.array("values", kernelsmith::map!(&pairs, |pair| pair[1])))?;
+    assert_eq!(saved(&device, folder.path()), (9, vec![2, 4]));
+    Ok(())
 }

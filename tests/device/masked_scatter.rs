@@ -71,8 +71,10 @@ fn a_masked_source_drives_a_loop() -> Result<()> {
     let device = device();
     let u = device.zeros::<f32>([128, 512])?;
     let (rows, is_on) = (device.array([3], &[5, 128, 100])?, device.array([3], &[true, false, true])?);
-    iterate(3, (&u, &u), |(u, previous), _| {
+    let driven = iterate(6, (&u, &u), |(u, previous), _| {
         (total::on(1.0).scatter((&rows, 9)).only_where(&is_on).onto(wave::on(u.window(Boundary::Wrap), previous)), u)
-    })
-    .check()
+    });
+    let account = driven.explain()?;
+    assert!(account.contains("to a pass over memory"), "{account}");
+    driven.check()
 }

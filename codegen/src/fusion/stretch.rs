@@ -33,6 +33,7 @@ pub enum Stepwise {
     /// It is only ever an output, which is a tape with the shape of that list.
     Sampled(Source),
     /// In a time block, another of its values after a scatter. The operand lists the scatter's rows for each step.
+    /// One that is past the last row is left out.
     Updated {
         cells: Source,
         /// The input that has the scatter's values.

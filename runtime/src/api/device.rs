@@ -172,10 +172,13 @@ impl Device {
     pub fn time<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<(T, Duration), E> {
         self.synchronize()?;
         let start = Instant::now();
-        let value = work()?;
-        self.local().synchronize()?;
+        let outcome = work().and_then(|value| Ok(self.local().synchronize().map(|()| value)?));
         let time = start.elapsed();
-        Ok((value, if self.as_cluster().is_some() { self.longest(time)? } else { time }))
+        let Some(cluster) = distributor(self) else { return Ok((outcome?, time)) };
+        let failure =
+            || Error::Cluster { reason: format!("rank {} has failed in the work that was timed", self.rank()) };
+        let met = cluster.meet(self, "has done the work that is timed", outcome.is_err().then(failure));
+        Ok((outcome?, met.and_then(|()| self.longest(time))?))
     }
 
     /// What this device has compiled and launched.

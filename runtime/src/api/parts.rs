@@ -2,7 +2,7 @@
 
 use crate::graph::node::Node;
 use crate::runner::{Spreading, distributor};
-use crate::{Array, ArrayView, Device, Element, Error, Result};
+use crate::{Array, ArrayView, Device, Element, Error, Expr, Result, elementwise};
 
 impl Device {
     /// This process's number in a cluster, counting from 0.
@@ -33,10 +33,13 @@ impl Device {
     /// ```
     ///
     /// # Errors
-    /// If a part has no axes, the parts' other axes differ, a part holds a fault, or memory runs out.
+    /// If a part has no axes, is a cluster's array or holds a fault, if the parts' other axes differ, or if memory runs out.
     pub fn array_from_part<T: Element>(&self, part: Array<T>) -> Result<Array<T>> {
         let part = match part.ndim() {
             0 => Err(Error::shape("a part of an array needs an axis to be joined along, and has shape []", &[&[]])),
+            _ if part.device().as_cluster().is_some() => Err(Error::argument(
+                "a part must be one rank's own, and this is a cluster's array; make it on `device.local()`",
+            )),
             _ if part.device() == self.local() => Ok(part),
             _ => part.to_device(self.local()),
         };
@@ -47,7 +50,35 @@ impl Device {
     }
 }
 
+impl<T: Element> Expr<'_, T> {
+    /// The same values, which every rank of a cluster is given whole. On any other device it does nothing.
+    ///
+    /// It is [`Array::to_replicated`] for the inside of a loop or of a larger expression.
+    ///
+    /// ```
+    /// # use kernelsmith::prelude::*;
+    /// # #[reduction(identity = 0.0)] fn total(a: f32, b: f32) -> f32 { a + b }
+    /// let device = Device::auto()?;
+    /// let (matrix, start) = (device.full([3, 3], 1f32)?, device.array([3], &[1.0, 0.0, 0.0])?);
+    /// let power = iterate(2, &start, |v, _| total::on(&matrix * v).axis(1).to_replicated());
+    /// assert_eq!(power.run()?.to_vec()?, [3.0; 3]);
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    pub fn to_replicated(self) -> Self {
+        #[elementwise]
+        fn to_replicated<T: Element>(value: T) -> T {
+            value
+        }
+        if self.device().is_ok_and(|device| device.as_cluster().is_some()) { to_replicated::on(self) } else { self }
+    }
+}
+
 impl<T: Element> Array<T> {
+    /// Whether it is a cluster's array of which each rank holds only its own rows. No other rank takes part.
+    pub fn is_split(&self) -> bool {
+        distributor(self.device()).is_some_and(|cluster| cluster.is_split(&self.layout))
+    }
+
     /// The rows that this rank holds, on its [local](Device::local) device, and the number of the first of them.
     ///
     /// That is the whole array unless it is split. No other rank takes part, and nothing is copied.

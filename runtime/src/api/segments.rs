@@ -71,7 +71,7 @@ impl<'a> Segments<'a> {
     /// # Errors
     /// As [`Expr::run`], with any fault in the offsets.
     pub fn stored(&self) -> Result<Segments<'static>> {
-        let array = self.offsets().run()?;
+        let array = self.offsets().to_replicated().run()?;
         Layout::wait_for(&[&array.layout])?;
         let component = Component::of(array.as_node());
         Ok(Segments { offsets: Offsets { component, ..self.offsets }, borrow: PhantomData })

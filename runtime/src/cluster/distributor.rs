@@ -25,7 +25,7 @@ use crate::graph::node::{Component, Components, Kind, Node};
 use crate::ground::shape::checked_shape;
 use crate::planner::require_closed;
 use crate::runner::{Distributor, Layouts, Spreading, distributor};
-use crate::{Device, Result, Statistics};
+use crate::{Device, Error, Result, Statistics};
 
 /// Does work that every rank does, and gives all of them the same error if any fails. `purpose` says what that is, after
 /// the words "rank 0". The ranks must agree on it, and on the `details`.
@@ -35,11 +35,37 @@ pub(super) fn together<T>(
     details: u64,
     work: impl FnOnce(&Session) -> Result<T>,
 ) -> Result<T> {
-    let ranked: &Ranked =
-        distributor(device).and_then(|own| (own as &dyn Any).downcast_ref()).expect("it is a cluster");
-    let (_turn, session) =
-        (ranked.turn.lock(), Session::new(ranked, device, (purpose, hashed((purpose, details))), false));
-    session.settle(work(&session))
+    let ranked = ranked(device);
+    let (mut calls, details) = (ranked.link.turn(), hashed((ranked.number.load(Relaxed), purpose, details)));
+    let session = Session::new(ranked, device, (purpose, details), Some(*calls));
+    session.settle(work(&session)).inspect(|_| *calls += 1)
+}
+
+fn ranked(device: &Device) -> &Ranked {
+    distributor(device).and_then(|own| (own as &dyn Any).downcast_ref()).expect("it is a cluster")
+}
+
+/// The same, for work that gives the user new arrays. Each gets a name that is the same on all ranks.
+fn making<T: AsRef<[Layout]>>(
+    device: &Device,
+    purpose: &str,
+    details: u64,
+    work: impl FnOnce(&Session) -> Result<T>,
+) -> Result<T> {
+    together(device, purpose, details, |session| {
+        let name =
+            |(place, array): (usize, &Layout)| Spread::of(array).name.store(hashed((session.call, place)), Relaxed);
+        work(session).inspect(|arrays| arrays.as_ref().iter().enumerate().for_each(name))
+    })
+}
+
+fn making_one(
+    device: &Device,
+    purpose: &str,
+    details: u64,
+    work: impl FnOnce(&Session) -> Result<Layout>,
+) -> Result<Layout> {
+    making(device, purpose, details, |session| Ok([work(session)?])).map(|[array]| array)
 }
 
 fn computes(roots: &[Component]) -> String {
@@ -89,7 +115,7 @@ fn results(session: &Session, roots: &[Component], spreading: Option<Spreading>)
 impl Distributor for Ranked {
     fn run(&self, device: &Device, roots: &[Component], spreading: Option<Spreading>) -> Result<Layouts> {
         let details = hashed((fingerprint(roots), spreading.map(|spreading| spreading as u8)));
-        together(device, &computes(roots), details, |session| results(session, roots, spreading))
+        making(device, &computes(roots), details, |session| results(session, roots, spreading))
     }
 
     fn run_into(&self, device: &Device, roots: &[Component], targets: &[Layout]) -> Result<()> {
@@ -125,14 +151,23 @@ impl Distributor for Ranked {
         let purpose = local
             .as_ref()
             .map_or(String::new(), |local| format!("makes an array of {}{:?}", local.storage.ty, local.shape));
-        together(device, &purpose, 0, |_| Spread::replicated(device, &local?))
+        making_one(device, &purpose, 0, |session| {
+            let local = local?;
+            let digest = if session.ranks > 1 { session.digest(&local)? } else { 0 };
+            if session.greatest(digest)? != !session.greatest(!digest)? {
+                let remedy = "use `array_from_part` for rows that only one rank has";
+                let reason = format!("the ranks disagree: each {purpose}, but with other elements; {remedy}");
+                return Err(Error::Cluster { reason });
+            }
+            Spread::replicated(device, &local)
+        })
     }
 
     fn joined(&self, device: &Device, part: Result<Layout>) -> Result<Layout> {
-        let purpose = part
-            .as_ref()
-            .map_or(String::new(), |part| format!("gives rows of {}{:?}", part.storage.ty, &part.shape[1..]));
-        together(device, &purpose, 0, |session| {
+        let purpose = part.as_ref().map_or(String::new(), |part| {
+            format!("gives a part of {}, whose rows have shape {:?}", part.storage.ty, &part.shape[1..])
+        });
+        making_one(device, &purpose, 0, |session| {
             let part = part.and_then(|part| Layout::wait_for(&[&part]).map(|()| part))?;
             let rows = Cuts::of_counts(session.dealt(&vec![part.shape[0]; session.ranks])?);
             checked_shape(&[&[rows.length()], &part.shape[1..]].concat())?;
@@ -141,7 +176,7 @@ impl Distributor for Ranked {
     }
 
     fn zeros(&self, device: &Device, ty: Type, shape: Shape) -> Result<Layout> {
-        together(device, &format!("makes zeros of {ty}{shape:?}"), 0, |session| {
+        making_one(device, &format!("makes zeros of {ty}{shape:?}"), 0, |session| {
             let (rows, mut own) = (shape.first().map(|rows| Cuts::even(*rows, session.ranks)), shape.clone());
             rows.iter().for_each(|rows| own[0] = rows.share(session.rank).len());
             let part = Layout::dense(Storage::zeroed(session.local(), ty.clone(), own.iter().product())?, own);
@@ -152,8 +187,12 @@ impl Distributor for Ranked {
     fn reshaped(&self, view: &Layout) -> Result<Layout> {
         let purpose = format!("reshapes an array to {:?}", view.shape);
         let reshaped =
-            together(&view.storage.device, &purpose, details(&[], from_ref(view)), |session| session.dense(view))?;
+            making_one(&view.storage.device, &purpose, details(&[], from_ref(view)), |session| session.dense(view))?;
         Ok(Layout { status: view.status.clone(), ..reshaped })
+    }
+
+    fn is_split(&self, array: &Layout) -> bool {
+        Spread::of(array).cuts.is_some()
     }
 
     fn part(&self, whole: &Layout) -> (usize, Layout) {
@@ -194,7 +233,7 @@ impl Distributor for Ranked {
     }
 
     fn explain(&self, device: &Device, roots: &[Component]) -> Result<String> {
-        let session = Session::new(self, device, ("", 0), true);
+        let session = Session::new(self, device, ("", 0), None);
         results(&session, roots, None)?;
         let notes = session.into_notes();
         Ok([format!("On {device}:")].iter().chain(&notes).map(|note| format!("{}\n", note.trim_end())).collect())
@@ -205,6 +244,18 @@ impl Distributor for Ranked {
             session.local().synchronize()?;
             session.greatest(time.as_nanos() as u64).map(Duration::from_nanos)
         })
+    }
+
+    fn meet(&self, device: &Device, purpose: &str, mut failure: Option<Error>) -> Result<()> {
+        loop {
+            let mut calls = self.link.turn();
+            let session = Session::new(self, device, (purpose, hashed(purpose)), Some(*calls));
+            match session.settle(failure.clone().map_or(Ok(()), Err)) {
+                // The others have just been given an error in some call within that code, and will come here next.
+                Err(error) if !session.was_unanimous() && !self.link.has_ended() => failure = Some(error),
+                outcome => return outcome.inspect(|()| *calls += 1),
+            }
+        }
     }
 
     fn statistics(&self, device: &Device) -> Statistics {

@@ -1,16 +1,14 @@
 //! The steps that ranks share when they read and write files. Those files' formats are in `interop/`.
 
 use std::ops::Range;
+use std::path::Path;
 
 use super::distributor::{details, together};
-use super::session::sliced;
+use super::session::{PIECE_BYTES, sliced};
 use super::spread::Cuts;
 use crate::backend::layout::Layout;
 use crate::backend::status::Status;
 use crate::{Device, Result};
-
-/// Rank 0 holds this much of an array at a time while it saves it.
-const PIECE_BYTES: usize = 4 << 20;
 
 /// This rank's share of an evenly split axis.
 pub fn own_rows(device: &Device, rows: usize) -> Range<usize> {
@@ -33,9 +31,10 @@ pub fn from_first_rank(device: &Device, purpose: &str, work: impl FnOnce() -> Re
 /// Calls `write` on rank 0 with a dense array's elements, which come to its host a piece at a time.
 pub fn stream_to_first_rank(
     layout: &Layout,
+    path: &Path,
     write: impl FnOnce(&mut dyn Iterator<Item = Result<Layout>>) -> Result<()>,
 ) -> Result<()> {
-    let purpose = format!("saves an array of shape {:?}", layout.shape);
+    let purpose = format!("saves an array of shape {:?} to {path:?}", layout.shape);
     together(&layout.storage.device, &purpose, details(&[], std::slice::from_ref(layout)), |session| {
         Status::all_good([&layout.status])?;
         let (count, most) = (layout.count(), PIECE_BYTES / layout.storage.ty.size());

@@ -8,14 +8,14 @@ use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Once, Weak};
 use std::time::{Duration, Instant};
 
 use mpi::ffi::{self, MPI_Comm, MPI_Request};
 use mpi::topology::{Communicator, SimpleCommunicator};
 use mpi::traits::AsRaw;
 use mpi::{Threading, environment};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{Error, Result};
 
@@ -77,8 +77,22 @@ unsafe impl Sync for Channel {}
 /// Every channel that some rank may still answer on.
 static CHANNELS: Mutex<Vec<Arc<Channel>>> = Mutex::new(Vec::new());
 
-pub struct Link {
+/// This rank's place in a channel, which it leaves when the last cluster that uses it is dropped.
+struct Seat {
     channel: Arc<Channel>,
+    ranks: usize,
+    rank_on_machine: usize,
+    /// How many calls the ranks have finished together. It is held for a whole call, so that two threads' messages do not mix.
+    turn: Mutex<u64>,
+}
+
+/// All clusters of the whole job share one seat. So ranks that call on different ones still meet, and learn of that.
+static WORLD: Mutex<Weak<Seat>> = Mutex::new(Weak::new());
+/// Ranks that have no such seat meet here. It is left only when MPI ends, so none waits for a rank that has exited.
+static LOBBY: Mutex<Option<Link>> = Mutex::new(None);
+
+pub struct Link {
+    seat: Arc<Seat>,
     pub rank: usize,
     pub ranks: usize,
     /// This rank's number among those of its machine.
@@ -105,6 +119,15 @@ pub fn start() -> Result<()> {
         unsafe { libc::atexit(finalize) };
     }
     Ok(())
+}
+
+/// Whether this MPI says that it can take a GPU's memory. The standard has no way to ask, but Open MPI and MPICH share one.
+pub fn is_cuda_aware() -> bool {
+    // SAFETY: in those that have a function of this name, it takes nothing and gives an `int`.
+    unsafe {
+        let query = libc::dlsym(libc::RTLD_DEFAULT, c"MPIX_Query_cuda_support".as_ptr());
+        !query.is_null() && std::mem::transmute::<*mut c_void, extern "C" fn() -> c_int>(query)() != 0
+    }
 }
 
 /// MPI calls this as soon as it is asked to end, whoever asks.
@@ -223,7 +246,39 @@ impl Link {
         let mut channels = CHANNELS.lock();
         channels.retain(|channel| !channel.retire());
         channels.push(channel.clone());
-        Self { channel, rank, ranks, rank_on_machine, messages: 0.into(), bytes: 0.into() }
+        Self::at(Arc::new(Seat { channel, ranks, rank_on_machine, turn: Mutex::new(0) }))
+    }
+
+    fn at(seat: Arc<Seat>) -> Self {
+        let (rank, ranks, rank_on_machine) = (seat.channel.rank, seat.ranks, seat.rank_on_machine);
+        Self { seat, rank, ranks, rank_on_machine, messages: 0.into(), bytes: 0.into() }
+    }
+
+    /// A link to the whole job, if this rank has one already.
+    pub fn beside_earlier() -> Option<Self> {
+        WORLD.lock().upgrade().map(Self::at)
+    }
+
+    /// A new link to the whole job. Every rank must call this.
+    pub fn over_world() -> Result<Self> {
+        let new = || Self::over(SimpleCommunicator::world().duplicate());
+        LOBBY.lock().get_or_insert_with(new).roll_call(Answer::default())?;
+        let link = new();
+        *WORLD.lock() = Arc::downgrade(&link.seat);
+        Ok(link)
+    }
+
+    /// Whether this rank knows that another has left.
+    pub fn has_ended(&self) -> bool {
+        matches!(*self.channel().state.lock(), State::Ended(_))
+    }
+
+    pub fn turn(&self) -> MutexGuard<'_, u64> {
+        self.seat.turn.lock()
+    }
+
+    fn channel(&self) -> &Channel {
+        &self.seat.channel
     }
 
     fn count(&self, bytes: usize) {
@@ -235,14 +290,14 @@ impl Link {
 
     /// Gives the greatest of each word of the ranks' answers, unless one has left.
     pub fn roll_call(&self, answer: Answer) -> Result<Answer> {
-        let mut state = self.channel.state.lock();
+        let mut state = self.channel().state.lock();
         if let State::Ended(error) = &*state {
             return Err(error.clone());
         }
         let mut answers = [answer; 2];
         self.count(size_of::<Answer>());
         // SAFETY: it is waited for at once.
-        wait(&mut [unsafe { self.channel.call_roll(&raw mut answers) }], true);
+        wait(&mut [unsafe { self.channel().call_roll(&raw mut answers) }], true);
         let Some(leaver) = answers[1].leaver.checked_sub(1) else { return Ok(answers[1]) };
         let how =
             if leaver % 2 == 1 { "has panicked" } else { "has left the cluster, perhaps after an error of its own" };
@@ -271,7 +326,7 @@ impl Link {
             (0..bytes).step_by(LONGEST_PIECE).map(piece)
         };
         let (_busy, channel, mut under_way) =
-            (self.channel.state.lock(), self.channel.communicator, UnderWay(Vec::new()));
+            (self.channel().state.lock(), self.channel().communicator, UnderWay(Vec::new()));
         // SAFETY: the caller's promise.
         unsafe {
             for (to, bytes, rank) in receives.iter().flat_map(pieces) {
@@ -306,7 +361,7 @@ impl Link {
             return unsafe { self.exchange(&sends, &receives, || ()) };
         }
         let [counts, starts] = [counts, &starts].map(|list| Vec::from_iter(list.iter().map(|entry| *entry as c_int)));
-        let (_busy, channel) = (self.channel.state.lock(), self.channel.communicator);
+        let (_busy, channel) = (self.channel().state.lock(), self.channel().communicator);
         self.count(counts[self.rank] as usize);
         // SAFETY: the caller's promise, and it is waited for at once.
         unsafe {
@@ -319,12 +374,15 @@ impl Link {
     /// Gives each rank its own entry of every rank's list. A roll call must just have passed.
     pub fn deal(&self, numbers: &[usize]) -> Vec<usize> {
         assert_eq!(numbers.len(), self.ranks);
-        let (_busy, mut dealt) = (self.channel.state.lock(), vec![0usize; self.ranks]);
+        let (_busy, mut dealt) = (self.channel().state.lock(), vec![0usize; self.ranks]);
         self.count(size_of_val(numbers));
         // SAFETY: both lists have a word for each rank, and it is waited for at once.
         unsafe {
             let (from, to, ty) = (numbers.as_ptr().cast(), dealt.as_mut_ptr().cast(), ffi::RSMPI_UINT64_T);
-            wait(&mut [request(|at| ffi::MPI_Ialltoall(from, 1, ty, to, 1, ty, self.channel.communicator, at))], false);
+            wait(
+                &mut [request(|at| ffi::MPI_Ialltoall(from, 1, ty, to, 1, ty, self.channel().communicator, at))],
+                false,
+            );
         }
         dealt
     }
@@ -340,7 +398,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for Seat {
     fn drop(&mut self) {
         self.channel.leave();
     }

@@ -1,4 +1,4 @@
-//! Runs a loop on a cluster, one step at a time.
+//! Runs a loop on a cluster, in rounds or one step at a time.
 
 use std::ops::Range;
 use std::slice::from_ref;
@@ -8,7 +8,7 @@ use kernelsmith_codegen::geometry::Shape;
 use kernelsmith_codegen::types::Type;
 use smallvec::smallvec;
 
-use super::blocked::Blocked;
+use super::blocked::{Blocked, LONGEST_PROBED_ROW, Readings};
 use super::nodes::captured;
 use super::resolve::{Place, Resolver, layout_of};
 use super::session::array;
@@ -18,7 +18,7 @@ use crate::backend::layout::Layout;
 use crate::graph::node::{Closure, Component, Components, Iteration, Kind, Node};
 use crate::ground::bytes::Bytes;
 use crate::ground::next_serial;
-use crate::{Device, Error, Result};
+use crate::{Device, Result};
 
 pub(super) fn constant(number: usize) -> Component {
     Component::of(Node::leaf(Kind::Constant(Bytes::of(&number)), Type::USIZE, Shape::new(), None, Vec::new()))
@@ -42,7 +42,7 @@ impl Resolver<'_> {
         let mut is_whole = initial.iter().all(|state| self.facts(state).place == Place::Whole);
         for outer in captured(iteration) {
             // What is the same at every step is computed once.
-            let mut found = self.resolved.get(&outer.node.id).map_or(&outer, |found| &found[outer.index]).clone();
+            let mut found = self.standing_for(&outer).clone();
             let facts = self.facts(&found);
             if !found.node.is_leaf() && (facts.fault_axis.is_some() || matches!(facts.place, Place::Split(_))) {
                 found = self.stored_for_all(&outer, &found)?;
@@ -70,38 +70,15 @@ impl Resolver<'_> {
     fn run_loop(&mut self, id: u64, mut running: Running) -> Result<Vec<Layout>> {
         let (session, Iteration { steps, test, .. }) = (self.session, running.iteration);
         let destinations = self.destinations.take_if(|(wanted, _)| *wanted == id).map(|(_, targets)| targets);
-        let mut taken = 0;
-        if let Some(blocked) = Blocked::of(self, running.iteration, &running.state) {
-            let mut state = blocked.start(self, &running.state)?;
-            running.state.clear();
-            for (number, round) in blocked.rounds(session).enumerate() {
-                taken = round.end;
-                let outcome = blocked.take(
-                    self,
-                    &state,
-                    round.clone(),
-                    number > 0,
-                    destinations.as_deref().filter(|_| number == 0),
-                );
-                state = match outcome {
-                    // Rows near a cut are computed from wrong values and then replaced, so only single steps can tell a real fault.
-                    Err(Error::Fault(_)) => {
-                        session.recover();
-                        running.state = state.iter().map(array).collect();
-                        self.take_steps(&mut running, round)?;
-                        blocked.start(self, &std::mem::take(&mut running.state))?
-                    }
-                    outcome => outcome?,
-                };
+        let taken = match Blocked::of(self, running.iteration, &running.state)? {
+            Ok(blocked) => self.take_rounds(&mut running, &blocked, destinations).map(|()| *steps)?,
+            Err(obstacle) => {
+                let bound = if test.is_some() { "up to " } else { "" };
+                session.note(|| format!("loop of {bound}{steps} steps, one at a time because {obstacle}. Each takes:"));
+                let count = if session.is_rehearsal() { running.iteration.every.min(*steps) } else { *steps };
+                self.take_steps(&mut running, 0..count)?
             }
-            running.state = state.iter().map(array).collect();
-        } else {
-            session.note(|| {
-                format!("loop of {}{steps} steps, each of which takes:", if test.is_some() { "up to " } else { "" })
-            });
-            let count = if session.is_rehearsal() { running.iteration.every.min(*steps) } else { *steps };
-            taken = self.take_steps(&mut running, 0..count)?;
-        }
+        };
         session.note(|| "end of the loop".into());
         if running.traces.is_empty() {
             running.traces = self.make_traces(&running, |_| true)?;
@@ -111,30 +88,85 @@ impl Resolver<'_> {
         Ok(state.chain(running.traces).chain(count.into_iter().flatten()).collect())
     }
 
+    fn take_rounds(
+        &mut self,
+        running: &mut Running,
+        blocked: &Blocked,
+        destinations: Option<Vec<Layout>>,
+    ) -> Result<()> {
+        let mut state = blocked.start(self, &std::mem::take(&mut running.state))?;
+        for (number, round) in blocked.rounds(self.session).enumerate() {
+            let destinations = destinations.as_deref().filter(|_| number == 0).map(|all| &all[..state.len()]);
+            state = match blocked.take(self, &state, round.clone(), number > 0, destinations)? {
+                Some((next, readings)) => {
+                    running.state = next.iter().map(array).collect();
+                    self.record_round(running, round, &readings)?;
+                    next
+                }
+                None => {
+                    running.state = state.iter().map(array).collect();
+                    self.take_steps(running, round)?;
+                    blocked.start(self, &running.state)?
+                }
+            };
+            running.state.clear();
+        }
+        running.state = state.iter().map(array).collect();
+        Ok(())
+    }
+
+    /// Does the rest of the record's work at each step of a round, now that its probes have been read.
+    fn record_round(&mut self, running: &mut Running, round: Range<usize>, readings: &Readings) -> Result<()> {
+        let Iteration { record: Some(_), every, .. } = running.iteration else { return Ok(()) };
+        let due = round.filter(|step| (step + 1).is_multiple_of(*every)).enumerate();
+        for (row, step) in due.take(if self.session.is_rehearsal() { 1 } else { usize::MAX }) {
+            for (node, values) in readings {
+                let at_step = |(values, (_, shape)): (&Layout, &(Type, Shape))| {
+                    Ok(array(&values.rearranged(|view| view.index_axis(0, row)?.reshape(shape))?))
+                };
+                self.resolved.insert(node.id, values.iter().zip(&node.components).map(at_step).collect::<Result<_>>()?);
+            }
+            let outcome = self.at_step(running, step, |this, running, number| this.record(running, step, number));
+            readings.iter().for_each(|(node, _)| drop(self.resolved.remove(&node.id)));
+            outcome?;
+        }
+        Ok(())
+    }
+
     /// Gives the number of the first step that it has not taken.
     fn take_steps(&mut self, running: &mut Running, steps: Range<usize>) -> Result<usize> {
-        let (counting, since) = (running.iteration.counting, next_serial());
         for step in steps.clone() {
-            self.has_segment_failed = false;
-            let mut number = step * counting.stride;
-            let outcome = self.take_step(running, step, &mut number);
-            self.forget_since(since);
-            let within = self.has_segment_failed;
-            let numbered = |error| {
-                amended(error, |fault| {
-                    fault.step = Some(counting.first + number + fault.step.filter(|_| within).unwrap_or(0))
-                })
-            };
-            if !outcome.map_err(numbered)? {
+            if !self.at_step(running, step, |this, running, number| this.take_step(running, step, number))? {
                 return Ok(step);
             }
         }
         Ok(steps.end)
     }
 
-    /// Gives `false` if the test stops the loop. `number` follows the step that the user's closures are told of.
+    /// Does some of a step's work, and says in any fault which step that was. The work is given the number that the user's
+    /// closures are told, and keeps it up to date.
+    fn at_step<T>(
+        &mut self,
+        running: &mut Running,
+        step: usize,
+        work: impl FnOnce(&mut Self, &mut Running, &mut usize) -> Result<T>,
+    ) -> Result<T> {
+        let (counting, since) = (running.iteration.counting, next_serial());
+        self.has_segment_failed = false;
+        let mut number = step * counting.stride;
+        let outcome = work(self, running, &mut number);
+        self.forget_since(since);
+        let within = self.has_segment_failed;
+        outcome.map_err(|error| {
+            amended(error, |fault| {
+                fault.step = Some(counting.first + number + fault.step.filter(|_| within).unwrap_or(0))
+            })
+        })
+    }
+
+    /// Gives `false` if the test stops the loop.
     fn take_step(&mut self, running: &mut Running, step: usize, number: &mut usize) -> Result<bool> {
-        let (session, Iteration { counting, test, record, every, .. }) = (self.session, running.iteration);
+        let (session, Iteration { test, .. }) = (self.session, running.iteration);
         if let Some(test) = test {
             let flag = self.call(test, &running.state, *number).and_then(|flag| self.store(&flag))?;
             let flag = session.on(&Device::CPU, &session.whole(&flag[0])?)?;
@@ -152,17 +184,22 @@ impl Resolver<'_> {
             *next = self.with_row_sent(array(&stored.next().expect("one for each")))?;
         }
         running.state = next;
+        self.record(running, step, number).map(|()| true)
+    }
 
-        if let Some(record) = record.as_ref().filter(|_| (step + 1).is_multiple_of(*every)) {
-            *number += counting.stride - 1;
-            let rows = self.call(record, &running.state, *number)?;
-            if running.traces.is_empty() {
-                running.traces = self.make_traces(running, |part| self.split(&rows[part]).is_some())?;
-            }
-            let place = |trace: &Layout| trace.rearranged(|view| view.index_axis(0, step / every));
-            self.write(&rows, &running.traces.iter().map(place).collect::<Result<Vec<_>>>()?)?;
+    /// Writes a row of each trace, if one is due after this step.
+    fn record(&mut self, running: &mut Running, step: usize, number: &mut usize) -> Result<()> {
+        let Iteration { counting, record, every, .. } = running.iteration;
+        let Some(record) = record.as_ref().filter(|_| (step + 1).is_multiple_of(*every)) else { return Ok(()) };
+        *number += counting.stride - 1;
+        let rows = self.call(record, &running.state, *number)?;
+        if running.traces.is_empty() {
+            let is_long = |row: &Component| row.shape().iter().product::<usize>() > LONGEST_PROBED_ROW;
+            running.traces =
+                self.make_traces(running, |part| is_long(&rows[part]) && self.split(&rows[part]).is_some())?;
         }
-        Ok(true)
+        let place = |trace: &Layout| trace.rearranged(|view| view.index_axis(0, step / every));
+        self.write(&rows, &running.traces.iter().map(place).collect::<Result<Vec<_>>>()?)
     }
 
     /// Resolves a closure's results for a state and a step.
@@ -175,7 +212,7 @@ impl Resolver<'_> {
         results
     }
 
-    /// A trace whose rows are large enough to be split is itself split, by steps.
+    /// A trace whose rows are long and split is itself split, by steps.
     fn make_traces(&self, running: &Running, has_split_rows: impl Fn(usize) -> bool) -> Result<Vec<Layout>> {
         let session = self.session;
         let make = |(part, outline @ (ty, shape)): (usize, &(Type, Shape))| {

@@ -6,7 +6,9 @@
 mod aprons;
 mod blocked;
 mod distributor;
+mod diverted;
 pub(crate) mod files;
+mod gather;
 mod holdings;
 mod link;
 mod localise;
@@ -14,8 +16,8 @@ mod loops;
 mod movement;
 mod nodes;
 mod reduce;
-mod remote;
 mod resolve;
+mod routes;
 mod scan;
 mod scatter;
 mod sequences;
@@ -27,10 +29,9 @@ mod top_k;
 mod wire;
 
 use std::any::Any;
-use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use mpi::topology::{Communicator, SimpleCommunicator};
-use parking_lot::Mutex;
+use mpi::topology::Communicator;
 
 use crate::backend::device::Ranks;
 use crate::cuda::{Handle, survey};
@@ -47,18 +48,12 @@ use link::Link;
 /// let universe = mpi::initialize().unwrap();
 /// let world = universe.world();
 /// let half = world.split_by_color(mpi::topology::Color::with_value(world.rank() % 2)).unwrap();
-/// let device = Cluster::new().communicator(&half).cpu().open()?;
+/// let device = Cluster::new().cpu().open_on(&half)?;
 /// # Ok::<(), kernelsmith::Error>(())
 /// ```
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 #[must_use = "nothing is opened until `open` is called"]
 pub struct Cluster {
-    communicator: Option<SimpleCommunicator>,
-    options: Options,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Options {
     /// With none, it is as `Device::auto` chooses.
     wants_gpu: Option<bool>,
     halo_steps: Option<usize>,
@@ -68,72 +63,93 @@ struct Options {
 /// What one rank keeps of an open cluster.
 struct Ranked {
     link: Link,
-    options: Options,
-    /// It is held for a whole operation, so that two threads' messages do not mix.
-    turn: Mutex<()>,
+    options: Cluster,
+    /// The call in which it was opened, which tells it from others that share its link.
+    number: AtomicU64,
 }
 
 impl Cluster {
-    /// All the processes of the job, each on the device that [`Device::cluster`] would give it.
+    /// The choices that [`Device::cluster`] makes.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Uses the ranks of your own communicator, which must all call this. Your messages never meet the cluster's.
-    pub fn communicator(self, communicator: &impl Communicator) -> Self {
-        Self { communicator: Some(communicator.duplicate()), ..self }
-    }
-
     /// Has this rank compute on the CPU.
     pub fn cpu(mut self) -> Self {
-        self.options.wants_gpu = Some(false);
+        self.wants_gpu = Some(false);
         self
     }
 
     /// Has this rank compute on its GPU, and makes it an error if there is none.
     pub fn cuda(mut self) -> Self {
-        self.options.wants_gpu = Some(true);
+        self.wants_gpu = Some(true);
         self
     }
 
     /// Gives MPI the addresses of a GPU's memory, where by default messages go through the host's pinned memory. Only an MPI
-    /// that was built for CUDA can take those, and any other will crash.
+    /// that was built for CUDA can take those, so opening fails on a GPU unless `MPIX_Query_cuda_support` says that it can.
     pub fn cuda_aware(mut self) -> Self {
-        self.options.is_cuda_aware = true;
+        self.is_cuda_aware = true;
         self
     }
 
     /// Has a loop of stencils take this many steps between two exchanges of halos. By default that follows from the size of
     /// a rank's share. It changes no result.
     pub fn halo_steps(mut self, steps: usize) -> Self {
-        self.options.halo_steps = Some(steps);
+        self.halo_steps = Some(steps);
         self
     }
 
-    /// Every rank must call this. It starts MPI unless you have, and MPI then ends when the process does.
+    /// Opens a cluster of all the job's processes, which must all call this. It starts MPI unless you have, and MPI then ends
+    /// when the process does.
     ///
     /// # Errors
-    /// On every rank, if any cannot open its device, if `halo_steps` is 0 or differs between ranks, or if MPI has ended.
+    /// On every rank, if any cannot open its device or has exited, if `halo_steps` is 0 or differs between ranks, if MPI
+    /// cannot be CUDA-aware, or if it has ended.
     pub fn open(self) -> Result<Device> {
         link::start()?;
-        let link = Link::over(self.communicator.unwrap_or_else(|| SimpleCommunicator::world().duplicate()));
-        let (options, local) = (self.options, local_device(link.rank_on_machine, self.options.wants_gpu));
+        if let Some(link) = Link::beside_earlier() {
+            let outcome = self.clone().open_over(link);
+            // Another rank may have dropped the earlier clusters before this one has.
+            if outcome.is_ok() || Link::beside_earlier().is_some_and(|link| !link.has_ended()) {
+                return outcome;
+            }
+        }
+        self.open_over(Link::over_world()?)
+    }
+
+    /// Opens a cluster of the ranks of your own communicator, which must all call this. Your messages never meet the cluster's.
+    ///
+    /// # Errors
+    /// As [`Cluster::open`].
+    pub fn open_on(self, communicator: &impl Communicator) -> Result<Device> {
+        link::start()?;
+        if communicator.test_inter() {
+            return Err(Error::argument("a cluster cannot be opened on an intercommunicator"));
+        }
+        self.open_over(Link::over(communicator.duplicate()))
+    }
+
+    fn open_over(self, link: Link) -> Result<Device> {
+        let Self { wants_gpu, halo_steps, is_cuda_aware } = self;
+        let local = local_device(link.rank_on_machine, wants_gpu);
         let (rank, count, own) = (link.rank, link.ranks, local.clone().unwrap_or_else(|_| Device::cpu()));
         if let Some(handle) = own.card().and_then(|card| (&**card as &dyn Any).downcast_ref::<Handle>()) {
             handle.stage_all_reads();
         }
-        let distributor: Box<dyn Distributor> = Box::new(Ranked { link, options, turn: Mutex::new(()) });
-        let name = format!("rank {rank} of {count}, on {own}");
+        let distributor: Box<dyn Distributor> = Box::new(Ranked { link, options: self, number: 0.into() });
+        let name = format!("rank {rank} of {count} ({own})");
         let device = Device::of_ranks(Ranks { name, rank, count, local: own, distributor: Box::new(distributor) });
-        distributor::together(
-            &device,
-            &format!("opens a cluster with halo_steps {:?}", options.halo_steps),
-            0,
-            |_| match options.halo_steps {
-                Some(0) => Err(Error::argument("`halo_steps` must be at least 1")),
-                _ => local.map(drop),
-            },
-        )?;
+        distributor::together(&device, &format!("opens a cluster with halo_steps {halo_steps:?}"), 0, |session| {
+            session.ranked.number.store(session.call + 1, Relaxed);
+            if halo_steps == Some(0) {
+                return Err(Error::argument("`halo_steps` must be at least 1"));
+            }
+            if local?.is_cuda() && is_cuda_aware && !link::is_cuda_aware() {
+                return Err(Error::argument("`cuda_aware` was asked for, and this MPI does not say that it is"));
+            }
+            Ok(())
+        })?;
         Ok(device)
     }
 }
@@ -147,12 +163,6 @@ fn local_device(rank_on_machine: usize, wants_gpu: Option<bool>) -> Result<Devic
         (Some(true), _) | (None, "cuda") => own_card(),
         (None, "" | "auto") => Ok(own_card().unwrap_or_else(|reason| Device::host(Some(reason)))),
         (None, _) => Device::auto(),
-    }
-}
-
-impl fmt::Debug for Cluster {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Cluster").field(&self.options).finish()
     }
 }
 

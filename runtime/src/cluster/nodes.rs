@@ -3,9 +3,10 @@
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use kernelsmith_codegen::geometry::Shape;
-use rustc_hash::{FxHashSet, FxHasher};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use super::aprons::Aprons;
 use super::spread::Spread;
@@ -14,7 +15,7 @@ use crate::backend::layout::Layout;
 use crate::graph::lens::Lens;
 use crate::graph::node::{Closure, Component, Components, Iteration, Kind, Node, Reading, Sequential};
 use crate::graph::view::seen_through;
-use crate::kernel::registry::Registered;
+use crate::kernel::registry::{BuiltIn, Registered};
 
 /// What a loop's closures use of the work outside them.
 pub(super) fn captured(iteration: &Iteration) -> Vec<Component> {
@@ -65,6 +66,11 @@ pub(super) fn function_of(node: &Node) -> Option<&'static Registered> {
         Kind::Scatter { updates, .. } => updates.function,
         _ => None,
     }
+}
+
+/// Whether a node is the mark that [`Expr::to_replicated`](crate::Expr::to_replicated) leaves.
+pub(super) fn is_replication(node: &Node) -> bool {
+    function_of(node).is_some_and(|function| matches!(function.built_in, Some(BuiltIn::Replication)))
 }
 
 pub(super) fn domain_of(node: &Node) -> &Shape {
@@ -135,14 +141,13 @@ pub(super) fn remade(node: &Node, mut inputs: Components) -> Result<Components> 
 }
 
 pub(super) fn hash_layout(layout: &Layout, hasher: &mut FxHasher) {
-    let Spread { cuts, row, .. } = Spread::of(layout);
-    (layout.offset, &layout.shape, &layout.strides, layout.storage.ty.size(), cuts, row).hash(hasher);
+    (Spread::of(layout).name.load(Relaxed), layout.offset, &layout.shape, &layout.strides).hash(hasher);
 }
 
-/// A number that is the same for two ranks' graphs only if they take the same steps and send the same messages.
+/// A number that is the same for two ranks' graphs only if they do the same work on the same arrays and plain values.
 pub(super) fn fingerprint(roots: &[Component]) -> u64 {
     let (mut hasher, mut waiting) = (FxHasher::default(), Vec::from_iter(roots));
-    let (mut numbers, mut storages) = (rustc_hash::FxHashMap::default(), rustc_hash::FxHashMap::default());
+    let mut numbers = FxHashMap::default();
     while let Some(Component { node, index }) = waiting.pop() {
         let next = numbers.len();
         let number = if node.is_leaf() { next } else { *numbers.entry(node.id).or_insert(next) };
@@ -150,25 +155,28 @@ pub(super) fn fingerprint(roots: &[Component]) -> u64 {
         if number != next {
             continue;
         }
-        node.components.iter().for_each(|(ty, shape)| (ty.size(), shape).hash(&mut hasher));
-        function_of(node).map(|function| (function.kernel.name(), function.kernel.sites().len())).hash(&mut hasher);
+        node.components.iter().for_each(|(ty, shape)| (ty.size(), ty.scalar(), shape).hash(&mut hasher));
+        function_of(node)
+            .map(|function| (function.kernel.name(), function.kernel.line, function.kernel.cost()))
+            .hash(&mut hasher);
         match &node.kind {
-            Kind::Array(layout) => {
-                let next = storages.len();
-                storages.entry(Arc::as_ptr(&layout.storage)).or_insert(next).hash(&mut hasher);
-                hash_layout(layout, &mut hasher);
-            }
+            Kind::Array(layout) => hash_layout(layout, &mut hasher),
+            Kind::Constant(value) => value.as_slice().hash(&mut hasher),
+            Kind::Positions(axis) => axis.hash(&mut hasher),
             Kind::View(lens) => lens.coordinates.iter().for_each(|one| (one.offset, &one.strides).hash(&mut hasher)),
             Kind::Place(places) => places.iter().for_each(|one| (one.offset, &one.shape).hash(&mut hasher)),
             Kind::Pointwise { function, edges, .. } => {
                 function.kernel.parameters.iter().for_each(|parameter| parameter.sides.hash(&mut hasher));
-                edges.iter().for_each(|edges| edges.kinds.hash(&mut hasher));
+                edges.iter().for_each(|edges| (&edges.kinds, edges.outside.as_slice()).hash(&mut hasher));
             }
-            Kind::Sequential { operation, axes, .. } => {
-                (discriminant(operation), axes, matches!(operation, Sequential::Scan { exclusive: true, .. }))
-                    .hash(&mut hasher);
+            Kind::Sequential { operation, axes, any_order, .. } => {
+                let flag = matches!(
+                    operation,
+                    Sequential::Scan { exclusive: true, .. } | Sequential::TopK { largest: true, .. }
+                );
+                (discriminant(operation), axes, any_order, flag).hash(&mut hasher);
             }
-            Kind::Scatter { updates, .. } => (updates.axes, updates.skips).hash(&mut hasher),
+            Kind::Scatter { updates, .. } => (updates.axes, updates.skips, updates.any_order).hash(&mut hasher),
             Kind::Iterate(iteration) => {
                 (iteration.steps, iteration.every).hash(&mut hasher);
                 waiting.extend(iteration.closures().into_iter().flatten().flat_map(|closure| &closure.results));

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::aprons::Aprons;
-use super::nodes::{axis_of_input, axis_of_result, domain_of, function_of, in_order, needs, remade, shown};
+use super::nodes::{
+    axis_of_input, axis_of_result, domain_of, function_of, in_order, is_replication, needs, remade, shown,
+};
 use super::session::{Session, array};
 use super::spread::{Cuts, Split, is_in_one_row, is_split, split_of};
 use crate::backend::layout::Layout;
@@ -88,13 +90,16 @@ impl<'a> Resolver<'a> {
         self.facts.retain(|known, _| *known < id);
     }
 
-    /// What stands for a leaf, or for a node that has been resolved.
+    /// What has taken the place of a component, which may be the component itself.
+    pub fn standing_for<'c>(&'c self, component: &'c Component) -> &'c Component {
+        self.resolved.get(&component.node.id).map_or(component, |found| &found[component.index])
+    }
+
+    /// The same for a leaf or for a node that has been resolved, ready to be used.
     pub fn find(&self, component: &Component) -> Result<Component> {
         match layout_of(component) {
             Some(layout) => Status::all_good([&layout.status]).and_then(|()| self.with_row_sent(component.clone())),
-            None => {
-                Ok(self.resolved.get(&component.node.id).map_or(component, |found| &found[component.index]).clone())
-            }
+            None => Ok(self.standing_for(component).clone()),
         }
     }
 
@@ -167,6 +172,11 @@ impl<'a> Resolver<'a> {
         let stored = match &node.kind {
             Kind::Iterate(iteration) => self.iterate(node, iteration, &inputs)?,
             _ if is_whole => return self.lazy(node, inputs, Place::Whole, 0),
+            _ if is_replication(node) && places[0] == Place::Free => self.store_whole(&inputs)?,
+            _ if is_replication(node) => {
+                let stored = self.stored_for_all(&node.inputs[0], &inputs[0])?;
+                vec![self.session.replicate(layout_of(&stored).expect("it was stored"))?]
+            }
             Kind::View(_) => return self.view(node, inputs.remove(0)),
             Kind::Reshape => vec![self.reshape(node, &inputs[0])?],
             Kind::Place(places) => vec![self.paste(node, places, &inputs)?],

@@ -3,23 +3,28 @@
 //! The result that covers `c` elements is the one that covers `c - r`, combined with the tree over the last `r`, where
 //! `r` is the lowest binary digit of `c`. So a sweep up the levels leaves each such tree in place, and a sweep down
 //! finishes each result. A rank does both for the trees within its share, and all ranks do the rest together in between.
+//!
+//! Where the order cannot matter, each rank scans its own share, and then puts the total of the earlier ones before it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use kernelsmith_codegen::fusion::fieldwise_rules;
 use kernelsmith_codegen::geometry::{Shape, unravel};
 
 use super::nodes::domain_of;
 use super::resolve::Resolver;
 use super::sequences::Values;
-use super::session::{Session, sliced};
-use super::spread::{Split, Spread, to_front};
+use super::session::{Session, array, sliced};
+use super::spread::{Cuts, Split, Spread, to_front};
 use super::store::at_global_position;
 use super::table::{Totals, aligned_runs, combined};
 use super::wire::amended;
 use crate::backend::layout::Layout;
-use crate::graph::node::{Components, Node};
+use crate::graph::node::{Component, Components, Kind, Node};
+use crate::graph::sequential::{Form, reduced};
 use crate::kernel::registry::Registered;
-use crate::{Error, Result};
+use crate::{Device, Error, Fault, Result};
 
 /// One rank's results, as `[count, column]`. The first row covers the elements of all the ranks before.
 struct Work<'a> {
@@ -99,6 +104,38 @@ impl Work<'_> {
         }
         Ok(())
     }
+
+    /// Finishes the results, where each rank has scanned its own elements. `cuts` says how many those are.
+    fn put_earlier_before(&self, cuts: &Cuts, identity: &[Component]) -> Result<()> {
+        let (session, columns, count) = (self.session, self.rows[0].shape[1], self.rows[0].shape[0] - 1);
+        let lasts = Cuts::of_counts(cuts.shares().map(|share| usize::from(!share.is_empty())));
+        let counts = Vec::from_iter(lasts.shares().map(|last| last.len() * columns));
+        let earlier = lasts.share(session.rank).start;
+        let gather = |own: &Layout| {
+            let all = session.gathered(&sliced(own, 0, count.max(1)..count + 1)?, &counts)?;
+            all.rearranged(|view| view.reshape(&[lasts.length(), columns])?.slice_axis(0, ..earlier))
+        };
+        let totals: Vec<_> = self.rows.iter().map(gather).collect::<Result<_>>()?;
+        if earlier == 0 || count == 0 {
+            return Ok(());
+        }
+        let form = Form::Scan { axis: 0, exclusive: false };
+        let running = reduced(self.function, totals.iter().map(array).collect(), identity.into(), form, true)?;
+        let (mut before, mut own) = (Vec::new(), Vec::new());
+        for (running, all) in session.computed(&Device::CPU, &running)?.iter().zip(&self.rows) {
+            let total = session.on(session.local(), &sliced(running, 0, earlier - 1..earlier)?)?;
+            session.copy(&total, &sliced(all, 0, 0..1)?)?;
+            before.push(total.rearranged(|view| view.broadcast(&[count, columns]))?);
+            own.push(sliced(all, 0, 1..count + 1)?);
+        }
+        session.compute(&combined(self.function, &before, &own)?, &own)
+    }
+}
+
+/// Whether the operands may be grouped in any way.
+fn is_order_free(node: &Node, function: &Registered) -> bool {
+    let any_order = matches!(node.kind, Kind::Sequential { any_order: true, .. }) && function.kernel.sites().is_empty();
+    any_order || fieldwise_rules(&function.kernel).is_some_and(|rules| rules.iter().all(|rule| rule.is_exact()))
 }
 
 impl Resolver<'_> {
@@ -110,6 +147,30 @@ impl Resolver<'_> {
         split: &Split,
         fault_axis: Option<usize>,
     ) -> Result<Vec<Layout>> {
+        // No result of an exclusive scan covers the last element, so combining it must not be able to fail.
+        let (mut last, mut lowest) = (split.cuts.length() - usize::from(exclusive), None);
+        // The sweeps may meet a later result's fault first. So the elements before it are scanned again, until none fails.
+        loop {
+            match (self.scan_first(last, node, function, exclusive, split, fault_axis)?, lowest) {
+                (Ok(results), None) => return Ok(results),
+                (Ok(_), Some(fault)) => return Err(Error::Fault(fault)),
+                (Err(fault), _) => {
+                    (last, lowest) = (fault.position[split.axis] - usize::from(exclusive), Some(fault));
+                }
+            }
+        }
+    }
+
+    /// Combines only the elements before `last`. A fault of the function itself is given apart from other errors.
+    fn scan_first(
+        &self,
+        last: usize,
+        node: &Node,
+        function: &'static Registered,
+        exclusive: bool,
+        split: &Split,
+        fault_axis: Option<usize>,
+    ) -> Result<Result<Vec<Layout>, Arc<Fault>>> {
         let (session, domain, count) = (self.session, domain_of(node), node.components.len());
         let (share, order) = (split.cuts.share(session.rank), to_front(split.axis, domain.len(), false));
         let mut shape: Shape = order.iter().map(|axis| domain[*axis]).collect();
@@ -121,15 +182,18 @@ impl Resolver<'_> {
 
         let values = Values::fetch(self, node, split)?;
         let shares: Vec<_> = stored.iter().map(|all| back(&sliced(all, 0, 1..shape[0])?)).collect::<Result<_>>()?;
+        let (is_order_free, identity) = (is_order_free(node, function), &node.inputs[count..]);
+        let start = |values: Components| match is_order_free {
+            true => reduced(function, values, identity.into(), Form::Scan { axis: split.axis, exclusive: false }, true),
+            false => Ok(values),
+        };
         let outcome = match share.is_empty() {
             true => Ok(()),
-            false => values.of(share.clone()).and_then(|values| session.compute(&values, &shares)),
+            false => values.of(share.clone()).and_then(start).and_then(|roots| session.compute(&roots, &shares)),
         };
         let outcome = outcome.map_err(|error| at_global_position(error, fault_axis, share.start as isize));
         if fault_axis.is_some() { session.settle(outcome) } else { outcome }?;
 
-        // No result of an exclusive scan covers the last element, so combining it must not be able to fail.
-        let last = split.cuts.length() - usize::from(exclusive);
         let shares = Vec::from_iter(split.cuts.shares().map(|share| share.start.min(last)..share.end.min(last)));
         let columns: usize = shape[1..].iter().product();
         let rows = stored
@@ -149,20 +213,24 @@ impl Resolver<'_> {
             true => outcome,
             false => session.settle(outcome.map_err(placed)),
         };
-        step(work.sweep_up())?;
-        step(work.join(&shares))?;
-        step(work.sweep_down())?;
+        let sweep =
+            || step(work.sweep_up()).and_then(|()| step(work.join(&shares))).and_then(|()| step(work.sweep_down()));
+        match if is_order_free { work.put_earlier_before(&split.cuts, identity) } else { sweep() } {
+            Err(Error::Fault(fault)) => {
+                session.recover();
+                return Ok(Err(fault));
+            }
+            outcome => outcome?,
+        }
 
         if exclusive && share.start == 0 && !share.is_empty() {
-            let identity: Components = node.inputs[count..]
-                .iter()
-                .map(|one| one.clone().copied([1, columns][..].into()))
-                .collect::<Result<_>>()?;
+            let identity: Components =
+                identity.iter().map(|one| one.clone().copied([1, columns][..].into())).collect::<Result<_>>()?;
             session.compute(&identity, &work.row(0)?)?;
         }
         let first = usize::from(!exclusive);
         let result =
             |all: &Layout| Spread::split(session.cluster, &sliced(all, 0, first..first + share.len())?, &split.cuts);
-        stored.iter().map(|all| session.dense(&back(&result(all)?)?)).collect()
+        stored.iter().map(|all| session.dense(&back(&result(all)?)?)).collect::<Result<_>>().map(Ok)
     }
 }

@@ -4,32 +4,40 @@
 //! which is where the other ranks will be.
 
 use std::cell::{Cell, RefCell};
-use std::hash::{BuildHasher, Hash};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
 
 use kernelsmith_codegen::geometry::Shape;
 use kernelsmith_codegen::types::Type;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHasher};
 
 use super::link::{Answer, Message};
 use super::{Ranked, wire};
 use crate::backend::layout::Layout;
 use crate::backend::status::Status;
 use crate::backend::storage::Storage;
-use crate::graph::node::{Component, Node};
+use crate::graph::node::{Component, Kind, Node};
+use crate::ground::bytes::read_element;
 use crate::ground::shape::checked_shape;
 use crate::runner::{self, Destination};
 use crate::{Device, Error, Result, planner};
+
+/// A host holds this much of an array at a time, where it goes through all of one.
+pub(super) const PIECE_BYTES: usize = 4 << 20;
 
 pub(super) struct Session<'a> {
     pub(super) ranked: &'a Ranked,
     pub cluster: &'a Device,
     pub rank: usize,
     pub ranks: usize,
+    /// How many calls the ranks have finished before this one.
+    pub call: u64,
     /// What the ranks are doing, in words and as a number.
     purpose: (&'a str, u64),
     /// Whether all ranks know of the error that is being returned.
     is_error_shared: Cell<bool>,
+    /// Whether all ranks were at the same step in the last roll call.
+    was_unanimous: Cell<bool>,
     /// In a rehearsal nothing is allocated, computed or sent, and each step is only written down here.
     notes: Option<RefCell<Vec<String>>>,
 }
@@ -54,9 +62,11 @@ pub(super) fn bytes_of(layout: &Layout) -> usize {
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(ranked: &'a Ranked, cluster: &'a Device, purpose: (&'a str, u64), is_rehearsal: bool) -> Self {
-        let (rank, ranks, notes) = (ranked.link.rank, ranked.link.ranks, is_rehearsal.then(RefCell::default));
-        Self { ranked, cluster, rank, ranks, purpose, is_error_shared: Cell::new(false), notes }
+    /// With no `call` it is a rehearsal.
+    pub(super) fn new(ranked: &'a Ranked, cluster: &'a Device, purpose: (&'a str, u64), call: Option<u64>) -> Self {
+        let (rank, ranks, notes) = (ranked.link.rank, ranked.link.ranks, call.is_none().then(RefCell::default));
+        let (call, (is_error_shared, was_unanimous)) = (call.unwrap_or(0), Default::default());
+        Self { ranked, cluster, rank, ranks, call, purpose, is_error_shared, was_unanimous, notes }
     }
 
     pub fn local(&self) -> &'a Device {
@@ -84,7 +94,8 @@ impl<'a> Session<'a> {
         }
         let (link, mut answer) = (&self.ranked.link, Answer::at(hashed((self.purpose.1, step))));
         (answer.has_failed, answer.number) = (failure.is_some().into(), number);
-        let outcome = link.roll_call(answer).and_then(|heard| match (heard.has_failed, heard.is_unanimous()) {
+        let heard = link.roll_call(answer).inspect(|heard| self.was_unanimous.set(heard.is_unanimous()));
+        let outcome = heard.and_then(|heard| match (heard.has_failed, heard.is_unanimous()) {
             (0, true) => Ok(heard.number),
             (0, false) => Err(disagreement(link.share(self.purpose.0.as_bytes()))),
             _ => {
@@ -113,9 +124,24 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Gives `None` on all ranks if any has met a fault, so that they can do the work again in a way that tells more.
+    pub(super) fn unless_faulty<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
+        match self.settle(outcome) {
+            Err(Error::Fault(_)) => {
+                self.is_error_shared.set(false);
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+
     /// Whether the error that is being returned came from a roll call.
     pub(super) fn has_shared_error(&self) -> bool {
         self.is_error_shared.get()
+    }
+
+    pub(super) fn was_unanimous(&self) -> bool {
+        self.was_unanimous.get()
     }
 
     /// Call this on all ranks, to go on after an error that they have all been given.
@@ -154,6 +180,14 @@ impl<'a> Session<'a> {
         self.compute(roots, &targets).map(|()| targets)
     }
 
+    /// A dense array on the local device with a component's values. It is a new one unless the component is that already.
+    pub(super) fn stored(&self, component: &Component) -> Result<Layout> {
+        match &component.node.kind {
+            Kind::Array(layout) => self.on(self.local(), layout),
+            _ => Ok(self.computed(self.local(), std::slice::from_ref(component))?.remove(0)),
+        }
+    }
+
     pub(super) fn copy(&self, from: &Layout, to: &Layout) -> Result<()> {
         if from.count() == 0 { Ok(()) } else { self.compute(&[array(from)], std::slice::from_ref(to)) }
     }
@@ -165,6 +199,26 @@ impl<'a> Session<'a> {
             () if self.is_rehearsal() => self.allocate(device, &layout.storage.ty, &layout.shape),
             () => runner::copied_to(layout, device),
         }
+    }
+
+    /// A number that is the same for two dense arrays only if their elements are. Padding does not count.
+    pub(super) fn digest(&self, layout: &Layout) -> Result<u64> {
+        let (ty, count, mut hasher) = (&layout.storage.ty, layout.count(), FxHasher::default());
+        let is_packed = !ty.holds_enum() && ty.scalars().iter().map(|one| one.size()).sum::<usize>() == ty.size();
+        let (flat, most) = (layout.rearranged(|view| view.reshape(&[count]))?, PIECE_BYTES / ty.size().max(1));
+        for start in (0..count).step_by(most) {
+            let piece = self.on(&Device::CPU, &sliced(&flat, 0, start..count.min(start + most))?)?;
+            let (first, mut bits) = (piece.address() as *const u8, Vec::new());
+            // SAFETY: the piece is dense and on the host, and no padding is read.
+            unsafe {
+                match is_packed {
+                    true => hasher.write(std::slice::from_raw_parts(first, bytes_of(&piece))),
+                    false => (0..piece.count()).for_each(|at| read_element(ty, first.add(at * ty.size()), &mut bits)),
+                }
+            }
+            bits.hash(&mut hasher);
+        }
+        Ok(hasher.finish())
     }
 
     /// Where MPI reads and writes the messages of an array on this device.
@@ -262,7 +316,7 @@ fn disagreement(purposes: Vec<Vec<u8>>) -> Error {
     let purposes = Vec::from_iter(purposes.iter().map(|purpose| String::from_utf8_lossy(purpose)));
     let reason = match purposes.iter().position(|purpose| *purpose != purposes[0]) {
         Some(other) => format!("rank 0 {}, and rank {other} {}", purposes[0], purposes[other]),
-        None => format!("each {}, but with other shapes, arrays or steps on the way", purposes[0]),
+        None => format!("each {}, but with other plain values, shapes, arrays or steps on the way", purposes[0]),
     };
     Error::Cluster { reason: format!("the ranks disagree: {reason}") }
 }

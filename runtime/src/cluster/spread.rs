@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use kernelsmith_codegen::geometry::{Reach, Shape};
 
@@ -68,6 +69,8 @@ pub(super) struct Spread {
     pub cuts: Option<Cuts>,
     /// The elements in a row.
     pub row: usize,
+    /// If the user has the array, this tells it from the others, and is the same on all ranks.
+    pub name: AtomicU64,
 }
 
 pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
@@ -112,7 +115,7 @@ impl Spread {
     /// `local` is dense, and every rank has the same.
     pub fn replicated(cluster: &Device, local: &Layout) -> Result<Layout> {
         let part = Layout { status: Status::Good, ..local.rearranged(|view| view.reshape(&[local.count()]))? };
-        Ok(Self { part, cuts: None, row: 1 }.into_layout(cluster, local.shape.clone()))
+        Ok(Self { part, cuts: None, row: 1, name: 0.into() }.into_layout(cluster, local.shape.clone()))
     }
 
     /// `part` is dense, and has this rank's share of the rows.
@@ -120,7 +123,7 @@ impl Spread {
         let (mut shape, row) = (part.shape.clone(), part.shape[1..].iter().product::<usize>());
         shape[0] = rows.length();
         let part = Layout { status: Status::Good, ..part.rearranged(|view| view.reshape(&[part.count()]))? };
-        Ok(Self { part, cuts: Some(rows.mapped(|start| start * row)), row }.into_layout(cluster, shape))
+        Ok(Self { part, cuts: Some(rows.mapped(|start| start * row)), row, name: 0.into() }.into_layout(cluster, shape))
     }
 }
 
@@ -180,4 +183,12 @@ pub(super) fn to_front(axis: usize, rank: usize, is_undone: bool) -> Shape {
         order[..=axis].rotate_right(1)
     }
     order
+}
+
+/// The split of a dense array's first axis, if its storage has that.
+pub(super) fn rows_of(layout: &Layout) -> Option<Split> {
+    let (cuts, length) = (Spread::of(layout).cuts.as_ref()?, *layout.shape.first()?);
+    let rows = |start: usize| (start.saturating_sub(layout.offset as usize) / (layout.count() / length)).min(length);
+    let split = (is_split(layout) && layout.is_dense()).then(|| Split { axis: 0, cuts: cuts.mapped(rows) })?;
+    Some(split).filter(|split| is_held_as(layout, split))
 }

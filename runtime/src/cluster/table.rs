@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use kernelsmith_codegen::types::Type;
 
-use super::session::{Session, array, bytes_of, sliced};
+use super::session::{Session, array, sliced};
 use super::wire::amended;
 use crate::backend::layout::Layout;
 use crate::graph::node::{Component, Components, Kind, Node};
@@ -12,13 +12,14 @@ use crate::kernel::registry::Registered;
 use crate::{Device, Result};
 
 /// The rows of a dense array on the host, in a new one.
-pub(super) fn take_rows(session: &Session, table: &Layout, rows: &[usize]) -> Result<Layout> {
+fn take_rows(session: &Session, table: &Layout, rows: &[usize]) -> Result<Layout> {
     let taken = session.allocate(&Device::CPU, &table.storage.ty, &[&[rows.len()], &table.shape[1..]].concat())?;
     copy_rows(session, (table, rows.iter().copied()), (&taken, 0..rows.len()));
     Ok(taken)
 }
 
-fn copy_rows(
+/// Both tables are dense and on the host, and the second is the cluster's own.
+pub(super) fn copy_rows(
     session: &Session,
     from: (&Layout, impl Iterator<Item = usize>),
     to: (&Layout, impl Iterator<Item = usize>),
@@ -28,15 +29,20 @@ fn copy_rows(
         [from, to].iter().all(|table| table.is_dense() && table.storage.device.is_host())
             && from.shape[1..] == to.shape[1..]
     );
-    let bytes = bytes_of(from) / from.shape[0].max(1);
-    for (source, target) in sources.zip(targets).filter(|_| !session.is_rehearsal()) {
-        assert!(source < from.shape[0] && target < to.shape[0]);
+    let bytes = from.shape[1..].iter().product::<usize>() * from.storage.ty.size();
+    let (first, room) = (from.address() as *const u8, to.address() as *mut u8);
+    let (pairs, lengths) = (sources.zip(targets), (from.shape[0], to.shape[0]));
+    let copy = |(source, target): (usize, usize), bytes: usize| {
+        assert!(source < lengths.0 && target < lengths.1);
         // SAFETY: both rows are inside dense arrays on the host, and the target is the cluster's own.
-        unsafe {
-            (to.address() as *mut u8)
-                .add(target * bytes)
-                .copy_from((from.address() as *const u8).add(source * bytes), bytes)
-        };
+        unsafe { room.add(target * bytes).copy_from(first.add(source * bytes), bytes) };
+    };
+    // A copy of a constant size needs no call.
+    match bytes {
+        _ if session.is_rehearsal() => {}
+        4 => pairs.for_each(|pair| copy(pair, 4)),
+        8 => pairs.for_each(|pair| copy(pair, 8)),
+        _ => pairs.for_each(|pair| copy(pair, bytes)),
     }
 }
 

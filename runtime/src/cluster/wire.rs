@@ -34,8 +34,8 @@ enum Sent<'a> {
     OutOfMemory(String, usize),
     Unavailable(String),
     File(&'a str, String, String),
-    /// An error that only its text is sent of.
-    Other(String),
+    /// It also stands for any error that only its text is sent of.
+    Cluster(String),
 }
 
 /// `place` names the rank, for an error that is that rank's alone.
@@ -61,7 +61,8 @@ pub fn encode(error: &Error, place: &str) -> Vec<u8> {
         Error::File { action, path, reason } => {
             Sent::File(action, path.display().to_string(), format!("{reason} ({place})"))
         }
-        other => Sent::Other(format!("on {place}, {other}")),
+        Error::Cluster { reason } => Sent::Cluster(reason),
+        other => Sent::Cluster(format!("on {place}, {other}")),
     };
     postcard::to_allocvec(&sent).expect("every part can be written")
 }
@@ -87,7 +88,7 @@ pub fn decode(bytes: Vec<u8>) -> Error {
         Ok(Sent::OutOfMemory(device, bytes)) => Error::OutOfMemory { device, bytes },
         Ok(Sent::Unavailable(reason)) => Error::Unavailable { reason },
         Ok(Sent::File(action, path, reason)) => Error::File { action, path: path.into(), reason },
-        Ok(Sent::Other(reason)) => Error::Cluster { reason },
+        Ok(Sent::Cluster(reason)) => Error::Cluster { reason },
         Err(_) => Error::Cluster { reason: "a rank has failed, and runs another version of the program".into() },
     }
 }

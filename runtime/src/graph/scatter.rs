@@ -24,6 +24,13 @@ pub(crate) struct Manner {
     pub skips: bool,
 }
 
+#[cfg(feature = "mpi")]
+impl Manner {
+    pub fn of(updates: &Updates) -> Self {
+        Self { function: updates.function, any_order: updates.any_order, skips: updates.skips }
+    }
+}
+
 /// The indices choose along the target's first `axes` axes. `check_rows` is given an outline of those
 /// axes, checks each index against it, and gives the row of the target that each update goes to.
 pub(crate) fn scattered(

@@ -46,11 +46,16 @@ pub(crate) struct Registered {
 pub(crate) enum BuiltIn {
     Scatter,
     Slice,
+    Replication,
 }
 
 impl BuiltIn {
     fn of(instance: &str) -> Option<Self> {
-        let modules = [("kernelsmith::api::indices", Self::Scatter), ("kernelsmith::api::slice", Self::Slice)];
+        let modules = [
+            ("kernelsmith::api::indices", Self::Scatter),
+            ("kernelsmith::api::slice", Self::Slice),
+            ("kernelsmith::api::parts", Self::Replication),
+        ];
         modules.into_iter().find(|(module, _)| instance.contains(module)).map(|(_, operation)| operation)
     }
 }

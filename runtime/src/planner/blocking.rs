@@ -39,7 +39,7 @@ pub fn subject(pass: &Pass) -> String {
         Some((name, None)) => format!("`{name}`"),
         Some((_, Some(BuiltIn::Slice))) => "a slice".into(),
         Some((_, Some(BuiltIn::Scatter))) => "a scatter".into(),
-        None => "a copy".into(),
+        Some((_, Some(BuiltIn::Replication))) | None => "a copy".into(),
     }
 }
 

@@ -218,6 +218,7 @@ fn describe_kernels(pass: &Pass) -> String {
         None => function.kernel.name(),
         Some(BuiltIn::Scatter) => "the check of a scatter's indices",
         Some(BuiltIn::Slice) => "a slice",
+        Some(BuiltIn::Replication) => "a copy",
     };
     let mut functions = pass.functions.clone();
     functions.dedup_by(|later, earlier| later.built_in.is_some() && name(later) == name(earlier));
@@ -253,7 +254,7 @@ fn describe_checks(pass: &Pass) -> String {
             None => format!("at {}:{}", site.file, site.line),
             Some(BuiltIn::Scatter) => "of the scatter".into(),
             // A slice's range was checked when it was made, so its own checks never fail.
-            Some(BuiltIn::Slice) => continue,
+            Some(BuiltIn::Slice | BuiltIn::Replication) => continue,
         };
         let check = format!("{what} {place}");
         if !checks.contains(&check) {

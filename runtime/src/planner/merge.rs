@@ -174,9 +174,6 @@ impl Merger<'_> {
         {
             return Err(format!("`{}` is scattered onto its field, and can fail or takes tuples", kernel.name()));
         }
-        if pass.along.skips {
-            return Err("a scatter onto its field has a mask, which a GPU cannot block".into());
-        }
         if pass.has_nothing_to_do() {
             return Ok(());
         }

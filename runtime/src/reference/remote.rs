@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use kernelsmith_codegen::encoding::{AxisCode, Report};
 use kernelsmith_codegen::fusion::Source;
-use kernelsmith_codegen::geometry::{offset, unravel};
+use kernelsmith_codegen::geometry::{is_dense, offset, unravel};
 use kernelsmith_codegen::site::Failure;
 use kernelsmith_codegen::types::{Constant, Type};
 
@@ -20,8 +20,16 @@ use crate::kernel::strands::Row;
 use crate::kernel::tap::{Lookup, Tap, with_taps};
 use crate::kernel::unwind::raise;
 
-/// Gives the address of a copy of an element. If there is none yet, it notes that one is wanted.
-pub type Find = Rc<dyn Fn(usize) -> Option<*const u8>>;
+/// Copies of an element and of some that follow it.
+pub struct Run {
+    /// It is `None` if they are missing.
+    pub first: Option<*const u8>,
+    /// At least 1.
+    pub length: usize,
+}
+
+/// Takes the address of an element. If there is no copy of it yet, it notes that one is wanted.
+pub type Find = Rc<dyn Fn(usize) -> Run>;
 
 /// `finds` has an entry for each input that has no memory behind it. `fetch` brings all that has been noted.
 ///
@@ -30,14 +38,14 @@ pub type Find = Rc<dyn Fn(usize) -> Option<*const u8>>;
 ///
 /// # Safety
 /// Each `find` gives elements of its input's type, which stay where they are until `fetch` is called.
-pub unsafe fn run(work: Work, finds: &[(usize, Find)], fetch: &mut dyn FnMut() -> Result<()>) -> Outcome {
+pub unsafe fn run(work: Work, finds: &[(usize, Find)], fetch: &dyn Fn() -> Result<()>) -> Outcome {
     let (job, numbering, has_missed) = (work.job(), Numbering::new(work), Rc::new(Cell::new(false)));
     let may_guess = !job.fusion.kernels().any(|kernel| kernel.has_open_loop());
     let mut lookups = Vec::<(usize, Lookup)>::new();
     for (input, find) in finds.iter().cloned() {
         let (stand_in, has_missed) = (zero(job.fusion.inputs[input].element())?, has_missed.clone());
         let lookup = move |address| {
-            find(address).unwrap_or_else(|| {
+            find(address).first.unwrap_or_else(|| {
                 has_missed.set(true);
                 if may_guess { stand_in.pointer() } else { leave_kernel() }
             })
@@ -108,9 +116,15 @@ unsafe fn deliver(Plain(frame): &Plain, output: Source, to: *mut u8, finds: &[(u
     };
     let (shape, size) = (job.row_shape(output), job.fusion.inputs[*input].element().size());
     let strides = &job.operands[*input].strides[job.operands[*input].strides.len() - shape.len()..];
-    (0..shape.iter().product()).fold(true, |is_whole, at| {
-        let found = find(row.data.wrapping_offset(offset(&unravel(at, shape), strides) * size as isize).addr());
-        // SAFETY: `run` was promised such an element, and the caller promised the room.
-        found.map(|from| unsafe { to.add(at * size).copy_from_nonoverlapping(from, size) }).is_some() && is_whole
-    })
+    let (count, is_dense, mut at, mut is_whole) = (shape.iter().product(), is_dense(shape, strides), 0, true);
+    while at < count {
+        let Run { first, length } =
+            find(row.data.wrapping_offset(offset(&unravel(at, shape), strides) * size as isize).addr());
+        let length = if is_dense { length.min(count - at) } else { 1 };
+        // SAFETY: `run` was promised such elements, and the caller promised the room.
+        is_whole &=
+            first.map(|from| unsafe { to.add(at * size).copy_from_nonoverlapping(from, length * size) }).is_some();
+        at += length;
+    }
+    is_whole
 }

@@ -2,7 +2,8 @@
 
 use kernelsmith_codegen::geometry::unravel;
 
-use super::{on_one_device, read_whole, reference, run};
+use super::reference::OnHost;
+use super::{on_one_device, read_whole, run};
 use crate::backend::layout::Layout;
 use crate::graph::node::Component;
 use crate::ground::host_memory::HostMemory;
@@ -21,7 +22,7 @@ fn download(result: &Layout) -> Result<HostMemory> {
 
 pub(crate) fn check(roots: &[Component], tolerance: Option<f64>) -> Result<()> {
     let found = run(roots)?.iter().map(download).collect::<Result<Vec<_>>>()?;
-    let expected = reference::run_on(Reference { laws: Some(Examiner::default()) }, &on_one_device(roots)?)?;
+    let expected = OnHost::new(&on_one_device(roots)?)?.run(&mut Reference { laws: Some(Examiner::default()) })?;
     for (result, (found, expected)) in found.iter().zip(expected).enumerate() {
         let (shape, sides) = (&expected.shape, [found.pointer().cast_const(), expected.address() as *const u8]);
         // SAFETY: both runs succeeded, and so wrote this many elements of this type.

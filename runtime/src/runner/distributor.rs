@@ -9,7 +9,7 @@ use kernelsmith_codegen::types::Type;
 use super::Layouts;
 use crate::backend::layout::Layout;
 use crate::graph::node::{Component, Components, Node};
-use crate::{Device, Result, Statistics};
+use crate::{Device, Error, Result, Statistics};
 
 /// How an array lies on the ranks.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +34,8 @@ pub(crate) trait Distributor: Any + Send + Sync {
     /// Makes a dense view of a whole array an array in its own right.
     fn reshaped(&self, view: &Layout) -> Result<Layout>;
 
+    /// No other rank takes part.
+    fn is_split(&self, array: &Layout) -> bool;
     /// This rank's rows of a whole array, and the number of the first. No other rank takes part.
     fn part(&self, array: &Layout) -> (usize, Layout);
     /// Copies all the elements to the host, in row-major order.
@@ -48,6 +50,9 @@ pub(crate) trait Distributor: Any + Send + Sync {
 
     /// Waits for all ranks and their devices, and gives the longest of their times.
     fn synchronize(&self, device: &Device, time: Duration) -> Result<Duration>;
+    /// Waits for all ranks to come out of some code of the user's, and gives them all an error if any has one. Those that are
+    /// still in it get the error from each call that they make there.
+    fn meet(&self, device: &Device, purpose: &str, failure: Option<Error>) -> Result<()>;
     fn statistics(&self, device: &Device) -> Statistics;
 }
 

@@ -22,7 +22,7 @@ pub(crate) use targets::{Destination, run_into};
 #[cfg(any(feature = "mpi", feature = "python"))]
 pub(crate) use transfer::copied_to;
 #[cfg(feature = "mpi")]
-pub(crate) use {distributor::Distributor, reference::run_on};
+pub(crate) use {distributor::Distributor, reference::OnHost};
 
 use crate::backend::Backend;
 use crate::backend::layout::Layout;

@@ -17,6 +17,7 @@ pub use element::NpyElement;
 pub use reader::NpyReader;
 
 use crate::ground::shape::checked_shape;
+use crate::runner::Spreading;
 use crate::{Array, ArrayView, Device, Error, Result};
 
 /// A result whose error is a reason, to which the caller adds the file's name.
@@ -25,7 +26,7 @@ type Attempt<T = ()> = Result<T, Box<dyn AnyError>>;
 impl Device {
     /// Reads a `.npy` file, in C or Fortran order and either byte order. Needs the feature `npy`.
     ///
-    /// On a cluster the array is split, and each rank reads only its own rows.
+    /// On a cluster the array is split, and each rank reads only its own rows. All ranks must give the same path.
     ///
     /// ```
     /// # use kernelsmith::prelude::*;
@@ -41,12 +42,17 @@ impl Device {
     /// [`Error::File`] if it cannot be read, its dtype is not `T`, its length does not fit its shape, or that shape has
     /// over 6 axes or 2⁴⁰ elements. [`Error::OutOfMemory`] if the elements do not fit in memory.
     pub fn load_npy<T: NpyElement>(&self, path: impl AsRef<Path>) -> Result<Array<T>> {
+        self.load_npy_as(path.as_ref(), Spreading::Split)
+    }
+
+    #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
+    fn load_npy_as<T: NpyElement>(&self, path: &Path, spreading: Spreading) -> Result<Array<T>> {
         #[cfg(feature = "mpi")]
         if self.as_cluster().is_some() {
-            return split::load(self, path.as_ref());
+            return split::load(self, path, spreading);
         }
-        let file = NpyReader::open(&path)?;
-        checked_shape(file.shape()).map_err(|error| Error::file("read", path.as_ref(), error))?;
+        let file = NpyReader::open(path)?;
+        checked_shape(file.shape()).map_err(|error| Error::file("read", path, error))?;
         self.array_from_ndarray(file.read()?)
     }
 }

@@ -55,7 +55,6 @@ impl NpyReader<File> {
     #[cfg(feature = "mpi")]
     pub(super) fn read_rows<T: NpyElement>(self, rows: std::ops::Range<usize>) -> Result<ArrayD<T>> {
         T::__decode(&mut io::empty(), &self.header, 0).map_err(|error| self.explain::<T>(error))?;
-        self.data_bytes.ok_or_else(|| self.refusal("the ranks of a cluster cannot share a pipe"))?;
         let (count, length) = (self.checked_count(size_of::<T>())?, self.shape()[0]);
         let mut part = crate::Device::cpu().zeros([&[rows.len()], &self.shape()[1..]].concat())?.into_ndarray()?;
         let mut source = io::BufReader::new(&self.source);

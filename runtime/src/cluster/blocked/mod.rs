@@ -1,27 +1,30 @@
-//! Takes several steps of a loop of maps and stencils between two exchanges of halos.
+//! Takes several steps of a loop of maps, stencils and scatters between two exchanges of halos.
 //!
 //! Those steps are a *round*. A rank runs the user's loop on its own part, as if the array ended at the cuts, and so with
 //! all of its device's time blocking. That spoils the rows that are near a cut. Meanwhile it is sent a halo as deep as the
 //! round reaches. It then runs the same loop on a seam around each cut, and puts the seam's middle rows in their place.
+
+mod probes;
+mod step;
 
 use std::cell::Cell;
 use std::ops::Range;
 use std::slice::from_ref;
 use std::sync::Arc;
 
-use kernelsmith_codegen::fusion::Edge;
-use rustc_hash::FxHashMap;
+use probes::Probes;
+pub(super) use probes::{LONGEST_PROBED_ROW, Readings};
+use step::Step;
 
 use super::holdings::{Demand, Holdings, Rows, signed};
-use super::localise::{Localiser, demands};
-use super::nodes::{axis_of_input, domain_of, inside};
-use super::resolve::{Place, Resolver, layout_of};
+use super::localise::Localiser;
+use super::resolve::{Resolver, layout_of};
 use super::session::{Session, array, sliced};
-use super::spread::{Split, is_held_as, is_split, share_of};
+use super::spread::{Split, is_held_as, is_in_one_row, is_split, rows_of, share_of};
 use super::store::earliest;
 use crate::backend::layout::Layout;
-use crate::graph::node::{Closure, Component, Components, Iteration, Kind, Node, Reading};
-use crate::{Expr, Result, elementwise, runner};
+use crate::graph::node::{Closure, Component, Components, Iteration};
+use crate::{Error, Expr, Result, elementwise, runner};
 
 /// The seams take six times as many rows as a halo has. A halo of this part of a share keeps that work small.
 const ROWS_PER_HALO_ROW: usize = 48;
@@ -29,30 +32,29 @@ const ROWS_PER_HALO_ROW: usize = 48;
 const CELLS_PER_EXCHANGE: usize = 200_000;
 /// No device gains from more steps in one pass over memory.
 const MOST_STEPS: usize = 64;
+/// This bounds the memory that a round's tapes take.
+const MOST_RECORDED_STEPS: usize = 256;
 
 #[elementwise]
 fn step_of_loop(first: usize, within: usize) -> usize {
     first.wrapping_add(within)
 }
 
+/// Why a loop exchanges at every step. It follows the word "because".
+pub(super) type Obstacle = &'static str;
+
 pub(super) struct Blocked<'a> {
     iteration: &'a Iteration,
-    /// The nodes of a step that are computed row by row, in order.
-    nodes: Vec<Arc<Node>>,
+    step: Step<'a>,
+    probes: Option<Probes>,
     split: Split,
-    /// The rows by which one step reads past a row.
-    reach: usize,
-    wraps: bool,
-    /// How the step reads the arrays that it does not change.
-    fixed: Vec<Demand>,
-    can_fail: bool,
     /// The steps of every round but the first, which takes what is left over.
     depth: usize,
     /// The last round's seams. New memory would have to be cleared by the system, which takes as long as a step.
     spare_rooms: Cell<Vec<Layout>>,
 }
 
-/// The rows that a round computes again around a cut.
+/// Some rows that a local loop is run on. Except for the whole share, they lie around a cut.
 struct Seam {
     rows: Rows,
     /// Those that come out right, and are this rank's.
@@ -66,87 +68,35 @@ fn within(rows: &Rows, all: &Rows) -> Range<usize> {
 }
 
 impl<'a> Blocked<'a> {
-    /// It is `None` unless every row of the next state follows from nearby rows of this one.
-    pub fn of(resolver: &Resolver, iteration: &'a Iteration, state: &[Component]) -> Option<Self> {
-        let (Iteration { step, test: None, record: None, .. }, first) = (iteration, state[0].shape()) else {
-            return None;
-        };
-        let (rows, rank) = (*first.first()?, first.len());
-        let is_field = |shape: &[usize]| shape.len() == rank && shape[0] == rows && !shape.contains(&0);
-        let split = state.iter().filter_map(|state| resolver.split(state)).find(|split| split.axis == 0)?;
-        if iteration.counting.stride > 1 || !state.iter().all(|state| is_field(state.shape())) {
-            return None;
+    /// All ranks must call this, and they come to the same answer.
+    pub fn of(resolver: &Resolver, iteration: &'a Iteration, state: &[Component]) -> Result<Result<Self, Obstacle>> {
+        Ok(match (Self::without_record(resolver, iteration, state), &iteration.record) {
+            (Ok(blocked), Some(record)) => {
+                Probes::of(resolver, record)?.map(|own| Self { probes: Some(own), ..blocked })
+            }
+            (outcome, _) => outcome,
+        })
+    }
+
+    fn without_record(resolver: &Resolver, iteration: &'a Iteration, state: &[Component]) -> Result<Self, Obstacle> {
+        if iteration.test.is_some() {
+            return Err("it tests its state before each step");
         }
-        // For each node that is computed by rows, how far from a row it reads.
-        let mut reaches: FxHashMap<u64, usize> = step.placeholders.iter().map(|state| (state.node.id, 0)).collect();
-        let (mut nodes, mut fixed, mut sides, mut is_placed, mut can_fail) =
-            (Vec::new(), Vec::new(), Vec::new(), false, false);
-        let mut use_outside = |input: &Component, axis: Option<usize>| {
-            if input.node.loops.contains(&step.id) {
-                is_placed |= axis.is_some();
-                return Some(());
-            }
-            let found = resolver.resolved.get(&input.node.id).map_or(input, |found| &found[input.index]);
-            match (resolver.facts(found).place, axis) {
-                (Place::Split(split), _) if Some(split.axis) != axis => return None,
-                (Place::Whole, _) if layout_of(found).is_some_and(is_split) => return None,
-                (_, Some(axis)) => fixed.push((found.clone(), axis)),
-                (_, None) => {}
-            }
-            is_placed |= axis.is_some() && layout_of(found).is_none();
-            Some(())
-        };
-        let mut sees_rows = false;
-        for node in inside(step) {
-            let function = super::nodes::function_of(&node);
-            can_fail |= function.is_some_and(|function| !function.kernel.sites().is_empty());
-            let is_by_rows = matches!(node.kind, Kind::Pointwise { .. } | Kind::Copy) && is_field(domain_of(&node));
-            // Wrong values must not be able to keep a kernel in a loop for ever.
-            if matches!(node.kind, Kind::Iterate(_))
-                || is_by_rows && function.is_some_and(|function| function.kernel.has_open_loop())
-            {
-                return None;
-            }
-            let mut reach = 0;
-            for (number, input) in node.inputs.iter().enumerate() {
-                let axis = is_by_rows.then(|| axis_of_input(&node, number, 0)).flatten();
-                let before = match reaches.get(&input.node.id) {
-                    Some(before) => axis.and(Some(*before))?,
-                    None => use_outside(input, axis).map(|()| 0)?,
-                };
-                let radius = if let Reading::Window(radius) = node.reading(number) { radius } else { &[] };
-                reach = reach.max(before + radius.first().filter(|_| radius.len() == rank).unwrap_or(&0));
-            }
-            if let (true, Kind::Pointwise { function, edges, .. }) = (is_by_rows, &node.kind) {
-                if edges.iter().flat_map(|edges| &edges.kinds).any(|edge| matches!(edge, Edge::Open(_))) {
-                    return None;
-                }
-                sides.extend(
-                    edges
-                        .iter()
-                        .filter(|edges| edges.rank() == rank)
-                        .flat_map(|edges| [edges.kinds[0], edges.kinds[1]]),
-                );
-                sees_rows |= function.kernel.sees_whole_array();
-            }
-            if is_by_rows {
-                reaches.insert(node.id, reach);
-                nodes.push(node);
-            }
+        if iteration.counting.stride > 1 {
+            return Err("each of its steps is the loop between two records");
         }
-        let mut reach = 0;
-        for result in &step.results {
-            reach =
-                reach.max(reaches.get(&result.node.id).copied().or_else(|| use_outside(result, Some(0)).map(|()| 0))?);
+        let split = state.iter().filter_map(|state| resolver.split(state)).find(|split| split.axis == 0);
+        let split = split.filter(|_| !state[0].shape().is_empty()).ok_or("its state is not split")?;
+        let (step, shape) = (Step::of(resolver, &iteration.step)?, state[0].shape());
+        let mut depth = depth(resolver.session, iteration.steps, step.reach, shape[0], shape[1..].iter().product());
+        if iteration.record.is_some() {
+            depth = depth.min(MOST_RECORDED_STEPS);
         }
-        // Rows that have wrapped round follow each other in a seam, though their positions do not.
-        let wraps = sides.contains(&Edge::Wrap);
-        if wraps && (is_placed || sees_rows || sides.iter().any(|side| *side != Edge::Wrap)) {
-            return None;
+        let longest = split.cuts.shares().map(|share| share.len()).max().unwrap_or(0);
+        if step.wraps && step.scatters && longest + 2 * depth * step.reach > shape[0] {
+            return Err("it scatters onto rows that wrap round, and a halo would hold some of them twice");
         }
-        let depth = depth(resolver.session, iteration.steps, reach, rows, first[1..].iter().product());
-        let (fixed, spare_rooms) = (demands(resolver, fixed), Cell::default());
-        Some(Self { iteration, nodes, split, reach, wraps, fixed, can_fail, depth, spare_rooms })
+        Ok(Self { iteration, step, probes: None, split, depth, spare_rooms: Cell::default() })
     }
 
     /// The state as arrays that are all split alike. They are the user's own if those are.
@@ -165,7 +115,7 @@ impl<'a> Blocked<'a> {
 
     pub fn rounds(&self, session: &Session) -> impl Iterator<Item = Range<usize>> + use<> {
         let (steps, depth) = (self.iteration.steps, self.depth);
-        let (count, halo) = (steps.div_ceil(depth), depth * self.reach);
+        let (count, halo) = (steps.div_ceil(depth), depth * self.step.reach);
         session.note(|| {
             format!(
                 "loop of {steps} steps in {count} rounds of up to {depth}, with halos of {halo} rows. A round takes:"
@@ -179,39 +129,43 @@ impl<'a> Blocked<'a> {
     fn widened(&self, rows: Rows, halo: isize) -> Rows {
         match () {
             () if rows.is_empty() => rows,
-            () if self.wraps => rows.start - halo..rows.end + halo,
+            () if self.step.wraps => rows.start - halo..rows.end + halo,
             () => (rows.start - halo).max(0)..(rows.end + halo).min(self.split.cuts.length() as isize),
         }
     }
 
-    /// The loop for some steps of some rows, which ends at those rows' ends.
+    /// The loop for some steps of some rows, which ends at those rows' ends. Its state is followed by a trace for each tape
+    /// that has cells in the middle.
     fn local_loop(
         &self,
         resolver: &Resolver,
         holdings: &Holdings,
-        state: Vec<Layout>,
-        rows: Rows,
+        Seam { rows, middle, state }: &Seam,
         steps: &Range<usize>,
     ) -> Result<Components> {
-        let (initial, step): (Components, _) = (state.iter().map(array).collect(), &self.iteration.step);
-        let mut localiser = Localiser::new(resolver, holdings, rows);
-        let closure = Closure::new(&initial, |state, within| {
+        let initial: Components = state.iter().map(array).collect();
+        let step = Closure::new(&initial, |state, within| {
             let number = step_of_loop::on(steps.start, Expr::of_node(Ok(within))).components?.remove(0);
-            localiser.bind(step, state, number, Some(0));
-            for node in &self.nodes {
-                let input = |number: usize| localiser.get(&node.inputs[number], axis_of_input(node, number, 0));
-                let inputs = (0..node.inputs.len()).map(input).collect::<Result<_>>()?;
-                let edges = if let Kind::Pointwise { edges, .. } = &node.kind { edges.clone() } else { Vec::new() };
-                let made = localiser.on_rows(node, 0, inputs, edges)?;
-                localiser.made.insert((node.id, Some(0)), made);
-            }
-            step.results.iter().map(|result| localiser.get(result, Some(0))).collect()
+            self.step.on_rows(&mut Localiser::new(resolver, holdings, rows.clone()), rows, state, number)
         });
-        Iteration::new(steps.len(), closure?)?.start_from(initial, Components::new())
+        let mut iteration = Iteration::new(steps.len(), step?)?;
+        if let Some(probes) = &self.probes {
+            let record = Closure::new(&initial, |state, _| probes.record(resolver.session, &state, rows, middle))?;
+            iteration.record = Some(record).filter(|record| !record.results.is_empty());
+        }
+        iteration.start_from(initial, Components::new())
     }
 
-    /// Gives the state after some steps. It may overwrite the state if that `is_own`, unless it can fail. The new state is in
-    /// the `destinations` if there are any, and they are split as the state is.
+    /// Whether a round may have to be taken again, one step at a time.
+    fn can_fail(&self) -> bool {
+        self.step.can_fail || self.probes.is_some()
+    }
+
+    /// Gives the state after some steps, and what the probes read at those that are recorded. It gives `None` if only single
+    /// steps can tell: rows near a cut are computed from wrong values and then replaced, so a fault there may not be real.
+    ///
+    /// It may overwrite the state if that `is_own`, unless it can fail. The new state is in the `destinations` if there are
+    /// any, and they are split as the state is.
     pub fn take(
         &self,
         resolver: &Resolver,
@@ -219,40 +173,68 @@ impl<'a> Blocked<'a> {
         steps: Range<usize>,
         is_own: bool,
         destinations: Option<&[Layout]>,
+    ) -> Result<Option<(Vec<Layout>, Readings)>> {
+        let (session, cuts) = (resolver.session, &self.split.cuts);
+        let blank = |probes: &Probes| probes.blank_tapes(session, state, cuts.share(session.rank), steps.len());
+        let tapes = self.probes.as_ref().map_or(Ok(Vec::new()), blank)?;
+        let next = match self.advance(resolver, state, &steps, is_own, destinations, &tapes) {
+            Err(Error::Fault(_)) => {
+                session.recover();
+                return Ok(None);
+            }
+            outcome => outcome?,
+        };
+        let is_due = |step: &usize| (steps.start + step + 1).is_multiple_of(self.iteration.every);
+        let due = Vec::from_iter((0..steps.len()).filter(is_due));
+        let readings =
+            self.probes.as_ref().map_or(Ok(Some(Vec::new())), |own| own.read(session, cuts, &tapes, &due))?;
+        Ok(readings.map(|readings| (next, readings)))
+    }
+
+    /// Gives the state after the steps, and fills this rank's tapes.
+    fn advance(
+        &self,
+        resolver: &Resolver,
+        state: &[Layout],
+        steps: &Range<usize>,
+        is_own: bool,
+        destinations: Option<&[Layout]>,
+        tapes: &[Layout],
     ) -> Result<Vec<Layout>> {
-        let (session, split, halo) = (resolver.session, &self.split, (steps.len() * self.reach) as isize);
+        let (session, split, halo) = (resolver.session, &self.split, (steps.len() * self.step.reach) as isize);
         let own = signed(split.cuts.share(session.rank));
         let shares =
             |arrays: &[Layout]| arrays.iter().map(|one| share_of(one, split, session.rank)).collect::<Result<Vec<_>>>();
         let changed = Vec::from_iter(state.iter().map(|layout| Demand::plain(layout, 0)));
-        let demands = [&changed[..], &self.fixed].concat();
+        let demands = [&changed[..], &self.step.fixed].concat();
+        let keep = |traces: &[Layout], middle: &Rows| {
+            self.probes.as_ref().map_or(Ok(()), |probes| probes.keep(session, traces, middle, &own, tapes))
+        };
 
         // The seams reach two halos into the share, and the rows between them are the interior.
         let needed = self.widened(own.clone(), halo);
         let (low, high) =
             (if needed.start < own.start { halo } else { 0 }, if needed.end > own.end { halo } else { 0 });
-        let is_at_hand = self.fixed.iter().all(|demand| demand.interior(own.clone(), session.rank) == own);
+        let is_at_hand = self.step.fixed.iter().all(|demand| demand.interior(own.clone(), session.rank) == own);
         let has_interior = is_at_hand && own.len() as isize > 2 * (low + high);
         let seams =
             if has_interior { vec![own.start..own.start + low, own.end - high..own.end] } else { vec![own.clone()] };
         let seams = Vec::from_iter(seams.into_iter().filter(|rows| !rows.is_empty()));
 
-        let mut holdings = Holdings::default();
-        let interior = has_interior
-            .then(|| self.local_loop(resolver, &holdings, shares(state)?, own.clone(), &steps))
-            .transpose()?;
-        let is_in_place = is_own
-            && !self.can_fail
-            && !session.is_rehearsal()
-            && interior.as_deref().map_or(Ok(true), runner::can_run_in_place)?;
+        let (mut holdings, middle) = (Holdings::default(), own.start + low..own.end - high);
+        let share = Seam { rows: own.clone(), middle: middle.clone(), state: shares(state)? };
+        let interior = has_interior.then(|| self.local_loop(resolver, &holdings, &share, steps)).transpose()?;
         // Single steps may have left one array as two parts of the state.
-        let is_in_place = is_in_place
-            && state
-                .iter()
-                .enumerate()
-                .all(|(part, one)| !state[..part].iter().any(|other| Arc::ptr_eq(&one.storage, &other.storage)));
+        let is_apart = |(part, one): (usize, &Layout)| {
+            !state[..part].iter().any(|other| Arc::ptr_eq(&one.storage, &other.storage))
+        };
+        let is_in_place = is_own
+            && !self.can_fail()
+            && !session.is_rehearsal()
+            && state.iter().enumerate().all(is_apart)
+            && interior.as_deref().map_or(Ok(true), runner::can_run_in_place)?;
         let next = match destinations
-            .filter(|all| all.iter().all(|one| one.is_dense() && is_split(one) && is_held_as(one, split)))
+            .filter(|all| all.iter().all(|one| rows_of(one).as_ref() == Some(split) && !is_in_one_row(one)))
         {
             Some(destinations) => destinations.to_vec(),
             None if is_in_place => state.to_vec(),
@@ -263,9 +245,14 @@ impl<'a> Blocked<'a> {
         };
         let seams = self.open_seams(session, &mut holdings, state, seams, halo)?;
         let targets = shares(&next)?;
+        let run_interior = |roots: Components| {
+            let room = |trace: &Component| session.allocate(session.local(), trace.ty(), trace.shape());
+            let traces: Vec<_> = roots[state.len()..].iter().map(room).collect::<Result<_>>()?;
+            session.compute(&roots, &[&targets[..], &traces].concat())?;
+            keep(&traces, &middle)
+        };
         let wanted = |rank: usize| self.widened(signed(split.cuts.share(rank)), halo);
-        let inner = holdings
-            .fetch(session, &demands, wanted, |_| interior.map_or(Ok(()), |roots| session.compute(&roots, &targets)))?;
+        let inner = holdings.fetch(session, &demands, wanted, |_| interior.map_or(Ok(()), run_interior))?;
         // A halo that wraps round may come from another seam, so none runs until all are full.
         for Seam { rows, state, .. } in &seams {
             for halo in [rows.start..own.start, own.end..rows.end].iter().filter(|halo| !halo.is_empty()) {
@@ -275,19 +262,21 @@ impl<'a> Blocked<'a> {
             }
         }
         holdings.release_kept();
-        let mend = |Seam { middle, rows, state }: &Seam| {
-            let roots = self.local_loop(resolver, &holdings, state.clone(), rows.clone(), &steps)?;
-            let after = match !session.is_rehearsal() && runner::can_run_in_place(&roots)? {
+        let mend = |seam @ Seam { middle, rows, state }: &Seam| {
+            let roots = self.local_loop(resolver, &holdings, seam, steps)?;
+            let after = match !session.is_rehearsal() && roots.len() == state.len() && runner::can_run_in_place(&roots)?
+            {
                 true => session.compute(&roots, state).map(|()| state.clone()),
                 false => session.computed(session.local(), &roots),
-            };
-            after?.iter().zip(&targets).try_for_each(|(after, target)| {
+            }?;
+            keep(&after[state.len()..], middle)?;
+            after.iter().zip(&targets).try_for_each(|(after, target)| {
                 session.copy(&sliced(after, 0, within(middle, rows))?, &sliced(target, 0, within(middle, &own))?)
             })
         };
         let outcome = earliest([inner].into_iter().chain(seams.iter().map(mend)));
         self.spare_rooms.set(seams.into_iter().flat_map(|seam| seam.state).collect());
-        if self.can_fail { session.settle(outcome) } else { outcome }.map(|()| next)
+        if self.step.can_fail { session.settle(outcome) } else { outcome }.map(|()| next)
     }
 
     /// Makes room for the seams with these middles, and copies this rank's rows there before the interior overwrites them.
