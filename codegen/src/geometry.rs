@@ -56,6 +56,7 @@ pub fn padded<T: Copy, const N: usize>(values: &[T], fill: T) -> [T; N] {
 }
 
 /// The coordinates of the element at a row-major position.
+#[inline]
 pub fn unravel(mut position: usize, shape: &[usize]) -> Shape {
     let mut coordinates = Shape::from_slice(shape);
     for coordinate in coordinates.iter_mut().rev() {
@@ -64,6 +65,7 @@ pub fn unravel(mut position: usize, shape: &[usize]) -> Shape {
     coordinates
 }
 
+#[inline]
 pub fn offset(coordinates: &[usize], strides: &[isize]) -> isize {
     coordinates.iter().zip(strides).map(|(coordinate, stride)| *coordinate as isize * stride).sum()
 }
@@ -99,6 +101,7 @@ impl Sequences {
     }
 
     /// The row-major position of an output's first element. The rest follow `inner` apart.
+    #[inline]
     pub fn start(self, output: usize) -> usize {
         output / self.inner * self.length * self.inner + output % self.inner
     }

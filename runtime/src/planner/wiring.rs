@@ -187,7 +187,7 @@ impl<'a> Wiring<'a> {
     }
 
     fn segments(&mut self, node: &Node, function: &'static Registered, results: SegmentResults, axes: &Range<usize>) {
-        let (cuts, rest) = node.inputs.split_last().expect("it has offsets");
+        let (starts, rest) = node.inputs.split_last().expect("it has offsets");
         let (values, identity) = rest.split_at(node.components.len());
         if self.pass.domain.contains(&0) {
             return self.fill(node, identity);
@@ -195,9 +195,9 @@ impl<'a> Wiring<'a> {
         self.pass.outputs = self.drafter.all_buffers(node);
         self.pass.fusion.outputs = values.iter().map(|component| self.value(component)).collect();
         let offsets = self.pass.feeds.len();
-        self.whole(Input::View(Type::USIZE, 1), cuts);
+        self.whole(Input::View(Type::USIZE, 1), starts);
         identity.iter().for_each(|component| _ = self.value(component));
-        self.pass.along = Along { k: cuts.shape()[0] - 1, ..Along::axes(axes.clone()) };
+        self.pass.along = Along { k: starts.shape()[0] - 1, ..Along::axes(axes.clone()) };
         self.pass.functions.push(function);
         self.pass.fusion.pattern = Pattern::Segments { function: &function.kernel, results, offsets };
     }

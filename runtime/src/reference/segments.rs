@@ -10,8 +10,8 @@ use kernelsmith_codegen::fusion::{SEGMENT_RADIX, SegmentResults};
 use super::Plain;
 use super::values::Values;
 use crate::backend::host::Outcome;
-use crate::backend::host::cuts::Cuts;
 use crate::backend::host::frame::Pointers;
+use crate::backend::host::starts::Starts;
 
 /// No array has as many elements as a run of this level.
 const LEVELS: u32 = 9;
@@ -27,12 +27,12 @@ impl Plain<'_> {
     /// The identity's components are the inputs from `identity` on.
     pub(super) fn segments(&mut self, results: SegmentResults, identity: usize) -> Outcome {
         self.find_fault_in_input()?;
-        let (work, cuts) = (self.0.work, Cuts::of(self.0.work));
+        let (work, starts) = (self.0.work, Starts::of(self.0.work));
         let identity: Pointers =
             work.job().operands[identity..].iter().map(|it| it.bytes.as_ptr().cast_mut()).collect();
         let folds = Values::new(work, LEVELS as usize + 1)?;
-        for segment in 0..cuts.count() {
-            let (start, end) = (cuts.start(segment), cuts.start(segment + 1));
+        for segment in 0..starts.count() {
+            let (start, end) = (starts.start(segment), starts.start(segment + 1));
             // SAFETY: the segment's positions are in the domain, and the job has the outputs that its results name.
             unsafe {
                 match results {

@@ -1,10 +1,10 @@
 //! What the two backends that run on the host share. Both call the user's function as rustc built
 //! it, and reach arrays through raw pointers, on the strength of a [`Work`].
 
-pub mod cuts;
 pub mod frame;
 mod rows;
 mod shuffles;
+pub mod starts;
 pub mod strided;
 
 use kernelsmith_codegen::encoding::Report;

@@ -14,7 +14,7 @@ use super::walk::{Walk, kept_in};
 use super::{Outcome, Work};
 use crate::Result;
 use crate::backend::Memo;
-use crate::backend::host::cuts::Cuts;
+use crate::backend::host::starts::Starts;
 use crate::kernel::segmenting::PIECE;
 use crate::kernel::unwind::Caught;
 use stints::Stints;
@@ -27,7 +27,7 @@ struct Pass<'a> {
     work: Work<'a>,
     walk: &'a Walk,
     combiner: Combiner<'a>,
-    cuts: Cuts<'a>,
+    starts: Starts<'a>,
     results: SegmentResults,
 }
 
@@ -40,9 +40,10 @@ struct Place {
 
 pub fn run(work: Work, results: SegmentResults, memo: &mut Memo) -> Outcome {
     let walk = kept_in(memo, || Walk::row_major(work));
-    let pass = Pass { work, walk, combiner: Combiner::new(work, &walk.output_sizes), cuts: Cuts::of(work), results };
+    let pass =
+        Pass { work, walk, combiner: Combiner::new(work, &walk.output_sizes), starts: Starts::of(work), results };
     let stints = Stints::find(&pass)?;
-    let (items, span) = (work.job().count() + pass.cuts.count(), walk.task_length().max(STINT));
+    let (items, span) = (work.job().count() + pass.starts.count(), walk.task_length().max(STINT));
     pass.share(items.div_ceil(span), items, &|tasks| {
         let mut worker = Worker::new(&pass)?;
         // SAFETY: each task is claimed once, and starts where the one before it ends.
@@ -60,7 +61,7 @@ impl Pass<'_> {
     /// The last segment that passes a test which every earlier one passes, as the first one does. It may be the one after
     /// the last.
     fn last_where(&self, test: impl Fn(usize) -> bool) -> usize {
-        let (mut low, mut high) = (0, self.cuts.count());
+        let (mut low, mut high) = (0, self.starts.count());
         while low < high {
             let middle = (low + high).div_ceil(2);
             (low, high) = if test(middle) { (middle, high) } else { (low, middle - 1) };
@@ -70,13 +71,13 @@ impl Pass<'_> {
 
     /// How many of a segment's stints have another after them.
     fn early_stints(&self, segment: usize) -> usize {
-        (self.cuts.start(segment + 1) - self.cuts.start(segment)).saturating_sub(1 + self.results.spared()) / STINT
+        (self.starts.start(segment + 1) - self.starts.start(segment)).saturating_sub(1 + self.results.spared()) / STINT
     }
 
     /// The last place at which a task can start, with no more than this many elements and segments before it.
     fn place_of(&self, items: usize) -> Place {
-        let segment = self.last_where(|segment| self.cuts.start(segment) + segment <= items);
-        let most = if segment < self.cuts.count() { self.early_stints(segment) } else { 0 };
-        Place { segment, done: most.min((items - self.cuts.start(segment) - segment) / STINT) * STINT }
+        let segment = self.last_where(|segment| self.starts.start(segment) + segment <= items);
+        let most = if segment < self.starts.count() { self.early_stints(segment) } else { 0 };
+        Place { segment, done: most.min((items - self.starts.start(segment) - segment) / STINT) * STINT }
     }
 }

@@ -20,15 +20,15 @@ unsafe impl Sync for Stints {}
 
 impl Stints {
     pub fn find(pass: &Pass) -> Outcome<Self> {
-        let (cuts, positions) = (pass.cuts, pass.work.job().count());
+        let (starts, positions) = (pass.starts, pass.work.job().count());
         // Each segment that is longer than a stint holds one of these positions.
-        let holders = (0..positions).step_by(STINT).map(|at| pass.last_where(|segment| cuts.start(segment) <= at));
+        let holders = (0..positions).step_by(STINT).map(|at| pass.last_where(|segment| starts.start(segment) <= at));
         let mut long = Vec::from_iter(holders.filter(|segment| pass.early_stints(*segment) > 0));
         long.dedup();
         if long.is_empty() {
             return Ok(Self(None));
         }
-        let firsts_of = |segment: &usize| (cuts.start(*segment)..).step_by(STINT).take(pass.early_stints(*segment));
+        let firsts_of = |segment: &usize| (starts.start(*segment)..).step_by(STINT).take(pass.early_stints(*segment));
         let firsts = Vec::from_iter(long.iter().flat_map(firsts_of));
         let stints = Self(Some(pass.combiner.scratch(positions / STINT + 1)?));
         pass.share(firsts.len(), firsts.len() * STINT, &|tasks| {
@@ -59,7 +59,7 @@ impl Stints {
         let ((result, folds), count) =
             (folds.split_first_mut().expect("there are several"), pass.early_stints(segment));
         for stint in 0..count {
-            let place = self.at(pass, pass.cuts.start(segment) + stint * STINT);
+            let place = self.at(pass, pass.starts.start(segment) + stint * STINT);
             // SAFETY: the caller's promise, and each fold that is read holds a value.
             unsafe {
                 folds[0].push(&place);

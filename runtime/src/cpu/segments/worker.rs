@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use super::stints::Stints;
 use super::{Pass, Place, STINT};
 use crate::Result;
-use crate::backend::host::cuts::Cuts;
 use crate::backend::host::frame::{Pointers, Scratch, pointers};
+use crate::backend::host::starts::Starts;
 use crate::cpu::ahead::Lead;
 use crate::cpu::blocks::Blocks;
 use crate::cpu::combiner::Combiner;
@@ -78,14 +78,14 @@ fn ahead_of(leads: &[Lead], first: usize) -> SmallVec<[(*const u8, usize); 4]> {
 
 /// The first of these segments that together are no longer than a piece. It gives where they start and where each ends,
 /// counted from one place. `spare` holds those ends if they are not a part of the offsets.
-fn batch_of<'a>(cuts: Cuts<'a>, segments: Range<usize>, spare: &'a mut Vec<usize>) -> (usize, &'a [usize]) {
-    let (own, most) = (segments.start % cuts.per_line(), segments.len().min(BATCH));
-    let (start, in_line) = (cuts.offsets[own], &cuts.offsets[own + 1..]);
+fn batch_of<'a>(starts: Starts<'a>, segments: Range<usize>, spare: &'a mut Vec<usize>) -> (usize, &'a [usize]) {
+    let (own, most) = (segments.start % starts.per_line(), segments.len().min(BATCH));
+    let (start, in_line) = (starts.offsets[own], &starts.offsets[own + 1..]);
     if in_line.len() >= most {
         return (start, &in_line[..in_line[..most].partition_point(|end| end - start <= PIECE)]);
     }
-    let line_length = cuts.offsets[cuts.per_line()];
-    let later_lines = (1..).flat_map(|line| cuts.offsets[1..].iter().map(move |end| line * line_length + end));
+    let line_length = starts.offsets[starts.per_line()];
+    let later_lines = (1..).flat_map(|line| starts.offsets[1..].iter().map(move |end| line * line_length + end));
     spare.clear();
     spare.extend(in_line.iter().copied().chain(later_lines).take(most).take_while(|end| end - start <= PIECE));
     (start, spare)
@@ -120,7 +120,7 @@ impl<'a> Worker<'a> {
     /// No other thread has any of them, and `stints` is for this pass.
     pub unsafe fn take(&mut self, mut from: Place, to: Place, stints: &Stints) -> Caught {
         while (from.segment, from.done) < (to.segment, to.done) {
-            let (start, end) = (self.pass.cuts.start(from.segment), self.pass.cuts.start(from.segment + 1));
+            let (start, end) = (self.pass.starts.start(from.segment), self.pass.starts.start(from.segment + 1));
             if end - start <= PIECE {
                 // SAFETY: the caller's promise.
                 from.segment += unsafe { self.take_short(from.segment..to.segment, start)? };
@@ -149,13 +149,13 @@ impl<'a> Worker<'a> {
     /// # Safety
     /// As [`Worker::take`]. The first segment is short, and starts at `start`.
     unsafe fn take_short(&mut self, segments: Range<usize>, start: usize) -> Caught<usize> {
-        let Pass { cuts, combiner, results, work, walk } = self.pass;
-        let (origin, ends) = batch_of(*cuts, segments.clone(), &mut self.ends);
+        let Pass { starts, combiner, results, work, walk } = self.pass;
+        let (origin, ends) = batch_of(*starts, segments.clone(), &mut self.ends);
         let end = ends[ends.len() - 1] - origin;
         // The search for a batch's end jumps about in the offsets, so the processor does not fetch them by itself.
         if walk.fetches_ahead {
-            let later = segments.start % cuts.per_line() + BATCH;
-            Lead { start: cuts.offsets.as_ptr().cast(), step: size_of::<usize>() }.fetch(later..later + ends.len());
+            let later = segments.start % starts.per_line() + BATCH;
+            Lead { start: starts.offsets.as_ptr().cast(), step: size_of::<usize>() }.fetch(later..later + ends.len());
         }
         let (loops, is_total) = (combiner.loops.segments, *results == SegmentResults::Totals);
         let outputs = combiner.advanced(&pointers(work.job().outputs), if is_total { segments.start } else { start });

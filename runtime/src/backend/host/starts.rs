@@ -5,16 +5,16 @@ use kernelsmith_codegen::fusion::Pattern;
 use crate::backend::Work;
 
 #[derive(Clone, Copy)]
-pub struct Cuts<'a> {
+pub struct Starts<'a> {
     /// Those of one line.
     pub offsets: &'a [usize],
     lines: usize,
 }
 
-impl<'a> Cuts<'a> {
+impl<'a> Starts<'a> {
     pub fn of(work: Work<'a>) -> Self {
         let job = work.job();
-        let Pattern::Segments { offsets, .. } = job.fusion.pattern else { unreachable!("only segments have cuts") };
+        let Pattern::Segments { offsets, .. } = job.fusion.pattern else { unreachable!("only segments have starts") };
         // SAFETY: they are a dense array in host memory, which lives as long as the work.
         let offsets =
             unsafe { std::slice::from_raw_parts(job.operands[offsets].address as *const usize, job.along.k + 1) };
