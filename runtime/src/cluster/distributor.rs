@@ -249,7 +249,8 @@ impl Distributor for Ranked {
     fn meet(&self, device: &Device, purpose: &str, mut failure: Option<Error>) -> Result<()> {
         loop {
             let mut calls = self.link.turn();
-            let session = Session::new(self, device, (purpose, hashed(purpose)), Some(*calls));
+            // The purpose is not compared, or ranks at two such places would wait for each other for ever.
+            let session = Session::new(self, device, (purpose, 0), Some(*calls));
             match session.settle(failure.clone().map_or(Ok(()), Err)) {
                 // The others have just been given an error in some call within that code, and will come here next.
                 Err(error) if !session.was_unanimous() && !self.link.has_ended() => failure = Some(error),

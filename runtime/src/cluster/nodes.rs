@@ -68,6 +68,13 @@ pub(super) fn function_of(node: &Node) -> Option<&'static Registered> {
     }
 }
 
+/// Whether the last bits of a node's values may depend on where it and its inputs are computed. The choice between a card and
+/// the host must then not depend on the number of ranks.
+pub(super) fn is_approximate(node: &Node) -> bool {
+    let is_so = |node: &Node| function_of(node).is_some_and(|function| function.kernel.is_approximate());
+    is_so(node) || in_order(&node.inputs, |_| true).iter().any(|earlier| is_so(earlier))
+}
+
 /// Whether a node is the mark that [`Expr::to_replicated`](crate::Expr::to_replicated) leaves.
 pub(super) fn is_replication(node: &Node) -> bool {
     function_of(node).is_some_and(|function| matches!(function.built_in, Some(BuiltIn::Replication)))

@@ -19,7 +19,7 @@ use crate::backend::storage::Storage;
 use crate::cluster::diverted::{Diverted, stand_in};
 use crate::cluster::holdings::{Holdings, Rows};
 use crate::cluster::localise::Localiser;
-use crate::cluster::nodes::{function_of, inside};
+use crate::cluster::nodes::{function_of, inside, is_approximate};
 use crate::cluster::resolve::{Place, Resolver, layout_of};
 use crate::cluster::session::{Session, array, sliced};
 use crate::cluster::spread::{Cuts, Spread, is_split};
@@ -114,6 +114,9 @@ fn find_probes(resolver: &Resolver, record: &Closure) -> Result<Vec<Arc<Node>>, 
         }
         if function_of(&node).is_some_and(|function| function.kernel.has_open_loop()) {
             return Err("its probe has a loop whose length depends on its data");
+        }
+        if is_approximate(&node) {
+            return Err("its probe uses a function whose last bits differ between devices; apply that after the probe");
         }
         for (number, input) in node.inputs.iter().enumerate() {
             if is_state(input) {

@@ -9,7 +9,7 @@ use super::split_views;
 use crate::backend::layout::Layout;
 use crate::cluster::holdings::{Holdings, signed};
 use crate::cluster::localise::{Localiser, demands_of};
-use crate::cluster::nodes::{axis_of_input, domain_of};
+use crate::cluster::nodes::{axis_of_input, domain_of, is_approximate};
 use crate::cluster::resolve::Resolver;
 use crate::cluster::routes::Routes;
 use crate::cluster::session::array;
@@ -102,8 +102,8 @@ impl Gather<'_> {
         let (indices, length) = (integers(&arguments[0], scalar), rows.cuts.length());
         let routes = Routes::new(session, indices.clone().map(|row| (row < length).then(|| rows.cuts.owner(row))))?;
         let share = domain_of(node).iter().product::<usize>() / session.ranks;
-        let is_unfit = indices.max() >= Some(length) || routes.arrivals() > (MOST_SHARES * share).max(FEW_POSITIONS);
-        if session.greatest(is_unfit.into())? > 0 {
+        let is_crowded = routes.arrivals() > (MOST_SHARES * share).max(FEW_POSITIONS) && !is_approximate(node);
+        if session.greatest((is_crowded || indices.max() >= Some(length)).into())? > 0 {
             return Ok(None);
         }
         let answers = session.settle(self.compute(&mut localiser, &routes.send(&arguments)?, scalar))?;
