@@ -11,7 +11,7 @@ k = ks.compile("#[elementwise] fn add_one(x: f64) -> f64 { x + 1.0 }")
 def main() -> None:
     given = options(__doc__)
     start = np.random.default_rng(0).random(1000 if given.small else 10_000_000)
-    a = ks.asarray(start.copy(), given.device)
+    a = ks.asarray(start.copy(), device=given.device)
 
     k.add_one(a, out=a)
     np.testing.assert_array_equal(a, start + 1)

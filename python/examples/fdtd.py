@@ -34,7 +34,7 @@ def main() -> None:
     given = options(__doc__)
     side = 40 if given.small else 1000
     grid = np.random.default_rng(0).random((side, side), dtype=np.float32)
-    u, previous = ks.asarray(grid, given.device), ks.asarray(np.zeros_like(grid), given.device)
+    u, previous = ks.asarray(grid, device=given.device), ks.asarray(np.zeros_like(grid), device=given.device)
 
     np.testing.assert_array_equal(propagate(u, previous, 20), in_numpy(grid, 20))
 

@@ -13,8 +13,8 @@ def main() -> None:
     queries, points = random.normal(size=(m, d)) @ mixing, random.normal(size=(n, d)) @ mixing
     inverse_covariance = np.linalg.inv(np.cov(points, rowvar=False))
 
-    metric = ks.Mahalanobis(ks.asarray(points, given.device), inverse_covariance)
-    on_device = ks.asarray(queries, given.device)
+    metric = ks.Mahalanobis(ks.asarray(points, device=given.device), inverse_covariance)
+    on_device = ks.asarray(queries, device=given.device)
     distances = metric.distances(on_device)
 
     differences = queries[:, None] - points[:200]

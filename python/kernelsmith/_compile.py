@@ -59,7 +59,9 @@ def compile(source: str | os.PathLike[str], *, instances: Iterable[str] = ()) ->
     instances = [instances] if isinstance(instances, str) else list(instances)
     for instance in instances:
         if not INSTANCE.fullmatch(instance):
-            raise ValueError(f"`instances` has {instance!r}, which is not like 'scale<f32>'")
+            raise ValueError(
+                f"`instances` has {instance!r}, which is not like 'scale<f32>'; give any longer type an alias"
+            )
     if isinstance(source, str) and re.fullmatch(r"[^\n{]*\.rs", source):
         raise ValueError(f"`source` is taken as Rust text; for a file, pass `pathlib.Path({source!r})`")
     crate = text.removeprefix("\ufeff") + ENDING.format(crate=CRATE, file=SOURCE_FILE, instances=", ".join(instances))

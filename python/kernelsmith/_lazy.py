@@ -45,10 +45,10 @@ class Positions:
         return self.shape, self.axis, self.device
 
 
-def positions(shape: int | Sequence[int], axis: int = 0, device: Any = "cpu") -> Positions:
+def positions(shape: int | Sequence[int], axis: int = 0, *, device: Any = "cpu") -> Positions:
     """An argument that is each position's coordinate along `axis`, as a `usize`. It takes no memory."""
     lengths = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
-    if not -len(lengths) <= axis < len(lengths) or min(lengths) < 0:
+    if not -len(lengths) <= operator.index(axis) < len(lengths) or min(lengths) < 0:
         raise ValueError(f"there are no positions along axis {axis} of shape {lengths}")
     return Positions(lengths, axis % len(lengths), _native.device_name(device))
 
@@ -63,6 +63,18 @@ def _members(values: Any) -> Iterator[Any]:
 
 def _runtime_of(values: Any) -> Any:
     return next((type(value) for value in _members(values) if isinstance(value, Expr)), _native.Expr)
+
+
+def _like(model: Any, values: Any) -> Any:
+    """The runtime makes plain tuples, so this gives them back the names that the model's have."""
+    if not isinstance(model, tuple | list):
+        return values
+    members = map(_like, model, values)
+    return model._make(members) if hasattr(model, "_make") else tuple(members)
+
+
+def _on_state(function: Callable[[Any, Expr], Any] | None, model: Any) -> Callable[[Any, Expr], Any] | None:
+    return function and (lambda state, number: function(_like(model, state), number))
 
 
 def run(values: Any, *, out: Any = None) -> Any:
@@ -82,7 +94,8 @@ def iterate(
     """Applies `step(state, number)` `steps` times, and gives the final state. The initial arrays are left as they are.
 
     The state is an array or a tuple of them. The functions only describe the work: they are called a few times, on
-    placeholders, and the whole loop then runs without Python. All of their kernels must be from one module.
+    placeholders, and the whole loop then runs without Python. All of their kernels must be from one module. So a
+    random draw, a replay buffer and `out` are refused there, and any other effect of theirs will not happen at each step.
 
     `until(state, number)` gives one `bool`, and the loop stops before the first step at which that is true.
     `record(state, number)` is computed after each `every` steps, and its values are stacked in a trace. With either of
@@ -91,18 +104,26 @@ def iterate(
     """
     if steps < 0 or every < 1:
         raise ValueError(f"`steps` must be at least 0 and `every` at least 1, and they are {steps} and {every}")
+    if every != 1 and record is None:
+        raise ValueError("`every` is the interval of `record`, and there is none")
+    functions = [_on_state(function, state) for function in (step, until, record)]
     runtime, tried = _runtime_of(state), []
     while True:
         tried.append(runtime)
         try:
-            result = runtime._iterate(steps, state, step, until, record, every)
+            result = runtime._iterate(steps, state, *functions, every)
             break
         except TypeError as error:
             # Only the kernels that a step calls can tell which module the loop belongs in.
             runtime = next((other for other in getattr(error, "_claimants", []) if other not in tried), None)
             if runtime is None:
                 raise
-    return result if until is None or isinstance(result[-1], Expr) else (*result[:-1], int(result[-1]))
+    if until is None and record is None:
+        return _like(state, result)
+    final, *extras = result
+    if until is not None and not isinstance(extras[-1], Expr):
+        extras[-1] = int(extras[-1])
+    return _like(state, final), *extras
 
 
 def synchronize() -> None:

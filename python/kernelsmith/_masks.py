@@ -11,15 +11,19 @@ Storage = Literal["packed", "sparse"]
 class Masks:
     """A table of boolean masks that is stored compactly on a device, and looked up in batches.
 
-    `masks` is an array of `bool`s, or a sparse COO tensor of PyTorch's. Its first `table_rank` axes choose a mask, and
+    `masks` is an array of `bool`s, or a sparse tensor of PyTorch's. Its first `table_rank` axes choose a mask, and
     the others are the mask's own. "packed" storage takes a bit for each cell. "sparse" storage takes 4 bytes for each
     cell that is set, and 8 for each mask. The table is on the device of `masks`, unless `device` names another.
     """
 
     def __init__(self, masks: Any, table_rank: int = 1, *, storage: Storage = "packed", device: Any = None) -> None:
-        if getattr(masks, "is_sparse", False):
-            masks = masks.coalesce()
-            cells = masks.indices().T[masks.values().bool()]
+        if "sparse" in str(getattr(masks, "layout", "")):
+            masks = masks.to_sparse_coo().coalesce()
+            # The values have any axes of the tensor that are dense.
+            found = masks.values().nonzero()
+            cells = found.new_empty(len(found), masks.dim())
+            cells[:, : masks.sparse_dim()] = masks.indices().T[found[:, 0]]
+            cells[:, masks.sparse_dim() :] = found[:, 1:]
             self._table = _native.MaskTable.of_cells(cells, masks.shape, table_rank, storage, device)
         else:
             self._table = _native.MaskTable.of_dense(masks, table_rank, storage, device)
@@ -57,8 +61,11 @@ class Masks:
         return self._table.lookup([positions[..., axis] for axis in range(rank)], out)
 
     def __getitem__(self, indices: Any) -> Any:
-        """The same, with an array or an integer for each of the table's axes: NumPy's `masks[i, j]`."""
+        """The same, with an array or an integer for each of the table's axes, as in `masks[i, j]`."""
         return self._table.lookup(indices if isinstance(indices, tuple) else (indices,), None)
+
+    # Python would otherwise count through `__getitem__`.
+    __iter__ = None
 
     def __repr__(self) -> str:
         return f"Masks(shape={self.shape}, table_rank={len(self._table.shapes[0])}, device={self.device!r})"

@@ -15,8 +15,11 @@ class _Buffer:
         self, capacity: int, fields: Mapping[str, Field], alpha: float | None, device: Any, seed: int | None
     ) -> None:
         pairs = {name: field if isinstance(field, tuple) else (field, ()) for name, field in fields.items()}
+        for name, pair in pairs.items():
+            if len(pair) != 2 or pair[0] is None:
+                raise TypeError(f"the field {name!r} must be a dtype, or a dtype and a shape, and is {fields[name]!r}")
         described = [(name, dtype, shape) for name, (dtype, shape) in pairs.items()]
-        self._ring = _native.Ring(capacity, described, alpha, device, seed)
+        self._ring = _native.Ring(capacity, described, alpha, "cpu" if device is None else device, seed)
         self._names = list(fields)
         self._capacity = capacity
 

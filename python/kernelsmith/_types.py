@@ -13,10 +13,18 @@ def _of_every_module(native: type) -> type:
     def is_alike(_: type, other: type) -> bool:
         return (other.__module__, other.__name__) == (native.__module__, native.__name__)
 
+    def refuse(*_: object, **__: object) -> None:
+        raise TypeError(f"`kernelsmith.{native.__name__}` is only for `isinstance` and annotations, and makes nothing")
+
     # The native methods are listed so that `help` shows them.
     methods = {name: member for name, member in vars(native).items() if not name.startswith("_")}
     doc = native.__doc__ if isinstance(native.__doc__, str) else "A compiled function. Calling it runs it at once."
-    members = {"__module__": "kernelsmith", "__doc__": doc, "__subclasshook__": classmethod(is_alike)}
+    members = {
+        "__module__": "kernelsmith",
+        "__doc__": doc,
+        "__new__": refuse,
+        "__subclasshook__": classmethod(is_alike),
+    }
     return type(native.__name__, (ABC,), methods | members)
 
 
@@ -30,12 +38,13 @@ class Kernels(ModuleType):
 
     def __getattr__(self, name: str) -> object:
         raise AttributeError(
-            f"there is no kernel `{name}` among {self._names()}; name a kernel in `instances` if it is generic, "
+            f"there is no kernel `{name}` among {_names(self)}; name a kernel in `instances` if it is generic, "
             "in a `mod` or made by a macro"
         )
 
     def __repr__(self) -> str:
-        return f"<kernels {', '.join(self._names())}>"
+        return f"<kernels {', '.join(_names(self))}>"
 
-    def _names(self) -> list[str]:
-        return [name for name, member in vars(self).items() if isinstance(member, Kernel)]
+
+def _names(kernels: Kernels) -> list[str]:
+    return [name for name, member in vars(kernels).items() if isinstance(member, Kernel)]

@@ -43,7 +43,7 @@ type Out<'a, 'py> = Option<&'a Object<'py>>;
 ///
 /// An array of `bool`s is checked here, and not again by each kernel that it is passed to.
 #[pyfunction]
-#[pyo3(signature = (array, device = None))]
+#[pyo3(signature = (array, /, *, device = None))]
 fn asarray<'py>(array: &Object<'py>, device: Option<Device>) -> PyResult<Object<'py>> {
     call(|| {
         let array = Argument::array("asarray", "array", array)?;
@@ -98,6 +98,7 @@ mod _native {
 
     #[pymodule_init]
     fn add_classes(module: &Bound<PyModule>) -> PyResult<()> {
+        kernelsmith::python::library::treat_assertions_as_refusals();
         kernelsmith::python::library::add_classes(module)
     }
 }

@@ -23,8 +23,9 @@ impl Keys {
         Ok(Self { root: Key::new(seed), draws: AtomicUsize::new(0) })
     }
 
-    pub fn next(&self) -> Key {
-        random::split(self.root, self.draws.fetch_add(1, Ordering::Relaxed))
+    pub fn next(&self, py: Python) -> PyResult<Key> {
+        library::require_no_step(py, "a random draw", "draw in a kernel, from the step's number")?;
+        Ok(random::split(self.root, self.draws.fetch_add(1, Ordering::Relaxed)))
     }
 }
 
@@ -38,12 +39,14 @@ pub fn dtype_name(dtype: &Object) -> PyResult<String> {
 
 /// A length or a sequence of them.
 pub fn shape_of(shape: &Object) -> PyResult<Vec<usize>> {
-    shape.extract().map(|length| vec![length]).or_else(|_| shape.extract())
+    let lengths: Vec<isize> = shape.extract().map(|length| vec![length]).or_else(|_| shape.extract())?;
+    let negative = |_| PyValueError::new_err(format!("the shape {lengths:?} has a negative length"));
+    lengths.iter().map(|length| usize::try_from(*length).map_err(negative)).collect()
 }
 
 /// A source of random numbers on a device. The same seed and the same calls give the same bits on every device.
 ///
-/// The generator is Philox4x32-10. It is not for cryptography.
+/// A draw's `size` is its length or its shape. The generator is Philox4x32-10. It is not for cryptography.
 #[pyclass(module = "kernelsmith", frozen)]
 pub struct Random {
     keys: Keys,
@@ -57,7 +60,7 @@ macro_rules! floats {
             let dtype = $dtype.map_or(Ok("float64".into()), dtype_name)?;
             let refuse = |known: &[&str]| PyTypeError::new_err(format!("`dtype` is {dtype}, and must be one of {known:?}"));
             by_dtype!(dtype.as_str(), refuse, |T| {
-                let values: kernelsmith::Expr<T> = $draw(&$own.device, shape_of($shape)?, $own.keys.next());
+                let values: kernelsmith::Expr<T> = $draw(&$own.device, shape_of($shape)?, $own.keys.next($shape.py())?);
                 deliver($shape.py(), $function, values, None)
             }, "float32" f32, "float64" f64)
         })
@@ -67,7 +70,7 @@ macro_rules! floats {
 #[pymethods]
 impl Random {
     #[new]
-    #[pyo3(signature = (seed = None, device = None))]
+    #[pyo3(signature = (seed = None, *, device = None))]
     fn new(py: Python, seed: Option<u64>, device: Option<Device>) -> PyResult<Self> {
         Ok(Self { keys: Keys::new(py, seed)?, device: device.unwrap_or_else(Device::cpu) })
     }
@@ -79,21 +82,21 @@ impl Random {
     }
 
     /// Floats from 0 up to 1, which is left out.
-    #[pyo3(signature = (shape, dtype = None))]
-    fn uniform<'py>(&self, shape: &Object<'py>, dtype: Option<&Object>) -> PyResult<Object<'py>> {
+    #[pyo3(signature = (*, size, dtype = None))]
+    fn uniform<'py>(&self, size: &Object<'py>, dtype: Option<&Object>) -> PyResult<Object<'py>> {
         self.device()?;
-        floats!(self, "uniform", random::uniforms, shape, dtype)
+        floats!(self, "uniform", random::uniforms, size, dtype)
     }
 
     /// Floats with mean 0 and variance 1.
-    #[pyo3(signature = (shape, dtype = None))]
-    fn normal<'py>(&self, shape: &Object<'py>, dtype: Option<&Object>) -> PyResult<Object<'py>> {
+    #[pyo3(signature = (*, size, dtype = None))]
+    fn normal<'py>(&self, size: &Object<'py>, dtype: Option<&Object>) -> PyResult<Object<'py>> {
         self.device()?;
-        floats!(self, "normal", random::normals, shape, dtype)
+        floats!(self, "normal", random::normals, size, dtype)
     }
 
     /// Values of dtype int64 from `low` up to `high`, which is left out.
-    fn integers<'py>(&self, low: i64, high: i64, shape: &Object<'py>) -> PyResult<Object<'py>> {
+    fn integers<'py>(&self, low: i64, high: i64, size: &Object<'py>) -> PyResult<Object<'py>> {
         self.device()?;
         if low >= high {
             return Err(PyValueError::new_err(format!(
@@ -101,21 +104,21 @@ impl Random {
             )));
         }
         call(|| {
-            let values = random::integers(&self.device, shape_of(shape)?, self.keys.next(), low, high);
-            deliver(shape.py(), "integers", values, None)
+            let values = random::integers(&self.device, shape_of(size)?, self.keys.next(size.py())?, low, high);
+            deliver(size.py(), "integers", values, None)
         })
     }
 
     /// Indices of `weights`, each drawn with a probability in proportion to its weight, and so with repeats.
-    fn choice<'py>(&self, weights: &Object<'py>, shape: &Object<'py>) -> PyResult<Object<'py>> {
+    fn categorical<'py>(&self, weights: &Object<'py>, size: &Object<'py>) -> PyResult<Object<'py>> {
         call(|| {
-            let weights = Argument::array("choice", "weights", weights)?;
+            let weights = Argument::array("categorical", "weights", weights)?;
             weights.require_device("Random", &self.device)?;
             by_float!(weights, |T| {
                 deliver(
-                    shape.py(),
-                    "choice",
-                    random::choice(weights.expr::<T>()?, shape_of(shape)?, self.keys.next()),
+                    size.py(),
+                    "categorical",
+                    random::choice(weights.expr::<T>()?, shape_of(size)?, self.keys.next(size.py())?),
                     None,
                 )
             })

@@ -137,6 +137,7 @@ pub struct Ring {
 impl Ring {
     fn with<T: Send>(&self, py: Python, work: impl FnOnce(&mut dyn Buffer) -> Result<T> + Send) -> PyResult<T> {
         self.device()?;
+        library::require_no_step(py, "a replay buffer", "use it before or after the loop")?;
         run(py, || work(&mut **self.buffer.lock()))
     }
 
@@ -203,8 +204,8 @@ impl Ring {
         beta: f64,
     ) -> PyResult<(Vec<Object<'py>>, Object<'py>, Option<Array<f32>>)> {
         call(|| {
-            let Drawn { fields, slots, weights } =
-                self.with(py, |buffer| buffer.sample(size, beta, self.keys.next()))?;
+            let key = self.keys.next(py)?;
+            let Drawn { fields, slots, weights } = self.with(py, |buffer| buffer.sample(size, beta, key))?;
             Ok((self.arrays(py, fields)?, library::indices(py, slots)?, weights))
         })
     }

@@ -25,14 +25,14 @@ macro_rules! along_axis {
 
 /// The elements in rising order along an axis. The sort is stable, and NaN comes last.
 #[pyfunction]
-#[pyo3(signature = (x, axis = -1, *, out = None))]
+#[pyo3(signature = (x, /, axis = -1, *, out = None))]
 pub fn sort<'py>(x: &Object<'py>, axis: isize, out: Out<'_, 'py>) -> PyResult<Object<'py>> {
     along_axis!("sort", out, |x, axis| sorting::sort(x, axis))
 }
 
 /// The indices that put the elements in rising order along an axis. Those of equal elements rise.
 #[pyfunction]
-#[pyo3(signature = (x, axis = -1, *, out = None))]
+#[pyo3(signature = (x, /, axis = -1, *, out = None))]
 pub fn argsort<'py>(x: &Object<'py>, axis: isize, out: Out<'_, 'py>) -> PyResult<Object<'py>> {
     along_axis!("argsort", out, |x, axis| sorting::argsort(x, axis))
 }
@@ -41,7 +41,7 @@ pub fn argsort<'py>(x: &Object<'py>, axis: isize, out: Out<'_, 'py>) -> PyResult
 ///
 /// Ties go to the lowest index. NaN counts as larger than any number.
 #[pyfunction]
-#[pyo3(signature = (x, k, axis = -1, *, largest = true, out = None))]
+#[pyo3(signature = (x, /, k, axis = -1, *, largest = true, out = None))]
 pub fn top_k<'py>(x: &Object<'py>, k: usize, axis: isize, largest: bool, out: Out<'_, 'py>) -> PyResult<Object<'py>> {
     along_axis!("top_k", out, |x, axis| if largest { x.top_k(k, axis) } else { x.bottom_k(k, axis) })
 }

@@ -55,7 +55,7 @@ def other():
 def put(values, dtype=None):
     """A copy on the tests' device. On the CPU it is NumPy's own array, so that it has to be imported."""
     values = np.array(values, dtype)
-    return values if DEVICE == "cpu" else ks.asarray(values, DEVICE)
+    return values if DEVICE == "cpu" else ks.asarray(values, device=DEVICE)
 
 
 def same(found, expected):

@@ -132,3 +132,8 @@ fn positive(x: f64) -> Option<f64> {
 fn or_else(x: Option<f64>, fallback: f64) -> f64 {
     x.unwrap_or(fallback)
 }
+
+#[elementwise]
+fn between(from: f64, out: f64) -> f64 {
+    out - from
+}

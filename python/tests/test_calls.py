@@ -141,7 +141,7 @@ def test_tuples_go_in_and_come_out(k):
 
 def test_gathers_take_numpys_indices(k):
     same(k.look_up(put([2, 0]), put([1.0, 2.0, 3.0])), [3.0, 1.0])
-    same(k.look_up(ks.positions((2, 2), -1, DEVICE), put([1.0, 2.0])), [[1.0, 2.0]] * 2)
+    same(k.look_up(ks.positions((2, 2), -1, device=DEVICE), put([1.0, 2.0])), [[1.0, 2.0]] * 2)
     same(k.look_up(k.scale.on(put([1, 0]), 2), put([1.0, 2.0, 3.0])), [3.0, 1.0])
     same(k.row_of(put([3, 3, 0]), put(TABLE)), TABLE[[3, 3, 0]])
 
@@ -227,3 +227,40 @@ def test_a_wrapped_table_is_not_searched_again_by_another_module(k):
     assert k.flag_at(np.int64([0]), wrapped).tolist() == [True]
     with pytest.raises(ValueError, match="no bool"):
         k.flag_at(np.int64([0]), table)
+
+
+def test_work_that_is_kept_takes_no_other_modules_expression(k, other):
+    own, foreign = k.add_one.on(put([1.0])), other.halve.on(put([2.0]))
+    for describe in [lambda: k.add_one.on(foreign), lambda: own + foreign]:
+        with pytest.raises(TypeError, match="another module"):
+            describe()
+
+
+def test_a_parameter_whose_name_python_has_taken_gets_an_underscore(k):
+    assert list(inspect.signature(k.between).parameters) == ["from_", "out_", "out"]
+    same(k.between(out_=put([5.0]), from_=2.0, out=put([0.0])), [3.0])
+
+
+def test_options_are_not_guessed_at(k):
+    for options in [{"axis": True}, {"keepdims": "no"}]:
+        with pytest.raises(TypeError):
+            k.total(put(TABLE), **options)
+
+
+@pytest.mark.cpu
+def test_reshape_is_a_view_wherever_numpys_is():
+    random, whole = np.random.default_rng(0), np.arange(288.0).reshape(4, 6, 12)
+    for _ in range(300):
+        view = whole[tuple(slice(None, None, random.choice([1, 1, 2, -1, 12])) for _ in range(3))]
+        view = view.transpose(random.permutation(3)) if random.random() < 0.3 else view
+        shape = [view.size]
+        for _ in range(random.integers(4)):
+            factor = random.choice([factor for factor in range(1, 13) if shape[-1] % factor == 0])
+            shape[-1:] = [int(factor), shape[-1] // factor]
+        found, expected = np.from_dlpack(ks.asarray(view).reshape(shape)), view.reshape(shape)
+        same(found, expected)
+        assert np.shares_memory(found, whole) == np.shares_memory(expected, whole)
+
+
+def test_one_integer_is_an_index():
+    assert "abc"[ks.argsort(put([2.0, 3.0, 1.0]))[0]] == "c"

@@ -1,5 +1,7 @@
 """Loops whose steps are described in Python."""
 
+from collections import namedtuple
+
 import numpy as np
 import pytest
 from conftest import put, same
@@ -46,6 +48,14 @@ def test_a_loop_stops_on_a_test_and_records(k):
     assert (frames.tolist(), numbers.tolist(), steps) == ([[2, 3], [4, 5], [0, 0]], [1, 3, 0], 4)
 
 
+def test_a_named_state_keeps_its_names_and_indices_stay_signed(k):
+    start = namedtuple("State", "now before")(put([3.0, 1.0]), put([0.0, 0.0]))
+    state, orders = ks.iterate(2, start, lambda s, _: (-s.now, s.now), record=lambda s, _: ks.argsort(s.now))
+    same(state.before, [-3.0, -1.0])
+    same(orders, [[0, 1], [1, 0]])
+    same(ks.iterate(2, start.now, lambda x, _: x + k.add_one.on(start.before)), [5.0, 3.0])
+
+
 def test_loops_nest(k):
     def outer(x, _):
         return ks.iterate(3, x / 2, lambda y, _: k.add_one(y + x))
@@ -65,6 +75,10 @@ def test_mistakes_in_a_step_are_ordinary_exceptions(k, other):
         (lambda x, _: np.asarray(x), TypeError, "no value"),
         (lambda x, _: k.at_least(x, 0), TypeError, "takes float64, and was given bool"),
         (lambda x, _: x[None].T, ValueError, "shape"),
+        (lambda x, _: k.total(x), ValueError, r"shape \[2\] into \[\]"),
+        (lambda x, _: x + ks.Random(0).normal(size=2), ValueError, "random draw .* `iterate`"),
+        (lambda x, _: ks.ReplayBuffer(2, {"a": float}).add(a=1.0), ValueError, "replay buffer .* `iterate`"),
+        (lambda x, _: other.halve(np.ones(2), out=np.zeros(2)), ValueError, "`out` .* `iterate`"),
         (lambda x, _: k.add_one(x, out=np.zeros(2)), ValueError, "`out` .* `iterate`"),
     ]:
         with pytest.raises(error, match=message):

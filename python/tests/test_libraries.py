@@ -40,6 +40,24 @@ def test_torch_tensors_whose_memory_is_not_their_value_are_refused(k, torch):
             k.same(x)
 
 
+def test_torch_refuses_a_gradient_whose_tensor_was_an_out(torch):
+    weights, x = torch.ones(3, device=DEVICE, requires_grad=True), torch.tensor([3.0, 1.0, 2.0], device=DEVICE)
+    loss = (weights * x).sum()
+    ks.sort(x, out=x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with torch.inference_mode():
+        x = x.flip(0)
+        assert ks.sort(x, out=x).tolist() == [1, 2, 3]
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_masks_take_every_sparse_layout(torch):
+    dense = torch.tensor([[True, False, True], [False, False, False], [False, True, False]], device=DEVICE)
+    for sparse in [dense.to_sparse(), dense.to_sparse(1), dense.to_sparse_csr()]:
+        same(ks.Masks(sparse)[torch.arange(3, device=DEVICE)], dense.cpu())
+
+
 def test_jax_arrays_go_in_and_out_and_are_never_written(k):
     import jax
 

@@ -89,7 +89,7 @@ def test_a_fork_during_another_threads_work_says_why_it_cannot():
 @pytest.mark.gpu
 def test_a_fork_has_the_cpu_and_says_why_it_has_no_gpu():
     text = """
-    x = k.add_one(ks.asarray(np.ones(1), DEVICE))
+    x = k.add_one(ks.asarray(np.ones(1), device=DEVICE))
     in_child(lambda: k.add_one(x))
     in_child(lambda: k.add_one(np.ones(1)).item())
     print(x.item())

@@ -38,12 +38,18 @@ def test_nearest_and_mahalanobis(dtype, tolerance):
 @pytest.mark.parametrize("mode", ["constant", "mirror"])
 def test_filters(mode):
     image, weights = put(IMAGE), RANDOM.random((3, 4))
-    close(ks.convolve(image, put(weights), mode, 2), ndimage.convolve(IMAGE, weights, mode=mode, cval=2))
-    close(ks.gaussian_filter(image, 0.5, mode), ndimage.gaussian_filter(IMAGE, 0.5, mode=mode))
-    close(ks.gaussian_filter(image, (0, 0.5), mode), ndimage.gaussian_filter(IMAGE, (0, 0.5), mode=mode))
-    close(ks.laplace(image, mode), ndimage.laplace(IMAGE, mode=mode))
+    close(ks.convolve(image, put(weights), mode=mode, cval=2), ndimage.convolve(IMAGE, weights, mode=mode, cval=2))
+    close(ks.gaussian_filter(image, 0.5, mode=mode), ndimage.gaussian_filter(IMAGE, 0.5, mode=mode))
+    close(ks.gaussian_filter(image, (0, 0.5), mode=mode), ndimage.gaussian_filter(IMAGE, (0, 0.5), mode=mode))
+    close(ks.laplace(image, mode=mode), ndimage.laplace(IMAGE, mode=mode))
     grey = np.uint8(IMAGE * 255)
-    same(ks.median_filter(put(grey), 3, mode, 9), ndimage.median_filter(grey, 3, mode=mode, cval=9))
+    same(ks.median_filter(put(grey), 3, mode=mode, cval=9), ndimage.median_filter(grey, 3, mode=mode, cval=9))
+
+
+def test_filters_take_a_batch_as_scipys_do():
+    batch, weights = RANDOM.random((2, 2, 5, 6)), RANDOM.random((1, 1, 3, 3))
+    close(ks.gaussian_filter(put(batch), (0, 0, 0.5, 0.5)), ndimage.gaussian_filter(batch, (0, 0, 0.5, 0.5)))
+    close(ks.convolve(put(batch), put(weights)), ndimage.convolve(batch, weights))
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint64", "float16", "float64", "bool"])
@@ -58,17 +64,24 @@ def test_sorts(dtype):
 
 def test_random_numbers_follow_their_seed_on_every_device():
     def draws(device):
-        random = ks.Random(3, device)
-        weights = ks.asarray(np.array([1.0, 0.0, 3.0]), device)
-        draws = [random.uniform(4000, "float32"), random.normal((2, 2000)), random.integers(-2, 2, 4000)]
-        return [np.asarray(draw) for draw in [*draws, random.choice(weights, 4000), random.uniform(4000, np.float32)]]
+        random = ks.Random(3, device=device)
+        weights = ks.asarray(np.array([1.0, 0.0, 3.0]), device=device)
+        draws = [
+            random.uniform(size=4000, dtype="float32"),
+            random.normal(size=(2, 2000)),
+            random.integers(-2, 2, 4000),
+        ]
+        return [
+            np.asarray(draw)
+            for draw in [*draws, random.categorical(weights, 4000), random.uniform(size=4000, dtype=np.float32)]
+        ]
 
     uniform, normal, integers, choices, later = found = draws(DEVICE)
     for own, on_cpu in zip(found, draws("cpu"), strict=True):
         same(own, on_cpu)
     assert uniform.dtype == np.float32 and (uniform != later).any() and set(integers) == {-2, -1, 0, 1}
     close([uniform.mean(), normal.mean(), normal.std(), *np.bincount(choices) / 4000], [0.5, 0, 1, 0.25, 0, 0.75], 0.05)
-    assert ks.Random().uniform(1) != ks.Random().uniform(1)
+    assert ks.Random().uniform(size=1) != ks.Random().uniform(size=1)
 
 
 @pytest.mark.parametrize("storage", ["packed", "sparse"])
@@ -97,7 +110,7 @@ FIELDS = {"frame": (np.uint8, (2, 3)), "n": np.float64, "odd": bool}
 
 def test_a_replay_buffer_is_a_ring():
     buffer = ks.ReplayBuffer(5, FIELDS, device=DEVICE, seed=1)
-    with pytest.raises(AssertionError, match="empty"):
+    with pytest.raises(ValueError, match="^cannot sample an empty replay buffer$"):
         np.asarray(buffer.sample(1)["n"])
     buffer.extend(**{name: field[::-1] for name, field in records([3, 2, 1, 0]).items()})
     assert len(buffer) == 4
@@ -143,8 +156,15 @@ def test_priorities_decide_the_draws_of_a_buffer_with_many_fields():
         (lambda: ks.distances(put(QUERIES), put(IMAGE)), ValueError, "queries and points must have shapes"),
         (lambda: ks.distances(put(QUERIES), put(POINTS), "taxi"), ValueError, "`metric`"),
         (lambda: ks.Mahalanobis(put(POINTS), -np.eye(4)), ValueError, "inverse covariance"),
+        (lambda: ks.gaussian_filter(put(IMAGE), (1,)), ValueError, "`sigma` .* a value for each axis"),
+        (lambda: ks.convolve(put(IMAGE), put([1.0])), ValueError, "`weights` .* a value for each axis"),
+        (lambda: ks.median_filter(put(IMAGE)[None, None], 3), ValueError, "`size` .* 1 for all but the last 3"),
+        (lambda: ks.sort(np.ma.array([1.0, 2.0], mask=[0, 1])), BufferError, "has a mask"),
+        (lambda: ks.Random().normal(size=-1), ValueError, "negative"),
+        (lambda: ks.ReplayBuffer(4, {"a": None}), TypeError, "must be a dtype"),
+        (lambda: ks.Array(), TypeError, "makes nothing"),
         (lambda: ks.sort([3, 1]), TypeError, "`x` of `sort` must be an array"),
-        (lambda: ks.asarray(IMAGE, "gpu"), ValueError, "auto, cpu, cuda"),
+        (lambda: ks.asarray(IMAGE, device="gpu"), ValueError, "auto, cpu, cuda"),
         (lambda: ks.Masks.from_cells(np.array([[0, 9]]), (2, 2)), ValueError, r"\[0, 9\]"),
         (lambda: ks.ReplayBuffer(0, FIELDS), ValueError, "capacity"),
         (lambda: ks.ReplayBuffer(2**30, {"a": ("u1", 2**9)}).sample(2**41), (MemoryError, ValueError), "memory|large"),

@@ -182,10 +182,10 @@ def test_a_second_card_leaves_the_current_one_alone():
         from cuda.bindings import driver
         from cuda.core import Device
         Device(0).set_current()
-        x = k.add_one(ks.asarray(np.ones(2), "cuda:1"))
+        x = k.add_one(ks.asarray(np.ones(2), device="cuda:1"))
         class Interface: __cuda_array_interface__ = x.__cuda_array_interface__
         y = k.add_one(Interface())
-        print(y.device, ks.asarray(y, "cuda:0").tolist(), end=" ")
+        print(y.device, ks.asarray(y, device="cuda:0").tolist(), end=" ")
         del x, y
         print(int(driver.cuCtxGetDevice()[1]))
     """
@@ -195,6 +195,6 @@ def test_a_second_card_leaves_the_current_one_alone():
 @pytest.mark.simulator
 def test_the_nvrtc_that_pip_installed_is_found():
     driver_only = os.environ["LD_LIBRARY_PATH"].partition(":")[0]
-    text = "print(k.add_one(ks.asarray(np.ones(1), DEVICE)).item(), open('/proc/self/maps').read())"
+    text = "print(k.add_one(ks.asarray(np.ones(1), device=DEVICE)).item(), open('/proc/self/maps').read())"
     printed = script(text, KERNELSMITH_NVRTC_DIR=None, LD_LIBRARY_PATH=driver_only)
     assert printed.startswith("2.0") and re.search(r"site-packages/nvidia/\S*libnvrtc", printed)

@@ -53,6 +53,12 @@ def test_tuples_of_targets_may_cross_and_interleave(k):
     assert (a.tolist(), b.tolist()) == ([3, 4], [1, 2])
 
 
+def test_one_array_cannot_take_two_results(k):
+    x = put([1.0, 2.0])
+    with pytest.raises(ValueError, match="one array twice"):
+        k.swap((x, x), out=(x, x))
+
+
 def test_a_wrong_target_is_refused_and_left_alone(k):
     frozen = np.zeros(3)
     frozen.flags.writeable = False

@@ -182,6 +182,11 @@ casts! {
     uint64_as_usize: u64 => usize;
     isize_as_int64: isize => i64;
     int64_as_isize: i64 => isize;
+    signed_index: usize => i64;
+}
+
+pub fn index_as_int64(index: Component) -> Result<Component> {
+    through(index, signed_index::on)
 }
 
 #[elementwise]

@@ -3,15 +3,16 @@
 use pyo3::basic::CompareOp;
 use pyo3::exceptions::{PyAttributeError, PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyCapsule, PyDict, PyTuple};
+use pyo3::types::{IntoPyDict, PyCapsule, PyComplex, PyDict, PyTuple};
 
 use super::dlpack::{self, Terms};
 use super::dtype::{Dtype, Flat, Shown};
 use super::gpu::{self, Held, LEGACY_STREAM};
-use super::indexing::{Key, new_shape};
+use super::indexing::{Key, new_shape, strides_for};
 use super::shared::Shared;
 use super::{cuda_interface, devices, process};
 use crate::ground::arrangement::Arrangement;
+use crate::ground::shape::checked_shape;
 use crate::{Device, Result};
 
 /// `repr` shows the elements of a GPU's array only up to this many, because it fetches them all.
@@ -103,14 +104,14 @@ impl PyArray {
         self.viewed(|view| Ok(view.transposed()))
     }
 
-    /// The same elements under another shape. They are copied only if they are not contiguous.
+    /// The same elements under another shape. As in NumPy, they are copied only if no strides could show them so.
     #[pyo3(signature = (*shape))]
     fn reshape(&self, shape: &Bound<PyTuple>) -> PyResult<Self> {
-        if !self.0.layout.is_dense() {
-            return self.copy(shape.py())?.reshape(shape);
+        let (py, shape) = (shape.py(), checked_shape(&new_shape(shape, self.size())?)?);
+        match strides_for(&self.0.layout.arrangement(), &shape) {
+            Some(strides) => self.viewed(|view| Ok(Arrangement { shape, strides, ..view })),
+            None => self.copy(py)?.viewed(|view| view.reshape(&shape)),
         }
-        let shape = new_shape(shape, self.size())?;
-        self.viewed(|view| view.reshape(&shape))
     }
 
     /// A contiguous copy on the same device.
@@ -148,6 +149,21 @@ impl PyArray {
 
     fn __int__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         self.item(py)?.call_method0("__int__")
+    }
+
+    fn __complex__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        py.get_type::<PyComplex>().call1((self.item(py)?,))
+    }
+
+    fn __index__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        if self.ndim() > 0 {
+            return Err(PyTypeError::new_err("only an array with no axes can be an index"));
+        }
+        self.in_numpy(py)?.call_method0("__index__")
+    }
+
+    fn __copy__(&self, py: Python) -> PyResult<Self> {
+        self.copy(py)
     }
 
     fn __bool__(&self, py: Python) -> PyResult<bool> {
@@ -191,7 +207,9 @@ impl PyArray {
 
     /// A pickle holds the elements and the device's name.
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        (py.import("kernelsmith")?.getattr("asarray")?, (self.in_numpy(py)?, self.device()?)).into_pyobject(py)
+        let (asarray, device) = (py.import("kernelsmith")?.getattr("asarray")?, [("device", self.device()?)]);
+        let restore = py.import("functools")?.call_method("partial", (asarray,), Some(&device.into_py_dict(py)?))?;
+        (restore, (self.in_numpy(py)?,)).into_pyobject(py)
     }
 
     #[pyo3(signature = (dtype = None, copy = None))]

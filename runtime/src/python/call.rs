@@ -10,6 +10,7 @@ use super::argument::{Given, no_array, require_one_device};
 use super::dtype::Shown;
 use super::errors::Name;
 use super::instance::Instance;
+use super::lazy::require_not_foreign;
 use super::nest::Nest;
 use super::shared::Shared;
 use super::window::Window;
@@ -105,6 +106,14 @@ impl<'k, 'py> Call<'k, 'py> {
         }
         require_one_device(first.name, members.iter().map(|member| (member.parameter, member.given.device())))?;
         Ok(Self { instance: if instances.len() == 1 { first } else { choose(instances, &members)? }, members })
+    }
+
+    /// For a call whose work is kept for later.
+    pub fn require_no_foreign_work(&self) -> PyResult<()> {
+        let mut arrays = self.members.iter().filter(|member| matches!(member.given, Given::Array(_)));
+        let function = self.instance.name;
+        arrays
+            .try_for_each(|Member { parameter, object, .. }| require_not_foreign(object, Name { function, parameter }))
     }
 
     /// Has messages call every argument by this name.

@@ -2,6 +2,8 @@
 //! caught whichever module raises them.
 
 use std::fmt;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyo3::exceptions::{
     PyAssertionError, PyBufferError, PyIndexError, PyMemoryError, PyOSError, PyOverflowError, PyRuntimeError,
@@ -30,6 +32,21 @@ impl From<Error> for PyErr {
     }
 }
 
+static ARE_ASSERTIONS_REFUSALS: AtomicBool = AtomicBool::new(false);
+
+/// Says that this module's kernels are not the user's, so that a failed `assert!` means that an argument was bad.
+pub fn treat_assertions_as_refusals() {
+    ARE_ASSERTIONS_REFUSALS.store(true, Relaxed);
+}
+
+/// The message of an `assert!` that the user has not written, and so should not be shown.
+fn refusal(fault: &Fault) -> Option<&'static str> {
+    let FaultKind::Assertion { source } = fault.kind else { return None };
+    let is_ours =
+        ARE_ASSERTIONS_REFUSALS.load(Relaxed) || Path::new(fault.file).parent() == Path::new(file!()).parent();
+    is_ours.then(|| source.rsplit('"').nth(1).unwrap_or(source))
+}
+
 fn of_fault(py: Python, fault: &Fault, message: String) -> PyResult<PyErr> {
     let (error, argument) = match fault.kind {
         FaultKind::Index { argument, .. } => (PyIndexError::new_err(message), argument),
@@ -37,7 +54,9 @@ fn of_fault(py: Python, fault: &Fault, message: String) -> PyResult<PyErr> {
         FaultKind::DivisionByZero => (PyZeroDivisionError::new_err(message), None),
         FaultKind::Overflow => (PyOverflowError::new_err(message), None),
         FaultKind::InvalidArgument => (PyValueError::new_err(message), None),
-        FaultKind::Assertion { .. } => (PyAssertionError::new_err(message), None),
+        FaultKind::Assertion { .. } => {
+            (refusal(fault).map_or(PyAssertionError::new_err(message), PyValueError::new_err), None)
+        }
     };
     let exception = error.value(py);
     exception.setattr("kernel", fault.kernel)?;

@@ -1,5 +1,6 @@
 //! NumPy's basic indexing, and its negative axes.
 
+use kernelsmith_codegen::geometry::{Strides, collapse};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::slice::PySliceIndices;
@@ -98,4 +99,23 @@ pub fn new_shape(lengths: &Bound<PyTuple>, count: usize) -> PyResult<Vec<usize>>
         return Err(PyValueError::new_err(format!("cannot reshape {count} elements to {lengths:?}")));
     }
     Ok(lengths.iter().map(|length| usize::try_from(*length).unwrap_or_else(|_| count / known)).collect())
+}
+
+/// The strides that show a view's elements in the same order under another shape, if there are any.
+pub fn strides_for(view: &Arrangement, shape: &[usize]) -> Option<Strides> {
+    if view.is_dense() || view.count() != shape.iter().product::<usize>() {
+        return view.clone().reshape(shape).ok().map(|view| view.strides);
+    }
+    // Each run has one stride, so it can be cut into axes, but no axis can lie across two.
+    let mut steps = [view.strides.clone()];
+    let mut runs = collapse(&view.shape, &mut steps).into_iter().zip(steps[0].iter().copied()).rev();
+    let (mut strides, (mut left, mut step)) = (Strides::from_elem(0, shape.len()), (1, 0));
+    for (stride, length) in strides.iter_mut().zip(shape).rev() {
+        if left == 1 && *length > 1 {
+            (left, step) = runs.next()?;
+        }
+        left.is_multiple_of(*length).then_some(())?;
+        (*stride, left, step) = (step, left / length, step * *length as isize);
+    }
+    Some(strides)
 }

@@ -4,9 +4,11 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use kernelsmith_codegen::types::Type;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::argument::{Given, constant};
+use super::describing::within_step;
 use super::errors::Name;
 use super::lazy::PyExpr;
 use super::nest::Nest;
@@ -14,7 +16,7 @@ use super::plain;
 use super::results::Results;
 use crate::Error;
 use crate::api::iterate::segments::start_recording;
-use crate::graph::node::{Closure, Component, Components, Iteration, Node};
+use crate::graph::node::{Closure, Component, Components, Iteration, Kind, Node};
 
 /// The arguments of `kernelsmith.iterate`.
 pub struct Loop<'py> {
@@ -44,6 +46,17 @@ fn fitted(object: &Bound<PyAny>, nest: &Nest, types: &[Type], name: Name) -> PyR
     Ok(components)
 }
 
+/// Only a plain value is broadcast, because a smaller array most often comes from a forgotten axis.
+fn require_shape_of(state: &Component, next: &Component) -> PyResult<()> {
+    let (kept, given) = (state.shape(), next.shape());
+    match kept == given || matches!(next.node.kind, Kind::Constant(_)) {
+        true => Ok(()),
+        false => {
+            Err(PyValueError::new_err(format!("a step of `iterate` turns state of shape {kept:?} into {given:?}")))
+        }
+    }
+}
+
 fn named(parameter: &str) -> Name<'_> {
     Name { function: "iterate", parameter }
 }
@@ -60,16 +73,19 @@ impl<'py> Loop<'py> {
         let describe = |function: &Bound<'py, PyAny>, read: Reader, roots: Components, number: Arc<Node>| {
             let call = || {
                 let state = Results { function: "iterate", roots, nest: &nest, are_indices: false }.lazy(py)?;
-                read(&function.call1((state, PyExpr::object(py, Component::of(number))?))?)
+                let number = PyExpr::object(py, Component::of(number))?;
+                read(&within_step(py, || function.call1((state, number)))?)
             };
             call().map_err(|error| {
                 raised.set(Some(error));
                 Error::argument("a step raised an exception")
             })
         };
-        let step = |state, number| {
-            describe(&self.step, &|next| fitted(next, &nest, &types, named("step(...)")), state, number)
+        let read_state = |next: &Bound<PyAny>| {
+            let next = fitted(next, &nest, &types, named("step(...)"))?;
+            next.iter().zip(&initial).try_for_each(|(next, state)| require_shape_of(state, next)).map(|()| next)
         };
+        let step = |state, number| describe(&self.step, &read_state, state, number);
         let read_test = |stops: &Bound<PyAny>| fitted(stops, &Nest::One, &[Type::BOOL], named("until(...)"));
         let read_row = |row: &Bound<PyAny>| {
             let nest = Nest::of_object(row);

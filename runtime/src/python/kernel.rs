@@ -3,7 +3,7 @@
 use kernelsmith_codegen::types::Type;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict, PyTuple};
+use pyo3::types::{IntoPyDict, PyBool, PyDict, PyTuple};
 
 use super::call::{Call, Signature};
 use super::errors::Name;
@@ -34,7 +34,7 @@ impl Instances {
             let earlier = module.dict().get_item(name)?.and_then(|earlier| earlier.cast_into::<PyKernel>().ok());
             let mut instances = earlier.as_ref().map_or_else(Vec::new, |earlier| earlier.get().instances.clone());
             instances.push(instance);
-            let kernel = PyKernel::new(instances)?;
+            let kernel = PyKernel::new(module.py(), instances)?;
             if earlier.is_some() { module.setattr(name, kernel) } else { module.add(name, kernel) }?;
         }
         Ok(())
@@ -42,7 +42,7 @@ impl Instances {
 }
 
 impl PyKernel {
-    fn new(instances: Vec<Instance>) -> PyResult<Self> {
+    fn new(py: Python, instances: Vec<Instance>) -> PyResult<Self> {
         let (first, last) = (&instances[0], &instances[instances.len() - 1]);
         let outline = |instance: &Instance| {
             let parameters = instance.parameters.iter();
@@ -55,8 +55,9 @@ impl PyKernel {
             )));
         }
         let (required, is_reduction) = (first.parameters.len(), first.pattern == Pattern::Reduction);
-        let own = first.parameters.iter().map(|(name, _)| *name);
-        let names = own.chain(REDUCTION_OPTIONS.into_iter().filter(|_| is_reduction)).chain(["out"]).collect();
+        let own = first.parameters.iter().map(|(name, _)| keyword_for(py, name)).collect::<PyResult<Vec<_>>>()?;
+        let names =
+            own.into_iter().chain(REDUCTION_OPTIONS.into_iter().filter(|_| is_reduction)).chain(["out"]).collect();
         Ok(Self {
             signature: Signature { names, required, positional: required + usize::from(is_reduction) },
             instances,
@@ -76,6 +77,9 @@ impl PyKernel {
             return Err(PyTypeError::new_err(format!("`{function}.on` computes nothing, so it takes no `out`")));
         }
         let call = Call::new(&self.instances, &slots)?;
+        if is_lazy {
+            call.require_no_foreign_work()?;
+        }
         let (instance, (operands, edges)) = (call.instance, call.operands(py)?);
         let registered = (instance.register)()?;
         let roots = match instance.pattern {
@@ -86,7 +90,7 @@ impl PyKernel {
             }
             Pattern::Reduction => {
                 let [keeps, any_order] =
-                    [1, 2].map(|index| options[index].as_ref().map_or(Ok(false), Bound::is_truthy));
+                    [1, 2].map(|index| options[index].as_ref().map_or(Ok(false), |flag| flag.extract::<bool>()));
                 let (axes, keeps) = (axes(options[0].as_ref(), &domain(&operands), function)?, keeps?);
                 let form = if options[0].is_none() && !keeps { Form::All } else { Form::Axes { axes: &axes, keeps } };
                 reduced(registered, operands, (instance.start)(), form, any_order?)?
@@ -107,6 +111,13 @@ impl PyKernel {
     }
 }
 
+/// A parameter whose name is taken in Python gets an underscore after it, as is the custom there.
+fn keyword_for(py: Python, parameter: &'static str) -> PyResult<&'static str> {
+    let name = parameter.trim_start_matches("r#");
+    let is_taken = name == "out" || py.import("keyword")?.call_method1("iskeyword", (name,))?.is_truthy()?;
+    Ok(if is_taken { format!("{name}_").leak() } else { name })
+}
+
 /// The shape that the members of a tuple broadcast to. If there is none, making the node gives the error.
 fn domain(values: &Components) -> Vec<usize> {
     values.iter().fold(Vec::new(), |shape, one| broadcast_shapes(&shape, one.shape()).map_or(shape, |all| all.to_vec()))
@@ -115,6 +126,9 @@ fn domain(values: &Components) -> Vec<usize> {
 /// One axis, a sequence of them, or by default all.
 fn axes(given: Option<&Bound<PyAny>>, shape: &[usize], function: &str) -> PyResult<Vec<usize>> {
     let Some(given) = given else { return Ok((0..shape.len()).collect()) };
+    if given.is_instance_of::<PyBool>() {
+        return Err(PyTypeError::new_err(format!("`axis` of `{function}` takes integers, and was given a bool")));
+    }
     let listed = given.extract().map(|axis| vec![axis]).or_else(|_| given.extract::<Vec<isize>>());
     let axes = listed.and_then(|axes| axes.into_iter().map(|axis| indexing::axis(axis, shape)).collect());
     axes.map_err(|error| Name { function, parameter: "axis" }.blame(given.py(), error))

@@ -35,6 +35,19 @@ pub fn is_of_any_module(object: &Bound<PyAny>) -> PyResult<bool> {
     Ok(object.get_type().name()? == "Expr" && object.hasattr(intern!(object.py(), "_iterate"))?)
 }
 
+/// Another module's expression would be run at once, so work that is kept for later would see old values.
+pub fn require_not_foreign(object: &Bound<PyAny>, name: Name) -> PyResult<()> {
+    if object.is_exact_instance_of::<PyExpr>() || !is_of_any_module(object)? {
+        return Ok(());
+    }
+    let error = PyTypeError::new_err(format!(
+        "{name} is an expression of another module, which cannot be fused; compile the kernels together, or `run` it first"
+    ));
+    let py = object.py();
+    error.value(py).setattr(CLAIMANTS, PyList::new(py, [py.get_type::<PyExpr>(), object.get_type()])?)?;
+    Err(error)
+}
+
 /// Adds this module to the claimants, if the error has any.
 pub fn join_claim(py: Python, error: &PyErr) -> bool {
     error.value(py).getattr(CLAIMANTS).and_then(|list| list.call_method1("append", (py.get_type::<PyExpr>(),))).is_ok()
@@ -91,6 +104,7 @@ impl PyExpr {
                     return Err(PyTypeError::new_err(format!("{message}; write a kernel")));
                 }
             };
+            require_not_foreign(other, name)?;
             let other = Given::of(other, name)?.fit(other.py(), own.ty(), name)?;
             Ok(Self::new(if is_reflected { apply(operator, other, own) } else { apply(operator, own, other) }?))
         })

@@ -9,9 +9,11 @@ use pyo3::prelude::*;
 use super::argument::{self, Given, no_array, require_one_device, typed};
 use super::array::PyArray;
 use super::conversions::stored;
+pub use super::describing::require_no_step;
 pub use super::devices::name_of as device_name;
 use super::dtype::{Dtype, Flat, Shown};
 use super::errors::Name;
+pub use super::errors::treat_assertions_as_refusals;
 pub use super::gpu::{Held, note_pip_folders};
 pub use super::indexing::axis;
 pub use super::instance::Instances;
@@ -120,7 +122,8 @@ impl<'py> Argument<'py> {
             Some([]) if is_single => 1,
             Some([rows]) if !is_single => *rows,
             _ => {
-                let (name, each) = (self.name, if is_single { "" } else { " for each record of a batch" });
+                let (name, each) =
+                    (self.name, if is_single { "" } else { " after a first axis that counts the records" });
                 return Err(PyValueError::new_err(format!(
                     "{name} needs shape {row:?}{each}, and has shape {shape:?}"
                 )));

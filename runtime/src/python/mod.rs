@@ -33,6 +33,7 @@ mod array;
 mod call;
 mod conversions;
 mod cuda_interface;
+mod describing;
 mod devices;
 mod dlpack;
 mod dtype;

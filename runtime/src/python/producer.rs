@@ -14,6 +14,8 @@ pub struct Producer {
     table: Option<&'static DLPackExchangeAPI>,
     /// Whether its arrays can stand for other values than their memory holds, as PyTorch's can.
     has_flags: bool,
+    /// Whether it is NumPy's class of masked arrays.
+    has_mask: bool,
 }
 
 impl Producer {
@@ -22,21 +24,23 @@ impl Producer {
         static KNOWN: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
         let (py, class) = (object.py(), object.get_type());
         let known = KNOWN.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
-        let (address, has_flags): (usize, bool) = match known.get_item(&class)? {
+        let (address, has_flags, has_mask): (usize, bool, bool) = match known.get_item(&class)? {
             Some(entry) => entry.extract()?,
             None => {
-                let entry = (table_of(&class).map_or(0, |table| table.as_ptr() as usize), class.hasattr("is_neg")?);
+                let address = table_of(&class).map_or(0, |table| table.as_ptr() as usize);
+                let entry = (address, class.hasattr("is_neg")?, class.hasattr("harden_mask")?);
                 known.set_item(&class, entry).map(|()| entry)?
             }
         };
         // SAFETY: it is null, or is from `table_of`, and DLPack has a table live for as long as the process does.
-        Ok(Self { table: unsafe { (address as *const DLPackExchangeAPI).as_ref() }, has_flags })
+        Ok(Self { table: unsafe { (address as *const DLPackExchangeAPI).as_ref() }, has_flags, has_mask })
     }
 
     /// DLPack would lose these flags. PyTorch's own `__dlpack__` overlooks the last, and its table all three.
     pub fn require_plain(self, object: &Bound<PyAny>) -> PyResult<()> {
         let py = object.py();
         let problem = match () {
+            () if self.has_mask => "it has a mask, which kernels would ignore; call `filled`",
             () if !self.has_flags => return Ok(()),
             () if object.getattr(intern!(py, "requires_grad"))?.is_truthy()? => {
                 "it requires a gradient, which kernels do not compute; call `detach`"
@@ -50,6 +54,15 @@ impl Producer {
             () => return Ok(()),
         };
         Err(PyBufferError::new_err(problem))
+    }
+
+    /// Tells PyTorch that a tensor is being changed, so that it refuses a gradient that needs the old values.
+    pub fn note_write(self, object: &Bound<PyAny>) -> PyResult<()> {
+        static INCREMENT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        if self.has_flags {
+            INCREMENT.import(object.py(), "torch.autograd.graph", "increment_version")?.call1((object,))?;
+        }
+        Ok(())
     }
 
     /// The object's tensor, with no stream ordered. The caller must call its deleter. This is several times as fast as

@@ -7,10 +7,12 @@ use smallvec::SmallVec;
 
 use super::argument::{self, no_array};
 use super::array::PyArray;
+use super::describing::require_no_step;
 use super::dtype::{Flat, Shown};
 use super::errors::Name;
 use super::lazy::{self, PyExpr};
 use super::nest::Nest;
+use super::producer::Producer;
 use super::shared::{Shared, joined, split};
 use super::{devices, overlap, process};
 use crate::backend::layout::Layout;
@@ -34,8 +36,12 @@ pub type Known<'a> = &'a dyn Fn(&Bound<PyAny>) -> Option<Shared>;
 
 impl Results<'_> {
     pub fn lazy(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        let mut roots = self.roots.into_iter();
-        self.nest.assemble(py, &mut || PyExpr::object(py, roots.next().expect("one for each member")))
+        let mut roots = self.roots.iter().cloned();
+        self.nest.assemble(py, &mut || {
+            let root = roots.next().expect("one for each member");
+            let is_index = self.python_type(root.ty()) != root.ty();
+            PyExpr::object(py, if is_index { argument::index_as_int64(root)? } else { root })
+        })
     }
 
     /// Work that depends on a loop's state has no value yet, so it stays lazy.
@@ -66,15 +72,13 @@ impl Results<'_> {
 
     fn write(mut self, out: &Bound<PyAny>, known: Known) -> PyResult<()> {
         let name = Name { function: self.function, parameter: "out" };
-        if self.roots.iter().any(|root| !root.node.loops.is_empty()) {
-            return Err(PyValueError::new_err(format!(
-                "{name} cannot be used in a step of `iterate`; return the result"
-            )));
-        }
         let mut targets = SmallVec::<[Layout; 1]>::new();
         self.nest.visit(out, name, &mut |object| {
             let (target, root) = (target(object, name, known)?, &self.roots[targets.len()]);
             let (root, target) = self.paired(root.clone(), target, name)?;
+            if target.count() > 0 && targets.iter().any(|earlier| earlier.address() == target.address()) {
+                return Err(PyValueError::new_err(format!("{name} has one array twice, so a result would be lost")));
+            }
             self.roots[targets.len()] = root;
             targets.push(target);
             Ok(())
@@ -113,13 +117,15 @@ pub fn require_device(device: Option<&Device>, target: &Layout, name: Name) -> P
 
 /// An array that results may be written to.
 pub fn target(object: &Bound<PyAny>, name: Name, known: Known) -> PyResult<Layout> {
+    require_no_step(object.py(), name, "return the result")?;
     let array = match known(object) {
         // An expression would export a temporary.
         None if lazy::is_of_any_module(object)? => None,
         None => argument::import(object, name)?,
         known => known,
     };
-    writable(object.py(), array.ok_or_else(|| no_array(object, name))?, name)
+    let target = writable(object.py(), array.ok_or_else(|| no_array(object, name))?, name)?;
+    Producer::of(object)?.note_write(object).map(|()| target)
 }
 
 pub fn writable(py: Python, array: Shared, name: Name) -> PyResult<Layout> {
