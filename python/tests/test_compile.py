@@ -55,7 +55,8 @@ def test_the_library_and_modules_can_be_used():
         }
     """
     same(
-        ks.compile(source, instances=["inner::draw"]).draw((7, 0), ks.positions(5)), np.asarray(ks.Random(7).uniform(5))
+        ks.compile(source, instances=["inner::draw"]).draw((7, 0), ks.positions(5)),
+        np.asarray(ks.Random(7).uniform(size=5)),
     )
 
 
