@@ -74,7 +74,10 @@ impl Resolver<'_> {
             (source.shape().len() == rank && source.shape()[0] > 1).then_some(0)
         };
         let sources = Vec::from_iter(sources.iter().cloned().zip(sources.iter().enumerate().map(axis_of)));
-        let is_at_hand = |(source, axis): &(Component, Option<usize>)| !matches!(self.facts(source).place, Place::Split(split) if Some(split.axis) != *axis);
+        let is_at_hand = |(source, axis): &(Component, Option<usize>)| match self.facts(source).place {
+            Place::Split(split) => Some(split.axis) == *axis,
+            Place::Whole | Place::Free => true,
+        };
         if !sources.iter().all(is_at_hand) {
             return Ok(None);
         }
