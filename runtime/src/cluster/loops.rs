@@ -177,13 +177,9 @@ impl Resolver<'_> {
                 return Ok(false);
             }
         }
-        let mut next = self.call(&running.iteration.step, &running.state, *number)?;
-        let is_kept = |next: &Component| layout_of(next).is_some_and(Layout::is_dense);
-        let mut stored = self.store(&Vec::from_iter(next.iter().filter(|next| !is_kept(next)).cloned()))?.into_iter();
-        for next in next.iter_mut().filter(|next| !is_kept(next)) {
-            *next = self.with_row_sent(array(&stored.next().expect("one for each")))?;
-        }
-        running.state = next;
+        let next = self.call(&running.iteration.step, &running.state, *number)?;
+        let next = self.store_unless_dense(&next)?;
+        running.state = next.iter().map(|layout| self.with_row_sent(array(layout))).collect::<Result<_>>()?;
         self.record(running, step, number).map(|()| true)
     }
 

@@ -128,7 +128,7 @@ impl<'a> Session<'a> {
     pub(super) fn unless_faulty<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
         match self.settle(outcome) {
             Err(Error::Fault(_)) => {
-                self.is_error_shared.set(false);
+                self.recover();
                 Ok(None)
             }
             outcome => outcome.map(Some),

@@ -66,6 +66,14 @@ impl Resolver<'_> {
         Ok(stored.into_iter().flatten().collect())
     }
 
+    /// The same, except that a root which is a dense array already is not copied.
+    pub fn store_unless_dense(&self, roots: &[Component]) -> Result<Vec<Layout>> {
+        let dense = Vec::from_iter(roots.iter().map(|root| layout_of(root).filter(|layout| layout.is_dense())));
+        let others = roots.iter().zip(&dense).filter(|(_, dense)| dense.is_none()).map(|(root, _)| root.clone());
+        let mut stored = self.store(&Vec::from_iter(others))?.into_iter();
+        Ok(dense.into_iter().map(|dense| dense.cloned().or_else(|| stored.next()).expect("one for each")).collect())
+    }
+
     /// New replicated arrays, of values that are not split.
     pub fn store_whole(&self, roots: &[Component]) -> Result<Vec<Layout>> {
         let can_fail = roots.iter().any(|root| self.facts(root).fault_axis.is_some());

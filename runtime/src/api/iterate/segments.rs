@@ -17,7 +17,7 @@ const LONGEST_PROBED_INTERVAL: usize = 32;
 pub(crate) type Step<'s> = &'s dyn Fn(Components, Arc<Node>) -> Result<Components>;
 
 #[elementwise]
-fn step_number(first: usize, within: usize) -> usize {
+pub(crate) fn step_number(first: usize, within: usize) -> usize {
     first.wrapping_add(within)
 }
 

@@ -22,9 +22,10 @@ use super::resolve::{Resolver, layout_of};
 use super::session::{Session, array, sliced};
 use super::spread::{Split, is_held_as, is_in_one_row, is_split, rows_of, share_of};
 use super::store::earliest;
+use crate::api::iterate::segments::step_number;
 use crate::backend::layout::Layout;
 use crate::graph::node::{Closure, Component, Components, Iteration};
-use crate::{Error, Expr, Result, elementwise, runner};
+use crate::{Error, Expr, Result, runner};
 
 /// The seams take six times as many rows as a halo has. A halo of this part of a share keeps that work small.
 const ROWS_PER_HALO_ROW: usize = 48;
@@ -34,11 +35,6 @@ const CELLS_PER_EXCHANGE: usize = 200_000;
 const MOST_STEPS: usize = 64;
 /// This bounds the memory that a round's tapes take.
 const MOST_RECORDED_STEPS: usize = 256;
-
-#[elementwise]
-fn step_of_loop(first: usize, within: usize) -> usize {
-    first.wrapping_add(within)
-}
 
 /// Why a loop exchanges at every step. It follows the word "because".
 pub(super) type Obstacle = &'static str;
@@ -145,7 +141,7 @@ impl<'a> Blocked<'a> {
     ) -> Result<Components> {
         let initial: Components = state.iter().map(array).collect();
         let step = Closure::new(&initial, |state, within| {
-            let number = step_of_loop::on(steps.start, Expr::of_node(Ok(within))).components?.remove(0);
+            let number = step_number::on(steps.start, Expr::of_node(Ok(within))).components?.remove(0);
             self.step.on_rows(&mut Localiser::new(resolver, holdings, rows.clone()), rows, state, number)
         });
         let mut iteration = Iteration::new(steps.len(), step?)?;

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use kernelsmith_codegen::geometry::{offset, unravel};
+use kernelsmith_codegen::geometry::{offset, padded, unravel};
 use kernelsmith_codegen::types::Type;
 use rustc_hash::FxHashMap;
 
@@ -52,7 +52,7 @@ fn read_cells<T: Element, const N: usize>(
     cells: &[usize],
     shape: &[usize],
 ) -> Result<Component> {
-    let position = |cell: &usize| std::array::from_fn::<_, N, _>(|axis| unravel(*cell, field.shape())[axis]);
+    let position = |cell: &usize| padded::<_, N>(&unravel(*cell, field.shape()), 0);
     let places = Layout::dense(Storage::adopt(Vec::from_iter(cells.iter().map(position))), shape.into());
     let one = |component: Component| Ok(smallvec::smallvec![component]);
     let places = Expr::<[usize; N]>::of_components(one(array(&session.on(device, &places)?)));

@@ -52,7 +52,8 @@ impl Resolver<'_> {
     /// `cells` is the number of elements in the target.
     pub(super) fn suits_bins(&self, updates: &Updates, sources: &[Component], cells: usize) -> bool {
         let ranks = self.session.ranks;
-        updates.function.is_some_and(|function| function.kernel.sites().is_empty())
+        updates.function.is_some()
+            && !super::can_fail(updates)
             && (1..=updates.domain.iter().product::<usize>() / (UPDATES_PER_CELL * ranks)).contains(&cells)
             && self.split(&sources[0]).is_some_and(|split| split.axis == 0)
             && (ranks <= MOST_RANKS_IN_TURN || order_free_rules(updates).is_some())

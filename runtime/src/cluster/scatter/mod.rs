@@ -9,7 +9,7 @@ use std::sync::Arc;
 use smallvec::smallvec;
 
 use super::holdings::{Rows, signed};
-use super::resolve::{Place, Resolver, layout_of};
+use super::resolve::{Place, Resolver};
 use super::session::{Session, array, wait_if_pending};
 use super::spread::{Cuts, Split, is_split, rows_of, share_of};
 use crate::backend::layout::Layout;
@@ -41,6 +41,11 @@ pub(super) fn onto_rows(
     scattered(manner, updates.axes, |_| places, Ok(sources[1..].into()), targets)
 }
 
+/// Whether a scatter's own function can fail.
+fn can_fail(updates: &Updates) -> bool {
+    updates.function.is_some_and(|function| !function.kernel.sites().is_empty())
+}
+
 impl Session<'_> {
     /// Runs a scatter of the local device, which is onto these very arrays.
     fn scatter_in_place(&self, node: &Node, mut targets: Vec<Layout>) -> Result<()> {
@@ -54,8 +59,7 @@ impl Session<'_> {
 
     /// Gives a fault of the scatter's own function to all ranks.
     fn settle_scatter(&self, updates: &Updates, outcome: Result<()>) -> Result<()> {
-        let can_fail = updates.function.is_some_and(|function| !function.kernel.sites().is_empty());
-        if can_fail { self.settle(outcome) } else { outcome }
+        if can_fail(updates) { self.settle(outcome) } else { outcome }
     }
 }
 
@@ -73,13 +77,14 @@ impl Resolver<'_> {
         if let Some(bins) = self.scatter_to_bins(updates, sources, targets)? {
             return if is_replicated { Ok(bins) } else { bins.iter().map(|bins| copy(&array(bins))).collect() };
         }
-        let sources = self.stored_sources(sources)?;
+        let sources = self.store_unless_dense(sources)?;
         let copies: Vec<_> = targets.iter().map(copy).collect::<Result<_>>()?;
         self.apply(updates, &sources, &copies, &split)?;
         copies.iter().map(|copy| if is_replicated { session.replicate(copy) } else { Ok(copy.clone()) }).collect()
     }
 
-    /// The same in place. `spoils` is set once the targets may have been changed.
+    /// The same in place. The places and values are computed first, and `spoils` is set once the targets may have been
+    /// changed.
     pub fn scatter_into(
         &self,
         updates: &Updates,
@@ -93,13 +98,13 @@ impl Resolver<'_> {
         let is_local = sources.iter().all(|source| self.facts(source).place == Place::Whole)
             && targets.iter().all(|target| target.is_dense() && target.count() > 0 && !is_split(target));
         if is_local {
-            let sources = self.stored_sources(sources)?;
+            let sources = self.store_unless_dense(sources)?;
             let own: Vec<_> = targets.iter().map(|target| session.whole(target)).collect::<Result<_>>()?;
             *spoils = true;
             return self.apply_whole(updates, &sources, own, &signed(0..targets[0].shape[0]), targets[0].shape[0]);
         }
         if let Some(split) = split.filter(|_| !self.suits_bins(updates, sources, targets[0].count())) {
-            let sources = self.stored_sources(sources)?;
+            let sources = self.store_unless_dense(sources)?;
             *spoils = true;
             return self.apply(updates, &sources, targets, split);
         }
@@ -107,14 +112,6 @@ impl Resolver<'_> {
             self.write(&[self.with_row_sent(array(result))?], from_ref(target))?;
         }
         Ok(())
-    }
-
-    /// The places and values, which are computed before any target is touched.
-    fn stored_sources(&self, sources: &[Component]) -> Result<Vec<Layout>> {
-        let is_ready = |source: &Component| layout_of(source).is_some_and(Layout::is_dense);
-        let mut stored = self.store(&Vec::from_iter(sources.iter().filter(|one| !is_ready(one)).cloned()))?.into_iter();
-        let layout = |source: &Component| if is_ready(source) { layout_of(source).cloned() } else { stored.next() };
-        Ok(sources.iter().filter_map(layout).collect())
     }
 
     /// Each rank holds its share of the targets.

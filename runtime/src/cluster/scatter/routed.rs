@@ -50,8 +50,7 @@ impl Resolver<'_> {
         let rows = Vec::from_iter([&[][..]].into_iter().chain(shares.iter().map(|one| &one.shape[updates.axes..])));
         let mut tables = self.own_updates(sources, &rows, &senders)?;
         // A fault in the function is at its update's position, so then each update takes its number along.
-        let (count, can_fail) =
-            (tables[0].shape[0], updates.function.is_some_and(|one| !one.kernel.sites().is_empty()));
+        let (count, can_fail) = (tables[0].shape[0], super::can_fail(updates));
         if session.is_rehearsal() {
             let bytes = tables.iter().map(|table| table.shape[1] * table.storage.ty.size());
             let each = bytes.sum::<usize>() + usize::from(can_fail) * size_of::<usize>();
